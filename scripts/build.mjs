@@ -1,0 +1,38 @@
+// Builds dist/: the command with its lazily loaded parts, worker threads, and the agent as one file.
+import { createHash } from 'node:crypto';
+import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+
+const sources = readdirSync('src', { recursive: true })
+  .filter((name) => name.endsWith('.ts') && !name.endsWith('.test.ts'))
+  .map((name) => join('src', name))
+  .sort();
+
+const hash = createHash('sha256');
+for (const file of [...sources, 'package.json', 'scripts/build.mjs']) hash.update(file).update(readFileSync(file));
+const stamp = hash.digest('hex');
+const stampFile = 'dist/.stamp';
+
+if (!existsSync(stampFile) || readFileSync(stampFile, 'utf8') !== stamp) {
+  const { build } = await import('esbuild');
+  const common = { bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' };
+  const workers = sources.filter((file) => file.endsWith('.worker.ts'));
+  rmSync('dist', { recursive: true, force: true });
+  await build({
+    ...common,
+    entryPoints: [
+      { in: 'src/cli/main.ts', out: 'wrought' },
+      ...workers.map((file) => ({ in: file, out: basename(file, '.ts') })),
+    ],
+    outdir: 'dist',
+    format: 'esm',
+    splitting: true,
+    packages: 'external',
+  });
+  await build({ ...common, entryPoints: ['src/agent/main.ts'], outfile: 'dist/agent.cjs', format: 'cjs' });
+  chmodSync('dist/wrought.js', 0o755);
+  writeFileSync(stampFile, stamp);
+}

@@ -1,0 +1,40 @@
+import { setTimeout as delay } from 'node:timers/promises';
+
+/** ISO 8601 in UTC, with microseconds and a numeric offset. Such texts sort in time order. */
+export function timestamp(ms: number = Date.now()): string {
+  return `${new Date(ms).toISOString().slice(0, -1)}000+00:00`;
+}
+
+/** Rejects with the signal's own reason, so that the caller learns why it was cut short. */
+export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  try {
+    await delay(ms, undefined, { signal });
+  } catch (error) {
+    throw signal?.reason ?? error;
+  }
+}
+
+/**
+ * Runs `work` with a signal that fires when `signal` does, or with `late()` after `ms`.
+ * AbortSignal.any() with AbortSignal.timeout() would be shorter, but Node 20 can collect the timer before it fires.
+ */
+export async function withDeadline<T>(
+  ms: number,
+  signal: AbortSignal | undefined,
+  late: () => Error,
+  work: (signal: AbortSignal) => Promise<T>,
+): Promise<T> {
+  signal?.throwIfAborted();
+  const controller = new AbortController();
+  const forward = (): void => controller.abort(signal?.reason);
+  const timer = setTimeout(() => controller.abort(late()), Math.min(ms, 2 ** 31 - 1));
+  signal?.addEventListener('abort', forward, { once: true });
+  try {
+    return await work(controller.signal);
+  } catch (error) {
+    throw controller.signal.aborted ? controller.signal.reason : error;
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', forward);
+  }
+}

@@ -1,0 +1,11 @@
+import type { Json, JsonObject } from '../base/json.ts';
+import type { CommandResult } from '../wire/protocol.ts';
+
+/** The agent of one boot. A TransientError means that it can't be reached, or is busy with another command. */
+export interface Agent {
+  /** Runs a quick command to its end and returns its result. Throws if it failed. */
+  call(name: string, params: JsonObject, signal: AbortSignal): Promise<Json>;
+  /** The command that was started with this key, if any. */
+  find(key: string, signal: AbortSignal): Promise<CommandResult | undefined>;
+  start(key: string, name: string, params: JsonObject, signal: AbortSignal): Promise<CommandResult>;
+}

@@ -1,0 +1,32 @@
+import type { InterfaceFields, InterfaceKind, Node } from '../model/node.ts';
+import type { Driver, VendorMethod } from './hardware.ts';
+
+export interface HardwareType {
+  name: string;
+  /** The enabled implementations of each interface; the first is the default. */
+  interfaces: Readonly<Record<InterfaceKind, readonly string[]>>;
+  /** The driver_info keys that it reads, with their descriptions. */
+  properties: Readonly<Record<string, string>>;
+  /** Vendor methods that need no node. */
+  vendor: Readonly<Record<string, VendorMethod>>;
+}
+
+/** `result` is null for an interface that the node does not have, such as `no-raid`. */
+export type Validation = { result: boolean | null; reason?: string };
+
+export interface Drivers {
+  /** The enabled hardware types. */
+  types: readonly HardwareType[];
+  /** Fills in the interfaces that are missing or null. Refuses an unknown driver, or an interface that doesn't fit it. */
+  resolveInterfaces(driver: string, chosen: { [K in keyof InterfaceFields]?: string | null }): InterfaceFields;
+  /** The value for Node.bmc_address; null when driver_info names no usable address. */
+  bmcAddress(node: Pick<Node, 'driver' | 'driver_info'>): string | null;
+  /** Checks the node's own fields, with no I/O. */
+  validate(node: Node, kind: InterfaceKind): Validation;
+  /** Cheap, and never throws: bad driver_info surfaces from the first call. `beforeWrite` runs before each change to the machine. */
+  bind(node: Node, beforeWrite?: () => Promise<void>): Driver;
+  /** Logs out of a deleted node's BMC, unless another node uses that session. */
+  forget(nodeUuid: string): Promise<void>;
+  /** Logs out of every BMC. */
+  close(): Promise<void>;
+}

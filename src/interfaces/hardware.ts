@@ -1,0 +1,95 @@
+// What a driver can do to one machine. A driver sees no database, lease or provision state.
+// It throws a TransientError for what may pass, and any other Error, with the fix in its message, for what won't.
+import type { Json, JsonObject } from '../base/json.ts';
+import type { BootMode, PowerState } from '../model/node.ts';
+
+export interface Power {
+  read(signal: AbortSignal): Promise<PowerState | 'unknown'>;
+  /** Returns once the BMC accepts. There is no reboot(): a toggle cannot be repeated safely. */
+  request(target: PowerState, how: 'hard' | 'soft', signal: AbortSignal): Promise<void>;
+  /** The exception, for a machine that must never be off (`disable_power_off`). */
+  reset?(signal: AbortSignal): Promise<void>;
+}
+
+export interface BootDevice {
+  /** Ironic's names: pxe, disk, cdrom, bios, uefihttp and so on. */
+  device: string;
+  persistent: boolean;
+}
+
+/** Who the BMC says the machine is. */
+export interface MachineIdentity {
+  uuid: string | null;
+  /** Every value that SMBIOS may show as the serial number; some vendors keep it in the SKU. */
+  serials: string[];
+  vendor: string | null;
+  /** Tells apart the machines behind one BMC, in one form however driver_info spells it. */
+  system: string | null;
+}
+
+export type MediaKind = 'cdrom' | 'disk' | 'floppy';
+export type MediaSlot = { image: string | null; inserted: boolean; media_types: string[] };
+export type IndicatorState = 'off' | 'on' | 'blinking' | 'unknown';
+export type Indicator = { component: string; name: string; readonly: boolean; states: IndicatorState[] };
+
+/** A missing method is something that this kind of BMC cannot do. */
+export interface Management {
+  supportedBootDevices(signal: AbortSignal): Promise<string[]>;
+  readBootDevice(signal: AbortSignal): Promise<BootDevice | null>;
+  setBootDevice(wanted: BootDevice, signal: AbortSignal): Promise<void>;
+  identify?(signal: AbortSignal): Promise<MachineIdentity>;
+  readBootMode?(signal: AbortSignal): Promise<BootMode | null>;
+  setBootMode?(mode: BootMode, signal: AbortSignal): Promise<void>;
+  readSecureBoot?(signal: AbortSignal): Promise<boolean | null>;
+  setSecureBoot?(enabled: boolean, signal: AbortSignal): Promise<void>;
+  readHealth?(signal: AbortSignal): Promise<string | null>;
+  injectNmi?(signal: AbortSignal): Promise<void>;
+  media?: {
+    list(signal: AbortSignal): Promise<MediaSlot[]>;
+    insert(kind: MediaKind, url: string, signal: AbortSignal): Promise<void>;
+    /** An empty slot counts as ejected. */
+    eject(kind: MediaKind, signal: AbortSignal): Promise<void>;
+  };
+  indicators?: {
+    list(signal: AbortSignal): Promise<Indicator[]>;
+    read(component: string, name: string, signal: AbortSignal): Promise<IndicatorState>;
+    set(component: string, name: string, state: IndicatorState, signal: AbortSignal): Promise<void>;
+  };
+}
+
+/** Every method is called while the machine is off, and can be repeated. */
+export interface Boot {
+  /** Whether the medium reaches this machine alone, and so may carry the agent's token. */
+  carriesToken: boolean;
+  /** Makes the next start boot the image at `isoUrl`. */
+  prepare(isoUrl: string, persistent: boolean, signal: AbortSignal): Promise<void>;
+  /** Takes away what prepare() set up. */
+  cleanUp(signal: AbortSignal): Promise<void>;
+}
+
+export interface Inspect {
+  /** Only an out-of-band interface has it. The inventory has the agent's shape. */
+  collect?(signal: AbortSignal): Promise<{ inventory: JsonObject; plugin_data: JsonObject; warnings: string[] }>;
+}
+
+export interface Console {
+  describe(): JsonObject;
+}
+
+export interface VendorMethod {
+  description: string;
+  httpMethods: readonly string[];
+  async: boolean;
+  call(httpMethod: string, args: JsonObject, signal: AbortSignal): Promise<Json>;
+}
+
+/** A node's interfaces, bound to its driver_info. */
+export interface Driver {
+  power: Power;
+  management: Management;
+  boot: Boot;
+  inspect: Inspect;
+  /** Missing for `no-console`. */
+  console?: Console;
+  vendor: Readonly<Record<string, VendorMethod>>;
+}

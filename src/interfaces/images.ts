@@ -1,0 +1,2 @@
+/** What steps need from src/images. */
+export interface Images {}

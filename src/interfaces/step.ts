@@ -1,0 +1,122 @@
+// A step looks at the world, acts if needed, and returns `done` or a wait. It is called again after every wait,
+// transient error and crash, so it must never assume that a call is its first.
+import type { Json, JsonObject } from '../base/json.ts';
+import type { Logger } from '../base/log.ts';
+import type { Node } from '../model/node.ts';
+import type { AgentBoot, Operation, PlannedStep } from '../model/operation.ts';
+import type {
+  BiosSetting,
+  FirmwareComponent,
+  HistoryEvent,
+  InspectionRule,
+  InventoryRecord,
+  Port,
+} from '../model/resources.ts';
+import type { Settings } from '../model/settings/index.ts';
+import type { Stored } from '../model/stored.ts';
+import type { Agent } from './agent.ts';
+import type { Driver } from './hardware.ts';
+import type { Images } from './images.ts';
+
+export type Outcome =
+  /** `replan` rewrites the steps after this one, as part of the same checkpoint. */
+  | { kind: 'done'; replan?: (remaining: PlannedStep[]) => PlannedStep[] }
+  /** The lease is released until `ms` have passed, or something wakes the node. */
+  | { kind: 'wait'; shows: 'running' | 'waiting' | 'held'; ms: number | null; note: string };
+
+export const done: Outcome = { kind: 'done' };
+
+/** The node shows its phase's waiting state, such as `clean wait`. */
+export function waitFor(note: string, ms: number): Outcome {
+  return { kind: 'wait', shows: 'waiting', ms, note };
+}
+
+type Fields<T> = Omit<T, keyof Stored | 'node_uuid'>;
+
+/** A change to what is stored about the node. */
+export type Effect =
+  /** A function of the node as it is at that moment, so that an edit made during the step is kept. */
+  | { kind: 'node'; change: (node: Node) => Partial<Node> }
+  /** A new port whose address another node has is skipped, with a warning in history. */
+  | { kind: 'add-port'; port: Partial<Fields<Port>> & { address: string } }
+  | { kind: 'update-port'; uuid: string; change: Partial<Fields<Port>> }
+  | { kind: 'delete-port'; uuid: string }
+  | { kind: 'inventory'; inventory: JsonObject; plugin_data: JsonObject }
+  | { kind: 'bios-settings'; settings: Fields<BiosSetting>[] }
+  | { kind: 'firmware'; components: Fields<FirmwareComponent>[] }
+  | { kind: 'history'; severity: HistoryEvent['severity']; event: string; event_type?: string }
+  /** Merged into what this step remembers between its calls. */
+  | { kind: 'memo'; memo: JsonObject }
+  /** Merged into the operation's facts, for later steps. */
+  | { kind: 'facts'; facts: JsonObject }
+  | { kind: 'begin-boot'; boot: Pick<AgentBoot, 'token' | 'token_given_by' | 'inspect'> }
+  | { kind: 'update-boot'; change: Partial<Fields<AgentBoot>> }
+  | { kind: 'end-boot' }
+  /** Removes the tenant's allocation, config drive, volume targets and VIFs. */
+  | { kind: 'release-tenant' };
+
+/** What a step may read. */
+export interface Records {
+  ports(): Promise<Port[]>;
+  inventory(): Promise<InventoryRecord | undefined>;
+  inspectionRules(): Promise<InspectionRule[]>;
+  biosSettings(): Promise<BiosSetting[]>;
+  configDrive(): Promise<Json | undefined>;
+  boot(): Promise<AgentBoot | undefined>;
+  children(): Promise<Node[]>;
+  /** The other nodes with this node's BMC address. */
+  bmcNeighbours(): Promise<Node[]>;
+}
+
+export interface StepContext {
+  node: Node;
+  operation: Operation;
+  step: PlannedStep;
+  /** Names this step of this operation; the agent starts one command per key. */
+  key: string;
+  /** When the step was first called, in milliseconds since 1970. */
+  startedAt: number;
+  /** Fires on abort, shutdown and loss of the lease. */
+  signal: AbortSignal;
+  settings: Settings;
+  log: Logger;
+  driver: Driver;
+  images: Images;
+  records: Records;
+  /** Binds another node, such as a child. */
+  driverOf(node: Node): Driver;
+  /** The agent of a boot that has sent a heartbeat. */
+  agentOf(boot: AgentBoot): Agent;
+  /** The secret address under which the machine gets a file of this operation, such as `boot.iso`. */
+  fileUrl(name: string): string;
+  /** False while machines get the stand-in CD, which only simulated machines can boot. */
+  ramdiskIsBuilt(): Promise<boolean>;
+  /** Queues effects. They are stored with the step's outcome, all or none, and dropped if it throws. */
+  record(...effects: Effect[]): void;
+  /** Stores effects now: before an action that a later call must know of, or to outlive a failure. */
+  save(...effects: Effect[]): Promise<void>;
+}
+
+/** The phases in which a user can name a step. */
+export type StepPhase = 'verify' | 'clean' | 'deploy' | 'service';
+
+export interface StepDefinition {
+  /** `interface.step`. */
+  id: `${string}.${string}`;
+  summary: string;
+  /** The implementations of that interface which offer it; all of them when left out. */
+  offeredBy?: readonly string[];
+  /** Where it can run, and with which priority; 0 is only on request. Left out for a step that only the planner places. */
+  priority?: Partial<Record<StepPhase, number>>;
+  args?: Readonly<Record<string, { description: string; required?: boolean }>>;
+  /** Refuses bad values before the node changes state. Names and required arguments are checked already. */
+  checkArgs?(args: JsonObject, node: Node, settings: Settings): void;
+  needsAgent?: boolean;
+  /** False when it must not be interrupted: an abort then follows it. */
+  abortable?: boolean;
+  /** `fail` is for what can't be observed afterwards, such as a firmware flash. */
+  afterCrash: 'rerun' | 'fail';
+  /** For how many seconds transient errors are tried again; 120 by default. */
+  patience?: number;
+  run(context: StepContext): Promise<Outcome>;
+}

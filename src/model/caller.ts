@@ -1,0 +1,12 @@
+export type Role = 'admin' | 'manager' | 'member' | 'reader' | 'service';
+
+/** Who asks. */
+export interface Caller {
+  user: string | null;
+  /** null is system scope. */
+  project: string | null;
+  roles: readonly Role[];
+}
+
+/** The caller when sign-in is off, and the service when it acts by itself. */
+export const unrestricted: Caller = { user: null, project: null, roles: ['admin'] };

@@ -1,0 +1,87 @@
+import type { JsonObject } from '../base/json.ts';
+import type { Phase, ProvisionState, Verb } from './states.ts';
+import type { Stored } from './stored.ts';
+
+/** One entry of a plan. `interface.step` names its definition, so those names are part of the data format. */
+export interface PlannedStep {
+  /** null in an operation that leaves the provision state alone, such as a power change. */
+  phase: Phase | null;
+  interface: string;
+  step: string;
+  args: JsonObject;
+  priority: number;
+  /** Set for a step that the agent runs. */
+  inBand?: { abortable: boolean; rebootAfter: boolean };
+}
+
+/** What is known of the step under the cursor. It starts afresh at each checkpoint. */
+export interface Attempt {
+  /** Milliseconds since 1970; null until the step has been called. */
+  startedAt: number | null;
+  /** What the step chose to remember between its calls. */
+  memo: JsonObject;
+  /** What it is doing or waiting for, in words. */
+  note: string | null;
+  /** Transient errors in a row. */
+  retries: number;
+  /** How often a conductor died while running it. */
+  crashes: number;
+}
+
+export const freshAttempt: Attempt = { startedAt: null, memo: {}, note: null, retries: 0, crashes: 0 };
+
+export interface Failure {
+  message: string;
+  phase: Phase | null;
+  /** Whether it leaves the node in maintenance. */
+  fault: boolean;
+  /** Whether the node shows the failure already. Its clean-up may still be running. */
+  announced: boolean;
+}
+
+/** A list of steps and a cursor. */
+export interface Operation extends Stored {
+  node_uuid: string;
+  verb: Verb | 'power' | 'boot_mode' | 'secure_boot' | 'refresh';
+  status: 'running' | 'succeeded' | 'failed' | 'aborted';
+  /** Where the node ends up; null for an operation that leaves the provision state alone. */
+  goal: ProvisionState | null;
+  steps: PlannedStep[];
+  cursor: number;
+  attempt: Attempt;
+  /** What the request said beyond its steps, and what earlier steps found out for later ones. */
+  facts: JsonObject;
+  /** Once set, the steps from the cursor on are the clean-up. */
+  failure: Failure | null;
+  abort_requested: boolean;
+  /** Part of the address of every file that the machine fetches for this operation. */
+  secret: string;
+  user: string | null;
+  project: string | null;
+  finished_at: string | null;
+}
+
+export function stepId(step: { interface: string; step: string }): string {
+  return `${step.interface}.${step.step}`;
+}
+
+/** One boot of the agent's ramdisk. A node has at most one; times are milliseconds since 1970. */
+export interface AgentBoot extends Stored {
+  node_uuid: string;
+  token: string;
+  /** How the agent got its token; null while lookup may still hand it out. */
+  token_given_by: 'medium' | 'lookup' | null;
+  /** Whether the agent is told to send an inventory as soon as it starts. */
+  inspect: boolean;
+  /** Pinned by the first heartbeat. */
+  callback_url: string | null;
+  agent_version: string | null;
+  powered_on_at: number | null;
+  medium_fetched_at: number | null;
+  lookup_at: number | null;
+  heartbeat_at: number | null;
+  /** When a restart of the service may have broken this boot's read of its medium. */
+  cut_off_at: number | null;
+  /** The body of `continue_inspection`, until a step takes it. */
+  inspection: JsonObject | null;
+}

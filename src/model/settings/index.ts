@@ -1,0 +1,29 @@
+import { apiSettings } from './api.ts';
+import { authSettings } from './auth.ts';
+import { clusterSettings } from './cluster.ts';
+import { diskSettings } from './disks.ts';
+import { hardwareSettings } from './hardware.ts';
+import { imageSettings } from './images.ts';
+import { inspectionSettings } from './inspection.ts';
+import { serviceSettings } from './service.ts';
+import { stepSettings } from './steps.ts';
+
+/** Every setting, by `section.name`. Where Ironic has the same one, it has Ironic's name and syntax. */
+export const settingTable = {
+  ...serviceSettings,
+  ...apiSettings,
+  ...authSettings,
+  ...clusterSettings,
+  ...stepSettings,
+  ...hardwareSettings,
+  ...imageSettings,
+  ...diskSettings,
+  ...inspectionSettings,
+};
+
+export type SettingName = keyof typeof settingTable;
+export type Settings = { readonly [Name in SettingName]: (typeof settingTable)[Name]['default'] };
+
+export const defaultSettings = Object.fromEntries(
+  Object.entries(settingTable).map(([name, setting]) => [name, setting.default]),
+) as Settings;

@@ -1,0 +1,72 @@
+// The messages between agent and service. They are ironic-python-agent's; fields marked "ours" are additions
+// that either side may do without.
+import type { Json, JsonObject } from '../base/json.ts';
+
+/** What a boot medium tells the agent, as JSON in this file of the initramfs. */
+export const bootSettingsPath = 'etc/wrought-agent.json';
+
+export type BootSettings = {
+  api_url: string;
+  node_uuid?: string;
+  token?: string;
+  /** Send an inventory to `continue_inspection` before the first heartbeat. */
+  inspect?: boolean;
+};
+
+/** The answer to GET /v1/lookup?addresses=MAC,MAC&node_uuid=UUID. */
+export interface LookupAnswer {
+  node: { uuid: string; properties: JsonObject; instance_info: JsonObject; driver_internal_info: JsonObject };
+  config: {
+    heartbeat_timeout: number;
+    /** `******` once the token has been given out, by the medium or by an earlier lookup. */
+    agent_token: string;
+    agent_token_required: true;
+  };
+}
+
+/** The body of POST /v1/heartbeat/{node}. */
+export interface Heartbeat {
+  callback_url: string;
+  agent_token: string;
+  agent_version?: string;
+}
+
+/** The body of POST {callback_url}/v1/commands/?wait=BOOL&agent_token=TOKEN. */
+export interface CommandRequest {
+  /** `extension.command`, such as `clean.execute_clean_step`. */
+  name: string;
+  params: JsonObject;
+  /** Ours. A request with a key that the agent has seen starts nothing, and returns that command. */
+  key?: string;
+  /** Ours. The lease's epoch: the agent refuses one lower than the highest that it has seen. */
+  epoch?: number;
+}
+
+/** The answer to that, and an item of `commands` in GET /v1/commands/?agent_token=TOKEN. */
+export interface CommandResult {
+  id: string;
+  command_name: string;
+  command_status: 'RUNNING' | 'SUCCEEDED' | 'FAILED' | 'CLEAN_VERSION_MISMATCH';
+  command_error: { type: string; message: string; details?: string; code?: number } | null;
+  command_result: Json;
+  /** Ours. */
+  key?: string;
+  /** Ours. */
+  progress?: { message: string; fraction?: number };
+}
+
+/**
+ * A step that the agent offers, as `clean.get_clean_steps`, `deploy.get_deploy_steps` and
+ * `service.get_service_steps` list it.
+ */
+export type AgentStep = {
+  interface: string;
+  step: string;
+  priority: number;
+  abortable?: boolean;
+  reboot_requested?: boolean;
+  argsinfo?: Record<string, { description: string; required: boolean }>;
+};
+
+/** Ours: the result of `system.identify`, from SMBIOS. */
+export type SystemIdentity = { uuid: string | null; serial: string | null };
