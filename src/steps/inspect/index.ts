@@ -1,0 +1,3 @@
+import type { StepDefinition } from '../../interfaces/step.ts';
+
+export const inspectSteps: readonly StepDefinition[] = [];
