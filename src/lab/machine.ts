@@ -1,0 +1,55 @@
+// What an emulated BMC knows of the machine behind it, be that simulated or a QEMU guest.
+import type { Journal } from './journal.ts';
+
+export type BootMode = 'uefi' | 'bios';
+
+export interface Disk {
+  /** The absolute path of a sparse raw file, which exists. */
+  path: string;
+  bytes: number;
+  /** At most 20 characters, the limit of virtio and NVMe. */
+  serial: string;
+}
+
+/** The facts that the machine (through SMBIOS and its devices) and its BMC both report. */
+export interface Hardware {
+  name: string;
+  /** A folder of this machine's own, for its serial output, firmware variables and sockets. */
+  dir: string;
+  uuid: string;
+  serial: string;
+  manufacturer: string;
+  model: string;
+  cpus: number;
+  memoryMib: number;
+  macs: readonly string[];
+  /** Grows when a disk is added. */
+  disks: Disk[];
+}
+
+export interface BootChoice {
+  /** As in real firmware, a device that doesn't boot is followed by the disks. */
+  device: 'disk' | 'cd' | 'network';
+  mode: BootMode;
+  /** The URL in the virtual CD drive, whichever device is chosen. */
+  medium: string | null;
+}
+
+/** The BMC makes one call at a time. The machine writes its own journal: power-on, power-off and each boot. */
+export interface Machine {
+  /** Also false once the guest has turned itself off. */
+  isOn(): boolean;
+  /**
+   * Called only while off. Returns once there is power, long before the boot ends; a failed boot leaves the machine on.
+   * Call `nextBoot` once for each start, a reboot by the guest included: it uses up a one-time override.
+   */
+  powerOn(nextBoot: () => BootChoice): Promise<void>;
+  /** Cuts the power, and returns once nothing more can reach the disks. Does nothing while off. */
+  powerOff(): Promise<void>;
+  /** Presses the power button, and returns at once. */
+  shutDown(): Promise<void>;
+  /** Shows a running guest the disk that has just been appended to `hardware.disks`. */
+  plugDisk(disk: Disk): Promise<void>;
+}
+
+export type CreateMachine = (hardware: Hardware, journal: Journal) => Machine;
