@@ -1,5 +1,6 @@
 // What a driver can do to one machine. A driver sees no database, lease or provision state.
 // It throws a TransientError for what may pass, and any other Error, with the fix in its message, for what won't.
+// What the caller can mend (driver_info, an unknown device) is a Refusal.
 import type { Json, JsonObject } from '../base/json.ts';
 import type { BootMode, PowerState } from '../model/node.ts';
 
@@ -80,6 +81,10 @@ export interface VendorMethod {
   description: string;
   httpMethods: readonly string[];
   async: boolean;
+  /** Whether it may run while an operation holds the node. */
+  sharesNode?: boolean;
+  /** Refuses bad arguments before an asynchronous call is accepted. */
+  checkArgs?(args: JsonObject): void;
   call(httpMethod: string, args: JsonObject, signal: AbortSignal): Promise<Json>;
 }
 

@@ -1,0 +1,77 @@
+// Which hardware types and interfaces the settings allow, and which ones a node gets.
+import type { Drivers, HardwareType } from '../interfaces/drivers.ts';
+import { invalid } from '../model/errors.ts';
+import { didYouMean } from '../model/nearest.ts';
+import { type InterfaceFields, type InterfaceKind, interfaceKinds } from '../model/node.ts';
+import type { Settings } from '../model/settings/index.ts';
+import { hardwareTypes, implementations } from './table.ts';
+
+function checkNames(setting: string, names: readonly string[], known: readonly string[]): void {
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown === undefined) return;
+  throw invalid(`The setting ${setting} names "${unknown}", which is not available. Use: ${known.join(', ')}.`);
+}
+
+function enabledInterfaces(settings: Settings, kind: InterfaceKind): readonly string[] {
+  const built = Object.keys(implementations[kind]);
+  const enabled = settings[`enabled_${kind}_interfaces`] ?? built;
+  const preferred = settings[`default_${kind}_interface`];
+  checkNames(`enabled_${kind}_interfaces`, enabled, built);
+  checkNames(`default_${kind}_interface`, preferred === null ? [] : [preferred], enabled);
+  return enabled;
+}
+
+/** Refuses settings that name something unknown, or that leave a type without one of its interfaces. */
+export function enabledTypes(settings: Settings): HardwareType[] {
+  const names = settings.enabled_hardware_types ?? Object.keys(hardwareTypes);
+  checkNames('enabled_hardware_types', names, Object.keys(hardwareTypes));
+  return Object.entries(hardwareTypes)
+    .filter(([name]) => names.includes(name))
+    .map(([name, { interfaces, properties }]) => {
+      const usable = (kind: InterfaceKind): string[] => {
+        const enabled = enabledInterfaces(settings, kind);
+        const fitting = interfaces[kind].filter((each) => enabled.includes(each));
+        if (fitting.length === 0) {
+          throw invalid(
+            `The hardware type ${name} is left with no ${kind} interface. Add ${interfaces[kind].join(' or ')} to ` +
+              `enabled_${kind}_interfaces, or leave ${name} out of enabled_hardware_types.`,
+          );
+        }
+        const isDefault = (each: string): number => Number(each === settings[`default_${kind}_interface`]);
+        return fitting.sort((a, b) => isDefault(b) - isDefault(a));
+      };
+      const entries = interfaceKinds.map((kind) => [kind, usable(kind)]);
+      return { name, interfaces: Object.fromEntries(entries) as HardwareType['interfaces'], properties, vendor: {} };
+    });
+}
+
+/** Why a node of this type cannot have that interface; undefined when it can. */
+export function misfit(type: HardwareType, kind: InterfaceKind, name: string): string | undefined {
+  if (type.interfaces[kind].includes(name)) return undefined;
+  return (
+    `${kind} interface implementation '${name}' is not supported by hardware type ${type.name}, or is not enabled. ` +
+    `Set ${kind}_interface to one of: ${type.interfaces[kind].join(', ')}.`
+  );
+}
+
+export function unknownType(types: readonly HardwareType[], driver: string): string {
+  const names = types.map((type) => type.name);
+  return (
+    `No conductor service registered which supports driver ${driver}. ` +
+    `The enabled hardware types are: ${names.join(', ')}.${didYouMean(driver, names)}`
+  );
+}
+
+export function interfaceResolver(types: readonly HardwareType[], settings: Settings): Drivers['resolveInterfaces'] {
+  return (driver, chosen) => {
+    const type = types.find((each) => each.name === driver);
+    if (!type) throw invalid(unknownType(types, driver));
+    const entries = interfaceKinds.map((kind) => {
+      const name = chosen[`${kind}_interface`] ?? settings[`default_${kind}_interface`] ?? type.interfaces[kind][0];
+      const problem = misfit(type, kind, name ?? '');
+      if (problem) throw invalid(problem);
+      return [`${kind}_interface`, name];
+    });
+    return Object.fromEntries(entries) as InterfaceFields;
+  };
+}

@@ -1,0 +1,78 @@
+import type { Logger } from '../base/log.ts';
+import type { Drivers, Validation } from '../interfaces/drivers.ts';
+import type { Driver } from '../interfaces/hardware.ts';
+import { invalid } from '../model/errors.ts';
+import type { InterfaceKind, Node } from '../model/node.ts';
+import type { Settings } from '../model/settings/index.ts';
+import { enabledTypes, interfaceResolver, misfit, unknownType } from './enabled.ts';
+import type { FakeMachines } from './fake.ts';
+import type { Binding, Implementation, Observe } from './implementation.ts';
+import { type BindableTable, type DriverKind, implementations } from './table.ts';
+
+export interface DriverOptions {
+  settings: Settings;
+  log: Logger;
+  observe?: Observe;
+}
+
+/** Stands in for an interface that the settings no longer allow: every call says why. */
+function refusing(reason: string): Driver {
+  const refuse = (): Promise<never> => Promise.reject(invalid(reason));
+  return {
+    power: { read: refuse, request: refuse },
+    management: { supportedBootDevices: refuse, readBootDevice: refuse, setBootDevice: refuse },
+    boot: { carriesToken: false, prepare: refuse, cleanUp: refuse },
+    inspect: { collect: refuse },
+    vendor: {},
+  };
+}
+
+export function createDrivers({ settings, log, observe = () => {} }: DriverOptions): Drivers {
+  const types = enabledTypes(settings);
+  const fakes: FakeMachines = new Map();
+
+  function unusable(node: Node, kind: InterfaceKind): string | undefined {
+    const type = types.find((each) => each.name === node.driver);
+    return type ? misfit(type, kind, node[`${kind}_interface`]) : unknownType(types, node.driver);
+  }
+
+  function validate(node: Node, kind: InterfaceKind): Validation {
+    const name = node[`${kind}_interface`];
+    if (name === `no-${kind}`) {
+      return { result: null, reason: `Driver ${node.driver} does not support ${kind} (disabled or not implemented).` };
+    }
+    const table: Readonly<Record<string, Implementation>> = implementations[kind];
+    const reason = unusable(node, kind) ?? table[name]?.problems?.(node, settings).join(' ');
+    return reason ? { result: false, reason } : { result: true };
+  }
+
+  function bind(node: Node, beforeWrite = async (): Promise<void> => {}): Driver {
+    const binding: Binding = { node, settings, log, beforeWrite, observe, fakes };
+    const table: BindableTable = implementations;
+    const part = <K extends DriverKind>(kind: K): Driver[K] => {
+      const reason = unusable(node, kind);
+      const implementation = table[kind][node[`${kind}_interface`]];
+      return implementation && !reason ? implementation.bind(binding) : refusing(reason ?? '')[kind];
+    };
+    return {
+      power: part('power'),
+      management: part('management'),
+      boot: part('boot'),
+      inspect: part('inspect'),
+      console: part('console'),
+      vendor: part('vendor'),
+    };
+  }
+
+  return {
+    types,
+    resolveInterfaces: interfaceResolver(types, settings),
+    bmcAddress: () => null,
+    validate,
+    bind,
+    async forget(nodeUuid) {
+      fakes.delete(nodeUuid);
+    },
+    async close() {},
+  };
+}
