@@ -15,6 +15,7 @@ import type {
 import type { Settings } from '../model/settings/index.ts';
 import type { Stored } from '../model/stored.ts';
 import type { Agent } from './agent.ts';
+import type { Drivers } from './drivers.ts';
 import type { Driver } from './hardware.ts';
 import type { Images } from './images.ts';
 
@@ -41,7 +42,9 @@ export type Effect =
   | { kind: 'add-port'; port: Partial<Fields<Port>> & { address: string } }
   | { kind: 'update-port'; uuid: string; change: Partial<Fields<Port>> }
   | { kind: 'delete-port'; uuid: string }
-  | { kind: 'inventory'; inventory: JsonObject; plugin_data: JsonObject }
+  | { kind: 'inventory'; record: Fields<InventoryRecord> }
+  /** Changes the newest inventory in place. */
+  | { kind: 'amend-inventory'; plugin_data: JsonObject }
   | { kind: 'bios-settings'; settings: Fields<BiosSetting>[] }
   | { kind: 'firmware'; components: Fields<FirmwareComponent>[] }
   | { kind: 'history'; severity: HistoryEvent['severity']; event: string; event_type?: string }
@@ -83,8 +86,8 @@ export interface StepContext {
   driver: Driver;
   images: Images;
   records: Records;
-  /** Binds another node, such as a child. */
-  driverOf(node: Node): Driver;
+  /** `bind` is for another node, such as a child. */
+  drivers: Pick<Drivers, 'bind' | 'resolveInterfaces' | 'bmcAddress'>;
   /** The agent of a boot that has sent a heartbeat. */
   agentOf(boot: AgentBoot): Agent;
   /** The secret address under which the machine gets a file of this operation, such as `boot.iso`. */

@@ -54,6 +54,8 @@ export interface Operation extends Stored {
   /** Once set, the steps from the cursor on are the clean-up. */
   failure: Failure | null;
   abort_requested: boolean;
+  /** Its place under the fleet's limit on deploys or cleans. */
+  slot: `${'queued' | 'admitted'} ${Phase}` | null;
   /** Part of the address of every file that the machine fetches for this operation. */
   secret: string;
   user: string | null;

@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../base/json.ts';
+import type { Role } from './caller.ts';
 import type { Stored } from './stored.ts';
 
 export interface Port extends Stored {
@@ -124,6 +125,9 @@ export interface FirmwareComponent extends Stored {
 /** One result of inspection. A node's newest is its inventory; the others are its inventory history. */
 export interface InventoryRecord extends Stored {
   node_uuid: string;
+  source: 'agent' | 'bmc';
+  /** The tenant at that time. */
+  instance_uuid: string | null;
   inventory: JsonObject;
   plugin_data: JsonObject;
 }
@@ -153,5 +157,17 @@ export interface Conductor extends Stored {
   conductor_group: string;
   /** The hardware types that it has enabled. */
   drivers: string[];
+  /** The shards that it drives; null is all of them. */
+  shards: string[] | null;
   alive: boolean;
+}
+
+export interface Token extends Stored {
+  name: string | null;
+  /** The token itself is never stored. */
+  hash: string;
+  role: Role;
+  project: string | null;
+  expires_at: string | null;
+  revoked_at: string | null;
 }

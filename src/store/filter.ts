@@ -1,0 +1,78 @@
+import { type RawBuilder, type SqlBool, sql } from 'kysely';
+import type { Node } from '../model/node.ts';
+
+/** A value, or a test on it. `not` also matches null, unless it is null itself. */
+export type Match<V> = V | { in: readonly V[] } | { not: V } | { contains: string } | { below: V } | { above: V };
+
+/** Every entry must hold; an undefined one is left out. JSON columns can't be filtered. */
+export type Where<T> = { [K in keyof T]?: Match<T[K]> } & {
+  /** At least one of these. */
+  any?: readonly Where<T>[];
+  /** Every one of these. */
+  all?: readonly Where<T>[];
+  /** For a record with a node_uuid: its node matches. */
+  node?: Where<Node>;
+};
+
+export interface Sort<T> {
+  key: keyof T & string;
+  direction: 'asc' | 'desc';
+}
+
+type Condition = RawBuilder<SqlBool>;
+
+const parameter = (value: unknown): unknown => (typeof value === 'boolean' ? Number(value) : value);
+
+function joined(conditions: Condition[], word: 'and' | 'or'): Condition {
+  if (conditions.length === 0) return word === 'and' ? sql`1 = 1` : sql`1 = 0`;
+  return sql`(${sql.join(conditions, sql.raw(` ${word} `))})`;
+}
+
+function columnCondition(name: string, match: unknown): Condition {
+  const column = sql.ref(name);
+  if (match === null) return sql`${column} is null`;
+  if (typeof match !== 'object') return sql`${column} = ${parameter(match)}`;
+  if ('in' in match && Array.isArray(match.in)) {
+    return match.in.length === 0 ? sql`1 = 0` : sql`${column} in (${sql.join(match.in.map(parameter))})`;
+  }
+  if ('not' in match) {
+    return match.not === null
+      ? sql`${column} is not null`
+      : sql`(${column} is null or ${column} <> ${parameter(match.not)})`;
+  }
+  if ('below' in match) return sql`${column} < ${parameter(match.below)}`;
+  if ('above' in match) return sql`${column} > ${parameter(match.above)}`;
+  if ('contains' in match && typeof match.contains === 'string') {
+    return sql`lower(${column}) like lower(${`%${match.contains.replace(/[!%_]/g, '!$&')}%`}) escape '!'`;
+  }
+  throw new TypeError(`The filter on ${name} has no known operator.`);
+}
+
+export function condition(where: object): Condition {
+  const entries = Object.entries(where).filter(([, match]) => match !== undefined);
+  const conditions = entries.map(([name, match]): Condition => {
+    if (name === 'any' || name === 'all')
+      return joined((match as object[]).map(condition), name === 'any' ? 'or' : 'and');
+    if (name === 'node') return sql`node_uuid in (select uuid from nodes where ${condition(match as object)})`;
+    return columnCondition(name, match);
+  });
+  return joined(conditions, 'and');
+}
+
+/** Null is the smallest value, and id breaks ties, so every record has one place. */
+export function ordering({ key, direction }: Sort<Record<string, unknown>>): RawBuilder<unknown> {
+  const order = sql.raw(direction === 'asc' ? 'asc' : 'desc');
+  if (key === 'id') return sql`id ${order}`;
+  return sql`${sql.ref(key)} ${order} nulls ${sql.raw(direction === 'asc' ? 'first' : 'last')}, id ${order}`;
+}
+
+/** The records that follow `marker` in that order. */
+export function following(marker: Record<string, unknown>, { key, direction }: Sort<Record<string, unknown>>): object {
+  const beyond = direction === 'asc' ? 'above' : 'below';
+  const byId = { id: { [beyond]: marker.id } };
+  if (key === 'id') return byId;
+  const value = marker[key];
+  const tied = { [key]: value, ...byId };
+  if (value === null) return direction === 'asc' ? { any: [tied, { [key]: { not: null } }] } : tied;
+  return { any: [tied, { [key]: { [beyond]: value } }, ...(direction === 'desc' ? [{ [key]: null }] : [])] };
+}

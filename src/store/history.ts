@@ -1,0 +1,24 @@
+import { redactText, secretsIn } from '../base/redact.ts';
+import { clip } from '../base/text.ts';
+import type { Node } from '../model/node.ts';
+import type { HistoryEvent } from '../model/resources.ts';
+import type { Transaction } from './store.ts';
+
+export type HistoryEntry = Pick<HistoryEvent, 'severity' | 'event_type' | 'event'> &
+  Partial<Pick<HistoryEvent, 'user' | 'project' | 'duration_seconds'>>;
+
+/** Text about a node, fit to be stored and shown: no secret, and at most 4,096 characters. */
+export function publicText(node: Node, text: string): string {
+  return clip(redactText(text, [...secretsIn(node.driver_info), ...secretsIn(node.instance_info)]), 4096);
+}
+
+export async function addHistory(tx: Transaction, node: Node, entry: HistoryEntry): Promise<void> {
+  await tx.history.insert({
+    ...entry,
+    event: publicText(node, entry.event),
+    node_uuid: node.uuid,
+    conductor: tx.conductorName,
+    state: node.provision_state,
+    target_provision_state: node.target_provision_state,
+  });
+}

@@ -1,0 +1,37 @@
+import type { Database } from './database.ts';
+import { readMeta, writeMeta } from './meta.ts';
+import { type Migration, migrations } from './migrations/index.ts';
+
+/** 0 for an empty database. Refuses, without writing, one that this release can't understand. */
+export async function formatVersion(database: Database, known: readonly Migration[] = migrations): Promise<number> {
+  // In this order, another process that creates both tables meanwhile isn't taken for a stranger.
+  const hasNodes = await database.hasTable('nodes');
+  if (!(await database.hasTable('wrought_meta'))) {
+    if (hasNodes) throw new Error(`${database.label} belongs to another program. Give Wrought a database of its own.`);
+    return 0;
+  }
+  const version = Number(await readMeta(database.reader, 'format'));
+  if (version <= known.length) return version;
+  throw new Error(
+    `${database.label} has format ${version}, from a newer release; this one reads up to ${known.length}. ` +
+      'Nothing was changed. Run the newer release, or restore the backup from before the upgrade.',
+  );
+}
+
+/** All or nothing, and once however many processes start together. */
+export async function migrate(
+  database: Database,
+  known: readonly Migration[] = migrations,
+): Promise<{ from: number; to: number }> {
+  const from = await formatVersion(database, known);
+  if (from < known.length) {
+    if (from > 0) await database.beforeUpgrade(from);
+    await database.transaction(async (session) => {
+      await session.exclusive('migrate');
+      for (const migration of known.slice(await formatVersion(database, known)))
+        await session.script(migration(session.kind));
+      await writeMeta(session, 'format', String(known.length));
+    });
+  }
+  return { from, to: known.length };
+}

@@ -1,0 +1,113 @@
+import { PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler, sql } from 'kysely';
+import pg from 'pg';
+import type { Logger } from '../../base/log.ts';
+import { messageOf } from '../../base/text.ts';
+import { type Database, queryBuilder, raw, type Session, type WriteSession } from '../database.ts';
+import { explainPostgresError, isDeadlock } from './errors.ts';
+import { addWakeupJob, installWakeups, runWakeups } from './wakeups.ts';
+
+const db = queryBuilder({
+  createAdapter: () => new PostgresAdapter(),
+  createIntrospector: (each) => new PostgresIntrospector(each),
+  createQueryCompiler: () => new PostgresQueryCompiler(),
+});
+
+const explained = <T>(promise: Promise<T>): Promise<T> =>
+  promise.catch((error: unknown) => Promise.reject(explainPostgresError(error)));
+
+function sessionOn(client: pg.Pool | pg.PoolClient): Session {
+  return {
+    kind: 'postgres',
+    db,
+    now: () => sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`,
+    async rows<T>(query: Parameters<Session['rows']>[0]) {
+      const { sql: text, parameters } = query.compile();
+      const values = parameters.map((value) => (typeof value === 'string' ? value.replaceAll('\0', '\ufffd') : value));
+      return (await explained(client.query(text, values))).rows as T[];
+    },
+  };
+}
+
+function createPool(url: string, size: number, log: Logger): pg.Pool {
+  const types = new pg.TypeOverrides();
+  types.setTypeParser(pg.types.builtins.INT8, Number);
+  const pool = new pg.Pool({
+    connectionString: url,
+    max: size,
+    types,
+    application_name: 'wrought',
+    connectionTimeoutMillis: 20_000,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: 10_000,
+    // A frozen conductor's row locks must be gone before its peers declare it dead.
+    idle_in_transaction_session_timeout: 8000,
+  });
+  const report = (error: Error): void => log.debug({ part: 'postgres' }, messageOf(error));
+  return pool.on('error', report).on('connect', (client) => client.on('error', report));
+}
+
+async function transact<T>(pool: pg.Pool, work: (session: WriteSession) => Promise<T>, retries = 3): Promise<T> {
+  const client = await explained(pool.connect());
+  const base = sessionOn(client);
+  const session: WriteSession = {
+    ...base,
+    script: async (text) => {
+      await explained(client.query(text));
+    },
+    exclusive: async (name) => {
+      await base.rows(raw(base, sql`select pg_advisory_xact_lock(hashtext(${`wrought ${name}`}))`));
+    },
+    scheduleWakeup: (node, group, delayMs) => addWakeupJob(base, node, group, delayMs),
+  };
+  let broken = false;
+  try {
+    await session.script('BEGIN');
+    const result = await work(session);
+    // After an error that `work` swallowed, COMMIT rolls back and reports no error.
+    if ((await explained(client.query('COMMIT'))).command !== 'COMMIT')
+      throw new Error('A statement failed, so the transaction was undone.');
+    return result;
+  } catch (error) {
+    await client.query('ROLLBACK').catch(() => (broken = true));
+    if (!isDeadlock(error) || retries === 0) throw error;
+  } finally {
+    client.release(broken);
+  }
+  return transact(pool, work, retries - 1);
+}
+
+export function openPostgres(url: string, poolSize: number, log: Logger): Database {
+  if (!URL.canParse(url)) {
+    throw new Error(
+      '--database is not a valid URL. Write postgres://USER:PASSWORD@HOST:PORT/NAME, with special characters percent-encoded.',
+    );
+  }
+  const { host, pathname } = new URL(url);
+  const pool = createPool(url, poolSize, log);
+  const urgentPool = createPool(url, 1, log);
+  const enginePool = createPool(url, 4, log);
+  const reader = sessionOn(pool);
+  return {
+    label: `postgres://${host}${pathname}`,
+    reader,
+    transaction: (work) => transact(pool, work),
+    urgentTransaction: (work) => transact(urgentPool, work),
+    async hasTable(name) {
+      const query = sql`select 1 from pg_tables where tablename = ${name} and schemaname = any(current_schemas(false))`;
+      return (await reader.rows(raw(reader, query))).length > 0;
+    },
+    // Migrations are one transaction here, and backups are the database server's business.
+    beforeUpgrade: async () => {},
+    async deliverWakeups(group, deliver) {
+      await transact(pool, async (session) => {
+        await session.script('SET LOCAL idle_in_transaction_session_timeout = 120000');
+        await session.exclusive('wake-ups');
+        await installWakeups(enginePool, log);
+      });
+      return runWakeups(enginePool, log, group, deliver);
+    },
+    close: async () => {
+      await Promise.all([pool.end(), urgentPool.end(), enginePool.end()]);
+    },
+  };
+}

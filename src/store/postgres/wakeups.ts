@@ -1,0 +1,83 @@
+// graphile-worker delivers wake-ups, and nothing more: a job ends as soon as the node is handed to the conductor.
+// It would keep a dead worker's jobs for four hours, so who is alive and who holds a node are decided by our leases.
+import { createHash } from 'node:crypto';
+import { sql } from 'kysely';
+import type pg from 'pg';
+import type { Logger } from '../../base/log.ts';
+import { messageOf } from '../../base/text.ts';
+import { raw, type Session } from '../database.ts';
+
+/** A task name allows few characters, and a group's name any. */
+const taskOf = (group: string): string => `advance_${createHash('sha256').update(group).digest('hex').slice(0, 16)}`;
+
+/** One job per node: a newer wake-up replaces the one before. */
+export async function addWakeupJob(session: Session, node: string, group: string, delayMs: number): Promise<void> {
+  await session.rows(
+    raw(
+      session,
+      sql`select 1 from graphile_worker.add_job(${taskOf(group)}, to_json(${node}::text), max_attempts => 1, job_key => ${node},
+            run_at => now() + ${delayMs}::float8 * interval '1 millisecond')`,
+    ),
+  );
+}
+
+async function engine(log: Logger) {
+  const worker = await import('graphile-worker');
+  const logger = new worker.Logger(
+    () => (level, message) =>
+      log[['error', 'warning'].includes(level) ? 'warn' : 'debug']({ part: 'wake-ups' }, message),
+  );
+  return { worker, logger };
+}
+
+export async function installWakeups(pool: pg.Pool, log: Logger): Promise<void> {
+  const { worker, logger } = await engine(log);
+  await worker.runMigrations({ pgPool: pool, logger });
+}
+
+/** Jobs that a worker took with it when it died. The conductors' sweep has long since delivered their nodes. */
+const pruneDeadJobs = `
+  select graphile_worker.force_unlock_workers(array(select distinct locked_by from graphile_worker.jobs where locked_at < now() - interval '1 minute'));
+  select 1 from graphile_worker.complete_jobs(array(select id from graphile_worker.jobs where attempts >= max_attempts and locked_at is null))`;
+
+export async function runWakeups(
+  pool: pg.Pool,
+  log: Logger,
+  group: string,
+  deliver: (node: string) => void,
+): Promise<() => Promise<void>> {
+  const { worker, logger } = await engine(log);
+  const report = (error: unknown): void => log.warn({ part: 'wake-ups' }, messageOf(error));
+  let runner: Awaited<ReturnType<typeof worker.run>> | null = null;
+  let starting: Promise<void> | null = null;
+
+  async function start(): Promise<void> {
+    const started = await worker.run({
+      pgPool: pool,
+      logger,
+      concurrency: 2,
+      pollInterval: 500,
+      noHandleSignals: true,
+      parsedCronItems: [],
+      taskList: { [taskOf(group)]: (node) => deliver(node as string) },
+    });
+    runner = started;
+    void started.promise.catch(report).finally(() => (runner = null));
+  }
+
+  await start();
+  // A long outage of the database can stop the engine.
+  const restart = setInterval(() => {
+    if (!runner)
+      starting ??= start()
+        .catch(report)
+        .finally(() => (starting = null));
+  }, 2000);
+  const prune = setInterval(() => void pool.query(pruneDeadJobs).catch(report), 60_000);
+  return async () => {
+    clearInterval(restart);
+    clearInterval(prune);
+    await starting;
+    await runner?.stop().catch(report);
+  };
+}

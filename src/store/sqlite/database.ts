@@ -1,0 +1,128 @@
+import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import Sqlite from 'better-sqlite3';
+import { SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler, sql } from 'kysely';
+import { type Database, queryBuilder, raw, type Session, type WriteSession } from '../database.ts';
+import { explainSqliteError } from './errors.ts';
+import { createCommitQueue } from './group-commit.ts';
+import { lockForService } from './service-lock.ts';
+
+const db = queryBuilder({
+  createAdapter: () => new SqliteAdapter(),
+  createIntrospector: (each) => new SqliteIntrospector(each),
+  createQueryCompiler: () => new SqliteQueryCompiler(),
+});
+
+const cachedStatements = 500;
+
+function sessionOn(connection: Sqlite.Database): Session {
+  const statements = new Map<string, Sqlite.Statement>();
+  return {
+    kind: 'sqlite',
+    db,
+    now: () => sql<number>`${Date.now()}`,
+    async rows<T>(query: Parameters<Session['rows']>[0]) {
+      const { sql: text, parameters } = query.compile();
+      try {
+        if (statements.size >= cachedStatements) statements.clear();
+        const statement = statements.get(text) ?? connection.prepare(text);
+        statements.set(text, statement);
+        if (statement.reader) return statement.all(parameters) as T[];
+        statement.run(parameters);
+        return [];
+      } catch (error) {
+        throw explainSqliteError(error);
+      }
+    },
+  };
+}
+
+function connect(path: string): Sqlite.Database {
+  const connection = new Sqlite(path, { timeout: 2000 });
+  try {
+    // Checkpoints guard destructive steps, so a commit must survive a power cut.
+    for (const pragma of ['journal_mode = WAL', 'synchronous = FULL', 'foreign_keys = ON', 'secure_delete = FAST'])
+      connection.pragma(pragma);
+    return connection;
+  } catch (error) {
+    connection.close();
+    throw explainSqliteError(error);
+  }
+}
+
+/** `alone` refuses a file that a service is using, and keeps one from starting on it. */
+export function openSqlite(path: string, alone: boolean): Database {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  const unlock = alone ? lockForService(path) : () => {};
+  let writer: Sqlite.Database;
+  try {
+    // Closing a second descriptor of a file drops this process's locks on it, so only a new file is opened.
+    if (!existsSync(path)) closeSync(openSync(path, 'a', 0o600));
+    writer = connect(path);
+  } catch (error) {
+    unlock();
+    throw error;
+  }
+  // Reads have their own connection, so they neither wait for a commit nor see what it may yet undo.
+  const readerConnection = connect(path);
+  const reader = sessionOn(readerConnection);
+  const writerSession = sessionOn(writer);
+  const commits = createCommitQueue(writer);
+  const timers = new Map<string, NodeJS.Timeout>();
+  let deliver: ((node: string) => void) | null = null;
+
+  function setTimer(node: string, delayMs: number): void {
+    clearTimeout(timers.get(node));
+    timers.delete(node);
+    if (delayMs === 0) deliver?.(node);
+    else if (deliver) timers.set(node, setTimeout(setTimer, Math.min(delayMs, 2 ** 31 - 1), node, 0));
+  }
+
+  function enqueue<T>(work: (session: WriteSession) => Promise<T>, urgent: boolean): Promise<T> {
+    return new Promise((resolve, reject) => {
+      const wakeups = new Map<string, number>();
+      const session: WriteSession = {
+        ...writerSession,
+        script: async (text) => void writer.exec(text),
+        // There is one writer at a time anyway.
+        exclusive: async () => {},
+        scheduleWakeup: async (node, _group, delayMs) => void wakeups.set(node, delayMs),
+      };
+      const run = async (): Promise<() => void> => {
+        const result = await work(session);
+        return () => {
+          resolve(result);
+          for (const [node, delayMs] of wakeups) setTimer(node, delayMs);
+        };
+      };
+      commits.add({ run, reject }, urgent);
+    });
+  }
+
+  return {
+    label: path,
+    reader,
+    transaction: (work) => enqueue(work, false),
+    urgentTransaction: (work) => enqueue(work, true),
+    hasTable: async (name) =>
+      (await reader.rows(raw(reader, sql`select 1 from sqlite_master where name = ${name}`))).length > 0,
+    async beforeUpgrade(fromVersion) {
+      const backup = `${path}.format-${fromVersion}.backup`;
+      closeSync(openSync(backup, 'w', 0o600));
+      await readerConnection.backup(backup);
+    },
+    async deliverWakeups(_group, to) {
+      deliver = to;
+      return async () => {
+        deliver = null;
+        for (const node of timers.keys()) setTimer(node, 0);
+      };
+    },
+    async close() {
+      await commits.drained();
+      readerConnection.close();
+      writer.close();
+      unlock();
+    },
+  };
+}

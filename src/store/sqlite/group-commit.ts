@@ -1,0 +1,73 @@
+// Transactions that arrive together share one commit, and so one flush to disk. Each runs alone in a savepoint,
+// so one that fails undoes only itself, and none is answered before the commit.
+import type Sqlite from 'better-sqlite3';
+import { explainSqliteError } from './errors.ts';
+
+interface Job {
+  /** Resolves with what to do once the commit is on disk. */
+  run(): Promise<() => void>;
+  reject(error: unknown): void;
+}
+
+// Bounds how long the event loop is kept from answering reads.
+const batchMs = 20;
+
+export interface CommitQueue {
+  add(job: Job, urgent: boolean): void;
+  drained(): Promise<void>;
+}
+
+export function createCommitQueue(connection: Sqlite.Database): CommitQueue {
+  const queue: Job[] = [];
+  let working: Promise<void> | null = null;
+
+  async function commitBatch(): Promise<void> {
+    const taken: Job[] = [];
+    const answers: (() => void)[] = [];
+    try {
+      connection.exec('BEGIN IMMEDIATE');
+      const until = performance.now() + batchMs;
+      for (let job = queue.shift(); job; job = performance.now() < until ? queue.shift() : undefined) {
+        taken.push(job);
+        connection.exec('SAVEPOINT job');
+        try {
+          answers.push(await job.run());
+        } catch (error) {
+          // A full disk can take the whole transaction with it.
+          if (!connection.inTransaction) throw error;
+          connection.exec('ROLLBACK TO job');
+          answers.push(job.reject.bind(job, error));
+        }
+        connection.exec('RELEASE job');
+      }
+      connection.exec('COMMIT');
+    } catch (error) {
+      for (const job of taken.length > 0 ? taken : queue.splice(0)) job.reject(explainSqliteError(error));
+      if (connection.inTransaction) connection.exec('ROLLBACK');
+      return;
+    }
+    for (const answer of answers) answer();
+  }
+
+  async function drain(): Promise<void> {
+    try {
+      while (queue.length > 0) {
+        await new Promise(setImmediate);
+        await commitBatch();
+      }
+    } finally {
+      working = null;
+    }
+  }
+
+  return {
+    add(job, urgent) {
+      if (urgent) queue.unshift(job);
+      else queue.push(job);
+      working ??= drain();
+    },
+    drained: async () => {
+      await working;
+    },
+  };
+}

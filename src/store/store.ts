@@ -1,0 +1,73 @@
+import type { Stored } from '../model/stored.ts';
+import type { Database, Session, WriteSession } from './database.ts';
+import { type LeaseReader, type LeaseWriter, leaseReader, leaseWriter } from './leases.ts';
+import { type Liveness, livenessOf } from './liveness.ts';
+import { type Reader, repositoryOf, type Writer } from './repository.ts';
+import { type RecordOf, type Table, type TableKey, tableKeys, tables } from './tables.ts';
+import type { Vault } from './vault.ts';
+
+/** What a store and a transaction both offer. */
+export type Readers = { [K in TableKey]: Reader<RecordOf<K>> };
+type Writers = { [K in TableKey]: Writer<RecordOf<K>> };
+
+export interface Transaction extends Writers {
+  leases: LeaseWriter;
+  liveness: Liveness;
+  conductorName: string | null;
+  /** Until this transaction ends, others that ask for the same name wait. */
+  exclusive(name: string): Promise<void>;
+}
+
+export interface Store extends Readers {
+  leases: LeaseReader;
+  /**
+   * Resolves once the changes are on disk. `work` must await nothing but `tx`: on SQLite every other write waits
+   * for it. It must have no other effects either: on PostgreSQL it runs again after a deadlock.
+   */
+  transaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  urgentTransaction<T>(work: (tx: Transaction) => Promise<T>): Promise<T>;
+  deliverWakeups: Database['deliverWakeups'];
+  close(): Promise<void>;
+}
+
+/** For the store's own care, which also needs the session. */
+export function transactionBinder(
+  vault: Vault,
+  conductorName: string | null,
+): { writers: (session: Session) => Writers; bind: (session: WriteSession) => Transaction } {
+  // A transaction uses few of the tables, so each repository is made when it is first asked for.
+  const sessionKey = Symbol('session');
+  const prototype = {};
+  for (const key of tableKeys) {
+    const repository = repositoryOf(tables[key] as Table<Stored>, vault);
+    Object.defineProperty(prototype, key, {
+      get(this: { [sessionKey]: Session }) {
+        const value = repository(this[sessionKey]);
+        Object.defineProperty(this, key, { value });
+        return value;
+      },
+    });
+  }
+  const writers = (session: Session): Writers =>
+    Object.assign(Object.create(prototype) as Writers, { [sessionKey]: session });
+  const bind = (session: WriteSession): Transaction =>
+    Object.assign(writers(session), {
+      leases: leaseWriter(session),
+      liveness: livenessOf(session),
+      conductorName,
+      exclusive: (name: string) => session.exclusive(name),
+    });
+  return { writers, bind };
+}
+
+export function createStore(database: Database, vault: Vault, conductorName: string | null): Store {
+  const { writers, bind } = transactionBinder(vault, conductorName);
+  const rest: Omit<Store, TableKey> = {
+    leases: leaseReader(database.reader),
+    transaction: (work) => database.transaction((session) => work(bind(session))),
+    urgentTransaction: (work) => database.urgentTransaction((session) => work(bind(session))),
+    deliverWakeups: (group, deliver) => database.deliverWakeups(group, deliver),
+    close: () => database.close(),
+  };
+  return Object.assign(writers(database.reader), rest);
+}

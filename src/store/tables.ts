@@ -1,0 +1,272 @@
+// Each table's columns: how a value is stored, and what a new record gets when it is left out.
+import type { Node } from '../model/node.ts';
+import { type AgentBoot, freshAttempt, type Operation } from '../model/operation.ts';
+import type * as resources from '../model/resources.ts';
+import type { Stored } from '../model/stored.ts';
+
+/** In `json`, the values that look secret are encrypted; a `secret` is encrypted whole. */
+export type Encoding = 'plain' | 'flag' | 'json' | 'secret';
+
+export interface Column {
+  encoding: Encoding;
+  fallback: unknown;
+}
+
+export interface Table<T> {
+  name: string;
+  /** What messages call one record. */
+  noun: string;
+  columns: Record<keyof T & string, Column>;
+}
+
+const plain: Column = { encoding: 'plain', fallback: null };
+const plainOr = (fallback: string | number): Column => ({ encoding: 'plain', fallback });
+const flag = (fallback: boolean | null): Column => ({ encoding: 'flag', fallback });
+const json = (fallback: unknown): Column => ({ encoding: 'json', fallback });
+const secret = (fallback: unknown): Column => ({ encoding: 'secret', fallback });
+const object = json({});
+const array = json([]);
+
+function table<T extends Stored>(
+  name: string,
+  noun: string,
+  own: Record<Exclude<keyof T, keyof Stored>, Column>,
+): Table<T> {
+  const columns = { id: plain, uuid: plain, created_at: plain, updated_at: plain, ...own };
+  return { name, noun, columns: columns as Table<T>['columns'] };
+}
+
+/** Parents come before their children, which is the order for copying. */
+export const tables = {
+  chassis: table<resources.Chassis>('chassis', 'chassis', { description: plain, extra: object }),
+  nodes: table<Node>('nodes', 'node', {
+    name: plain,
+    description: plain,
+    driver: plain,
+    driver_info: object,
+    driver_internal_info: object,
+    properties: object,
+    extra: object,
+    network_data: object,
+    traits: array,
+    resource_class: plain,
+    chassis_uuid: plain,
+    parent_node: plain,
+    conductor_group: plainOr(''),
+    shard: plain,
+    owner: plain,
+    lessee: plain,
+    instance_uuid: plain,
+    instance_name: plain,
+    instance_info: object,
+    allocation_uuid: plain,
+    provision_state: plainOr('enroll'),
+    target_provision_state: plain,
+    provision_updated_at: plain,
+    power_state: plain,
+    target_power_state: plain,
+    boot_mode: plain,
+    secure_boot: flag(null),
+    health: plain,
+    last_error: plain,
+    clean_step: object,
+    deploy_step: object,
+    service_step: object,
+    raid_config: object,
+    target_raid_config: object,
+    inspection_started_at: plain,
+    inspection_finished_at: plain,
+    console_enabled: flag(false),
+    maintenance: flag(false),
+    maintenance_reason: plain,
+    fault: plain,
+    protected: flag(false),
+    protected_reason: plain,
+    retired: flag(false),
+    retired_reason: plain,
+    automated_clean: flag(null),
+    disable_power_off: flag(false),
+    reservation: plain,
+    bmc_address: plain,
+    bios_interface: plain,
+    boot_interface: plain,
+    console_interface: plain,
+    deploy_interface: plain,
+    firmware_interface: plain,
+    inspect_interface: plain,
+    management_interface: plain,
+    network_interface: plain,
+    power_interface: plain,
+    raid_interface: plain,
+    rescue_interface: plain,
+    storage_interface: plain,
+    vendor_interface: plain,
+  }),
+  portgroups: table<resources.Portgroup>('portgroups', 'portgroup', {
+    node_uuid: plain,
+    address: plain,
+    name: plain,
+    mode: plainOr('active-backup'),
+    category: plain,
+    physical_network: plain,
+    standalone_ports_supported: flag(true),
+    dynamic_portgroup: flag(false),
+    properties: object,
+    internal_info: object,
+    extra: object,
+  }),
+  ports: table<resources.Port>('ports', 'port', {
+    node_uuid: plain,
+    portgroup_uuid: plain,
+    address: plain,
+    name: plain,
+    description: plain,
+    vendor: plain,
+    category: plain,
+    physical_network: plain,
+    pxe_enabled: flag(true),
+    is_smartnic: flag(false),
+    available_for_dynamic_portgroup: flag(true),
+    local_link_connection: object,
+    internal_info: object,
+    extra: object,
+  }),
+  allocations: table<resources.Allocation>('allocations', 'allocation', {
+    name: plain,
+    node_uuid: plain,
+    state: plainOr('allocating'),
+    owner: plain,
+    last_error: plain,
+    resource_class: plain,
+    traits: array,
+    candidate_nodes: array,
+    extra: object,
+  }),
+  deployTemplates: table<resources.DeployTemplate>('deploy_templates', 'deploy template', {
+    name: plain,
+    steps: array,
+    extra: object,
+  }),
+  runbooks: table<resources.Runbook>('runbooks', 'runbook', {
+    name: plain,
+    description: plain,
+    public: flag(false),
+    owner: plain,
+    disable_ramdisk: flag(false),
+    traits: array,
+    steps: array,
+    extra: object,
+  }),
+  inspectionRules: table<resources.InspectionRule>('inspection_rules', 'inspection rule', {
+    description: plain,
+    priority: plainOr(0),
+    scope: plain,
+    sensitive: flag(false),
+    phase: plainOr('main'),
+    conditions: secret([]),
+    actions: secret([]),
+  }),
+  volumeConnectors: table<resources.VolumeConnector>('volume_connectors', 'volume connector', {
+    node_uuid: plain,
+    type: plain,
+    connector_id: plain,
+    extra: object,
+  }),
+  volumeTargets: table<resources.VolumeTarget>('volume_targets', 'volume target', {
+    node_uuid: plain,
+    volume_type: plain,
+    volume_id: plain,
+    boot_index: plain,
+    properties: object,
+    extra: object,
+  }),
+  biosSettings: table<resources.BiosSetting>('bios_settings', 'BIOS setting', {
+    node_uuid: plain,
+    name: plain,
+    value: json(null),
+    registry: object,
+  }),
+  firmwareComponents: table<resources.FirmwareComponent>('firmware_components', 'firmware component', {
+    node_uuid: plain,
+    component: plain,
+    initial_version: plain,
+    current_version: plain,
+    last_version_flashed: plain,
+    vendor: plain,
+    model: plain,
+    serial_number: plain,
+  }),
+  inventories: table<resources.InventoryRecord>('inventories', 'inventory', {
+    node_uuid: plain,
+    source: plainOr('agent'),
+    instance_uuid: plain,
+    inventory: object,
+    plugin_data: object,
+  }),
+  history: table<resources.HistoryEvent>('history', 'history event', {
+    node_uuid: plain,
+    severity: plain,
+    event_type: plain,
+    event: plain,
+    conductor: plain,
+    user: plain,
+    project: plain,
+    state: plain,
+    target_provision_state: plain,
+    duration_seconds: plain,
+  }),
+  configDrives: table<resources.ConfigDrive>('config_drives', 'config drive', {
+    node_uuid: plain,
+    content: secret(null),
+  }),
+  operations: table<Operation>('operations', 'operation', {
+    node_uuid: plain,
+    verb: plain,
+    status: plainOr('running'),
+    goal: plain,
+    steps: array,
+    cursor: plainOr(0),
+    attempt: json(freshAttempt),
+    facts: object,
+    failure: json(null),
+    abort_requested: flag(false),
+    slot: plain,
+    secret: secret(null),
+    user: plain,
+    project: plain,
+    finished_at: plain,
+  }),
+  agentBoots: table<AgentBoot>('agent_boots', 'boot', {
+    node_uuid: plain,
+    token: secret(null),
+    token_given_by: plain,
+    inspect: flag(false),
+    callback_url: plain,
+    agent_version: plain,
+    powered_on_at: plain,
+    medium_fetched_at: plain,
+    lookup_at: plain,
+    heartbeat_at: plain,
+    cut_off_at: plain,
+    inspection: json(null),
+  }),
+  tokens: table<resources.Token>('tokens', 'token', {
+    name: plain,
+    hash: plain,
+    role: plain,
+    project: plain,
+    expires_at: plain,
+    revoked_at: plain,
+  }),
+  conductors: table<resources.Conductor>('conductors', 'conductor', {
+    hostname: plain,
+    conductor_group: plainOr(''),
+    drivers: array,
+    shards: json(null),
+    alive: flag(false),
+  }),
+};
+
+export type TableKey = keyof typeof tables;
+export type RecordOf<K extends TableKey> = (typeof tables)[K] extends Table<infer T> ? T : never;
+export const tableKeys = Object.keys(tables) as TableKey[];

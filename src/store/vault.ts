@@ -1,0 +1,45 @@
+// Encrypts values for the database with AES-256-GCM. A sealed value names its key, so several can be in use.
+import { createCipheriv, createDecipheriv, createHash, randomBytes } from 'node:crypto';
+
+export interface Vault {
+  seal(value: unknown): string;
+  /** `fallback` is what a vault that forgives a lost key returns in the value's place. */
+  open(sealed: string, fallback: unknown): unknown;
+}
+
+export function keyId(key: Buffer): string {
+  return createHash('sha256').update(key).digest('hex').slice(0, 8);
+}
+
+const nonceBytes = 12;
+const tagBytes = 16;
+
+/** Seals with the first key, and opens with any. */
+export function createVault(keys: readonly [Buffer, ...Buffer[]], onLost?: () => void): Vault {
+  const byId = new Map(keys.map((key) => [keyId(key), key]));
+  const currentId = keyId(keys[0]);
+  return {
+    seal(value) {
+      const nonce = randomBytes(nonceBytes);
+      const cipher = createCipheriv('aes-256-gcm', keys[0], nonce);
+      const parts = [nonce, cipher.update(JSON.stringify(value), 'utf8'), cipher.final(), cipher.getAuthTag()];
+      return `${currentId}:${Buffer.concat(parts).toString('base64')}`;
+    },
+    open(sealed, fallback) {
+      const id = sealed.slice(0, sealed.indexOf(':'));
+      const key = byId.get(id);
+      if (!key) {
+        if (!onLost)
+          throw new Error(`A secret is encrypted with key ${id}, which is not in secrets.key_file. Put that key back.`);
+        onLost();
+        return fallback;
+      }
+      const bytes = Buffer.from(sealed.slice(id.length + 1), 'base64');
+      const decipher = createDecipheriv('aes-256-gcm', key, bytes.subarray(0, nonceBytes), { authTagLength: tagBytes });
+      decipher.setAuthTag(bytes.subarray(-tagBytes));
+      const text = decipher.update(bytes.subarray(nonceBytes, -tagBytes)).toString();
+      decipher.final();
+      return JSON.parse(text);
+    },
+  };
+}
