@@ -19,6 +19,7 @@ export interface Sort<T> {
   direction: 'asc' | 'desc';
 }
 
+type Order = { key: string; direction: 'asc' | 'desc' };
 type Condition = RawBuilder<SqlBool>;
 
 const parameter = (value: unknown): unknown => (typeof value === 'boolean' ? Number(value) : value);
@@ -60,14 +61,14 @@ export function condition(where: object): Condition {
 }
 
 /** Null is the smallest value, and id breaks ties, so every record has one place. */
-export function ordering({ key, direction }: Sort<Record<string, unknown>>): RawBuilder<unknown> {
+export function ordering({ key, direction }: Order): RawBuilder<unknown> {
   const order = sql.raw(direction === 'asc' ? 'asc' : 'desc');
   if (key === 'id') return sql`id ${order}`;
   return sql`${sql.ref(key)} ${order} nulls ${sql.raw(direction === 'asc' ? 'first' : 'last')}, id ${order}`;
 }
 
 /** The records that follow `marker` in that order. */
-export function following(marker: Record<string, unknown>, { key, direction }: Sort<Record<string, unknown>>): object {
+export function following(marker: Record<string, unknown>, { key, direction }: Order): object {
   const beyond = direction === 'asc' ? 'above' : 'below';
   const byId = { id: { [beyond]: marker.id } };
   if (key === 'id') return byId;
