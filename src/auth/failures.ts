@@ -1,0 +1,53 @@
+import { isIPv6 } from 'node:net';
+import { Refusal } from '../model/errors.ts';
+
+export interface FailureCounter {
+  refuseIfSpent(key: string): void;
+  /** Counts one failure, or throws `rate-limited` if the key has none left. The result takes it back. */
+  charge: (key: string) => () => void;
+}
+
+const maxKeys = 50_000;
+
+/** Allows each key `limit` failures in a window that opens with its first. */
+export function createFailureCounter(limit: number, windowMs: number, now = () => performance.now()): FailureCounter {
+  // In the order in which they end.
+  const windows = new Map<string, { count: number; endsAt: number }>();
+
+  function refuseIfSpent(key: string): void {
+    const window = windows.get(key);
+    if (!window || window.count < limit || window.endsAt <= now()) return;
+    const retryAfterSeconds = Math.ceil((window.endsAt - now()) / 1000);
+    const message = `Too many failed sign-ins from this address. Try again in ${retryAfterSeconds} seconds.`;
+    throw new Refusal('rate-limited', message, { retryAfterSeconds });
+  }
+
+  return {
+    refuseIfSpent,
+    charge(key) {
+      refuseIfSpent(key);
+      for (const [oldKey, { endsAt }] of windows) {
+        if (endsAt > now() && windows.size < maxKeys) break;
+        windows.delete(oldKey);
+      }
+      const window = windows.get(key) ?? { count: 0, endsAt: now() + windowMs };
+      windows.set(key, window);
+      window.count++;
+      return () => {
+        window.count--;
+      };
+    },
+  };
+}
+
+/** What failures are counted against: an IPv4 address, or an IPv6 /64, all of which one host can use. */
+export function sourceOf(remoteAddress: string | undefined): string {
+  const address = (remoteAddress ?? '').toLowerCase().replace(/^::ffff:(?=\d+\.)|%.*$/g, '');
+  if (!isIPv6(address)) return address.slice(0, 64);
+  const [head = [], tail = []] = address.split('::').map((half) => half.split(':').filter(Boolean));
+  const groups = [...head, ...Array<string>(8 - head.length - tail.length).fill('0'), ...tail];
+  return groups
+    .slice(0, 4)
+    .map((group) => group.padStart(4, '0'))
+    .join(':');
+}
