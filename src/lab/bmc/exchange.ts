@@ -1,0 +1,69 @@
+// One request to the emulated BMC and its reply, as plain data.
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import { isObject, type JsonObject } from '../../base/json.ts';
+
+export interface BmcRequest {
+  method: string;
+  /** Without a trailing slash. */
+  path: string;
+  query: URLSearchParams;
+  headers: IncomingHttpHeaders;
+  /** Missing when the request had none. */
+  body?: JsonObject;
+}
+
+export interface BmcReply {
+  status: number;
+  headers?: Record<string, string>;
+  body?: JsonObject;
+}
+
+export const noContent: BmcReply = { status: 204 };
+
+/** An error in Redfish's form. `id` is a message of the Base registry. */
+export function problem(status: number, id: string, message: string): BmcReply {
+  const code = `Base.1.8.${id}`;
+  return {
+    status,
+    body: { error: { code, message, '@Message.ExtendedInfo': [{ MessageId: code, Message: message }] } },
+  };
+}
+
+const largestBody = 1024 * 1024;
+
+/** Yields the reply instead when the request cannot be understood. */
+export async function readRequest(incoming: IncomingMessage): Promise<BmcRequest | BmcReply> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of incoming as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size <= largestBody) chunks.push(chunk);
+  }
+  if (size > largestBody) return problem(413, 'PayloadTooLarge', `A body may have at most ${largestBody} bytes.`);
+
+  const [path = '', query] = (incoming.url ?? '').split('?');
+  const request = {
+    method: incoming.method ?? 'GET',
+    path: path.endsWith('/') ? path.slice(0, -1) : path,
+    query: new URLSearchParams(query),
+    headers: incoming.headers,
+  };
+  if (size === 0) return request;
+  const body = parseJson(Buffer.concat(chunks).toString());
+  return isObject(body) ? { ...request, body } : problem(400, 'MalformedJSON', 'The body must be a JSON object.');
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function sendReply(response: ServerResponse, { status, headers, body }: BmcReply): void {
+  response.statusCode = status;
+  const all = { 'OData-Version': '4.0', ...(body && { 'Content-Type': 'application/json' }), ...headers };
+  for (const [name, value] of Object.entries(all)) response.setHeader(name, value);
+  response.end(body && JSON.stringify(body));
+}

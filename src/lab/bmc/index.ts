@@ -1,0 +1,79 @@
+// An emulated Redfish BMC for one machine, on a loopback port of its own.
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
+import type { AddressInfo } from 'node:net';
+import { sleep } from '../../base/clock.ts';
+import { randomSecret } from '../../base/secret.ts';
+import { messageOf } from '../../base/text.ts';
+import type { BootMode, Hardware, Machine } from '../machine.ts';
+import type { Certificate } from './certificate.ts';
+import { type BmcReply, type BmcRequest, problem, readRequest, sendReply } from './exchange.ts';
+import { createRedfish } from './redfish.ts';
+import { type Account, createSessions, type Sessions } from './sessions.ts';
+import { type BmcFaults, type BmcState, initialState, paths } from './state.ts';
+
+export interface BmcOptions {
+  bootMode?: BootMode;
+  sessionSlots?: number;
+  tls?: Certificate;
+}
+
+export interface Bmc {
+  url: string;
+  systemPath: string;
+  account: Account;
+  state: BmcState;
+  faults: BmcFaults;
+  sessions: Pick<Sessions, 'open' | 'opened' | 'expire'>;
+  /** The latest requests, oldest first, as `METHOD /path`. */
+  requests: string[];
+  close(): Promise<void>;
+}
+
+const requestsKept = 1000;
+
+export async function startBmc(hardware: Hardware, machine: Machine, options: BmcOptions = {}): Promise<Bmc> {
+  const { bootMode = 'uefi', sessionSlots = 16, tls } = options;
+  const account = { username: 'admin', password: randomSecret().slice(0, 16) };
+  const state = initialState(hardware, machine, bootMode);
+  const { faults } = state;
+  const sessions = createSessions(account, sessionSlots);
+  const redfish = createRedfish(state, sessions);
+  const requests: string[] = [];
+
+  async function answer(request: BmcRequest): Promise<BmcReply> {
+    if (faults.latencyMs) await sleep(faults.latencyMs);
+    if (faults.condition === 'failing') return problem(503, 'ServiceTemporarilyUnavailable', 'The BMC is busy.');
+    return faults.intercept ? faults.intercept(request, redfish) : redfish(request);
+  }
+
+  async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    const request = await readRequest(incoming);
+    if ('status' in request) return sendReply(response, request);
+    if (requests.push(`${request.method} ${request.path}`) > requestsKept) requests.shift();
+    if (faults.condition === 'dead') incoming.socket.destroy();
+    else if (faults.condition !== 'hung') sendReply(response, await answer(request));
+  }
+
+  const server = tls ? createTlsServer({ key: tls.key, cert: tls.cert }) : createServer();
+  server.on('request', (incoming: IncomingMessage, response: ServerResponse) => {
+    serve(incoming, response).catch((error) => sendReply(response, problem(500, 'InternalError', messageOf(error))));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+
+  return {
+    url: `${tls ? 'https' : 'http'}://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    systemPath: paths.system,
+    account,
+    state,
+    faults,
+    sessions,
+    requests,
+    async close() {
+      server.close();
+      server.closeAllConnections();
+      await once(server, 'close');
+    },
+  };
+}

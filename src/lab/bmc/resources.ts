@@ -1,0 +1,100 @@
+// The tree that GET shows, derived from the BMC's state each time.
+import { componentPaths, components } from './components.ts';
+import { resets } from './power.ts';
+import { collection, healthy, link, type Resource, resource } from './schema.ts';
+import { type BmcState, bootDevices, bootModes, bootRepeats, paths } from './state.ts';
+
+export function resources(state: BmcState): Resource[] {
+  return [
+    serviceRoot(state),
+    ...collection(`${paths.root}/Systems`, 'ComputerSystem', [system(state)]),
+    ...collection(`${paths.root}/Managers`, 'Manager', [manager(state)]),
+    ...collection(`${paths.root}/Chassis`, 'Chassis', [chassis(state)]),
+    ...collection(`${paths.manager}/VirtualMedia`, 'VirtualMedia', [cdDrive(state)]),
+    ...components(state.hardware),
+  ];
+}
+
+function serviceRoot({ hardware }: BmcState): Resource {
+  return resource(paths.root, 'ServiceRoot.v1_5_0', 'Service root', {
+    Id: 'RootService',
+    RedfishVersion: '1.11.0',
+    Vendor: hardware.manufacturer,
+    Product: 'Lab BMC',
+    ProtocolFeaturesSupported: { ExpandQuery: { NoLinks: true, Levels: true, MaxLevels: 1 } },
+    Systems: link(`${paths.root}/Systems`),
+    Managers: link(`${paths.root}/Managers`),
+    Chassis: link(`${paths.root}/Chassis`),
+    SessionService: link(paths.sessionService),
+    Links: { Sessions: link(paths.sessions) },
+  });
+}
+
+function nameplate({ hardware, machine, faults }: BmcState) {
+  return {
+    Manufacturer: hardware.manufacturer,
+    Model: hardware.model,
+    SerialNumber: faults.identity?.serial ?? hardware.serial,
+    PowerState: machine.isOn() ? 'On' : 'Off',
+    Status: { ...healthy, HealthRollup: 'OK' },
+  };
+}
+
+function system(state: BmcState): Resource {
+  const { hardware, faults } = state;
+  return resource(paths.system, 'ComputerSystem.v1_10_0', hardware.name, {
+    ...nameplate(state),
+    SystemType: 'Physical',
+    UUID: faults.identity?.uuid ?? hardware.uuid,
+    BiosVersion: '1.0',
+    IndicatorLED: state.indicator,
+    Boot: {
+      ...state.boot,
+      'BootSourceOverrideTarget@Redfish.AllowableValues': Object.keys(bootDevices),
+      'BootSourceOverrideEnabled@Redfish.AllowableValues': [...bootRepeats],
+      'BootSourceOverrideMode@Redfish.AllowableValues': Object.keys(bootModes),
+    },
+    ProcessorSummary: { Count: 1, LogicalProcessorCount: hardware.cpus, Status: healthy },
+    MemorySummary: { TotalSystemMemoryGiB: hardware.memoryMib / 1024, Status: healthy },
+    ...Object.fromEntries(Object.entries(componentPaths).map(([name, path]) => [name, link(path)])),
+    Links: { ManagedBy: [link(paths.manager)], Chassis: [link(paths.chassis)] },
+    Actions: {
+      '#ComputerSystem.Reset': { target: paths.reset, 'ResetType@Redfish.AllowableValues': Object.keys(resets) },
+      Oem: { '#Lab.AddDisk': { target: paths.addDisk } },
+    },
+  });
+}
+
+function manager({ hardware }: BmcState): Resource {
+  return resource(paths.manager, 'Manager.v1_5_0', 'Manager', {
+    ManagerType: 'BMC',
+    Manufacturer: hardware.manufacturer,
+    Model: 'Lab BMC',
+    FirmwareVersion: '1.0',
+    Status: healthy,
+    VirtualMedia: link(`${paths.manager}/VirtualMedia`),
+    Links: { ManagerForServers: [link(paths.system)], ManagerForChassis: [link(paths.chassis)] },
+  });
+}
+
+function chassis(state: BmcState): Resource {
+  return resource(paths.chassis, 'Chassis.v1_10_0', 'Chassis', {
+    ...nameplate(state),
+    ChassisType: 'RackMount',
+    Links: { ComputerSystems: [link(paths.system)], ManagedBy: [link(paths.manager)] },
+  });
+}
+
+function cdDrive({ medium }: BmcState): Resource {
+  return resource(paths.cd, 'VirtualMedia.v1_3_0', 'Virtual CD', {
+    MediaTypes: ['CD', 'DVD'],
+    Image: medium,
+    Inserted: medium !== null,
+    ConnectedVia: medium === null ? 'NotConnected' : 'URI',
+    WriteProtected: true,
+    Actions: {
+      '#VirtualMedia.InsertMedia': { target: paths.insertMedia },
+      '#VirtualMedia.EjectMedia': { target: paths.ejectMedia },
+    },
+  });
+}

@@ -1,0 +1,74 @@
+// What one emulated BMC remembers, and where its resources are.
+import type { BootChoice, BootMode, Hardware, Machine } from '../machine.ts';
+import type { BmcReply, BmcRequest } from './exchange.ts';
+
+export const bootDevices = { None: 'disk', Hdd: 'disk', Cd: 'cd', Pxe: 'network' } as const;
+export const bootModes = { UEFI: 'uefi', Legacy: 'bios' } as const;
+export const bootRepeats = ['Disabled', 'Once', 'Continuous'] as const;
+export const indicatorStates = ['Off', 'Lit', 'Blinking'] as const;
+
+export interface BootOverride {
+  BootSourceOverrideTarget: keyof typeof bootDevices;
+  BootSourceOverrideEnabled: (typeof bootRepeats)[number];
+  BootSourceOverrideMode: keyof typeof bootModes;
+}
+
+/** Ways to misbehave. They can be changed while the BMC runs. */
+export interface BmcFaults {
+  /** `hung` accepts requests and never answers, `failing` answers 503, `dead` resets every connection. */
+  condition?: 'hung' | 'failing' | 'dead';
+  latencyMs?: number;
+  /** What the BMC claims in place of the truth. */
+  identity?: { uuid?: string; serial?: string };
+  /** Stands in front of the BMC: it may change the request or the reply, or answer by itself. */
+  intercept?: (request: BmcRequest, pass: (request: BmcRequest) => Promise<BmcReply>) => Promise<BmcReply> | BmcReply;
+}
+
+export interface BmcState {
+  hardware: Hardware;
+  machine: Machine;
+  faults: BmcFaults;
+  boot: BootOverride;
+  medium: string | null;
+  indicator: (typeof indicatorStates)[number];
+}
+
+export function initialState(hardware: Hardware, machine: Machine, mode: BootMode): BmcState {
+  const boot: BootOverride = {
+    BootSourceOverrideTarget: 'None',
+    BootSourceOverrideEnabled: 'Disabled',
+    BootSourceOverrideMode: mode === 'uefi' ? 'UEFI' : 'Legacy',
+  };
+  return { hardware, machine, faults: {}, boot, medium: null, indicator: 'Off' };
+}
+
+/** What the firmware is told as it starts. A one-time override is spent by that. */
+export function takeBootChoice(state: BmcState): BootChoice {
+  const { BootSourceOverrideTarget: target, BootSourceOverrideEnabled: repeat, BootSourceOverrideMode } = state.boot;
+  if (repeat === 'Once')
+    state.boot = { BootSourceOverrideTarget: 'None', BootSourceOverrideEnabled: 'Disabled', BootSourceOverrideMode };
+  return {
+    device: repeat === 'Disabled' ? 'disk' : bootDevices[target],
+    mode: bootModes[BootSourceOverrideMode],
+    medium: state.medium,
+  };
+}
+
+const root = '/redfish/v1';
+const system = `${root}/Systems/1`;
+const manager = `${root}/Managers/1`;
+const cd = `${manager}/VirtualMedia/Cd`;
+
+export const paths = {
+  root,
+  system,
+  manager,
+  cd,
+  chassis: `${root}/Chassis/1`,
+  sessionService: `${root}/SessionService`,
+  sessions: `${root}/SessionService/Sessions`,
+  reset: `${system}/Actions/ComputerSystem.Reset`,
+  addDisk: `${system}/Actions/Oem/Lab.AddDisk`,
+  insertMedia: `${cd}/Actions/VirtualMedia.InsertMedia`,
+  ejectMedia: `${cd}/Actions/VirtualMedia.EjectMedia`,
+} as const;

@@ -1,0 +1,49 @@
+// Makes the parts of a practice machine: its identity and its disk files.
+import { randomBytes, randomUUID } from 'node:crypto';
+import { mkdir, rm, truncate, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Disk, Hardware } from './machine.ts';
+
+export const smallestDisk = 1024 ** 2;
+/** Below ext4's limit for one file. */
+export const largestDisk = 15 * 1024 ** 4;
+
+export interface HardwareOrder {
+  name: string;
+  /** Emptied first. */
+  dir: string;
+  diskSizes: readonly number[];
+  cpus: number;
+  memoryMib: number;
+}
+
+/** Identities are random, so that the machines of several labs can be enrolled in one service. */
+export async function createHardware({ diskSizes, ...order }: HardwareOrder): Promise<Hardware> {
+  await rm(order.dir, { recursive: true, force: true });
+  await mkdir(order.dir, { recursive: true });
+  const hardware: Hardware = {
+    ...order,
+    uuid: randomUUID(),
+    serial: `LAB${randomBytes(5).toString('hex').toUpperCase()}`,
+    manufacturer: 'Wrought',
+    model: 'Lab machine',
+    macs: [localMac()],
+    disks: [],
+  };
+  for (const bytes of diskSizes) await addDisk(hardware, bytes);
+  return hardware;
+}
+
+export async function addDisk(hardware: Hardware, bytes: number): Promise<Disk> {
+  const number = hardware.disks.length + 1;
+  const disk = { path: join(hardware.dir, `disk-${number}.raw`), bytes, serial: `${hardware.serial}-${number}` };
+  await writeFile(disk.path, '');
+  await truncate(disk.path, bytes);
+  hardware.disks.push(disk);
+  return disk;
+}
+
+/** 52 marks a locally administered address, which no real card has. */
+function localMac(): string {
+  return [0x52, ...randomBytes(5)].map((byte) => byte.toString(16).padStart(2, '0')).join(':');
+}

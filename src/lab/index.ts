@@ -1,0 +1,102 @@
+// A set of practice machines, each behind its own emulated BMC.
+import { randomBytes } from 'node:crypto';
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import type { JsonObject } from '../base/json.ts';
+import { selfSignedCertificate } from './bmc/certificate.ts';
+import { type Bmc, type BmcOptions, startBmc } from './bmc/index.ts';
+import { createHardware } from './hardware.ts';
+import { createJournal } from './journal.ts';
+import type { BootMode, Hardware, Machine } from './machine.ts';
+import { createSimulatedMachine, type MachineFaults } from './simulated.ts';
+
+export interface LabOptions {
+  dir: string;
+  machines: number;
+  /** Sizes in bytes; by default one disk of 8 GiB. */
+  disks?: readonly number[];
+  bootMode?: BootMode;
+  /** Machines are named `PREFIX-1` and so on. The default is random, so that labs can share a service. */
+  prefix?: string;
+  /** BMCs speak HTTPS, with a self-signed certificate that each node's driver_info trusts. */
+  tls?: boolean;
+  sessionSlots?: number;
+}
+
+export interface LabMachine {
+  /** A complete body for POST /v1/nodes. */
+  node: JsonObject & { name: string; driver_info: JsonObject; properties: JsonObject };
+  hardware: Hardware;
+  /** The path of its journal. */
+  journal: string;
+  machine: Machine;
+  /** Only a simulated machine heeds these. */
+  faults: MachineFaults;
+  bmc: Bmc;
+}
+
+export interface Lab {
+  machines: LabMachine[];
+  /** Turns every machine off. Disks and journals stay. */
+  close(): Promise<void>;
+}
+
+/** Resolves once every BMC listens and `lab.json` is in place. */
+export async function startLab(options: LabOptions): Promise<Lab> {
+  const { prefix = `lab-${randomBytes(2).toString('hex')}`, bootMode = 'uefi', sessionSlots } = options;
+  const dir = resolve(options.dir);
+  const description = join(dir, 'lab.json');
+  await mkdir(dir, { recursive: true });
+  await rm(description, { force: true });
+
+  const machines: LabMachine[] = [];
+  async function close(): Promise<void> {
+    await Promise.all(machines.splice(0).map(({ bmc, machine }) => bmc.close().then(() => machine.powerOff())));
+  }
+
+  try {
+    const tls = options.tls ? await selfSignedCertificate(dir) : undefined;
+    for (let number = 1; number <= options.machines; number++) {
+      const hardware = await createHardware({
+        name: `${prefix}-${number}`,
+        dir: join(dir, `machine-${number}`),
+        diskSizes: options.disks ?? [8 * 1024 ** 3],
+        cpus: 4,
+        memoryMib: 8192,
+      });
+      machines.push(await startMachine(hardware, { bootMode, sessionSlots, tls }));
+    }
+    await writeFile(`${description}.new`, `${JSON.stringify({ machines: machines.map(describe) }, null, 2)}\n`);
+    await rename(`${description}.new`, description);
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  return { machines: [...machines], close };
+}
+
+async function startMachine(hardware: Hardware, options: BmcOptions & { bootMode: BootMode }): Promise<LabMachine> {
+  const journal = join(hardware.dir, 'journal.jsonl');
+  const faults: MachineFaults = {};
+  const machine = createSimulatedMachine(hardware, createJournal(journal), faults);
+  const bmc = await startBmc(hardware, machine, options);
+  const node = {
+    name: hardware.name,
+    driver: 'redfish',
+    boot_interface: 'redfish-virtual-media',
+    inspect_interface: 'agent',
+    driver_info: {
+      redfish_address: bmc.url,
+      redfish_system_id: bmc.systemPath,
+      redfish_username: bmc.account.username,
+      redfish_password: bmc.account.password,
+      ...(options.tls && { redfish_verify_ca: options.tls.path }),
+    },
+    properties: { cpu_arch: 'x86_64', capabilities: `boot_mode:${options.bootMode}` },
+  };
+  return { node, hardware, journal, machine, faults, bmc };
+}
+
+function describe({ node, hardware, journal }: LabMachine): JsonObject {
+  return { node, macs: [...hardware.macs], disks: hardware.disks.map((disk) => disk.path), journal };
+}
