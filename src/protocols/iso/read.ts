@@ -1,0 +1,88 @@
+import {
+  descriptorField,
+  descriptorTypes,
+  directoryFlag,
+  firstDescriptorSector,
+  magic,
+  recordField,
+  sectorSize,
+} from './format.ts';
+
+/** Gives `length` bytes of an image, or fewer at its end. */
+export type ReadAt = (offset: number, length: number) => Promise<Buffer>;
+
+/** A range of an image, in bytes. */
+export interface IsoExtent {
+  offset: number;
+  size: number;
+}
+
+export interface IsoVolume {
+  label: string;
+  /** Where a file's contents lie, or undefined if there is no such file. */
+  find(path: string): Promise<IsoExtent | undefined>;
+  readFile(path: string): Promise<Buffer | undefined>;
+}
+
+const descriptorsRead = 8;
+const largestDirectory = 1024 * 1024;
+
+type Entry = IsoExtent & { name: string; isFolder: boolean };
+
+function parseRecord(bytes: Buffer, joliet: boolean): Entry {
+  const raw = bytes.subarray(recordField.name, recordField.name + bytes.readUInt8(recordField.nameLength));
+  const name = joliet && raw.length % 2 === 0 ? Buffer.from(raw).swap16().toString('utf16le') : raw.toString('latin1');
+  return {
+    name: name.replace(/\.?;1$/, ''),
+    offset: bytes.readUInt32LE(recordField.sector) * sectorSize,
+    size: bytes.readUInt32LE(recordField.size),
+    isFolder: (bytes.readUInt8(recordField.flags) & directoryFlag) !== 0,
+  };
+}
+
+function* parseDirectory(bytes: Buffer, joliet: boolean): Generator<Entry> {
+  for (let at = 0; at + recordField.name < bytes.length; ) {
+    const length = bytes.readUInt8(at);
+    if (length > recordField.name) {
+      yield parseRecord(bytes.subarray(at, at + length), joliet);
+      at += length;
+    } else at += sectorSize - (at % sectorSize);
+  }
+}
+
+/** Reads by Joliet names where the image has them, else by its plain names in any letter case. */
+export async function openIso(source: ReadAt | Buffer): Promise<IsoVolume> {
+  const read: ReadAt = Buffer.isBuffer(source) ? async (at, length) => source.subarray(at, at + length) : source;
+  const head = await read(firstDescriptorSector * sectorSize, descriptorsRead * sectorSize);
+  const descriptors = Array.from({ length: Math.floor(head.length / sectorSize) }, (_, index) =>
+    head.subarray(index * sectorSize, (index + 1) * sectorSize),
+  ).filter((bytes) => bytes.toString('latin1', 1, 6) === magic);
+  const primary = descriptors.find((bytes) => bytes[0] === descriptorTypes.primary);
+  if (!primary) throw new Error('This is not an ISO 9660 image.');
+  const joliet = descriptors.find(
+    (bytes) =>
+      bytes[0] === descriptorTypes.supplementary &&
+      bytes.toString('latin1', descriptorField.escape, descriptorField.escape + 2) === '%/',
+  );
+  const root = (joliet ?? primary).subarray(descriptorField.root);
+  const fold = (name: string): string => (joliet ? name : name.toLowerCase());
+
+  async function find(path: string): Promise<IsoExtent | undefined> {
+    let entry: Entry | undefined = parseRecord(root, false);
+    for (const name of path.split('/')) {
+      if (!entry?.isFolder) return undefined;
+      const listing: Buffer = await read(entry.offset, Math.min(entry.size, largestDirectory));
+      entry = [...parseDirectory(listing, joliet !== undefined)].find((each) => fold(each.name) === fold(name));
+    }
+    return entry && !entry.isFolder ? { offset: entry.offset, size: entry.size } : undefined;
+  }
+
+  return {
+    label: primary.toString('latin1', descriptorField.label, descriptorField.label + 32).trimEnd(),
+    find,
+    async readFile(path) {
+      const extent = await find(path);
+      return extent && (extent.size > 0 ? read(extent.offset, extent.size) : Buffer.alloc(0));
+    },
+  };
+}

@@ -1,0 +1,120 @@
+// The slow parts of a build come from Debian. Each is kept in the user's cache folder under a hash of its inputs.
+import { createHash } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, mkdtemp, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { packagePath } from '../base/package.ts';
+import { ProgramFailed, run } from '../base/spawn.ts';
+
+const suite = 'trixie';
+
+export interface BuildOptions {
+  signal?: AbortSignal;
+  /** Told what is being done, before each part that takes a while. */
+  report?: (message: string) => void;
+  /** A Debian mirror's address, where the default is out of reach. */
+  mirror?: string;
+  /** Fetch Debian's packages again, although the cache has them. */
+  refresh?: boolean;
+}
+
+/** The folder that `make` filled for these inputs. It appears whole or not at all. */
+export async function cached(
+  name: string,
+  inputs: readonly (string | Uint8Array)[],
+  refresh: boolean,
+  make: (folder: string) => Promise<void>,
+): Promise<string> {
+  const hash = createHash('sha256');
+  for (const input of inputs) hash.update(input).update('\0');
+  const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'wrought');
+  const folder = join(cache, `${name}-${hash.digest('hex').slice(0, 16)}`);
+  if (existsSync(folder) && !refresh) return folder;
+  await mkdir(cache, { recursive: true });
+  const work = await mkdtemp(`${folder}.new-`);
+  try {
+    await make(work);
+    if (refresh) await rm(folder, { recursive: true, force: true });
+    await rename(work, folder).catch((error: unknown) => {
+      // Another build of the same inputs may have finished first.
+      if (!existsSync(folder)) throw error;
+    });
+  } finally {
+    await rm(work, { recursive: true, force: true });
+  }
+  return folder;
+}
+
+/** mmdebstrap ignores the host's apt settings; these are the ones without which it fails where apt works. */
+async function hostAptOptions(signal?: AbortSignal): Promise<string[]> {
+  const { stdout } = await run('apt-config', ['dump'], { signal });
+  return stdout
+    .split('\n')
+    .filter((line) => /^Acquire::(Check-Valid-Until|Check-Date|https?::Proxy) /i.test(line))
+    .map((line) => `--aptopt=${line}`);
+}
+
+/** Installs packages into a temporary tree, from which the hooks take what they need. Hooks run in `cwd`. */
+export async function bootstrap(
+  recipe: { packages: readonly string[]; hooks: readonly string[]; cwd: string },
+  { signal, mirror }: BuildOptions,
+): Promise<void> {
+  const root = process.getuid?.() === 0;
+  const args = [
+    `--mode=${root ? 'root' : 'unshare'}`,
+    '--variant=essential',
+    '--architectures=amd64',
+    '--components=main,non-free-firmware',
+    '--format=null',
+    `--include=${recipe.packages.join(',')}`,
+    ...(await hostAptOptions(signal)),
+    '--dpkgopt=force-unsafe-io',
+    ...['man', 'info', 'locale'].map((folder) => `--dpkgopt=path-exclude=/usr/share/${folder}/*`),
+    ...recipe.hooks.map((hook) => `--customize-hook=${hook}`),
+    suite,
+    '-',
+    ...(mirror ? [mirror] : []),
+  ];
+  try {
+    await run('mmdebstrap', args, { signal, cwd: recipe.cwd });
+  } catch (error) {
+    if (!(error instanceof ProgramFailed)) throw error;
+    const lastLines = error.result.stderr.trim().split('\n').slice(-15).join('\n');
+    const advice = root
+      ? 'It needs a Debian mirror in reach (see --mirror).'
+      : 'It needs a Debian mirror in reach (see --mirror) and, without root, user namespaces: the package uidmap ' +
+        'and a range for this user in /etc/subuid and /etc/subgid.';
+    throw new Error(`mmdebstrap failed. ${advice} Its last lines:\n${lastLines}`, { cause: error });
+  }
+}
+
+export interface DebianBase {
+  /** Differs when the contents may. */
+  id: string;
+  kernel: string;
+  squashfs: string;
+}
+
+/** The kernel and the read-only root file system, without anything of ours. */
+export async function debianBase(options: BuildOptions): Promise<DebianBase> {
+  const list = await readFile(packagePath('assets/ramdisk/packages.txt'), 'utf8');
+  const packages = list.replace(/#.*/g, '').trim().split(/\s+/);
+  const prune = await readFile(packagePath('assets/ramdisk/prune.sh'));
+  const hooks = [
+    'upload prune.sh /tmp/prune.sh',
+    'chroot "$1" bash /tmp/prune.sh',
+    'mksquashfs "$1" "$1/tmp/root.squashfs" -quiet -no-progress -comp zstd -Xcompression-level 12 -no-xattrs ' +
+      "-wildcards -e 'tmp/*' 'proc/*' 'sys/*' 'dev/*' 'run/*'",
+    'download /tmp/root.squashfs root.squashfs',
+    'download /tmp/vmlinuz vmlinuz',
+  ];
+  const inputs = [suite, packages.join(), prune, hooks.join()];
+  const folder = await cached('debian', inputs, options.refresh ?? false, async (cwd) => {
+    options.report?.("Installing Debian's kernel, drivers and tools. This takes a few minutes, once.");
+    await writeFile(join(cwd, 'prune.sh'), prune);
+    await bootstrap({ packages, hooks, cwd }, options);
+  });
+  const squashfs = join(folder, 'root.squashfs');
+  return { id: `${folder}@${(await stat(squashfs)).mtimeMs}`, kernel: join(folder, 'vmlinuz'), squashfs };
+}

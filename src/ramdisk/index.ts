@@ -1,0 +1,1 @@
+export { type BaseCd, bootSettingsCpio, openBaseCd, readBootSettingsFromCd, serveVirtualCd } from './cd.ts';
