@@ -108,8 +108,8 @@ function maskAssignments(text: string): string {
   let copied = 0;
   for (let match = assignment.exec(text); match; match = assignment.exec(text)) {
     const [, key = '', keyQuote, sign] = match;
-    if (!isSecretKey(key)) continue;
     const start = assignment.lastIndex;
+    if (!isSecretKey(key) || key.endsWith('_file')) continue;
     const quote = /^\\?["']/.exec(text.slice(start, start + 2))?.[0];
     let end: number;
     if (quote) end = endOfQuoted(text, start + quote.length, quote);
@@ -124,7 +124,7 @@ function maskAssignments(text: string): string {
 }
 
 function bareValue(key: string, certain: boolean, text: string, start: number): string | undefined {
-  let pattern = /(?!(?:true|false|null|True|False|None)\b)[^\s"'\\&,;}]+/y;
+  let pattern = /(?!(?:true|false|null|True|False|None)\b|\*{6}[.:)]*(?:\s|$))[^\s"'\\&,;}]+/y;
   if (/^(proxy-)?authorization$|^(set-)?cookie$/i.test(key)) pattern = /[^\r\n"\\]+/y;
   else if (/^x-/i.test(key)) pattern = /[^\s"'\\]+/y;
   // After a colon, several words are a sentence: "Wrong password: ask the BMC's owner".
