@@ -1,4 +1,5 @@
 // Knows a disk image by its content, and refuses a qcow2 that is not self-contained before anything follows it.
+import { sniffPacking } from '../base/unpack.ts';
 
 export type ImageFormat = 'raw' | 'qcow2';
 
@@ -7,6 +8,7 @@ export const imageHeadBytes = 512;
 
 const foreignFormats: readonly [name: string, offset: number, magic: string][] = [
   ['VMDK', 0, 'KDMV'],
+  ['VMDK', 0, 'COWD'],
   ['VMDK', 0, '# Disk DescriptorFile'],
   ['VHDX', 0, 'vhdxfile'],
   ['VHD', 0, 'conectix'],
@@ -14,6 +16,7 @@ const foreignFormats: readonly [name: string, offset: number, magic: string][] =
   ['QED', 0, 'QED\0'],
   ['bzip2', 0, 'BZh'],
   ['zip', 0, 'PK\x03\x04'],
+  ['7z', 0, "7z\xbc\xaf'\x1c"],
   ['lz4', 0, '\x04\x22\x4d\x18'],
   ['tar', 257, 'ustar'],
 ];
@@ -26,6 +29,10 @@ export function sniffFormat(head: Buffer): ImageFormat {
   const foreign = foreignFormats.find(([, offset, magic]) => has(offset, magic));
   if (foreign)
     throw new Error(`The image is a ${foreign[0]} file. Use raw or qcow2, plain or packed with gzip, xz or zstd.`);
+  if (sniffPacking(head)) throw new Error('The image is packed twice. Pack it once, with gzip, xz or zstd.');
+  if (head.length === 0) throw new Error('The image is empty.');
+  if (/^\s*<(!doctype html|html|\?xml)/i.test(head.toString('latin1', 0, imageHeadBytes)))
+    throw new Error('The image is a web page. Check that image_source is the address of the file itself.');
   return 'raw';
 }
 
@@ -64,4 +71,19 @@ export function parseQcow2Header(head: Buffer): Qcow2Header {
   const sane = Number.isSafeInteger(virtualSize) && Number.isSafeInteger(l1Offset) && l1Entries <= 2 ** 22;
   if (!sane || clusterBits < 9 || clusterBits > 21) refuse('has a damaged header');
   return header;
+}
+
+export function checkDeclaredFormat(found: ImageFormat, declared: string | null): void {
+  if (declared !== null && declared !== found)
+    throw new Error(`The image is declared as ${declared}, but its content is ${found}. Correct image_disk_format.`);
+}
+
+/** Every check of an unpacked image's start. The virtual size of a raw image is its length, and so null here. */
+export function inspectImage(
+  head: Buffer,
+  declared: string | null,
+): { format: ImageFormat; virtualSize: number | null } {
+  const format = sniffFormat(head);
+  checkDeclaredFormat(format, declared);
+  return { format, virtualSize: format === 'qcow2' ? parseQcow2Header(head).virtualSize : null };
 }

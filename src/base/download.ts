@@ -1,0 +1,196 @@
+// Downloads that follow redirects, wait out a server's restart and resume where they were cut.
+// No error repeats a URL's credentials or query, or any text that a server sent.
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import { sleep } from './clock.ts';
+import { HostRefused } from './host-rules.ts';
+import { basicAuthOf, HttpStatus, type Route, sendRequest } from './http-request.ts';
+import { backoff } from './retry.ts';
+import { clip, codeOf } from './text.ts';
+
+export interface DownloadOptions extends Route {
+  /** What errors call the download; by default its URL without secrets. */
+  name?: string;
+  /** Like a user and password in the URL, it goes to the first origin only. */
+  authorization?: string | undefined;
+  accept?: string;
+  /** For how long failures that may pass are tried again, counted from the first since any progress; 120 s by default. */
+  retryMs?: number;
+}
+
+export interface Download {
+  /** Null when the server does not say. */
+  size: number | null;
+  headers: IncomingHttpHeaders;
+  chunks: AsyncIterable<Buffer>;
+  /** For a caller that does not read the chunks. */
+  close(): void;
+}
+
+const mostRedirects = 10;
+
+/** A URL that is safe to show. */
+export function showUrl(address: string): string {
+  const url = URL.parse(address);
+  // In a URL that can't be parsed, or whose password holds a slash, there is no telling where the secrets are.
+  if (!url || (/^(https?|file):$/.test(url.protocol) && /@/.test(url.pathname) && /^\w+:\/\/[^/]*:/.test(address)))
+    return `${/^\w+:\/\//.exec(address)?.[0] ?? ''}.../${clip(
+      address
+        .replace(/[?#].*/s, '')
+        .split(/[/@]/)
+        .pop() ?? '',
+      100,
+    )}`;
+  return clip(`${url.protocol}//${url.host}${url.pathname}`, 300);
+}
+
+class Unusable extends Error {}
+
+const passingCodes = /^(ECONN\w+|ETIMEDOUT|EPIPE|EAI_AGAIN|E(HOST|NET)(UNREACH|DOWN)|ERR_STREAM_PREMATURE_CLOSE)$/;
+
+function mayPass(error: unknown): boolean {
+  if (error instanceof HttpStatus) return [408, 429, 500, 502, 503, 504].includes(error.status);
+  return passingCodes.test(codeOf(error) ?? '');
+}
+
+function reasonOf(error: unknown): string {
+  if (error instanceof HttpStatus && [401, 403].includes(error.status))
+    return `${error.message}; check the credentials`;
+  if (error instanceof HttpStatus || error instanceof HostRefused || error instanceof Unusable) return error.message;
+  const code = codeOf(error) ?? 'an unknown error';
+  if (/CERT|SELF_SIGNED|UNABLE_TO_(VERIFY|GET)/.test(code))
+    return `the server's certificate is not trusted (${code}); for a private CA, set webserver_verify_ca to its file`;
+  if (code === 'EPROTO' || code === 'ERR_SSL_WRONG_VERSION_NUMBER') return 'that port does not speak TLS';
+  if (code === 'ENOTFOUND') return 'its host name is not known';
+  if (code === 'ECONNREFUSED') return 'the connection was refused';
+  if (code === 'ECONNRESET') return 'the connection was cut short';
+  return code === 'ETIMEDOUT' ? 'the server stayed silent' : `the request failed with ${code}`;
+}
+
+async function follow(
+  method: 'GET' | 'HEAD',
+  address: string,
+  headers: Record<string, string>,
+  options: DownloadOptions,
+): Promise<IncomingMessage> {
+  const first = URL.parse(address);
+  let url = first;
+  for (let hop = 0; hop <= mostRedirects; hop++) {
+    if (!first || !url || !/^https?:$/.test(url.protocol))
+      throw new Unusable(`it ${hop === 0 ? 'is' : 'redirects to something that is'} not an HTTP or HTTPS URL`);
+    const upgraded = url.protocol === 'https:' && url.host === first.host && first.port === '';
+    const own = url.origin === first.origin || upgraded ? (basicAuthOf(first) ?? options.authorization) : undefined;
+    const authorization = basicAuthOf(url) ?? own;
+    const sent = { accept: options.accept ?? '*/*', ...headers, ...(authorization && { authorization }) };
+    const response = await sendRequest(method, url, sent, options);
+    // A failure before anyone reads is thrown to the reader later.
+    response.on('error', () => {});
+    if (response.statusCode === 200 || (response.statusCode === 206 && headers.range)) return response;
+    response.destroy();
+    const { location } = response.headers;
+    if (!location || ![301, 302, 303, 307, 308].includes(response.statusCode ?? 0))
+      throw new HttpStatus('the server', response);
+    url = URL.parse(location, url.href);
+  }
+  throw new Unusable(`it redirects more than ${mostRedirects} times`);
+}
+
+/** Decides, after each failure, whether to go on. */
+function createPatience(address: string, options: DownloadOptions) {
+  let failures = 0;
+  let since = 0;
+  async function failed(error: unknown): Promise<void> {
+    options.signal.throwIfAborted();
+    if (failures === 0) since = Date.now();
+    // Always two more tries, however long a busy host took over the first.
+    const spent = failures >= 2 && Date.now() - since >= (options.retryMs ?? 120_000);
+    if (spent || !mayPass(error))
+      throw new Error(`Could not download ${options.name ?? showUrl(address)}: ${reasonOf(error)}.`, { cause: error });
+    await sleep(backoff(failures++, 200, 3000), options.signal);
+  }
+  async function insist<T>(work: () => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await work();
+      } catch (error) {
+        await failed(error);
+      }
+    }
+  }
+  return { failed, insist, progressed: (): void => void (failures = 0) };
+}
+
+/** What tells one version of a file from the next; undefined when the server gives nothing of the kind. */
+export function versionOf(headers: IncomingHttpHeaders): string | undefined {
+  return headers.etag && !headers.etag.startsWith('W/') ? headers.etag : headers['last-modified'];
+}
+
+/** The headers of a file, without its body. */
+export async function fetchHeaders(address: string, options: DownloadOptions): Promise<IncomingHttpHeaders> {
+  const response = await createPatience(address, options).insist(() =>
+    follow('HEAD', address, {}, options).catch((error: unknown) => {
+      // Signed URLs, and some servers, allow only GET.
+      if (error instanceof HttpStatus && [403, 405, 501].includes(error.status))
+        return follow('GET', address, {}, options);
+      throw error;
+    }),
+  );
+  response.destroy();
+  return response.headers;
+}
+
+export async function openDownload(address: string, options: DownloadOptions): Promise<Download> {
+  const patience = createPatience(address, options);
+  let response = await patience.insist(() => follow('GET', address, {}, options));
+  const { headers } = response;
+  const version = versionOf(headers);
+  let delivered = 0;
+
+  /** Returns the position in the file at which the new response starts. */
+  async function resume(): Promise<number> {
+    const range = { range: `bytes=${delivered}-`, ...(version && { 'if-range': version }) };
+    response = await follow('GET', address, range, options);
+    if (version && (versionOf(response.headers) ?? version) !== version)
+      throw new Unusable('it changed on the server during the download');
+    if (response.statusCode === 200) return 0;
+    const start = Number(/^bytes (\d+)-/.exec(response.headers['content-range'] ?? '')?.[1]);
+    if (start <= delivered) return start;
+    throw new Unusable('the server resumed it at the wrong place');
+  }
+
+  const size = headers['content-length'] === undefined ? null : Number(headers['content-length']);
+  async function* chunks(): AsyncIterable<Buffer> {
+    try {
+      for (let position = 0; ; position = await patience.insist(resume)) {
+        try {
+          for await (const chunk of response as AsyncIterable<Buffer>) {
+            const fresh = chunk.subarray(delivered - position);
+            position += chunk.length;
+            if (fresh.length === 0) continue;
+            delivered = position;
+            patience.progressed();
+            yield fresh;
+          }
+          if (delivered >= (size ?? 0)) return;
+          throw Object.assign(new Error('short'), { code: 'ECONNRESET' });
+        } catch (error) {
+          await patience.failed(error);
+        }
+      }
+    } finally {
+      response.destroy();
+    }
+  }
+  return { size, headers, chunks: chunks(), close: () => void response.destroy() };
+}
+
+/** Reads a stream into memory; `tooLarge` is the message when it has more than `limit` bytes. */
+export async function collect(chunks: AsyncIterable<Buffer>, limit: number, tooLarge: string): Promise<Buffer> {
+  const parts: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of chunks) {
+    length += chunk.length;
+    if (length > limit) throw new Error(tooLarge);
+    parts.push(chunk);
+  }
+  return Buffer.concat(parts);
+}

@@ -1,0 +1,53 @@
+// Which hosts a download may reach. An entry is a name, "*.suffix", an address or a range such as 10.0.0.0/8.
+import { BlockList, isIP } from 'node:net';
+
+export interface HostRules {
+  /** When not empty, nothing else is allowed. */
+  allowed: readonly string[];
+  denied: readonly string[];
+}
+
+export class HostRefused extends Error {}
+
+/** Where clouds keep their metadata services, also as NAT64 shows them. */
+const linkLocal = ['169.254.0.0/16', 'fe80::/10', '64:ff9b::a9fe:0/112', 'fd00:ec2::254'];
+/** Connecting to these reaches this host, past a rule that denies loopback. */
+const unspecified = ['0.0.0.0/8', '::'];
+
+const familyOf = (address: string): 'ipv4' | 'ipv6' => (isIP(address) === 6 ? 'ipv6' : 'ipv4');
+
+function rangeOf(entry: string): BlockList | null {
+  const [, address = '', bits] = /^([^/]+)(?:\/(\d{1,3}))?$/.exec(entry) ?? [];
+  const longest = isIP(address) === 6 ? 128 : 32;
+  if (!isIP(address) || Number(bits) > longest) return null;
+  const range = new BlockList();
+  range.addSubnet(address, Number(bits ?? longest), familyOf(address));
+  return range;
+}
+
+export function isHostEntry(entry: string): boolean {
+  return rangeOf(entry) !== null || /^(\*\.)?[\w-]+(\.[\w-]+)*$/.test(entry);
+}
+
+/** Whether an entry names `host`, which is a name or an address. */
+export function listsHost(entries: readonly string[], host: string): boolean {
+  const name = host.toLowerCase().replace(/\.$|%.*/, '');
+  return entries.some((entry) => {
+    if (isIP(name)) return rangeOf(entry)?.check(name, familyOf(name)) ?? false;
+    const wanted = entry.toLowerCase();
+    return wanted.startsWith('*.') ? name.endsWith(wanted.slice(1)) : name === wanted;
+  });
+}
+
+/** Throws unless `host`, with every address that it resolves to, may be reached. */
+export function checkHost(rules: HostRules, host: string, addresses: readonly string[]): void {
+  const listed = (entries: readonly string[]): boolean => [host, ...addresses].some((each) => listsHost(entries, each));
+  if (listed(linkLocal)) throw new HostRefused('its host has a link-local address, and those are never fetched');
+  if (listed(unspecified)) throw new HostRefused('its host has the unspecified address, which is never fetched');
+  if (listed(rules.denied)) throw new HostRefused('its host is in the setting images.denied_hosts');
+  const allowed =
+    rules.allowed.length === 0 ||
+    listsHost(rules.allowed, host) ||
+    (addresses.length > 0 && addresses.every((each) => listsHost(rules.allowed, each)));
+  if (!allowed) throw new HostRefused('its host is not in the setting images.allowed_hosts');
+}

@@ -1,0 +1,139 @@
+// One HTTP request for an address that a stranger chose: the host is checked as it is connected to, so that a name
+// can't resolve to one address for the check and to another for the request.
+import { type LookupAddress, lookup } from 'node:dns';
+import { lookup as resolveName } from 'node:dns/promises';
+import { type ClientRequest, request as httpRequest, type IncomingMessage, type RequestOptions } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { isIP, type LookupFunction, type Socket } from 'node:net';
+import { connect as connectTls } from 'node:tls';
+import { checkHost, type HostRules, listsHost } from './host-rules.ts';
+
+export type Proxies = { http?: string | undefined; https?: string | undefined; noProxy?: string | undefined };
+
+export interface Route {
+  signal: AbortSignal;
+  rules?: HostRules;
+  proxies?: Proxies;
+  /** The certificates to trust in place of the system's; false trusts anything. */
+  ca?: string | false | undefined;
+  /** The longest silence. By default there is no limit. */
+  stallMs?: number;
+}
+
+export class HttpStatus extends Error {
+  readonly status: number;
+  /** The WWW-Authenticate header. */
+  readonly challenge: string | undefined;
+  constructor(who: string, response: IncomingMessage) {
+    // The reason phrase is the server's own text, and is left out like the body.
+    super(`${who} answered with HTTP status ${response.statusCode}`);
+    this.status = response.statusCode ?? 0;
+    this.challenge = response.headers['www-authenticate'];
+  }
+}
+
+export const hostOf = (url: URL): string => url.hostname.replace(/^\[|\]$/g, '');
+
+/** The Authorization header for the user and password inside a URL. */
+export function basicAuthOf(url: URL): string | undefined {
+  if (!url.username && !url.password) return undefined;
+  const escaped = `${url.username}:${url.password}`;
+  const bytes = escaped.replace(/%([\da-f]{2})/gi, (_, hex: string) => String.fromCharCode(Number.parseInt(hex, 16)));
+  return `Basic ${Buffer.from(bytes, 'latin1').toString('base64')}`;
+}
+
+function proxyFor(url: URL, proxies: Proxies = {}): URL | undefined {
+  const proxy = url.protocol === 'https:' ? proxies.https : proxies.http;
+  const port = url.port || (url.protocol === 'https:' ? '443' : '80');
+  const exempt = (proxies.noProxy ?? '').split(/[\s,]+/).some((entry) => {
+    const name = entry.replace(/^\*?\./, '').replace(new RegExp(`(?<!:):${port}$`), '');
+    return entry === '*' || listsHost([name, `*.${name}`], hostOf(url));
+  });
+  return proxy && !exempt ? new URL(proxy.includes('://') ? proxy : `http://${proxy}`) : undefined;
+}
+
+const checkedLookup =
+  (rules: HostRules): LookupFunction =>
+  (host, options, callback) =>
+    lookup(host, { ...options, all: true }, (error, found: LookupAddress[]) => {
+      if (error) return callback(error, []);
+      const addresses = found.map((each) => each.address);
+      try {
+        checkHost(rules, host, addresses);
+      } catch (refusal) {
+        return callback(refusal as Error, []);
+      }
+      return options.all ? callback(null, found) : callback(null, addresses[0] ?? '', found[0]?.family);
+    });
+
+const trust = ({ ca }: Route): { ca?: string; rejectUnauthorized?: boolean } =>
+  ca === false ? { rejectUnauthorized: false } : { ca };
+
+function begin(to: URL, route: Route, options: RequestOptions): ClientRequest {
+  const request = (to.protocol === 'https:' ? httpsRequest : httpRequest)({
+    host: hostOf(to),
+    port: to.port,
+    signal: route.signal,
+    timeout: route.stallMs,
+    ...(options.createConnection ? {} : { agent: false }),
+    ...trust(route),
+    ...options,
+  });
+  request.on('timeout', () => request.socket?.destroy(Object.assign(new Error('silence'), { code: 'ETIMEDOUT' })));
+  // Notices a peer that has vanished where no silence is too long.
+  request.on('socket', (socket) => socket.setKeepAlive(true, 30_000));
+  return request.end();
+}
+
+const answerOf = (request: ClientRequest): Promise<IncomingMessage> =>
+  new Promise((resolve, reject) => request.on('response', resolve).on('error', reject));
+
+function proxyHeaders(proxy: URL): Record<string, string> {
+  const authorization = basicAuthOf(proxy);
+  return authorization ? { 'proxy-authorization': authorization } : {};
+}
+
+function tunnel(proxy: URL, url: URL, route: Route): Promise<Socket> {
+  const host = `${url.hostname}:${url.port || 443}`;
+  return new Promise((resolve, reject) =>
+    begin(proxy, route, { method: 'CONNECT', path: host, headers: { host, ...proxyHeaders(proxy) } })
+      .on('error', reject)
+      .on('connect', (response: IncomingMessage, socket: Socket) => {
+        if (response.statusCode === 200) return resolve(socket.setTimeout(0));
+        socket.destroy();
+        reject(new HttpStatus('the proxy', response));
+      }),
+  );
+}
+
+export async function sendRequest(
+  method: 'GET' | 'HEAD',
+  url: URL,
+  extraHeaders: Record<string, string>,
+  route: Route,
+): Promise<IncomingMessage> {
+  const { rules = { allowed: [], denied: [] } } = route;
+  const host = hostOf(url);
+  const headers = { host: url.host, 'user-agent': 'wrought', 'accept-encoding': 'identity', ...extraHeaders };
+  const path = url.pathname + url.search;
+  const proxy = proxyFor(url, route.proxies);
+  if (!proxy) {
+    if (isIP(host)) checkHost(rules, host, []);
+    return answerOf(begin(url, route, { method, path, headers, lookup: checkedLookup(rules) }));
+  }
+  // Behind a proxy, this host may be unable to resolve the name. Then the name alone is judged.
+  const found = await resolveName(host, { all: true }).catch(() => []);
+  checkHost(
+    rules,
+    host,
+    found.map((each) => each.address),
+  );
+  if (url.protocol === 'http:') {
+    const forwarded = { ...headers, ...proxyHeaders(proxy) };
+    return answerOf(begin(proxy, route, { method, path: url.origin + path, headers: forwarded }));
+  }
+  const socket = await tunnel(proxy, url, route);
+  const createConnection = (): Socket =>
+    connectTls({ socket, host, ...(isIP(host) ? {} : { servername: host }), ...trust(route) });
+  return answerOf(begin(url, route, { method, path, headers, createConnection }));
+}

@@ -1,0 +1,248 @@
+// What a node's instance_info asks for, read into the types that a deploy works with.
+import type { Json, JsonObject } from '../base/json.ts';
+import { messageOf } from '../base/text.ts';
+import { algorithmNamed, type Checksum, hashAlgorithms, parseChecksum } from '../model/checksum.ts';
+import { checkConfigDrive } from '../model/config-drive.ts';
+import { capability, type Node, wantedBootMode } from '../model/node.ts';
+import type { Settings } from '../model/settings/index.ts';
+import type { PartitionInfo, WholeDiskInfo } from '../wire/deploy.ts';
+import { checkHints } from '../wire/hints.ts';
+import type { ImageFormat } from '../wire/image-format.ts';
+import { arrangePartitions } from '../wire/layout.ts';
+
+export interface ImageWish {
+  source: string;
+  checksum: Checksum | { url: string; algorithm: Checksum['algorithm'] | null } | null;
+  format: ImageFormat | null;
+  /** Whether the machine should fetch it from its own server, where that is possible. */
+  fromOrigin: boolean;
+}
+
+export interface DiskInstance {
+  image: ImageWish;
+  layout: WholeDiskInfo | PartitionInfo;
+  bootMode: 'uefi' | 'bios';
+}
+
+export type RamdiskInstance = { iso: string } | { kernel: string; ramdisk: string; parameters: string };
+
+const ephemeralFormats = ['ext2', 'ext3', 'ext4', 'xfs', 'vfat'];
+const isSet = (value: Json | undefined): value is Exclude<Json, null> =>
+  value !== undefined && value !== null && value !== '';
+
+/** Reads fields, and notes each problem in place of stopping at the first. */
+function createReader(node: Node) {
+  const info = node.instance_info;
+  const problems: string[] = [];
+  const note = (problem: string): null => {
+    problems.push(problem);
+    return null;
+  };
+  function attempt<T>(read: () => T): T | null {
+    try {
+      return read();
+    } catch (error) {
+      return note(messageOf(error));
+    }
+  }
+  function text(key: string): string | null {
+    const value = info[key];
+    if (!isSet(value)) return null;
+    return typeof value === 'string' ? value : note(`instance_info.${key} must be text.`);
+  }
+  function oneOf<const T extends string>(field: string, value: Json | undefined, choices: readonly T[]): T | null {
+    if (!isSet(value)) return null;
+    const wanted = typeof value === 'object' ? '' : String(value).toLowerCase();
+    return choices.find((each) => each === wanted) ?? note(`${field} must be ${choices.join(' or ')}.`);
+  }
+  function count(key: string): number {
+    const value = info[key];
+    if (!isSet(value)) return 0;
+    if (typeof value !== 'object' && /^\d{1,9}$/.test(String(value))) return Number(value);
+    return note(`instance_info.${key} must be a whole number, 0 or more.`) ?? 0;
+  }
+  function url(key: string, schemes: readonly string[]): string {
+    const value = text(key) ?? '';
+    if (!isSet(info[key])) note(`instance_info.${key} is missing.`);
+    else if (value && !schemes.some((scheme) => value.toLowerCase().startsWith(`${scheme}://`) && URL.canParse(value)))
+      note(`instance_info.${key} must be a URL that starts with ${schemes.map((each) => `${each}://`).join(', ')}.`);
+    return value;
+  }
+  return { node, info, problems, note, attempt, text, oneOf, count, url };
+}
+type Reader = ReturnType<typeof createReader>;
+
+const sourceSchemes = ['http', 'https', 'file', 'oci'];
+
+function readChecksum(reader: Reader, source: string, settings: Settings): ImageWish['checksum'] {
+  const named = reader.text('image_os_hash_algo');
+  const algorithm = named
+    ? (algorithmNamed(named) ??
+      reader.note(`instance_info.image_os_hash_algo must be one of ${hashAlgorithms.join(', ')}.`))
+    : null;
+  const key = isSet(reader.info.image_os_hash_value) ? 'image_os_hash_value' : 'image_checksum';
+  const given = reader.text(key);
+  if (given === null) {
+    if (!/^https?:/i.test(source) || isSet(reader.info[key])) return null;
+    return reader.note(
+      'instance_info.image_checksum is missing: give it (or image_os_hash_algo and image_os_hash_value) as a value or as the URL of a checksum file.',
+    );
+  }
+  if (given.includes('://')) return { url: reader.url(key, ['http', 'https', 'file']), algorithm };
+  const checksum = reader.attempt(() => parseChecksum(given, `instance_info.${key}`, algorithm));
+  return checksum && reader.attempt(() => allowedChecksum(checksum, settings));
+}
+
+export function allowedChecksum(checksum: Checksum, settings: Settings): Checksum {
+  if (checksum.algorithm !== 'md5' || settings['agent.allow_md5_checksum']) return checksum;
+  throw new Error(
+    'The image has an MD5 checksum, which the setting agent.allow_md5_checksum refuses. Give its SHA-256.',
+  );
+}
+
+function readImage(reader: Reader, settings: Settings): ImageWish {
+  const { node, info } = reader;
+  const source = reader.url('image_source', sourceSchemes);
+  const format = reader.oneOf('instance_info.image_disk_format', info.image_disk_format, ['raw', 'qcow2', 'iso']);
+  const from = info.image_download_source ?? node.driver_info.image_download_source;
+  for (const key of ['image_http_proxy', 'image_https_proxy']) {
+    const proxy = node.driver_info[key];
+    if (isSet(proxy) && !(typeof proxy === 'string' && /^https?:\/\//i.test(proxy) && URL.canParse(proxy)))
+      reader.note(`driver_info.${key} must be a URL such as http://proxy:3128.`);
+  }
+  reader.text('image_pull_secret');
+  return {
+    source,
+    checksum: readChecksum(reader, source, settings),
+    format: format === 'iso' ? 'raw' : format,
+    fromOrigin:
+      (reader.oneOf('image_download_source', from, ['local', 'http']) ?? settings['agent.image_download_source']) ===
+      'http',
+  };
+}
+
+/** What a rebuild that keeps the ephemeral partition may not change. It is kept in `driver_internal_info.instance`. */
+export function savedLayout(layout: PartitionInfo, bootMode: string): JsonObject {
+  const { root_mb, swap_mb, ephemeral_mb, disk_label } = layout;
+  return { root_gb: root_mb / 1024, swap_mb, ephemeral_gb: ephemeral_mb / 1024, disk_label, boot_mode: bootMode };
+}
+
+function checkLayoutUnchanged(reader: Reader, saved: JsonObject, wanted: JsonObject): void {
+  const changes = Object.entries(wanted)
+    .filter(
+      ([key, value]) => isSet(saved[key]) && JSON.stringify(saved[key]).replaceAll('"', '') !== `${value as string}`,
+    )
+    .map(([key, value]) => `${key} was ${JSON.stringify(saved[key])} and is now ${JSON.stringify(value)}`);
+  if (changes.length === 0) return;
+  reader.note(
+    `preserve_ephemeral needs the layout of the last deploy, but ${changes.join(', ')}. Restore it, or unset preserve_ephemeral and lose that data.`,
+  );
+}
+
+function readLayout(reader: Reader, bootMode: 'uefi' | 'bios', settings: Settings): DiskInstance['layout'] {
+  const { node, info } = reader;
+  const type =
+    reader.oneOf('instance_info.image_type', info.image_type, ['whole-disk', 'partition']) ??
+    (isSet(info.kernel) || isSet(info.ramdisk) ? 'partition' : 'whole-disk');
+  const swap_mb = reader.count('swap_mb');
+  const ephemeral_mb = reader.count('ephemeral_gb') * 1024;
+  const keep = reader.oneOf('instance_info.preserve_ephemeral', info.preserve_ephemeral, ['true', 'false']) === 'true';
+  const saved = node.driver_internal_info.instance as JsonObject | undefined;
+  if (type === 'whole-disk') {
+    if (swap_mb > 0 || ephemeral_mb > 0)
+      reader.note(
+        'A whole-disk image has its own partitions: unset swap_mb and ephemeral_gb, or set image_type to partition.',
+      );
+    else if (keep && Number(saved?.ephemeral_gb) > 0)
+      reader.note('A whole-disk image would overwrite the ephemeral partition that preserve_ephemeral is to keep.');
+    return { image_type: type };
+  }
+  const root_mb = reader.count('root_gb') * 1024;
+  if (root_mb === 0) reader.note('A partition image needs instance_info.root_gb, of 1 or more.');
+  const format = info.ephemeral_format || settings['pxe.default_ephemeral_format'];
+  const label = capability(node, 'disk_label')?.toLowerCase() ?? (bootMode === 'uefi' ? 'gpt' : 'msdos');
+  const layout: PartitionInfo = {
+    image_type: type,
+    root_mb,
+    swap_mb,
+    ephemeral_mb,
+    ephemeral_format:
+      ephemeral_mb > 0 ? reader.oneOf('instance_info.ephemeral_format', format, ephemeralFormats) : null,
+    preserve_ephemeral: keep && ephemeral_mb > 0,
+    disk_label: label === 'msdos' ? 'msdos' : 'gpt',
+    boot_option: 'local',
+  };
+  if (keep && saved) checkLayoutUnchanged(reader, saved, savedLayout(layout, bootMode));
+  reader.attempt(() => arrangePartitions({ ...layout, deploy_boot_mode: bootMode, configDriveBytes: 0 }));
+  return layout;
+}
+
+function readDisk(reader: Reader, settings: Settings): DiskInstance {
+  const bootMode = wantedBootMode(reader.node) ?? 'uefi';
+  if (isSet(reader.info.boot_iso))
+    reader.note('instance_info.boot_iso is for the deploy interface ramdisk. Unset it, or choose that interface.');
+  return { image: readImage(reader, settings), layout: readLayout(reader, bootMode, settings), bootMode };
+}
+
+function readRamdisk(reader: Reader): RamdiskInstance {
+  const { info } = reader;
+  if (isSet(info.boot_iso)) {
+    if (isSet(info.image_source)) reader.note('Set instance_info.boot_iso or image_source, not both.');
+    return { iso: reader.url('boot_iso', sourceSchemes) };
+  }
+  if (!isSet(info.kernel) && !isSet(info.ramdisk)) {
+    reader.note('The deploy interface ramdisk needs instance_info.boot_iso, or kernel and ramdisk.');
+    return { iso: '' };
+  }
+  const parameters = reader.text('kernel_append_params') ?? reader.text('ramdisk_kernel_arguments') ?? '';
+  if (/[^ -~]/.test(parameters) || parameters.length > 2000)
+    reader.note('instance_info.kernel_append_params must be one line of at most 2000 ASCII characters.');
+  return { kernel: reader.url('kernel', sourceSchemes), ramdisk: reader.url('ramdisk', sourceSchemes), parameters };
+}
+
+function checkCommon(reader: Reader): void {
+  const { node, info } = reader;
+  const bootOptions = node.deploy_interface === 'ramdisk' ? ['ramdisk', 'local'] : ['local'];
+  const choices = {
+    boot_mode: ['uefi', 'bios'],
+    boot_option: bootOptions,
+    disk_label: ['gpt', 'msdos'],
+    secure_boot: ['true', 'false'],
+  };
+  for (const [name, values] of Object.entries(choices)) {
+    reader.oneOf(`The capability ${name}`, capability(node, name), values);
+  }
+  reader.oneOf('instance_info.deploy_boot_mode', info.deploy_boot_mode, choices.boot_mode);
+  reader.problems.push(
+    ...checkHints(info.root_device, 'instance_info.root_device'),
+    ...checkHints(node.properties.root_device, 'properties.root_device'),
+  );
+  reader.attempt(() => checkConfigDrive(info.configdrive === '******' ? null : info.configdrive));
+}
+
+export const writesImage = (node: Node): boolean => ['direct', 'iscsi'].includes(node.deploy_interface);
+
+/** Everything that is wrong with what the node asks of its deploy interface. It does no I/O. */
+export function validateInstance(node: Node, settings: Settings): string[] {
+  const reader = createReader(node);
+  checkCommon(reader);
+  if (writesImage(node)) readDisk(reader, settings);
+  if (node.deploy_interface === 'ramdisk') readRamdisk(reader);
+  return reader.problems;
+}
+
+function readOrThrow<T>(node: Node, read: (reader: Reader) => T): T {
+  const reader = createReader(node);
+  checkCommon(reader);
+  const result = read(reader);
+  if (reader.problems.length > 0) throw new Error(reader.problems.join(' '));
+  return result;
+}
+
+export function diskInstanceOf(node: Node, settings: Settings): DiskInstance {
+  return readOrThrow(node, (reader) => readDisk(reader, settings));
+}
+
+export function ramdiskInstanceOf(node: Node): RamdiskInstance {
+  return readOrThrow(node, readRamdisk);
+}
