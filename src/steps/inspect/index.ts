@@ -1,3 +1,102 @@
-import type { StepDefinition } from '../../interfaces/step.ts';
+import { sleep } from '../../base/clock.ts';
+import { readAgentReport } from '../../inspection/report.ts';
+import { done, type StepDefinition } from '../../interfaces/step.ts';
+import { unsupported } from '../../model/errors.ts';
+import { type Node, nodeLabel } from '../../model/node.ts';
+import { hooksArgument, phaseArgument, readHooks, readPhase, readStoring, storingArguments } from './arguments.ts';
+import { reprocess, takeReport } from './processing.ts';
 
-export const inspectSteps: readonly StepDefinition[] = [];
+export { checkInspectionSettings } from './site-files.ts';
+
+/** The inspect interfaces that ask the BMC. */
+export const outOfBandInterfaces: readonly string[] = ['redfish', 'idrac-redfish'];
+
+const inspect: StepDefinition = {
+  id: 'inspect.inspect',
+  summary: 'Reads the inventory from the BMC, runs hooks and rules, and stores it.',
+  offeredBy: outOfBandInterfaces,
+  priority: { verify: 0, clean: 0, deploy: 0, service: 0 },
+  args: storingArguments,
+  checkArgs: readStoring,
+  afterCrash: 'rerun',
+  patience: 20,
+  async run(context) {
+    const { driver, node, signal } = context;
+    if (!driver.inspect.collect)
+      throw unsupported(`The inspect interface ${node.inspect_interface} cannot ask the BMC.`);
+    await takeReport(context, 'bmc', await driver.inspect.collect(signal));
+    return done;
+  },
+};
+
+const inspectInBand: StepDefinition = {
+  id: 'inspect.inspect_in_band',
+  summary: 'Has the agent collect the inventory, runs hooks and rules, and stores it.',
+  offeredBy: ['agent', ...outOfBandInterfaces],
+  priority: { clean: 0 },
+  args: storingArguments,
+  checkArgs: readStoring,
+  needsAgent: true,
+  afterCrash: 'rerun',
+  async run(context) {
+    const boot = await context.records.boot();
+    if (!boot) throw new Error('The agent is not running, so it cannot collect an inventory.');
+    const body = boot.inspection ?? (await context.agentOf(boot).call('inventory.collect', {}, context.signal));
+    await takeReport(context, 'agent', readAgentReport(body));
+    context.record({ kind: 'update-boot', change: { inspection: null } });
+    return done;
+  },
+};
+
+const runHooks: StepDefinition = {
+  id: 'inspect.run_hooks',
+  summary: 'Runs the inspection hooks again on the stored data.',
+  offeredBy: ['agent', ...outOfBandInterfaces],
+  priority: { clean: 0, service: 0 },
+  args: hooksArgument,
+  checkArgs: readHooks,
+  afterCrash: 'rerun',
+  async run(context) {
+    const chosen = readHooks(context.step.args, context.node, context.settings);
+    await reprocess(context, ({ source }) => ({ hooks: { chosen, source, incomplete: false, previous: undefined } }));
+    return done;
+  },
+};
+
+const applyRules: StepDefinition = {
+  id: 'inspect.apply_rules',
+  summary: 'Runs the inspection rules on the stored data.',
+  offeredBy: ['agent', 'fake', ...outOfBandInterfaces],
+  priority: { clean: 0, service: 0 },
+  args: phaseArgument,
+  checkArgs: readPhase,
+  afterCrash: 'rerun',
+  async run(context) {
+    await reprocess(context, () => ({ rulePhases: [readPhase(context.step.args)] }));
+    return done;
+  },
+};
+
+const fake: StepDefinition = {
+  id: 'inspect.fake',
+  summary: 'Takes as long as fake.inspect_delay says, and finds nothing.',
+  offeredBy: ['fake'],
+  afterCrash: 'rerun',
+  async run({ settings, signal }) {
+    await sleep(1000 * settings['fake.inspect_delay'], signal);
+    return done;
+  },
+};
+
+export const inspectSteps: readonly StepDefinition[] = [inspect, inspectInBand, runHooks, applyRules, fake];
+
+/** The steps of the verb `inspect`. */
+export function inspectPlan(node: Node): string[] {
+  const name = node.inspect_interface;
+  if (outOfBandInterfaces.includes(name)) return [inspect.id];
+  if (name === 'agent') return [inspectInBand.id];
+  if (name === 'fake') return [fake.id];
+  throw unsupported(
+    `Driver ${node.driver} does not support inspect (disabled or not implemented). Node ${nodeLabel(node)} has the inspect_interface ${name}; set it to agent or redfish.`,
+  );
+}

@@ -1,0 +1,132 @@
+// What happened to the hardware between two inventories. Parts are told apart by serial number or MAC address,
+// so a disk that the kernel named differently this time is no difference.
+import type { Json, JsonObject } from '../base/json.ts';
+import { formatBytes } from '../base/text.ts';
+import type { Findings } from './draft.ts';
+import { isBmcLink, macOf } from './hooks/network.ts';
+import { pciDevicesOf } from './hooks/properties.ts';
+import { objectsAt, positiveAt, textAt, valueAt } from './values.ts';
+
+export type Difference = {
+  part: string;
+  change: 'added' | 'removed' | 'replaced' | 'changed';
+  before: Json;
+  after: Json;
+  summary: string;
+};
+
+interface Item {
+  /** What stays with the part wherever it is put. */
+  identity: string | undefined;
+  /** Its slot or name. */
+  place: string | undefined;
+  /** Its size or model. */
+  kind: string | undefined;
+  data: JsonObject;
+}
+
+/** A reader gives undefined when the inventory does not cover that part, which is not the same as having none. */
+const parts: Record<string, (findings: Findings) => Item[] | undefined> = {
+  disk: ({ inventory }) =>
+    itemsAt(inventory, ['disks'], (disk) => ({
+      identity: textAt(disk, 'serial')?.trim() || textAt(disk, 'wwn'),
+      place: textAt(disk, 'name'),
+      kind: formatBytes(positiveAt(disk, 'size') ?? 0),
+    })),
+  'memory module': ({ inventory }) =>
+    itemsAt(inventory, ['memory', 'modules'], (module) => ({
+      identity: textAt(module, 'serial'),
+      place: textAt(module, 'slot'),
+      kind: formatBytes((positiveAt(module, 'size_mb') ?? 0) * 2 ** 20),
+    })),
+  NIC: ({ inventory }) =>
+    itemsAt(inventory, ['interfaces'], (nic) => ({
+      identity: macOf(nic) ?? undefined,
+      place: textAt(nic, 'name'),
+      kind: undefined,
+    }))?.filter((item) => item.identity && !isBmcLink(item.data)),
+  'PCI device': (findings) => {
+    const devices = pciDevicesOf(findings).map((data) => ({
+      identity: undefined,
+      place: textAt(data, 'bus'),
+      kind: `${textAt(data, 'vendor_id') ?? '?'}:${textAt(data, 'product_id') ?? '?'}`,
+      data,
+    }));
+    return devices.length > 0 ? devices : undefined;
+  },
+};
+
+function itemsAt(root: JsonObject, path: string[], read: (data: JsonObject) => Omit<Item, 'data'>): Item[] | undefined {
+  if (!Array.isArray(valueAt(root, ...path))) return undefined;
+  return objectsAt(root, ...path).map((data) => ({ ...read(data), data }));
+}
+
+const values: Record<string, string[]> = {
+  'memory (MiB)': ['memory', 'physical_mb'],
+  'CPU count': ['cpu', 'count'],
+  'CPU model': ['cpu', 'model_name'],
+  'CPU architecture': ['cpu', 'architecture'],
+  product: ['system_vendor', 'product_name'],
+  'serial number': ['system_vendor', 'serial_number'],
+  'firmware version': ['system_vendor', 'firmware', 'version'],
+  'boot mode': ['boot', 'current_boot_mode'],
+  'BMC address': ['bmc_address'],
+};
+
+const describe = ({ place, identity, kind }: Item): string => [place, kind, identity].filter(Boolean).join(', ');
+const nameless = (a: Item, b: Item): boolean => a.identity === undefined || b.identity === undefined;
+
+/** In order of certainty. Null is no difference. */
+const pairings: [Difference['change'] | null, (a: Item, b: Item) => boolean][] = [
+  [null, (a, b) => a.identity === b.identity && a.kind === b.kind && a.place === b.place],
+  [null, (a, b) => !nameless(a, b) && a.identity === b.identity && a.kind === b.kind],
+  ['changed', (a, b) => !nameless(a, b) && a.identity === b.identity],
+  [null, (a, b) => nameless(a, b) && a.kind === b.kind],
+  ['replaced', (a, b) => a.place !== undefined && a.place === b.place],
+];
+
+/** Pairing takes quadratic time, and the lists come from a machine. */
+const mostItems = 2000;
+
+function compareItems(part: string, old: Item[], fresh: Item[]): Difference[] {
+  const [gone, come] = [new Set(old.slice(0, mostItems)), new Set(fresh.slice(0, mostItems))];
+  const found: Difference[] = [];
+  const note = (change: Difference['change'], before?: Item, after?: Item): void => {
+    const what = [before, after].flatMap((item) => (item ? describe(item) : [])).join(' -> ');
+    found.push({
+      part,
+      change,
+      before: before?.data ?? null,
+      after: after?.data ?? null,
+      summary: `${part} ${change}: ${what}`,
+    });
+  };
+  for (const [change, belong] of pairings) {
+    for (const before of gone) {
+      const after = [...come].find((each) => belong(before, each));
+      if (!after) continue;
+      gone.delete(before);
+      come.delete(after);
+      if (change) note(change, before, after);
+    }
+  }
+  for (const item of gone) note('removed', item);
+  for (const item of come) note('added', undefined, item);
+  return found;
+}
+
+/** Covers what both inventories tell. */
+export function hardwareDifferences(old: Findings, fresh: Findings): Difference[] {
+  const ofParts = Object.entries(parts).flatMap(([part, read]) => {
+    const [before, after] = [read(old), read(fresh)];
+    return before && after ? compareItems(part, before, after) : [];
+  });
+  const ofValues = Object.entries(values).flatMap(([part, path]): Difference[] => {
+    const [before, after] = [old, fresh].map(
+      ({ inventory }) => textAt(inventory, ...path) ?? positiveAt(inventory, ...path),
+    );
+    if (before === undefined || after === undefined || before === after) return [];
+    return [{ part, change: 'changed', before, after, summary: `${part} changed: ${before} -> ${after}` }];
+  });
+  return [...ofParts, ...ofValues];
+}

@@ -1,0 +1,35 @@
+import { parseCapabilities } from '../../model/node.ts';
+import { chooseRootDisk } from '../../wire/hints.ts';
+import type { Draft } from '../draft.ts';
+import { localGb, usableDisks } from './disks.ts';
+import type { Hook } from './hook.ts';
+import { architecture, bootMode, memory } from './properties.ts';
+
+/** Hints often name what only a running system knows, such as /dev/sda. The default rule then stands in. */
+function rootDiskSize(draft: Draft): number | undefined {
+  for (const hints of [draft.node.properties.root_device, undefined]) {
+    try {
+      return chooseRootDisk(usableDisks(draft), hints).size;
+    } catch {
+      // On to the default rule, and after that to no disk.
+    }
+  }
+  return undefined;
+}
+
+/** What every out-of-band inspection sets, whichever hooks are listed. */
+export const essentials: Hook = {
+  early: true,
+  run(draft, input) {
+    const { properties } = draft.node;
+    memory.run(draft, input);
+    architecture.run(draft, input);
+    if (!parseCapabilities(properties.capabilities).has('boot_mode')) bootMode.run(draft, input);
+    const size = rootDiskSize(draft);
+    if (size !== undefined) properties.local_gb = localGb(size, input.settings['inspector.disk_partitioning_spacing']);
+    else {
+      properties.local_gb ??= 0;
+      draft.warnings.push('The BMC shows no disk of at least 4 GiB, so local_gb could not be worked out.');
+    }
+  },
+};

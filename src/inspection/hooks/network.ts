@@ -1,0 +1,153 @@
+import { isObject, type Json, type JsonObject } from '../../base/json.ts';
+import { clip } from '../../base/text.ts';
+import { normalizeMac } from '../../model/mac.ts';
+import { tenantStates } from '../../model/states.ts';
+import { inNetwork, isLoopback, withoutZone } from '../addresses.ts';
+import { type Draft, type DraftPort, newPort } from '../draft.ts';
+import { parseLldp } from '../lldp.ts';
+import { listAt, objectsAt, putAt, textAt, valueAt } from '../values.ts';
+import type { Hook, HookInput } from './hook.ts';
+
+/** Null for what no NIC has: a Fibre Channel name, all zeros, the broadcast address. */
+export function macOf(nic: JsonObject): string | null {
+  const mac = normalizeMac(textAt(nic, 'mac_address') ?? '');
+  return mac === null || /^(00:){5}00$|^(ff:){5}ff$/.test(mac) ? null : mac;
+}
+
+/** The link from host to BMC, which has the same MAC on every server of some vendors. */
+export function isBmcLink(nic: JsonObject): boolean {
+  return nic.pxe_enabled !== true && ['cdc_ether', 'cdc_eem', 'rndis_host'].includes(textAt(nic, 'driver') ?? '');
+}
+
+function bootMac({ inventory }: Draft): string | null {
+  // PXELINUX writes the hardware type first, and dashes: 01-aa-bb-cc-dd-ee-ff.
+  const given = textAt(inventory, 'boot', 'pxe_interface') ?? '';
+  return normalizeMac(given.replaceAll('-', ':').slice(-17));
+}
+
+const addressesOf = (nic: JsonObject): string[] =>
+  [textAt(nic, 'ipv4_address'), textAt(nic, 'ipv6_address')].flatMap((each) => (each ? withoutZone(each) : []));
+
+/** The NICs that validate-interfaces left under this key. */
+function nicsUnder(draft: Draft, key: 'all_interfaces' | 'valid_interfaces'): JsonObject[] {
+  const nics = draft.plugin_data[key];
+  return isObject(nics) ? Object.values(nics).filter(isObject) : [];
+}
+
+function nicsWithPorts(draft: Draft): { nic: JsonObject; port: DraftPort }[] {
+  return nicsUnder(draft, 'all_interfaces').flatMap((nic) => {
+    const port = draft.ports.find((each) => each.address === macOf(nic));
+    return port ? [{ nic, port }] : [];
+  });
+}
+
+function usableNics(draft: Draft): [string, JsonObject][] {
+  const booted = bootMac(draft);
+  return objectsAt(draft.inventory, 'interfaces').flatMap((nic): [string, JsonObject][] => {
+    const [name, given, mac] = [textAt(nic, 'name'), textAt(nic, 'mac_address'), macOf(nic)];
+    if (!name || !given) return [];
+    if (mac === null) {
+      if (name !== 'lo')
+        draft.warnings.push(`NIC ${clip(name, 60)} is skipped: ${clip(given, 80)} is not a MAC address.`);
+      return [];
+    }
+    const ipv6 = textAt(nic, 'ipv6_address');
+    return [[name, { ...nic, pxe_enabled: mac === booted, ipv6_address: ipv6 ? withoutZone(ipv6) : null }]];
+  });
+}
+
+export const validateInterfaces: Hook = {
+  early: true,
+  run(draft, { settings }) {
+    const policy = settings['inspector.add_ports'];
+    const all = usableNics(draft);
+    const valid = all.filter(([name, nic]) => {
+      const [ip] = addressesOf(nic);
+      if (name === 'lo' || (ip && isLoopback(ip)) || isBmcLink(nic)) return false;
+      if (policy === 'active') return ip !== undefined;
+      return policy !== 'pxe' || bootMac(draft) === null || nic.pxe_enabled === true;
+    });
+    if (all.length === 0) draft.warnings.push('No NIC was found, so no port is made.');
+    else if (valid.length === 0) draft.warnings.push(`No NIC fits inspector.add_ports=${policy}, so no port is made.`);
+    draft.plugin_data.all_interfaces = Object.fromEntries(all);
+    draft.plugin_data.valid_interfaces = structuredClone(Object.fromEntries(valid));
+    draft.plugin_data.macs = valid.map(([, nic]) => nic.mac_address ?? null);
+  },
+};
+
+function dropStalePorts(draft: Draft, { settings, incomplete }: HookInput): void {
+  const policy = settings['inspector.keep_ports'];
+  // A tenant's network hangs on its ports, and a NIC that could not be read is not a NIC that is gone.
+  if (policy === 'all' || incomplete || tenantStates.includes(draft.node.provision_state)) return;
+  const kept = nicsUnder(draft, policy === 'present' ? 'all_interfaces' : 'valid_interfaces').map(macOf);
+  if (kept.length > 0) draft.ports = draft.ports.filter((port) => kept.includes(port.address));
+}
+
+export const ports: Hook = {
+  needs: 'validate-interfaces',
+  run(draft, input) {
+    const { settings, source } = input;
+    const booted = bootMac(draft);
+    // A BMC that doesn't say which NIC boots has not said that none does.
+    const bootNicUnknown = source === 'bmc' && booted === null;
+    const anyMayBoot = bootNicUnknown && !draft.ports.some((port) => port.pxe_enabled);
+    const wanted = settings['inspector.add_ports'] === 'disabled' ? [] : nicsUnder(draft, 'valid_interfaces');
+    for (const mac of wanted.map(macOf)) {
+      if (mac === null || draft.ports.some((port) => port.address === mac)) continue;
+      draft.ports.push(newPort(mac, anyMayBoot || mac === booted));
+    }
+    dropStalePorts(draft, input);
+    if (settings['inspector.update_pxe_enabled'] && !bootNicUnknown) {
+      for (const port of draft.ports) port.pxe_enabled = port.address === booted;
+    }
+    for (const { nic, port } of nicsWithPorts(draft)) {
+      if (textAt(nic, 'client_id')) port.extra['client-id'] = nic.client_id;
+    }
+  },
+};
+
+export const physicalNetwork: Hook = {
+  needs: 'validate-interfaces',
+  run(draft, { settings }) {
+    const networks = Object.entries(settings['inspector.physical_network_cidr_map']);
+    for (const { nic, port } of nicsWithPorts(draft)) {
+      const [match] = addressesOf(nic).flatMap((ip) => networks.filter(([network]) => inNetwork(ip, network)));
+      if (match) port.physical_network = match[1];
+    }
+  },
+};
+
+function rawLldp(draft: Draft, nic: JsonObject): Json[] {
+  const collected = listAt(draft.plugin_data, 'lldp_raw', textAt(nic, 'name') ?? '');
+  return collected.length > 0 ? collected : listAt(nic, 'lldp');
+}
+
+export const lldp: Hook = {
+  run(draft) {
+    for (const nic of objectsAt(draft.inventory, 'interfaces')) {
+      const name = textAt(nic, 'name');
+      if (!name) continue;
+      const { values, unreadable } = parseLldp(rawLldp(draft, nic));
+      if (unreadable > 0) draft.warnings.push(`${unreadable} LLDP fields of NIC ${clip(name, 60)} could not be read.`);
+      if (Object.keys(values).length > 0) putAt(draft.plugin_data, ['parsed_lldp', name], values);
+    }
+  },
+};
+
+export const localLinkConnection: Hook = {
+  needs: 'validate-interfaces',
+  run(draft) {
+    for (const { nic, port } of nicsWithPorts(draft)) {
+      const raw = rawLldp(draft, nic);
+      // A BMC gives LLDP decoded.
+      const heard =
+        raw.length > 0 ? parseLldp(raw).values : valueAt(draft.plugin_data, 'parsed_lldp', textAt(nic, 'name') ?? '');
+      const found = {
+        switch_id: normalizeMac(textAt(heard, 'switch_chassis_id') ?? ''),
+        port_id: textAt(heard, 'switch_port_id'),
+        switch_info: textAt(heard, 'switch_system_name'),
+      };
+      for (const [key, value] of Object.entries(found)) if (value) port.local_link_connection[key] ??= value;
+    }
+  },
+};

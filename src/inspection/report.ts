@@ -1,0 +1,16 @@
+import { isObject, type Json, omit } from '../base/json.ts';
+import type { Findings } from './draft.ts';
+import { listAt } from './values.ts';
+
+/** Findings, and what their source says that it could not read. */
+export type Report = Findings & { warnings: string[] };
+
+/** Divides what an agent sends. Everything beside the inventory is plugin data, but for its logs, which are large. */
+export function readAgentReport(body: Json): Report {
+  if (!isObject(body) || !isObject(body.inventory)) throw new Error("The agent's report holds no inventory.");
+  return {
+    inventory: body.inventory,
+    plugin_data: omit(body, ['inventory', 'logs', 'warnings']),
+    warnings: listAt(body, 'warnings').filter((each) => typeof each === 'string'),
+  };
+}

@@ -1,0 +1,152 @@
+import { isObject, type JsonObject } from '../../base/json.ts';
+import { type ApiCall, type Draft, type LogLevel, setCapabilities } from '../draft.ts';
+import { textAt, type Value } from '../values.ts';
+import { append, type Change, changeAt, changeField, nodeFields, parsePath, portFields } from './attributes.ts';
+import { isTrue } from './conditions.ts';
+import { findOperation, isLiteral, type Signature } from './signature.ts';
+import { asText } from './template.ts';
+
+interface Action extends Signature {
+  /** It only says something: it runs even when a field is missing, and never sees a secret. */
+  speaks?: true;
+  run(args: JsonObject, draft: Draft, rule: string): void;
+}
+
+/** What the action `fail` throws. */
+export class Rejection extends Error {}
+
+type Editor = (args: JsonObject, draft: Draft, change: Change) => void;
+
+/** The three actions that set, extend and remove something at a path. */
+function editing(names: [string, string, string], target: string[], edit: Editor): [string, Action][] {
+  const required = [...target, 'path'];
+  return [
+    [names[0], { required: [...required, 'value'], run: (args, draft) => edit(args, draft, () => args.value) }],
+    [
+      names[1],
+      {
+        required: [...required, 'value'],
+        optional: ['unique'],
+        run: (args, draft) => edit(args, draft, append(args.value ?? null, isTrue(args.unique))),
+      },
+    ],
+    [names[2], { required, run: (args, draft) => edit(args, draft, () => undefined) }],
+  ];
+}
+
+const editPort: Editor = ({ port_id, path }, { ports }, change) => {
+  const wanted = asText(port_id).toLowerCase();
+  const port = ports.find((each) => each.uuid === wanted || each.address === wanted);
+  if (!port) throw new Error('"port_id" is not the MAC address or UUID of a port of this node.');
+  changeField(port, portFields, path, change);
+};
+
+const mostTraits = 50;
+
+function addTrait({ name }: JsonObject, { node }: Draft): void {
+  if (typeof name !== 'string' || !/^\w{1,255}$/.test(name)) {
+    throw new Error('"name" must be a trait such as CUSTOM_GPU: at most 255 letters, digits and underscores.');
+  }
+  node.traits = [...new Set([...node.traits, name])];
+  if (node.traits.length > mostTraits) throw new Error(`A node has at most ${mostTraits} traits.`);
+}
+
+const levels = new Map<string, LogLevel>([
+  ['debug', 'debug'],
+  ['info', 'info'],
+  ['warning', 'warn'],
+  ['error', 'error'],
+  ['critical', 'error'],
+]);
+
+function logLevel(level: Value = 'info'): LogLevel {
+  const found = levels.get(asText(level).toLowerCase());
+  if (found) return found;
+  throw new Error(`"level" must be one of ${[...levels.keys()].join(', ')}.`);
+}
+
+function bounded(args: JsonObject, name: string, fallback: number, least: number, most: number): number {
+  const value = Number(args[name] ?? fallback);
+  if (value >= least && value <= most) return value;
+  throw new Error(`"${name}" must be a number from ${least} to ${most}.`);
+}
+
+function apiCall(args: JsonObject, rule: string): ApiCall {
+  const url = asText(args.url);
+  const scheme = /^https?(?=:\/\/)/.exec(url)?.[0];
+  if (!scheme || !URL.canParse(url)) throw new Error('"url" must be an http:// or https:// address.');
+  const headers = Object.entries(isObject(args.headers) ? args.headers : {});
+  return {
+    rule,
+    url,
+    headers: Object.fromEntries(headers.map(([name, value]) => [name, asText(value)])),
+    proxy: textAt(args.proxies, scheme) ?? textAt(args.proxies, 'all') ?? null,
+    timeoutSeconds: bounded(args, 'timeout', 5, 0.001, 300),
+    retries: bounded(args, 'retries', 3, 0, 10),
+    backoffSeconds: bounded(args, 'backoff_factor', 0.3, 0, 60),
+  };
+}
+
+const actions = new Map<string, Action>([
+  [
+    'fail',
+    {
+      required: ['msg'],
+      speaks: true,
+      run({ msg }) {
+        throw new Rejection(asText(msg));
+      },
+    },
+  ],
+  [
+    'log',
+    {
+      required: ['msg'],
+      optional: ['level'],
+      speaks: true,
+      check: ({ level }) => isLiteral(level) && logLevel(level),
+      run: ({ msg, level }, { logs }) => logs.push({ level: logLevel(level), message: asText(msg) }),
+    },
+  ],
+  ...editing(['set-attribute', 'extend-attribute', 'del-attribute'], [], ({ path }, { node }, change) =>
+    changeField(node, nodeFields, path, change),
+  ),
+  ...editing(['set-plugin-data', 'extend-plugin-data', 'unset-plugin-data'], [], ({ path }, { plugin_data }, change) =>
+    changeAt(plugin_data, parsePath(path), change),
+  ),
+  ...editing(['set-port-attribute', 'extend-port-attribute', 'del-port-attribute'], ['port_id'], editPort),
+  [
+    'set-capability',
+    {
+      required: ['name', 'value'],
+      run: ({ name, value }, draft) =>
+        setCapabilities(draft, [[asText(name), typeof value === 'boolean' ? String(value) : asText(value)]]),
+    },
+  ],
+  [
+    'unset-capability',
+    { required: ['name'], run: ({ name }, draft) => setCapabilities(draft, [[asText(name), null]]) },
+  ],
+  ['add-trait', { required: ['name'], run: addTrait }],
+  [
+    'remove-trait',
+    {
+      required: ['name'],
+      run({ name }, { node }) {
+        node.traits = node.traits.filter((trait) => trait !== name);
+      },
+    },
+  ],
+  [
+    'api-call',
+    {
+      required: ['url'],
+      optional: ['headers', 'proxies', 'timeout', 'retries', 'backoff_factor'],
+      run: (args, { calls }, rule) => calls.push(apiCall(args, rule)),
+    },
+  ],
+]);
+
+export function findAction(op: string): Action {
+  return findOperation(actions, op);
+}

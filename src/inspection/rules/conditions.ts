@@ -1,0 +1,118 @@
+import { isDeepStrictEqual } from 'node:util';
+import { isObject, type Json, type JsonObject } from '../../base/json.ts';
+import { inNetwork, isNetwork } from '../addresses.ts';
+import { listAt, type Value } from '../values.ts';
+import { compileRegex, type Matcher } from './regex.ts';
+import { findOperation, isLiteral, type Signature } from './signature.ts';
+import { asText } from './template.ts';
+
+interface Condition extends Signature {
+  holds(args: JsonObject, matches: Matcher): boolean;
+}
+
+export function isTrue(value: Value): boolean {
+  return typeof value === 'string' ? /^(true|yes)$/i.test(value) : typeof value !== 'object' && Boolean(value);
+}
+
+export function isFalse(value: Value): boolean {
+  return typeof value === 'string' ? /^(false|no)$/i.test(value) : !value;
+}
+
+/** 8 equals "8", because in Ironic every field turns into text and rules are written for that. */
+function equal(a: Value, b: Value): boolean {
+  return typeof a === 'string' || typeof b === 'string' ? asText(a) === asText(b) : isDeepStrictEqual(a, b);
+}
+
+const isNumeric = (value: Json): boolean =>
+  typeof value === 'number' || (typeof value === 'string' && /^-?\d+(\.\d+)?$/.test(value));
+
+/** Numbers go by size, even in quotes. A value that is missing, or of another kind, is neither less nor greater. */
+function less(a: Json, b: Json, asStrings: boolean): boolean {
+  if (!asStrings && isNumeric(a) && isNumeric(b)) return Number(a) < Number(b);
+  return typeof a === 'string' && typeof b === 'string' && a < b;
+}
+
+function checkValues({ values = [] }: JsonObject): void {
+  const isField = typeof values === 'string' && !isLiteral(values);
+  if (!Array.isArray(values) && !isField) throw new Error('"values" must be a list.');
+}
+
+/** Holds when every value stands in that relation to the next. */
+function chain(related: (a: Json, b: Json, asStrings: boolean) => boolean): Condition {
+  return {
+    required: ['values'],
+    optional: ['force_strings'],
+    // Both [a, b] and [[a, b], force_strings] are in use.
+    regroup: (list) => {
+      const [first, second = false] = list;
+      return list.length === 0 || (list.length <= 2 && Array.isArray(first) && typeof second === 'boolean')
+        ? list
+        : [list];
+    },
+    check: checkValues,
+    holds({ values, force_strings }) {
+      const asStrings = isTrue(force_strings);
+      const items = asStrings ? listAt(values).map(asText) : listAt(values);
+      return (
+        Array.isArray(values) && items.slice(1).every((item, index) => related(items[index] ?? null, item, asStrings))
+      );
+    },
+  };
+}
+
+const single = (holds: (value: Value) => boolean): Condition => ({
+  required: ['value'],
+  holds: ({ value }) => holds(value),
+});
+
+const pattern = (whole: boolean): Condition => ({
+  required: ['value', 'regex'],
+  check: ({ regex }) => isLiteral(regex) && compileRegex(regex, whole),
+  holds: ({ value, regex }, matches) => value !== null && matches(compileRegex(asText(regex), whole), asText(value)),
+});
+
+function network(subnet: Value): string {
+  if (typeof subnet === 'string' && isNetwork(subnet)) return subnet;
+  throw new Error('"subnet" must be a network such as 10.0.0.0/24.');
+}
+
+const conditions = new Map<string, Condition>([
+  ['eq', chain(equal)],
+  ['lt', chain(less)],
+  ['gt', chain((a, b, asStrings) => less(b, a, asStrings))],
+  ['is-true', single(isTrue)],
+  ['is-false', single(isFalse)],
+  ['is-none', single((value) => value === null)],
+  [
+    'is-empty',
+    single((value) => {
+      if (Array.isArray(value) || isObject(value)) return Object.keys(value).length === 0;
+      return value === null || value === '';
+    }),
+  ],
+  ['matches', pattern(true)],
+  ['contains', pattern(false)],
+  [
+    'one-of',
+    {
+      required: ['value'],
+      optional: ['values'],
+      check: checkValues,
+      holds: ({ value, values }) => listAt(values).some((each) => equal(value, each)),
+    },
+  ],
+  [
+    'in-net',
+    {
+      required: ['address', 'subnet'],
+      check: ({ subnet }) => isLiteral(subnet) && network(subnet),
+      holds: ({ address, subnet }) => inNetwork(asText(address), network(subnet)),
+    },
+  ],
+]);
+
+/** Reads `eq`, `!eq` and `! eq`. */
+export function findCondition(op: string): Condition & { inverted: boolean } {
+  const name = op.trim();
+  return { ...findOperation(conditions, name.replace(/^!\s*/, '')), inverted: name.startsWith('!') };
+}

@@ -1,0 +1,89 @@
+// Fields in a rule's arguments, written as in Python's str.format: {inventory[cpu][count]}, {node.name}, {item:>4}.
+// What a field yields is never read as a template again, so a machine's own text stays text.
+import { isObject, type Json, type JsonObject } from '../../base/json.ts';
+import { type Value, valueAt } from '../values.ts';
+
+/** What fields can name: node, inventory, plugin_data and, in a loop, item. */
+export type Scope = JsonObject;
+
+const longestText = 1 << 20;
+
+/** As Python's str() writes it, since rules written for Ironic compare with "True" and "None". */
+export function asText(value: Value): string {
+  if (typeof value === 'string') return value;
+  if (typeof value === 'boolean') return value ? 'True' : 'False';
+  if (typeof value === 'number') return String(value);
+  if (Array.isArray(value)) return `[${value.map(quoted).join(', ')}]`;
+  if (!isObject(value)) return 'None';
+  return `{${Object.entries(value)
+    .map(([key, each]) => `${quoted(key)}: ${quoted(each)}`)
+    .join(', ')}}`;
+}
+
+const quoted = (value: Value): string => (typeof value === 'string' ? `'${value}'` : asText(value));
+
+const tokenPattern = /\{\{|\}\}|\{[^{}]*\}|[{}]/g;
+const fieldPattern = /^\{((?:node|inventory|plugin_data|item)(?:\.\w+|\[[^[\]]+\])*)(![rs])?(?::(.*))?\}$/s;
+const formatPattern = /^(?:(.)?([<>]))?(0)?(\d{1,3})?(?:\.(\d{1,2}))?([dfsxX])?$/;
+
+function format(value: Json, spec: string): string {
+  const match = formatPattern.exec(spec);
+  if (!match) throw new Error(`The format ":${spec}" is not supported. Use one such as :>8, :03d, :x or :.1f.`);
+  const [, fill, align, zero, width, precision, type] = match;
+  const isNumber = typeof value === 'number';
+  let text = asText(value);
+  if (!isNumber) text = precision ? text.slice(0, Number(precision)) : text;
+  else if (type === 'f') text = value.toFixed(Number(precision ?? 6));
+  else if (type === 'x') text = value.toString(16);
+  else if (type === 'X') text = value.toString(16).toUpperCase();
+  const padding = [Number(width ?? 0), fill ?? zero ?? ' '] as const;
+  return (align ? align === '>' : isNumber) ? text.padStart(...padding) : text.padEnd(...padding);
+}
+
+export interface Filling {
+  scope: Scope;
+  /** Whether a field that stands alone stays a number, boolean or null. Lists and objects always keep their type. */
+  keepTypes: boolean;
+  /** Collects the fields that name nothing. */
+  missing: string[];
+}
+
+function lookUp(path: string, { scope, missing }: Filling): Value {
+  const keys = [...path.matchAll(/\[([^[\]]+)\]|(\w+)/g)].map(([, inBrackets, word]) => inBrackets ?? word ?? '');
+  const value = valueAt(scope, ...keys);
+  if (value === undefined) missing.push(`{${path}}`);
+  return value;
+}
+
+function fillText(template: string, filling: Filling): Json {
+  const tokens = template.match(tokenPattern) ?? [];
+  // Braces of another kind, as in JSON or a regular expression, mean that this is no template.
+  if (!tokens.every((token) => token === '{{' || token === '}}' || fieldPattern.test(token))) return template;
+  const [, alone, ...decorations] = fieldPattern.exec(template) ?? [];
+  if (alone && tokens.length === 1 && !decorations.some(Boolean)) {
+    const value = lookUp(alone, filling);
+    if (filling.keepTypes) return value ?? null;
+    if (value === undefined) return template;
+    return typeof value === 'object' && value !== null ? structuredClone(value) : asText(value);
+  }
+  let length = 0;
+  return template.replace(tokenPattern, (token) => {
+    const [, path, conversion, spec] = fieldPattern.exec(token) ?? [];
+    if (!path) return token.slice(1);
+    const value = lookUp(path, filling);
+    const text = value === undefined ? token : format(conversion === '!r' ? quoted(value) : value, spec ?? '');
+    length += text.length;
+    if (length > longestText) throw new Error('A text grows beyond 1 MiB when its fields are filled in.');
+    return text;
+  });
+}
+
+/** Fills in the fields of every text in the value, keys included. */
+export function fill(value: Json, filling: Filling): Json {
+  if (typeof value === 'string') return fillText(value, filling);
+  if (Array.isArray(value)) return value.map((each) => fill(each, filling));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, each]) => [asText(fillText(key, filling)), fill(each ?? null, filling)]),
+  );
+}

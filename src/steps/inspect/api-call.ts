@@ -1,0 +1,43 @@
+import { withDeadline } from '../../base/clock.ts';
+import { retry, TransientError } from '../../base/retry.ts';
+import { codeOf, messageOf } from '../../base/text.ts';
+import type { ApiCall } from '../../inspection/draft.ts';
+
+const passingStatuses = [429, 500, 502, 503, 504];
+
+async function get({ url, headers, proxy }: ApiCall, signal: AbortSignal): Promise<number> {
+  const { Agent, ProxyAgent, request } = await import('undici');
+  const dispatcher = proxy ? new ProxyAgent(proxy) : new Agent();
+  const { username, password } = new URL(url);
+  const credentials = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64');
+  try {
+    const answer = await request(url, {
+      dispatcher,
+      signal,
+      headers: username ? { authorization: `Basic ${credentials}`, ...headers } : headers,
+    });
+    await answer.body.dump();
+    return answer.statusCode;
+  } catch (error) {
+    throw new TransientError(codeOf(error) ?? 'no answer');
+  } finally {
+    await dispatcher.destroy();
+  }
+}
+
+/** Its errors name the host alone: the rest of a rule's URL may be a secret. */
+export async function makeApiCall(call: ApiCall, signal: AbortSignal): Promise<void> {
+  const late = (): Error => new TransientError(`no answer in ${call.timeoutSeconds} s`);
+  const pace = { attempts: call.retries + 1, firstMs: call.backoffSeconds * 1000, longestMs: 60_000, signal };
+  try {
+    await retry(pace, async () => {
+      const status = await withDeadline(call.timeoutSeconds * 1000, signal, late, (limited) => get(call, limited));
+      if (status >= 400) throw new (passingStatuses.includes(status) ? TransientError : Error)(`status ${status}`);
+    });
+  } catch (error) {
+    signal.throwIfAborted();
+    throw new Error(
+      `Inspection rule ${call.rule} failed at api-call to ${new URL(call.url).host}: ${messageOf(error)}.`,
+    );
+  }
+}
