@@ -1,0 +1,31 @@
+import type { Chassis } from '../../model/resources.ts';
+import { chassis } from '../../services/chassis.ts';
+import { uuid } from '../kit/kinds.ts';
+import { dictionary, editable, field, identityFields, linkList, optionalText, output } from './fields.ts';
+import { nodeResource, ofChassis } from './nodes.ts';
+import { defineResource } from './resource.ts';
+import type { IronicRoute } from './route.ts';
+import { links } from './urls.ts';
+
+const resource = defineResource<Chassis>({
+  path: 'chassis',
+  param: 'chassis',
+  records: chassis,
+  detail: 'route',
+  fields: {
+    ...identityFields('chassis'),
+    description: field(optionalText(), { ...editable, shown: 'brief' }),
+    extra: field(dictionary, editable),
+    // Unlike every other list of links, Ironic wraps this one in a second list.
+    nodes: field(output({ type: 'array', items: linkList.schema }), {
+      show: (row, { base }) => [links(base, `chassis/${row.uuid}/nodes`)],
+    }),
+  },
+});
+
+export const chassisRoutes: IronicRoute[] = [
+  ...resource.routes,
+  ...nodeResource.listsUnder('/v1/chassis/:chassis/nodes', 1, (call) =>
+    ofChassis(uuid.read((call.params as { chassis?: string }).chassis, 'chassis'), call),
+  ),
+];

@@ -1,0 +1,106 @@
+// From a request's body to a new record, or to a change of one.
+import { isDeepStrictEqual } from 'node:util';
+import { isObject, type Json, type JsonObject } from '../../base/json.ts';
+import { mask, maskSecrets } from '../../base/redact.ts';
+import { clip } from '../../base/text.ts';
+import { invalid } from '../../model/errors.ts';
+import type { PolicyName } from '../../model/policy.ts';
+import type { Edit } from '../../services/records.ts';
+import { checkJson } from '../kit/json-body.ts';
+import { applyPatch, jsonPatch, type PatchOperation } from '../kit/json-patch.ts';
+import { type Kind, record, refine } from '../kit/kinds.ts';
+import { limits } from '../kit/limits.ts';
+import type { Field, Fields } from './fields.ts';
+import { dated, kindAt, since, tooNew } from './versions.ts';
+
+export function createBody<T>(fields: Fields<T>): Kind<Partial<T>> {
+  return dated((version) => {
+    const params = Object.entries(fields)
+      .filter(([, each]) => each.create)
+      .map(([name, each]) => [
+        name,
+        { ...kindAt(since(each.since, each.kind), version), required: each.create === 'required' },
+      ]);
+    // On a new record, null asks for the default.
+    const given = (values: object): object =>
+      Object.fromEntries(Object.entries(values).filter(([, value]) => value != null));
+    return refine(record(Object.fromEntries(params)), given) as Kind<Partial<T>>;
+  });
+}
+
+/** Puts the stored secret wherever `sent` has the mask that was shown for it. */
+function unmask(sent: Json | undefined, stored: Json | undefined): Json | undefined {
+  if (sent === stored || stored === undefined) return sent;
+  if (sent === mask) return stored;
+  if (Array.isArray(sent) && Array.isArray(stored)) {
+    // An item that was only moved keeps its own secrets.
+    const shown = maskSecrets(stored);
+    const origin = (item: Json, index: number): number =>
+      isDeepStrictEqual(item, shown[index]) ? index : shown.findIndex((each) => isDeepStrictEqual(each, item));
+    return sent.map((item, index) => unmask(item, stored[origin(item, index)] ?? stored[index]) ?? null);
+  }
+  if (!isObject(sent) || !isObject(stored)) return sent;
+  return Object.fromEntries(
+    Object.entries(sent).map(([key, value]) => [
+      key,
+      unmask(value, Object.hasOwn(stored, key) ? stored[key] : undefined),
+    ]),
+  );
+}
+
+/** Many small patches must not build a value that one request could not have sent. */
+function checkGrowth(name: string, value: Json | undefined): void {
+  if (typeof value !== 'object' || value === null) return;
+  checkJson(value, [name]);
+  if (JSON.stringify(value).length > limits.bodyBytes)
+    throw invalid(`${name} would grow beyond 1 MiB. Remove something first.`);
+}
+
+export function patchBody<T>(fields: Fields<T>, updatePolicy: PolicyName): Kind<Edit<T>> {
+  return dated((version) => {
+    const patchable = new Map(
+      Object.entries(fields)
+        .filter(([, each]) => each.patch)
+        .map(([name, each]): [string, Field<T>] => [name, { ...each, kind: kindAt(each.kind, version) }]),
+    );
+
+    function fieldOf({ field: name, path }: PatchOperation): Field<T> {
+      const found = patchable.get(name);
+      if (!found) {
+        const names = [...patchable].filter(([, each]) => each.since <= version).map(([each]) => each);
+        throw invalid(`Cannot patch ${clip(path, 200)}. Only the following can be updated: ${names.join(', ')}.`);
+      }
+      if (found.since > version) throw tooNew(`The field "${name}"`, found.since);
+      return found;
+    }
+
+    function policyOf(operation: PatchOperation): PolicyName {
+      const { kind, patch } = fieldOf(operation);
+      const { field: name, keys, value } = operation;
+      // Checked here too, so that a later operation on the same field can't hide a bad value.
+      const whole = keys.length === 0 && typeof value !== 'object' ? kind.read(value, name) : undefined;
+      return typeof patch === 'function' ? patch(whole) : typeof patch === 'string' ? patch : updatePolicy;
+    }
+
+    return refine(jsonPatch, (operations): Edit<T> => {
+      const policies = new Set(operations.length > 0 ? operations.map(policyOf) : [updatePolicy]);
+      const touched = new Map(operations.map((each) => [each.field, fieldOf(each)]));
+      return {
+        policies: [...policies],
+        change(current) {
+          const before = Object.fromEntries([...touched.keys()].map((name) => [name, (current as JsonObject)[name]]));
+          const after = applyPatch(before, operations);
+          const values = [...touched].map(([name, { kind, secrets, create, removableSince = 0 }]) => {
+            const value = (secrets ? unmask(after[name], before[name]) : after[name]) ?? null;
+            if (value === null && create === 'required') throw invalid(`${name} is mandatory and can not be removed.`);
+            if (value === null && before[name] !== null && removableSince > version)
+              throw tooNew(`Removing ${name}`, removableSince);
+            checkGrowth(name, value);
+            return [name, kind.read(value, name)];
+          });
+          return Object.fromEntries(values) as Partial<T>;
+        },
+      };
+    });
+  });
+}

@@ -1,0 +1,69 @@
+// One table of fields describes a resource. The view, the SELECT list, the create schema, the patch allow-list, the
+// checks on `fields`, filters and sorting, and the OpenAPI document are all derived from it.
+import type { PolicyName } from '../../model/policy.ts';
+import { type Kind, nullable, object, orElse, text, uuid } from '../kit/kinds.ts';
+import type { IronicCall } from './route.ts';
+import { links } from './urls.ts';
+import { oldest } from './versions.ts';
+
+export type Show<T> = (row: T, call: IronicCall) => unknown;
+
+export interface FieldOptions<T> {
+  since?: number;
+  create?: true | 'required';
+  /** Whether a patch may change it, and the right that this needs, if not the right to update. */
+  patch?: true | PolicyName | ((value: unknown) => PolicyName);
+  /** The version from which a patch may take its value away. */
+  removableSince?: number;
+  /** Whether it is a filter of the list, or the version from which it is. */
+  filter?: true | number;
+  /** `brief` is in a list without detail; `always` is also there whatever `fields` says; `never` is only input. */
+  shown?: 'brief' | 'always' | 'never';
+  /** Secrets in it are shown masked, and a mask that is written back leaves the secret as it is. */
+  secrets?: true;
+  /** By default, the column of the same name. */
+  show?: Show<T>;
+  /** For a `show` that must look something up first, once for a whole list. */
+  prepare?: (call: IronicCall) => Promise<Show<T>>;
+  /** The columns that `show` reads, besides its own and `uuid`. */
+  reads?: readonly (keyof T & string)[];
+}
+
+export type Field<T> = FieldOptions<T> & { kind: Kind<unknown>; since: number };
+export type Fields<T> = Record<string, Field<T>>;
+
+export function field<T>(kind: Kind<unknown>, options: FieldOptions<T> = {}): Field<T> {
+  return { kind, since: oldest, ...options };
+}
+
+export const editable = { create: true, patch: true } as const;
+export const mandatory = { create: 'required', patch: true } as const;
+
+/** An object that is empty, never null. */
+export const dictionary = orElse(object, {});
+export const optionalText = (maxLength = 255): Kind<string | null> => nullable(text(maxLength));
+
+/** The schema of a value that is only shown. */
+export function output(schema: Kind<unknown>['schema']): Kind<unknown> {
+  return { schema, read: (value) => value };
+}
+
+export const time = nullable(output({ type: 'string', format: 'date-time' }));
+export const linkList = output({
+  type: 'array',
+  items: { type: 'object', properties: { href: { type: 'string' }, rel: { type: 'string' } } },
+});
+
+export function linksTo<T>(path: (row: T) => string, options: FieldOptions<T> = {}): Field<T> {
+  return field(linkList, { ...options, show: (row, { base }) => links(base, path(row)) });
+}
+
+/** What every resource with a UUID begins with. */
+export function identityFields<T extends { uuid: string }>(collection: string): Fields<T> {
+  return {
+    uuid: field(nullable(uuid), { create: true, shown: 'brief' }),
+    created_at: field(time),
+    updated_at: field(time),
+    links: linksTo((row) => `${collection}/${row.uuid}`, { shown: 'always' }),
+  };
+}

@@ -1,0 +1,89 @@
+// A list of records: filters, sorting, paging and the choice of fields.
+import type { Stored } from '../../model/stored.ts';
+import type { Where } from '../../store/filter.ts';
+import type { Reader } from '../../store/repository.ts';
+import { type Column, type TableKey, tables } from '../../store/tables.ts';
+import { type Kind, type Params, refine, text } from '../kit/kinds.ts';
+import { nextLink, pageParams, pageSize } from '../kit/paging.ts';
+import type { Fields } from './fields.ts';
+import type { IronicCall } from './route.ts';
+import { dated, oldest, since } from './versions.ts';
+import { fieldNamed, type View } from './view.ts';
+
+export interface Filter<T> {
+  kind: Kind<unknown>;
+  where(value: never, call: IronicCall): Where<T> | Promise<Where<T>>;
+}
+
+export function filter<T, V>(
+  kind: Kind<V>,
+  where: (value: V, call: IronicCall) => NoInfer<Where<T> | Promise<Where<T>>>,
+): Filter<T> {
+  return { kind, where };
+}
+
+export interface ListQuery {
+  limit?: number;
+  marker?: string;
+  sort_key?: string;
+  sort_dir?: 'asc' | 'desc';
+  [filter: string]: unknown;
+}
+
+export interface ListSpec<T> {
+  table: TableKey;
+  /** The key of the list in the answer. */
+  key: string;
+  fields: Fields<T>;
+  /** Those that aren't just a field's value. */
+  filters?: Record<string, Filter<T>>;
+  /** What a marker is, and how to find its record. */
+  marker: { kind: Kind<string>; column: keyof T & string; open(marker: string, call: IronicCall): Promise<T> };
+}
+
+export interface Listing<T> {
+  params: Params;
+  page(call: IronicCall<ListQuery>, view: View<T>, scope: Where<T>[]): Promise<object>;
+}
+
+function sortKey<T>({ table, fields }: ListSpec<T>): Kind<string> {
+  const columns: Record<string, Column> = tables[table].columns;
+  const sortable = Object.entries(fields).filter(([name]) => /plain|flag/.test(columns[name]?.encoding ?? ''));
+  return dated((version) => {
+    const names = sortable.filter(([, each]) => each.since <= version).map(([name]) => name);
+    return refine({ ...text(), schema: { enum: ['id', ...names] } }, (key) =>
+      key === 'id' ? key : fieldNamed(sortable, key, 'sort_key', version)[0],
+    );
+  });
+}
+
+export function listing<T extends Stored>(spec: ListSpec<T>): Listing<T> {
+  const { table, key, fields, marker } = spec;
+  const byField = Object.entries(fields).flatMap(([name, each]): [string, Filter<T>][] => {
+    const first = each.filter === true ? each.since : (each.filter ?? oldest);
+    return each.filter ? [[name, filter(since(first, each.kind), (value) => ({ [name]: value }) as Where<T>)]] : [];
+  });
+  const filters = new Map([...byField, ...Object.entries(spec.filters ?? {})]);
+  const filterParams = Object.fromEntries([...filters].map(([name, { kind }]) => [name, kind]));
+  return {
+    params: { ...filterParams, ...pageParams, marker: marker.kind, sort_key: sortKey(spec) },
+    async page(call, view, scope) {
+      const { query } = call;
+      const all = [...scope];
+      for (const [name, value] of Object.entries(query)) {
+        const each = filters.get(name);
+        if (each) all.push(await each.where(value as never, call));
+      }
+      const limit = pageSize(call);
+      const rows = (await (call.app.store[table] as unknown as Reader<T>).list({
+        where: { all } as object,
+        sort: { key: (query.sort_key ?? 'id') as keyof T & string, direction: query.sort_dir ?? 'asc' },
+        after: query.marker === undefined ? undefined : await marker.open(query.marker, call),
+        limit,
+        columns: [...new Set([...view.columns, marker.column])],
+      })) as T[];
+      const last = rows[limit - 1];
+      return { [key]: await view.render(rows, call), next: last && nextLink(call, String(last[marker.column])) };
+    },
+  };
+}

@@ -1,0 +1,73 @@
+// What an agent calls. Nobody is signed in: the use cases answer only for a node that waits for its agent.
+import { invalid } from '../../model/errors.ts';
+import { continueInspection, heartbeat, lookup } from '../../services/agent-callbacks.ts';
+import { nullable, oneOf, refine, required, text, uuid, uuidOrName } from '../kit/kinds.ts';
+import { limits } from '../kit/limits.ts';
+import { shaped } from '../kit/shaped.ts';
+import { type IronicRoute, ironicRoute } from './route.ts';
+import { datedRecord, since } from './versions.ts';
+
+const inspectionData = shaped({
+  type: 'object',
+  required: ['inventory'],
+  properties: {
+    inventory: {
+      type: 'object',
+      required: ['interfaces'],
+      properties: { interfaces: { type: 'array', items: { type: 'object' } } },
+    },
+  },
+});
+
+const inspectionCallback = 84;
+
+export const machineRoutes: IronicRoute[] = [
+  ironicRoute({
+    method: 'GET',
+    path: '/v1/lookup',
+    summary: 'Tell an agent which node it runs on',
+    policy: 'baremetal:driver:ipa_lookup',
+    since: 22,
+    // Not each a MAC: an agent also reports InfiniBand and tunnel addresses, which match no port.
+    query: { addresses: refine(text(16_384), (list) => list.split(',').filter(Boolean)), node_uuid: uuid },
+    handle({ app, query: { addresses = [], node_uuid } }) {
+      if (addresses.length === 0 && !node_uuid) throw invalid('Give "addresses" or "node_uuid".');
+      return lookup(app, { addresses, nodeUuid: node_uuid });
+    },
+  }),
+  ironicRoute({
+    method: 'POST',
+    path: '/v1/heartbeat/:node',
+    summary: 'Report that an agent is alive',
+    policy: 'baremetal:node:ipa_heartbeat',
+    since: 22,
+    body: datedRecord({
+      callback_url: required(text(2000)),
+      agent_token: nullable(text(1000)),
+      agent_version: since(36, nullable(text()), 'invalid'),
+      agent_verify_ca: since(68, nullable(text(65_535)), 'invalid'),
+      agent_status: since(72, nullable(oneOf(['start', 'end', 'error'])), 'invalid'),
+      agent_status_message: since(72, nullable(text(65_535)), 'invalid'),
+    }),
+    status: 202,
+    handle: ({ app, params, body }) => heartbeat(app, uuidOrName.read(params.node, 'node'), body),
+  }),
+  ironicRoute({
+    method: 'POST',
+    path: '/v1/continue_inspection',
+    summary: "Take an agent's inventory",
+    policy: 'baremetal:driver:ipa_continue_inspection',
+    since: inspectionCallback,
+    alsoUnversioned: true,
+    query: { node_uuid: since(inspectionCallback, uuid, 'not-found'), agent_token: text(1000) },
+    body: inspectionData,
+    bodyLimit: limits.inspectionBodyBytes,
+    lenient: true,
+    status: 202,
+    async handle({ app, query, body, version }) {
+      const answer = await continueInspection(app, { nodeUuid: query.node_uuid, token: query.agent_token, body });
+      // Agents that were written for ironic-inspector send no version, and expect its answer.
+      return version < inspectionCallback ? { uuid: answer.node.uuid } : answer;
+    },
+  }),
+];

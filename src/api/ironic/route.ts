@@ -1,0 +1,98 @@
+import type { JsonObject } from '../../base/json.ts';
+import { Refusal } from '../../model/errors.ts';
+import { HttpError } from '../kit/errors.ts';
+import type { Params } from '../kit/kinds.ts';
+import type { Call, Route, RouteSpec } from '../kit/route.ts';
+import { suffixWasDropped } from './urls.ts';
+import {
+  kindAt,
+  needsVersion,
+  newest,
+  oldest,
+  paramsAt,
+  perVersion,
+  requestedVersion,
+  versionHeader,
+} from './versions.ts';
+
+export interface Availability {
+  since?: number;
+  /** What older versions answer; 404 by default. Ironic is not uniform in this, and its test suite insists. */
+  before?: 404 | 405 | 406;
+  /** It also answers in the oldest version, which is what a request without a version gets. */
+  alsoUnversioned?: boolean;
+}
+
+export type IronicCall<Query = unknown, Body = unknown> = Call<string, Query, Body> & { version: number };
+
+export type IronicSpec<Path extends string, Query extends Params, Body, More = unknown> = Availability &
+  Omit<RouteSpec<Path, Query, Body, { version: number } & More>, 'answer'> & {
+    answer?: JsonObject | ((version: number) => JsonObject);
+  };
+
+export interface IronicRoute extends Route {
+  since: number;
+  at(version: number): Route;
+}
+
+const range = `The supported version range is: [1.${oldest}, 1.${newest}].`;
+
+/** A route that takes its form from the request's microversion. Each form is worked out once. */
+export function ironicRoute<Path extends string, Query extends Params = Record<never, never>, Body = undefined>(
+  given: IronicSpec<Path, Query, Body>,
+): IronicRoute {
+  const {
+    since = oldest,
+    before = 404,
+    alsoUnversioned,
+    answer,
+    ...spec
+  } = given as IronicSpec<string, Params, unknown>;
+  const lastParam = /:(\w+)$/.exec(spec.path)?.[1];
+
+  /** Where `.json` was taken for a suffix, it may still be the end of a name. */
+  async function handleEitherName(call: IronicCall<object>, name: string): Promise<unknown> {
+    try {
+      return await spec.handle(call);
+    } catch (error) {
+      if (!(error instanceof Refusal && error.kind === 'not-found')) throw error;
+      const params: Record<string, string> = call.params;
+      return spec.handle({ ...call, params: { ...params, [name]: `${params[name]}.json` } });
+    }
+  }
+
+  const at = perVersion(
+    (version): Route => ({
+      ...spec,
+      query: spec.query && paramsAt(spec.query, version),
+      body: spec.body && kindAt(spec.body, version),
+      answer: typeof answer === 'function' ? answer(version) : answer,
+      handle(plain) {
+        const call = Object.assign(plain, { version });
+        return lastParam && suffixWasDropped(call.request) ? handleEitherName(call, lastParam) : spec.handle(call);
+      },
+    }),
+  );
+
+  return {
+    ...spec,
+    since,
+    at,
+    handle: (call) => at(newest).handle(call),
+    variant(request, reply) {
+      const version = requestedVersion(request.headers);
+      // Set on the raw response, which keeps the case of a name: some scripts search for it.
+      reply.raw.setHeader('X-OpenStack-Ironic-API-Minimum-Version', `1.${oldest}`);
+      reply.raw.setHeader('X-OpenStack-Ironic-API-Maximum-Version', `1.${newest}`);
+      if (version === undefined) throw new HttpError(406, `The ${versionHeader} is not supported. ${range}`);
+      reply.raw.setHeader(versionHeader, `1.${version}`);
+      if (version < since && !(alsoUnversioned && version === oldest))
+        throw new HttpError(before, needsVersion(`${spec.method} ${spec.path}`, since));
+      return at(version);
+    },
+  };
+}
+
+export function setLocation({ reply, base }: Call<string>, path: string): void {
+  reply.header('location', `${base}/v1/${path}`);
+}

@@ -1,0 +1,32 @@
+// Ironic takes its URLs in more than one spelling.
+import type { IncomingMessage } from 'node:http';
+import type { FastifyRequest } from 'fastify';
+import type { Route } from '../kit/route.ts';
+import { requestedVersion } from './versions.ts';
+
+const jsonSuffix = /^([^?]*)\.json\/?(?=\?|$)/;
+const suffixIsPartOfNames = 91;
+
+/** Bookmark links leave out `/v1`, and older versions allow `.json` at the end. */
+export function ironicUrls(routes: readonly Route[]): (request: IncomingMessage) => string {
+  const collections = new Set(routes.flatMap(({ path }) => /^\/v1\/(\w+)/.exec(path)?.[1] ?? []));
+  return ({ url = '/', headers }) => {
+    const full = url.startsWith('/v1') || !collections.has(/^\/(\w+)/.exec(url)?.[1] ?? '') ? url : `/v1${url}`;
+    const drops =
+      full.includes('.json') && full.startsWith('/v1') && (requestedVersion(headers) ?? 0) < suffixIsPartOfNames;
+    return drops ? full.replace(jsonSuffix, '$1') : full;
+  };
+}
+
+export function suffixWasDropped(request: FastifyRequest): boolean {
+  return jsonSuffix.test(request.originalUrl) && !request.originalUrl.endsWith(request.url.slice('/v1'.length));
+}
+
+export type Link = { href: string; rel: string };
+
+export function links(base: string, path: string): Link[] {
+  return [
+    { href: `${base}/v1/${path}`, rel: 'self' },
+    { href: `${base}/${path}`, rel: 'bookmark' },
+  ];
+}

@@ -1,0 +1,86 @@
+// Microversions. A version is its minor number; whatever differs between versions is declared with what is here.
+import type { IncomingHttpHeaders } from 'node:http';
+import { Refusal, type RefusalKind } from '../../model/errors.ts';
+import { type Kind, oneOf, type Params, record, type Values } from '../kit/kinds.ts';
+
+export const oldest = 1;
+export const newest = 115;
+export const versionHeader = 'X-OpenStack-Ironic-API-Version';
+
+/** From `1.87` or `latest`; undefined for a version that isn't offered. */
+export function parseVersion(text: string): number | undefined {
+  const minor = text.toLowerCase() === 'latest' ? newest : Number(/^1\.(\d{1,3})$/.exec(text)?.[1]);
+  return minor >= oldest && minor <= newest ? minor : undefined;
+}
+
+/** The header that all OpenStack services share comes before Ironic's own. */
+export function requestedVersion(headers: IncomingHttpHeaders): number | undefined {
+  const shared = headers['openstack-api-version'];
+  const ours = typeof shared === 'string' ? /^(?:.*,)?\s*baremetal\s+([^\s,]+)/i.exec(shared)?.[1] : undefined;
+  const text = ours ?? headers['x-openstack-ironic-api-version'];
+  return text ? parseVersion(String(text)) : oldest;
+}
+
+export function needsVersion(what: string, first: number): string {
+  return `${what} needs API version 1.${first} or newer. Send the header ${versionHeader}: 1.${first}.`;
+}
+
+export function tooNew(what: string, first: number, kind: RefusalKind = 'not-acceptable'): Refusal {
+  return new Refusal(kind, `Request not acceptable. ${needsVersion(what, first)}`);
+}
+
+/** Used as it is, it has its newest form. */
+type Dated<T> = Kind<T> & { at?(version: number): Kind<T> };
+
+export function dated<T>(at: (version: number) => Kind<T>): Kind<T> {
+  const kind: Dated<T> = { ...at(newest), at };
+  return kind;
+}
+
+export function kindAt<T>(kind: Dated<T>, version: number): Kind<T> {
+  return kind.at ? { ...kindAt(kind.at(version), version), required: kind.required } : kind;
+}
+
+export function paramsAt<P extends Params>(params: P, version: number): P {
+  return Object.fromEntries(Object.entries(params).map(([name, kind]) => [name, kindAt(kind, version)])) as P;
+}
+
+export function datedRecord<P extends Params>(params: P): Kind<Values<P>> {
+  return dated((version) => record(paramsAt(params, version)));
+}
+
+/** Older versions refuse any value but null, which asks for nothing. */
+export function since<T>(first: number, kind: Kind<T>, refusal?: RefusalKind): Kind<T> {
+  const absent: Kind<T> = {
+    schema: null,
+    read(value, name) {
+      if (value !== null) throw tooNew(`"${name}"`, first, refusal);
+      return undefined as T;
+    },
+  };
+  return dated((version) => (version >= first ? kind : absent));
+}
+
+export function changed<T>(first: number, older: Kind<T>, newer: Kind<T>): Kind<T> {
+  return dated((version) => (version >= first ? newer : older));
+}
+
+/** A choice of words, each with the version that brought it. */
+export function choiceSince<T extends string>(firsts: Record<T, number>): Kind<T> {
+  const words = Object.keys(firsts) as T[];
+  const any = oneOf(words);
+  return dated((version) => ({
+    schema: { type: 'string', enum: words.filter((word) => firsts[word] <= version) },
+    read(value, name) {
+      const word = any.read(value, name);
+      if (firsts[word] > version) throw tooNew(`The ${name} "${word}"`, firsts[word]);
+      return word;
+    },
+  }));
+}
+
+/** Works out a value once for each version that is asked for. */
+export function perVersion<T>(make: (version: number) => T): (version: number) => T {
+  const made: T[] = [];
+  return (version) => (made[version] ??= make(version));
+}

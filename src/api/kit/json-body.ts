@@ -1,0 +1,89 @@
+// Guarantees that a parsed body can be stored in either database and sent back as the same JSON.
+import { isUtf8 } from 'node:buffer';
+import type { Json } from '../../base/json.ts';
+import { clip } from '../../base/text.ts';
+import { invalid } from '../../model/errors.ts';
+import { limits } from './limits.ts';
+
+// With the u flag a pair counts as one character, so the range matches only a half that stands alone.
+const unstorable = /[\0\ud800-\udfff]/u;
+
+export function checkText(text: string, name: string): void {
+  if (unstorable.test(text)) {
+    throw invalid(`${printable(name)} holds a NUL character or half of a surrogate pair. Remove it.`);
+  }
+}
+
+const scrubbed = (text: string): string => text.replace(new RegExp(unstorable, 'gu'), '\ufffd');
+const printable = (name: string): string => scrubbed(clip(name, 200));
+
+export function checkJson(value: unknown, path: (string | number)[] = []): void {
+  const name = (): string => (path.length === 0 ? 'The body' : printable(path.join('/')));
+  if (typeof value === 'string') {
+    if (unstorable.test(value)) checkText(value, name());
+  } else if (typeof value === 'number') {
+    if (Math.abs(value) > Number.MAX_SAFE_INTEGER) {
+      throw invalid(`${name()} is a number too large to keep exactly. Send it as a string.`);
+    }
+  } else if (typeof value === 'object' && value !== null) {
+    if (path.length >= limits.nesting) throw invalid(`${name()} is nested more than ${limits.nesting} levels deep.`);
+    const keys = Object.keys(value);
+    if (keys.length > limits.listItems) throw invalid(`${name()} has more than ${limits.listItems} items.`);
+    for (const key of keys) {
+      path.push(key);
+      if (key === '__proto__') throw invalid(`${name()} is a reserved key. Choose another.`);
+      if (unstorable.test(key)) checkText(key, name());
+      checkJson((value as Record<string, unknown>)[key], path);
+      path.pop();
+    }
+  }
+}
+
+const [quote, backslash] = [0x22, 0x5c];
+
+/** Refuses a body whose parsing alone would hold up other requests. Skips over texts at native speed. */
+function checkStructure(bytes: Buffer): void {
+  let [depth, values] = [0, 0];
+  for (let at = 0; at < bytes.length; at++) {
+    const byte = bytes[at];
+    if (byte === quote) at = endOfText(bytes, at);
+    else if (byte === 0x5b || byte === 0x7b) depth++;
+    else if (byte === 0x5d || byte === 0x7d) depth--;
+    else if (byte === 0x2c) values++;
+    // checkJson() names the field of a body that is only a little too deep.
+    if (depth > 4 * limits.nesting) throw invalid(`The body is nested more than ${limits.nesting} levels deep.`);
+    if (values > limits.values) throw invalid(`The body holds more than ${limits.values} values.`);
+  }
+}
+
+function endOfText(bytes: Buffer, start: number): number {
+  for (let at = bytes.indexOf(quote, start + 1); at !== -1; at = bytes.indexOf(quote, at + 1)) {
+    let escapes = 0;
+    while (bytes[at - 1 - escapes] === backslash) escapes++;
+    if (escapes % 2 === 0) return at;
+  }
+  return bytes.length;
+}
+
+function scrub(key: string, value: unknown): unknown {
+  if (key === '__proto__' || unstorable.test(key)) return undefined;
+  if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER) return String(value);
+  return typeof value === 'string' ? scrubbed(value) : value;
+}
+
+/** `lenient` mends what would be refused: firmware reports junk, and no user is there to send it again. */
+export function parseBody(bytes: Buffer, lenient: boolean): Json | undefined {
+  if (bytes.length === 0) return undefined;
+  if (!lenient && !isUtf8(bytes)) throw invalid('The body is not UTF-8 text. Send JSON.');
+  checkStructure(bytes);
+  let body: Json;
+  try {
+    body = JSON.parse(bytes.toString(), lenient ? scrub : undefined) as Json;
+  } catch (error) {
+    // The parser's own message quotes the body, which may hold a password.
+    const position = /at position \d+$/.exec(String(error))?.[0];
+    throw invalid(`The body is not valid JSON${position ? ` (${position})` : ''}. Was it cut short?`);
+  }
+  checkJson(body);
+  return body;
+}

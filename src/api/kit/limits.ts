@@ -1,0 +1,18 @@
+import { largestEncodedConfigDrive } from '../../model/config-drive.ts';
+
+const MiB = 1024 * 1024;
+
+/** What a request may hold. docs/api.md states these. */
+export const limits = {
+  bodyBytes: MiB,
+  /** A config drive of 64 MiB, as base64, and the rest of the request. */
+  provisionBodyBytes: largestEncodedConfigDrive + MiB,
+  /** An inventory may come with the ramdisk's logs. */
+  inspectionBodyBytes: 16 * MiB,
+  nesting: 32,
+  listItems: 10_000,
+  /** Bounds the work of parsing a large body, which may hold long texts but not many values. */
+  values: 500_000,
+  patchOperations: 1000,
+  filterItems: 200,
+};

@@ -1,0 +1,91 @@
+// Puts routes on a server. Every request is signed in before its body is read, and checked before its handler runs.
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import type { Authenticator } from '../../auth/index.ts';
+import { clip } from '../../base/text.ts';
+import type { Caller } from '../../model/caller.ts';
+import { Refusal } from '../../model/errors.ts';
+import { allowed, authorize, isPolicyName } from '../../model/policy.ts';
+import type { App } from '../../services/app.ts';
+import { HttpError, sendError, sendJson } from './errors.ts';
+import { checkJson, parseBody } from './json-body.ts';
+import { type Kind, record } from './kinds.ts';
+import type { Call, Route } from './route.ts';
+
+const stranger: Caller = { user: null, project: null, roles: [] };
+const queries = new WeakMap<Route, Kind<object>>();
+
+function queryOf(route: Route): Kind<object> {
+  const known = queries.get(route) ?? record(route.query ?? {}, 'query parameter');
+  queries.set(route, known);
+  return known;
+}
+
+export function needsSignIn({ policy }: Route): boolean {
+  return policy !== 'public' && !allowed(stranger, policy);
+}
+
+function mountRoute(server: FastifyInstance, app: App, authenticator: Authenticator, declared: Route): void {
+  const { method, path, policy, bodyLimit } = declared;
+  if (policy !== 'public' && !isPolicyName(policy)) throw new Error(`The route ${method} ${path} has no policy.`);
+  const endpoint = app.settings['api.public_endpoint']?.replace(/\/+$/, '');
+
+  async function signIn(request: FastifyRequest): Promise<void> {
+    request.setDecorator(
+      'caller',
+      await authenticator.authenticate({ headers: request.headers, remoteAddress: request.ip }),
+    );
+  }
+
+  async function answer(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
+    const route = declared.variant?.(request, reply) ?? declared;
+    const caller = request.getDecorator<Caller | null>('caller') ?? stranger;
+    if (policy !== 'public' && !route.ownerAware) authorize(caller, policy);
+    // Only an escape can put into a URL what can't be stored.
+    if (request.url.includes('%')) for (const part of [request.params, request.query]) checkJson(part);
+    const sent = Buffer.isBuffer(request.body) ? parseBody(request.body, route.lenient ?? false) : undefined;
+    const call: Call<string, object> = {
+      app,
+      caller,
+      params: request.params as object,
+      query: queryOf(route).read(request.query, ''),
+      body: route.body?.read(sent ?? {}, ''),
+      base: endpoint ?? `${request.protocol}://${request.host}`,
+      request,
+      reply: reply.code(route.status ?? 200),
+    };
+    const result = await route.handle(call);
+    // A handler may have sent a stream of its own.
+    if (!reply.sent && result !== reply) {
+      if (result === undefined) reply.send();
+      else sendJson(reply, result);
+    }
+    return reply;
+  }
+
+  server.route({ method, url: path, bodyLimit, onRequest: needsSignIn(declared) ? signIn : [], handler: answer });
+}
+
+function noSuchRoute(server: FastifyInstance, request: FastifyRequest, reply: FastifyReply): Error {
+  const [url = ''] = request.url.split('?');
+  const methods = ['DELETE', 'GET', 'PATCH', 'POST', 'PUT'].filter((method) => server.findRoute({ method, url }));
+  if (methods.length === 0) return new Refusal('not-found', `There is nothing at ${clip(url, 200)}.`);
+  reply.header('allow', methods.join(', '));
+  return new HttpError(405, `${clip(url, 200)} does not take ${request.method}. Use ${methods.join(' or ')}.`);
+}
+
+export function mount(server: FastifyInstance, app: App, authenticator: Authenticator, routes: readonly Route[]): void {
+  server.decorateRequest('caller', null);
+  // Clients label their JSON in many ways, or not at all.
+  server.removeAllContentTypeParsers();
+  server.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, bytes, done) => done(null, bytes));
+  server.setErrorHandler((error, request, reply) => {
+    if (error instanceof Refusal && error.kind === 'unauthenticated') {
+      reply.header('www-authenticate', authenticator.challenge);
+    }
+    sendError(error, request, reply, app.log);
+  });
+  server.setNotFoundHandler((request, reply) =>
+    sendError(noSuchRoute(server, request, reply), request, reply, app.log),
+  );
+  for (const route of routes) mountRoute(server, app, authenticator, route);
+}

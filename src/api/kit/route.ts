@@ -1,0 +1,60 @@
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { JsonObject } from '../../base/json.ts';
+import type { Caller } from '../../model/caller.ts';
+import type { PolicyName } from '../../model/policy.ts';
+import type { App } from '../../services/app.ts';
+import type { Kind, Params, Values } from './kinds.ts';
+
+export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+
+type ParamNames<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
+  ? Name | ParamNames<Rest>
+  : Path extends `${string}:${infer Name}`
+    ? Name
+    : never;
+
+/** A request that has been signed in and checked. */
+export interface Call<Path = string, Query = unknown, Body = unknown> {
+  app: App;
+  caller: Caller;
+  params: Record<ParamNames<Path>, string>;
+  query: Query;
+  body: Body;
+  /** The service's address as the client sees it, without a trailing slash. */
+  base: string;
+  request: FastifyRequest;
+  reply: FastifyReply;
+}
+
+export interface RouteSpec<Path extends string, Query extends Params, Body, More = unknown> {
+  method: Method;
+  path: Path;
+  summary: string;
+  /** `public` needs no sign-in. */
+  policy: PolicyName | 'public';
+  /** The policy depends on whose record it is, so `handle` checks it. Otherwise it is checked before. */
+  ownerAware?: boolean;
+  query?: Query;
+  /** An empty body is read as `{}`. */
+  body?: Kind<Body>;
+  bodyLimit?: number;
+  /** Mends text that can't be stored, where others refuse it. */
+  lenient?: boolean;
+  /** 200 by default. */
+  status?: number;
+  /** The JSON Schema of the answer. */
+  answer?: JsonObject;
+  /** Returns what to send as JSON, or undefined for no body. */
+  handle(call: Call<Path, Values<Query>, Body> & More): unknown;
+}
+
+export interface Route extends RouteSpec<string, Params, unknown> {
+  /** Picks the form of this route that a request asks for. */
+  variant?(request: FastifyRequest, reply: FastifyReply): Route;
+}
+
+export function route<Path extends string, Query extends Params = Record<never, never>, Body = undefined>(
+  spec: RouteSpec<Path, Query, Body>,
+): Route {
+  return spec as Route;
+}

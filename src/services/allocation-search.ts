@@ -1,0 +1,66 @@
+import type { Node } from '../model/node.ts';
+import type { Allocation } from '../model/resources.ts';
+import type { Where } from '../store/filter.ts';
+import type { Transaction } from '../store/store.ts';
+import { ofProject } from './nodes.ts';
+
+type Wish = Pick<Allocation, 'name' | 'owner' | 'traits' | 'candidate_nodes'> & { resource_class: string };
+
+/** What a node must be, and what is said of those that aren't. */
+const demands: [where: Where<Node>, excluded: string][] = [
+  [{ provision_state: 'available' }, 'not in state "available"'],
+  [{ instance_uuid: null }, 'already taken by an instance or allocation'],
+  [{ maintenance: false }, 'in maintenance'],
+  [{ retired: false }, 'retired'],
+  [{ parent_node: null }, 'part of another node'],
+  [{ power_state: { not: null } }, 'with no known power state'],
+];
+
+function withinReach({ owner, candidate_nodes }: Wish): Where<Node> {
+  return { ...(owner && ofProject(owner)), uuid: candidate_nodes.length > 0 ? { in: candidate_nodes } : undefined };
+}
+
+/** Returns the node locked. One that has the allocation's name comes first. */
+export async function findFreeNode(tx: Transaction, wish: Wish): Promise<Node | undefined> {
+  const { resource_class, name, traits } = wish;
+  // Two searches at once would only queue up behind each other's nodes.
+  await tx.exclusive(`allocate ${resource_class}`);
+  const free = { ...withinReach(wish), resource_class, all: demands.map(([where]) => where) };
+  const hasTraits = (node: Pick<Node, 'traits'>): boolean => traits.every((trait) => node.traits.includes(trait));
+
+  async function search(where: Where<Node>, after?: { id: number }): Promise<Node | undefined> {
+    const limit = traits.length > 0 ? 200 : 4;
+    const page = await tx.nodes.list({ where, after, limit, columns: ['id', 'uuid', 'traits'] });
+    for (const { uuid } of page.filter(hasTraits)) {
+      const node = await tx.nodes.lock(uuid);
+      if (node && hasTraits(node) && (await tx.nodes.count({ all: [where, { uuid }] })) > 0) return node;
+    }
+    return page.length === limit ? search(where, page.at(-1)) : undefined;
+  }
+
+  return (name ? await search({ ...free, name }) : undefined) ?? search(free);
+}
+
+/** Says how many nodes each reason excluded. A project is told only of its own nodes. */
+export async function explainShortage(tx: Transaction, wish: Wish): Promise<string> {
+  const { resource_class, candidate_nodes, traits } = wish;
+  const all = [withinReach(wish)];
+  const total = await tx.nodes.count({ all });
+  const reasons: string[] = [];
+  let left = total;
+  for (const [where, excluded] of [[{ resource_class }, 'of another resource class'] as const, ...demands]) {
+    all.push(where);
+    const passed = await tx.nodes.count({ all });
+    if (passed < left) reasons.push(`${left - passed} ${excluded}`);
+    left = passed;
+  }
+  const lacking = left > 0 && traits.length > 0;
+  if (left > 0) reasons.push(`${left} ${lacking ? 'without those traits' : 'changed during the search'}`);
+  const summary = lacking
+    ? `no suitable nodes have the requested traits ${traits.join(', ')}`
+    : candidate_nodes.length > 0
+      ? `none of the requested nodes are available and match the resource class ${resource_class}`
+      : `no available nodes match the resource class ${resource_class}`;
+  const counts = total === 0 ? 'There are no nodes to choose from' : `Of ${total} nodes: ${reasons.join(', ')}`;
+  return `Failed to process allocation: ${summary}. ${counts}.`;
+}

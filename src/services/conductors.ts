@@ -1,0 +1,44 @@
+import { invalid } from '../model/errors.ts';
+import type { Node } from '../model/node.ts';
+import { drives, type Placement } from '../model/placement.ts';
+import type { Conductor } from '../model/resources.ts';
+import type { Where } from '../store/filter.ts';
+import type { App } from './app.ts';
+import type { Work } from './records.ts';
+
+const recent = new WeakMap<App, { until: number; live: Conductor[] }>();
+
+/** Up to a second old, because every answer about a node needs it. */
+export async function liveConductors(app: App): Promise<Conductor[]> {
+  const known = recent.get(app);
+  if (known && known.until > performance.now()) return known.live;
+  const live = await app.store.conductors.list({ where: { alive: true } });
+  if (live.length > 0) recent.set(app, { until: performance.now() + 1000, live });
+  return live;
+}
+
+/** The oldest of the conductors that may drive the node. */
+export function conductorOf(live: readonly Conductor[], node: Placement): string | null {
+  return live.find((each) => drives(each, node))?.hostname ?? null;
+}
+
+export async function nodesDrivenBy(app: App, hostname: string): Promise<Where<Node>> {
+  const conductor = (await liveConductors(app)).find((each) => each.hostname === hostname);
+  if (!conductor) return { any: [] };
+  const { conductor_group, drivers, shards } = conductor;
+  return { conductor_group, driver: { in: drivers }, shard: shards ? { in: shards } : undefined };
+}
+
+/** A misspelt group would leave a node that nothing ever drives. A conductor that is down for now still counts. */
+export async function checkServed(
+  { app, tx }: Work,
+  { conductor_group, driver }: Omit<Placement, 'shard'>,
+): Promise<void> {
+  if (app.conductor.conductor_group === conductor_group && app.conductor.drivers.includes(driver)) return;
+  const group = await tx.conductors.list({ where: { conductor_group } });
+  if (group.some((each) => each.drivers.includes(driver))) return;
+  throw invalid(
+    `No valid host was found. No conductor in conductor_group "${conductor_group}" has the driver ${driver}. ` +
+      'Start one, or choose another group.',
+  );
+}

@@ -1,0 +1,165 @@
+import { conflict, forbidden, invalid } from '../model/errors.ts';
+import { type Node, nodeLabel } from '../model/node.ts';
+import { allowed, authorize } from '../model/policy.ts';
+import { runningStates } from '../model/states.ts';
+import type { Where } from '../store/filter.ts';
+import { addHistory } from '../store/history.ts';
+import { chassis } from './chassis.ts';
+import { checkServed } from './conductors.ts';
+import { checkEdit, checkNewHints, interfaceFields, refuseAsLocked, requireState } from './node-edits.ts';
+import { defineRecords, type Records, referenced, type Work } from './records.ts';
+
+export const ofProject = (project: string): Where<Node> => ({ any: [{ owner: project }, { lessee: project }] });
+
+function ownerOfNew({ app, caller }: Work, asked: string | null | undefined): string | null {
+  const selfOwned = caller.project !== null && app.settings['api.project_admin_can_manage_own_nodes'];
+  authorize(caller, selfOwned ? 'baremetal:node:create:self_owned_node' : 'baremetal:node:create');
+  if (selfOwned && asked && asked !== caller.project) throw invalid('The owner of your node must be your own project.');
+  return selfOwned ? caller.project : (asked ?? null);
+}
+
+/** Returns the parent's UUID. A step can reach from a parent to its children, so both need the same owner. */
+async function checkParent({ tx, caller }: Work, child: Partial<Node>, identity: string): Promise<string> {
+  await tx.exclusive('node-parents');
+  const parent = await referenced('parent_node', nodes.open(tx, caller, identity));
+  if (parent.owner !== child.owner) throw invalid(`The parent_node ${identity} has another owner than this node.`);
+  const line = new Set([child.uuid]);
+  for (
+    let each: Node | undefined = parent;
+    each;
+    each = each.parent_node ? await tx.nodes.get(each.parent_node) : undefined
+  ) {
+    if (line.has(each.uuid)) throw invalid(`With parent_node ${identity} the node would be its own ancestor.`);
+    line.add(each.uuid);
+  }
+  return parent.uuid;
+}
+
+/** Checks what `change` refers to, and works out the fields that follow from it. `node` already has the change. */
+async function settle(work: Work, node: Partial<Node>, change: Partial<Node>): Promise<Partial<Node>> {
+  const { app, tx } = work;
+  const { driver = '', driver_info = {}, conductor_group = '' } = node;
+  const derived: Partial<Node> = {};
+  if (['driver', ...interfaceFields].some((field) => field in change)) {
+    Object.assign(derived, app.drivers.resolveInterfaces(driver, node));
+  }
+  if (change.driver || change.driver_info) derived.bmc_address = app.drivers.bmcAddress({ driver, driver_info });
+  if (change.driver || 'conductor_group' in change) await checkServed(work, { driver, conductor_group });
+  if (change.chassis_uuid && !(await chassis.reader(tx).get(change.chassis_uuid))) {
+    throw invalid(`Chassis ${change.chassis_uuid} could not be found. Check chassis_uuid.`);
+  }
+  if (change.parent_node) derived.parent_node = await checkParent(work, node, change.parent_node);
+  return { ...change, ...derived };
+}
+
+/** What driver_info says of the system behind the BMC; nothing means "the only one". */
+function systemOf({ driver_info }: Node): string {
+  const { redfish_system_id, redfish_address, ipmi_target_address } = driver_info;
+  const named = [redfish_system_id, redfish_address].map((each) =>
+    typeof each === 'string' ? /\/Systems\/([^/]+)/i.exec(each)?.[1] : undefined,
+  );
+  return named.find(Boolean) ?? JSON.stringify(ipmi_target_address) ?? '';
+}
+
+async function warnOfTwins({ tx, caller }: Work, node: Node): Promise<void> {
+  if (node.bmc_address === null) return;
+  const neighbours = await tx.nodes.list({ where: { bmc_address: node.bmc_address, uuid: { not: node.uuid } } });
+  const twin = neighbours.find((each) => [systemOf(node), ''].includes(systemOf(each)) || systemOf(node) === '');
+  if (!twin) return;
+  const warn = (here: Node, other: Node): Promise<void> =>
+    addHistory(tx, here, {
+      severity: 'WARNING',
+      event_type: 'enroll',
+      event:
+        `Node ${other.uuid} has the same BMC and system as this node. ` +
+        'Neither is cleaned or deployed while the other holds a tenant. Delete one, or correct its driver_info.',
+      user: caller.user,
+      project: caller.project,
+    });
+  await warn(node, twin);
+  await warn(twin, node);
+}
+
+async function checkNewOwner({ tx, caller }: Work, node: Node): Promise<void> {
+  if (node.provision_state === 'active' && !allowed(caller, 'baremetal:node:update_owner_provisioned', node)) {
+    throw conflict(`Only a system admin can change the owner of node ${nodeLabel(node)} while it is active.`);
+  }
+  const allocation = node.allocation_uuid ? await tx.allocations.get(node.allocation_uuid) : undefined;
+  if (allocation?.owner) {
+    throw conflict(`Node ${nodeLabel(node)} is allocated to a project. Delete that allocation to change its owner.`);
+  }
+}
+
+const records: Records<Node> = defineRecords({
+  table: 'nodes',
+  policies: {
+    get: 'baremetal:node:get',
+    list: 'baremetal:node:list_all',
+    create: 'baremetal:node:create',
+    update: 'baremetal:node:update',
+    delete: 'baremetal:node:delete',
+  },
+  tenancy: { rightsOf: 'itself', list: 'baremetal:node:list', within: (any) => ({ any }) },
+  deletePolicy: (app, caller) =>
+    caller.project !== null && app.settings['api.project_admin_can_manage_own_nodes']
+      ? 'baremetal:node:delete:self_owned_node'
+      : 'baremetal:node:delete',
+
+  async create(work, given) {
+    const { settings } = work.app;
+    const wanted = {
+      ...given,
+      owner: ownerOfNew(work, given.owner),
+      conductor_group: given.conductor_group || settings.default_conductor_group.toLowerCase(),
+      resource_class: given.resource_class || settings.default_resource_class,
+    };
+    checkNewHints({}, wanted);
+    const node = await work.tx.nodes.insert(await settle(work, wanted, wanted));
+    await warnOfTwins(work, node);
+    return node;
+  },
+
+  async checkUpdate(work, node, wanted) {
+    const change = checkEdit(node, wanted);
+    checkNewHints(node, change);
+    if ('owner' in change) await checkNewOwner(work, node);
+    if (change.instance_uuid === null && node.allocation_uuid) {
+      await work.tx.allocations.delete(node.allocation_uuid);
+      change.allocation_uuid = null;
+    }
+    return settle(work, { ...node, ...change }, change);
+  },
+
+  async afterUpdate(work, before, after) {
+    if (before.bmc_address !== after.bmc_address || systemOf(before) !== systemOf(after)) {
+      await warnOfTwins(work, after);
+    }
+    if (before.maintenance === after.maintenance) return;
+    const reason = after.maintenance_reason ? `: ${after.maintenance_reason}` : '.';
+    const { user, project } = work.caller;
+    const event = after.maintenance ? `Maintenance began${reason}` : 'Maintenance ended.';
+    await addHistory(work.tx, after, { severity: 'INFO', event_type: 'maintenance', event, user, project });
+  },
+
+  async beforeDelete({ app, tx }, node) {
+    const label = nodeLabel(node);
+    if (node.instance_uuid && !node.maintenance) {
+      throw conflict(`Node ${label} is associated with instance ${node.instance_uuid}. Remove that first.`);
+    }
+    if (node.protected) throw forbidden(`Node ${label} is protected and cannot be deleted. Set protected to false.`);
+    const available = app.settings['conductor.allow_deleting_available_nodes'] ? (['available'] as const) : [];
+    requireState(node, ['enroll', 'manageable', 'adopt failed', ...available], 'delete it');
+    if (node.reservation && runningStates.includes(node.provision_state)) refuseAsLocked(node, "it can't be deleted");
+    await tx.nodes.updateWhere({ parent_node: node.uuid }, { parent_node: null });
+  },
+});
+
+export const nodes: Records<Node> = {
+  ...records,
+  async delete(app, ...rest) {
+    const node = await records.delete(app, ...rest);
+    // Not awaited: an edit never waits for a BMC.
+    app.drivers.forget(node.uuid).catch((err: unknown) => app.log.warn({ err, node: node.uuid }, 'Logout failed'));
+    return node;
+  },
+};

@@ -1,0 +1,87 @@
+import { conflict, invalid } from '../model/errors.ts';
+import { type Node, nodeLabel } from '../model/node.ts';
+import type { Port } from '../model/resources.ts';
+import { requireState, setupStates } from './node-edits.ts';
+import { checkMove, receivingNode, rightsOfPart } from './node-parts.ts';
+import { defineRecords, type Work } from './records.ts';
+
+const wiring = ['portgroup_uuid', 'pxe_enabled', 'local_link_connection', 'physical_network'] as const;
+
+/** The ports of a group are on its node, and all on one physical network. */
+async function checkMembership({ tx }: Work, port: Partial<Port>): Promise<void> {
+  if (!port.portgroup_uuid) return;
+  const group = await tx.portgroups.lock(port.portgroup_uuid);
+  if (!group || group.node_uuid !== port.node_uuid) {
+    throw invalid(`Portgroup ${port.portgroup_uuid} could not be found on this port's node. Check portgroup_uuid.`);
+  }
+  if (port.pxe_enabled && !group.standalone_ports_supported) {
+    throw conflict(`Port group ${group.uuid} doesn't support standalone ports. Set the port's pxe_enabled to false.`);
+  }
+  const others = { portgroup_uuid: group.uuid, uuid: port.uuid ? { not: port.uuid } : undefined };
+  const member = await tx.ports.find(others);
+  const network = member ? member.physical_network : (group.physical_network ?? undefined);
+  if (network !== undefined && network !== (port.physical_network ?? null)) {
+    throw conflict(`The ports of port group ${group.uuid} need the physical_network ${JSON.stringify(network)}.`);
+  }
+}
+
+function checkSmartNic({ is_smartnic, local_link_connection: link }: Partial<Port>): void {
+  if (is_smartnic && !(link?.port_id && link.hostname)) {
+    throw invalid('A Smart NIC port must have port_id and hostname in local_link_connection.');
+  }
+}
+
+function checkNoTenant(node: Node, field: string): void {
+  if (node.maintenance || (node.provision_state !== 'active' && !node.instance_uuid)) return;
+  throw conflict(`Node ${nodeLabel(node)} has an instance. Put it in maintenance to change a port's ${field}.`);
+}
+
+export const ports = defineRecords({
+  table: 'ports',
+  ...rightsOfPart('port'),
+  async create(work, given) {
+    const node = await receivingNode(work, given.node_uuid, 'baremetal:port:create');
+    const port = { ...given, node_uuid: node.uuid };
+    checkSmartNic(port);
+    await checkMembership(work, port);
+    return work.tx.ports.insert(port);
+  },
+  async checkUpdate(work, port, change, from) {
+    const node = change.node_uuid ? await checkMove(work, 'port', from, change.node_uuid) : from;
+    const rewired = wiring.find((field) => field in change);
+    if (change.address) checkNoTenant(node, 'address');
+    if (rewired) requireState(node, setupStates, `change a port's ${rewired}`);
+    if ('is_smartnic' in change || change.local_link_connection) checkSmartNic({ ...port, ...change });
+    if (change.node_uuid || 'portgroup_uuid' in change || 'physical_network' in change || change.pxe_enabled) {
+      // A port that may boot by itself can join any group, as long as this change is not what lets it.
+      await checkMembership(work, { ...port, ...change, pxe_enabled: change.pxe_enabled });
+    }
+    return change;
+  },
+});
+
+export const portgroups = defineRecords({
+  table: 'portgroups',
+  ...rightsOfPart('portgroup'),
+  async create(work, given) {
+    await receivingNode(work, given.node_uuid, 'baremetal:portgroup:create');
+    return work.tx.portgroups.insert({ ...given, mode: given.mode || work.app.settings.default_portgroup_mode });
+  },
+  async checkUpdate(work, { uuid }, change, from) {
+    const members = { portgroup_uuid: uuid };
+    if (change.mode === '') throw invalid('A port group needs a mode. Replace it instead of removing it.');
+    if (change.node_uuid) {
+      requireState(await checkMove(work, 'portgroup', from, change.node_uuid), setupStates, 'add a port group');
+      await requireEmpty(work, uuid);
+    }
+    if ('physical_network' in change)
+      await work.tx.ports.updateWhere(members, { physical_network: change.physical_network });
+    return change;
+  },
+  beforeDelete: (work, { uuid }) => requireEmpty(work, uuid),
+});
+
+async function requireEmpty({ tx }: Work, uuid: string): Promise<void> {
+  const count = await tx.ports.count({ portgroup_uuid: uuid });
+  if (count > 0) throw invalid(`Portgroup ${uuid} contains ports (${count}). Take them out of it first.`);
+}

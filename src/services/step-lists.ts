@@ -1,0 +1,84 @@
+// Stored lists of steps: deploy templates and runbooks.
+import type { Caller } from '../model/caller.ts';
+import { invalid } from '../model/errors.ts';
+import { type Node, nodeLabel } from '../model/node.ts';
+import { stepId } from '../model/operation.ts';
+import { authorize } from '../model/policy.ts';
+import type { Runbook, StepRequest } from '../model/resources.ts';
+import type { App } from './app.ts';
+import { defineRecords } from './records.ts';
+
+function withDistinctSteps<T extends { steps?: StepRequest[] }>(record: T): T {
+  const ids = record.steps?.map(stepId) ?? [];
+  const repeated = ids.find((id, index) => ids.indexOf(id) < index);
+  if (repeated) throw invalid(`steps has ${repeated} twice. Keep one of them.`);
+  return record;
+}
+
+export const deployTemplates = defineRecords({
+  table: 'deployTemplates',
+  policies: {
+    get: 'baremetal:deploy_template:get',
+    list: 'baremetal:deploy_template:get',
+    create: 'baremetal:deploy_template:create',
+    update: 'baremetal:deploy_template:update',
+    delete: 'baremetal:deploy_template:delete',
+  },
+  create: ({ tx }, given) => tx.deployTemplates.insert(withDistinctSteps(given)),
+  checkUpdate: (_work, _template, change) => withDistinctSteps(change),
+});
+
+function checkOwner(runbook: Partial<Runbook>): void {
+  if (runbook.public && runbook.owner)
+    throw invalid('A public runbook has no owner. Set public to false, or drop owner.');
+}
+
+export const runbooks = defineRecords({
+  table: 'runbooks',
+  policies: {
+    get: 'baremetal:runbook:get',
+    list: 'baremetal:runbook:list_all',
+    create: 'baremetal:runbook:create',
+    update: 'baremetal:runbook:update',
+    delete: 'baremetal:runbook:delete',
+  },
+  tenancy: {
+    rightsOf: 'itself',
+    list: 'baremetal:runbook:list',
+    within: (any) => ({ any }),
+  },
+  create({ tx, caller }, given) {
+    authorize(caller, 'baremetal:runbook:create');
+    const { project } = caller;
+    if (project !== null && (given.public || (given.owner && given.owner !== project))) {
+      throw invalid("A project's runbook can't be public, and its owner must be that project.");
+    }
+    checkOwner(given);
+    return tx.runbooks.insert({ ...withDistinctSteps(given), owner: project ?? given.owner });
+  },
+  checkUpdate(_work, runbook, wanted) {
+    const change = { ...(wanted.public && { owner: null }), ...withDistinctSteps(wanted) };
+    checkOwner({ ...runbook, ...change });
+    return change;
+  },
+});
+
+/** A runbook may run on a node that has one of its traits, or, in the older way, its name as a trait. */
+export async function openRunbookFor(
+  app: App,
+  caller: Caller,
+  node: Node,
+  identity: string,
+  approval: 'name' | 'traits',
+): Promise<Runbook> {
+  const runbook = await runbooks.open(app.store, caller, identity, 'baremetal:runbook:use');
+  const traits = approval === 'name' ? [runbook.name] : runbook.traits;
+  if (traits.length === 0) throw invalid(`Runbook ${identity} has no traits, so it fits no node. Give it one.`);
+  if (!traits.some((trait) => node.traits.includes(trait))) {
+    throw invalid(
+      `This runbook has not been approved for use on node ${nodeLabel(node)}, ` +
+        `which needs one of these traits: ${traits.join(', ')}.`,
+    );
+  }
+  return { ...runbook, steps: runbook.steps.toSorted((a, b) => a.order - b.order) };
+}

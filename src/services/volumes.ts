@@ -1,0 +1,47 @@
+import { invalid } from '../model/errors.ts';
+import type { Node } from '../model/node.ts';
+import { checkMove, receivingNode, rightsOfPart } from './node-parts.ts';
+import { defineRecords, type Work } from './records.ts';
+
+/** A running machine may be using the volume. */
+function requirePowerOff(node: Node, action: string): void {
+  if (node.power_state === 'power off') return;
+  throw invalid(
+    `The requested action "${action}" can not be performed on node "${node.uuid}" while it is in state ` +
+      `"${node.power_state ?? 'unknown power'}". Power it off first.`,
+  );
+}
+
+function volumeRules(noun: string) {
+  return {
+    ...rightsOfPart('volume'),
+    async checkUpdate<C extends { node_uuid?: string }>(work: Work, _: unknown, change: C, from: Node): Promise<C> {
+      if (change.node_uuid) requirePowerOff(await checkMove(work, 'volume', from, change.node_uuid), `${noun} update`);
+      requirePowerOff(from, `${noun} update`);
+      return change;
+    },
+    beforeDelete(_work: Work, _record: unknown, node: Node): void {
+      if (!['enroll', 'manageable', 'adopt failed'].includes(node.provision_state)) {
+        requirePowerOff(node, `${noun} deletion`);
+      }
+    },
+  };
+}
+
+export const volumeConnectors = defineRecords({
+  table: 'volumeConnectors',
+  ...volumeRules('volume connector'),
+  async create(work, given) {
+    await receivingNode(work, given.node_uuid, 'baremetal:volume:create');
+    return work.tx.volumeConnectors.insert(given);
+  },
+});
+
+export const volumeTargets = defineRecords({
+  table: 'volumeTargets',
+  ...volumeRules('volume target'),
+  async create(work, given) {
+    await receivingNode(work, given.node_uuid, 'baremetal:volume:create');
+    return work.tx.volumeTargets.insert(given);
+  },
+});
