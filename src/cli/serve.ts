@@ -1,3 +1,28 @@
 import type { Command } from 'commander';
+import { type ServiceFlags, withServiceFlags } from './service-flags.ts';
 
-export function register(_program: Command): void {}
+/** Resolves at the first SIGINT or SIGTERM. A second one ends the process at once. */
+function stopSignal(): Promise<null> {
+  return new Promise((resolve) => {
+    const stop = (): void => {
+      process.off('SIGINT', stop).off('SIGTERM', stop);
+      resolve(null);
+    };
+    process.on('SIGINT', stop).on('SIGTERM', stop);
+  });
+}
+
+export function register(program: Command): void {
+  withServiceFlags(program.command('serve').description('run the service'))
+    .option('--listen <HOST:PORT>', "the API's address", '127.0.0.1:6385')
+    .action(async (flags: ServiceFlags & { listen: string }) => {
+      const stopped = stopSignal();
+      const { startService } = await import('../server/index.ts');
+      const service = await startService(flags);
+      console.log(`Wrought is listening on ${service.url}, and for machines on ${service.machinesUrl}`);
+      const failure = await Promise.race([stopped, service.failed]);
+      await service.close();
+      if (failure) throw new Error(failure);
+      process.exit(0);
+    });
+}

@@ -19,16 +19,16 @@ import type { Drivers } from './drivers.ts';
 import type { Driver } from './hardware.ts';
 import type { Images } from './images.ts';
 
-export type Outcome =
-  /** `replan` rewrites the steps after this one, as part of the same checkpoint. */
-  | { kind: 'done'; replan?: (remaining: PlannedStep[]) => PlannedStep[] }
-  /** The lease is released until `ms` have passed, or something wakes the node. */
-  | { kind: 'wait'; shows: 'running' | 'waiting' | 'held'; ms: number | null; note: string };
+/** The lease is released until `ms` have passed, or something wakes the node. */
+export type Wait = { kind: 'wait'; shows: 'running' | 'waiting' | 'held'; ms: number | null; note: string };
+
+/** `replan` rewrites the steps after this one, as part of the same checkpoint. */
+export type Outcome = { kind: 'done'; replan?: (remaining: PlannedStep[]) => PlannedStep[] } | Wait;
 
 export const done: Outcome = { kind: 'done' };
 
 /** The node shows its phase's waiting state, such as `clean wait`. */
-export function waitFor(note: string, ms: number): Outcome {
+export function waitFor(note: string, ms: number): Wait {
   return { kind: 'wait', shows: 'waiting', ms, note };
 }
 
@@ -55,6 +55,7 @@ export type Effect =
   | { kind: 'begin-boot'; boot: Pick<AgentBoot, 'token' | 'token_given_by' | 'inspect'> }
   | { kind: 'update-boot'; change: Partial<Fields<AgentBoot>> }
   | { kind: 'end-boot' }
+  | { kind: 'agent-log'; archive: string }
   /** Removes the tenant's allocation, config drive, volume targets and VIFs. */
   | { kind: 'release-tenant' };
 
@@ -95,9 +96,9 @@ export interface StepContext {
   /** False while machines get the stand-in CD, which only simulated machines can boot. */
   ramdiskIsBuilt(): Promise<boolean>;
   /** Queues effects. They are stored with the step's outcome, all or none, and dropped if it throws. */
-  record(...effects: Effect[]): void;
+  record: (...effects: Effect[]) => void;
   /** Stores effects now: before an action that a later call must know of, or to outlive a failure. */
-  save(...effects: Effect[]): Promise<void>;
+  save: (...effects: Effect[]) => Promise<void>;
 }
 
 /** The phases in which a user can name a step. */
@@ -119,7 +120,7 @@ export interface StepDefinition {
   abortable?: boolean;
   /** `fail` is for what can't be observed afterwards, such as a firmware flash. */
   afterCrash: 'rerun' | 'fail';
-  /** For how many seconds transient errors are tried again; 120 by default. */
+  /** For how many seconds transient errors are tried again; by default 120, or as long as an agent may be silent. */
   patience?: number;
   run(context: StepContext): Promise<Outcome>;
 }

@@ -23,7 +23,14 @@ export type InterfaceFields = { [K in InterfaceKind as `${K}_interface`]: string
 export type PowerState = 'power on' | 'power off';
 export type PowerTarget = PowerState | 'rebooting' | 'soft power off' | 'soft rebooting';
 export type BootMode = 'uefi' | 'bios';
-export type Fault = 'power failure' | 'clean failure' | 'service failure' | 'rescue abort failure';
+export const faults = [
+  'power failure',
+  'clean failure',
+  'service failure',
+  'rescue abort failure',
+  'restored from backup',
+] as const;
+export type Fault = (typeof faults)[number];
 
 export interface Node extends Stored, InterfaceFields {
   name: string | null;
@@ -52,6 +59,8 @@ export interface Node extends Stored, InterfaceFields {
   target_provision_state: ProvisionState | null;
   provision_updated_at: string | null;
   power_state: PowerState | null;
+  /** Whether power_state comes from our own reading, and not from an import. */
+  power_observed: boolean;
   target_power_state: PowerState | null;
   boot_mode: BootMode | null;
   secure_boot: boolean | null;

@@ -24,11 +24,20 @@ export interface Attempt {
   note: string | null;
   /** Transient errors in a row. */
   retries: number;
+  /** When the first of them came. */
+  failingSince: number | null;
   /** How often a conductor died while running it. */
   crashes: number;
 }
 
-export const freshAttempt: Attempt = { startedAt: null, memo: {}, note: null, retries: 0, crashes: 0 };
+export const freshAttempt: Attempt = {
+  startedAt: null,
+  memo: {},
+  note: null,
+  retries: 0,
+  failingSince: null,
+  crashes: 0,
+};
 
 export interface Failure {
   message: string;
@@ -66,6 +75,9 @@ export interface Operation extends Stored {
 export function stepId(step: { interface: string; step: string }): string {
   return `${step.interface}.${step.step}`;
 }
+
+/** Steps of this interface are the planner's own; users neither name nor see them. */
+export const coreInterface = 'core';
 
 /** One boot of the agent's ramdisk. A node has at most one; times are milliseconds since 1970. */
 export interface AgentBoot extends Stored {

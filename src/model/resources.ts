@@ -152,6 +152,14 @@ export interface ConfigDrive extends Stored {
   content: Json;
 }
 
+/** What the agent handed back at the end of an operation. */
+export interface AgentLog extends Stored {
+  node_uuid: string;
+  operation_uuid: string;
+  /** A gzipped tar archive, in base64. */
+  archive: string;
+}
+
 export interface Conductor extends Stored {
   hostname: string;
   conductor_group: string;

@@ -64,6 +64,7 @@ export const tables = {
     target_provision_state: plain,
     provision_updated_at: plain,
     power_state: plain,
+    power_observed: flag(false),
     target_power_state: plain,
     boot_mode: plain,
     secure_boot: flag(null),
@@ -249,6 +250,11 @@ export const tables = {
     heartbeat_at: plain,
     cut_off_at: plain,
     inspection: json(null),
+  }),
+  agentLogs: table<resources.AgentLog>('agent_logs', 'agent log', {
+    node_uuid: plain,
+    operation_uuid: plain,
+    archive: secret(null),
   }),
   tokens: table<resources.Token>('tokens', 'token', {
     name: plain,

@@ -41,6 +41,22 @@ export function seconds(fallback: number, help: string): Setting<number> {
   return { default: fallback, help, parse };
 }
 
+export type DelayRange = readonly [shortest: number, longest: number];
+
+export function fakeDelay(what: string): Setting<DelayRange> {
+  const help = `Seconds that a fake ${what} call takes; "2,5" is a random time in that range.`;
+  const parse = (value: unknown): DelayRange => {
+    const parts = typeof value === 'string' ? value.split(',') : [value];
+    if (parts.length > 2) must('a number of seconds, or two with a comma between them');
+    const times = parts.map((part) => seconds(0, help).parse(part));
+    return [Math.min(...times), Math.max(...times)];
+  };
+  return { default: [0, 0], help, parse };
+}
+
+export const drawDelayMs = ([shortest, longest]: DelayRange): number =>
+  (shortest + Math.random() * (longest - shortest)) * 1000;
+
 /** Where the default is null, an empty value means "not set". */
 export function text<D extends string | null>(fallback: D, help: string): Setting<string | D> {
   const parse = (value: unknown): string | D => {

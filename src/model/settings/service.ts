@@ -7,6 +7,7 @@ export const serviceSettings = {
     'info',
     'The least important kind of log line to write.',
   ),
+  log_file: text(null, 'Where log lines go. By default to standard error.'),
   'machines.listen': text(
     null,
     "HOST:PORT of the listener for machines. By default the API's host, and its port plus 1000.",

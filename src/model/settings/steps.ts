@@ -1,4 +1,4 @@
-import { flag, integer, seconds, stepPriorities, text } from './kinds.ts';
+import { choice, fakeDelay, flag, integer, seconds, stepPriorities } from './kinds.ts';
 
 export const stepSettings = {
   'conductor.automated_clean': flag(
@@ -21,6 +21,17 @@ export const stepSettings = {
     'How long a boot may stay silent after a restart of the service before it is tried again.',
   ),
   'api.ramdisk_heartbeat_timeout': integer(300, 'Seconds of silence after which an agent counts as gone.', 1),
+  'agent.deploy_logs_collect': choice(
+    ['always', 'on_failure', 'never'],
+    'on_failure',
+    "When to fetch and keep the agent's logs.",
+  ),
+  'conductor.allow_provisioning_in_maintenance': flag(true, 'Allow `provide` and `clean` on a node in maintenance.'),
+  'conductor.automatic_lessee_source': choice(
+    ['instance', 'request', 'none'],
+    'instance',
+    "Whose project becomes a deployed node's lessee: instance_info.project_id, the caller's, or none.",
+  ),
   'deploy.fast_track': flag(false, 'Keep the agent running between inspection, cleaning and deploy.'),
-  'fake.deploy_delay': text('0', 'Seconds that a fake deploy step takes; "2,5" is a random time in that range.'),
+  'fake.deploy_delay': fakeDelay('deploy'),
 };

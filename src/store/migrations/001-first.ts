@@ -21,7 +21,8 @@ CREATE TABLE nodes (
   parent_node ${text}, conductor_group ${text} NOT NULL, shard ${text}, owner ${text}, lessee ${text},
   instance_uuid ${text}, instance_name ${text}, instance_info text NOT NULL, allocation_uuid ${text},
   provision_state ${text} NOT NULL, target_provision_state ${text}, provision_updated_at ${text},
-  power_state ${text}, target_power_state ${text}, boot_mode ${text}, secure_boot integer, health ${text},
+  power_state ${text}, power_observed integer NOT NULL,
+  target_power_state ${text}, boot_mode ${text}, secure_boot integer, health ${text},
   last_error ${text}, clean_step text NOT NULL, deploy_step text NOT NULL, service_step text NOT NULL,
   raid_config text NOT NULL, target_raid_config text NOT NULL, inspection_started_at ${text},
   inspection_finished_at ${text}, console_enabled integer NOT NULL, maintenance integer NOT NULL,
@@ -169,6 +170,14 @@ CREATE TABLE agent_boots (
 );
 CREATE UNIQUE INDEX agent_boots__uuid ON agent_boots (uuid);
 CREATE UNIQUE INDEX agent_boots__node_uuid ON agent_boots (node_uuid);
+
+CREATE TABLE agent_logs (
+  ${stored}, node_uuid ${text} NOT NULL, archive text NOT NULL,
+  operation_uuid ${text} NOT NULL REFERENCES operations (uuid) ON DELETE CASCADE
+);
+CREATE UNIQUE INDEX agent_logs__uuid ON agent_logs (uuid);
+CREATE INDEX agent_logs_by_node_uuid ON agent_logs (node_uuid);
+CREATE INDEX agent_logs_by_operation_uuid ON agent_logs (operation_uuid);
 
 CREATE TABLE tokens (
   ${stored}, name ${text}, hash ${text} NOT NULL, role ${text} NOT NULL, project ${text}, expires_at ${text},

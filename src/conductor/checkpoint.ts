@@ -1,0 +1,122 @@
+// What becomes of an operation and its node when a step is done, waits or fails.
+import { timestamp } from '../base/clock.ts';
+import { omit } from '../base/json.ts';
+import type { Outcome, Wait } from '../interfaces/step.ts';
+import { freshAttempt, type PlannedStep, stepId } from '../model/operation.ts';
+import { atRest, inProgress, isVisible } from '../model/progress.ts';
+import { stateOf } from '../model/states.ts';
+import { planCleanUp } from '../steps/planner.ts';
+import { publicText } from '../store/history.ts';
+import type { Work } from './draft.ts';
+import { note } from './effects.ts';
+
+const faults = { clean: 'clean failure', service: 'service failure' } as const;
+
+/** Shows the failure on the node. It can come before the clean-up has ended, so that a dead BMC doesn't delay it. */
+export async function announceFailure(work: Work): Promise<void> {
+  const { node, operation } = work;
+  const { failure, goal, verb } = operation.value;
+  if (!failure || failure.announced) return;
+  const { message, phase } = failure;
+  if (phase && goal) {
+    const state = stateOf(phase, 'failed');
+    node.set(atRest(node.value, state, state === 'enroll' || state === 'error' ? null : goal));
+  }
+  if (verb !== 'refresh') node.set({ last_error: message });
+  if (failure.fault && (phase === 'clean' || phase === 'service')) {
+    node.set({ maintenance: true, fault: faults[phase], maintenance_reason: node.value.maintenance_reason ?? message });
+  }
+  if (phase === 'inspect' && goal) node.set({ inspection_started_at: null });
+  await note(work, { severity: verb === 'refresh' ? 'WARNING' : 'ERROR', event: message });
+  operation.set({ failure: { ...failure, announced: true } });
+}
+
+async function succeed(work: Work): Promise<void> {
+  const { node, operation } = work;
+  const { goal, verb, created_at } = operation.value;
+  if (!goal) return;
+  node.set(atRest(node.value, goal === 'available' && node.value.retired ? 'manageable' : goal, null));
+  if (verb === 'inspect') node.set({ inspection_started_at: null, inspection_finished_at: timestamp() });
+  const duration_seconds = Math.round((Date.now() - Date.parse(created_at)) / 1000);
+  await note(work, {
+    severity: 'INFO',
+    event: `${verb} is done; the node is ${node.value.provision_state}.`,
+    duration_seconds,
+  });
+}
+
+async function finish(work: Work): Promise<void> {
+  const { tx, node, operation } = work;
+  const { uuid, failure, abort_requested, verb } = operation.value;
+  await (failure ? announceFailure(work) : succeed(work));
+  if (verb === 'rescue') node.set({ instance_info: omit(node.value.instance_info, ['rescue_password']) });
+  if (verb === 'power') {
+    const queued = await tx.operations.count({
+      node_uuid: node.value.uuid,
+      status: 'running',
+      verb,
+      uuid: { not: uuid },
+    });
+    if (queued === 0) node.set({ target_power_state: null });
+  }
+  operation.set({
+    status: failure ? (abort_requested ? 'aborted' : 'failed') : 'succeeded',
+    slot: null,
+    finished_at: timestamp(),
+  });
+}
+
+function show({ node, operation }: Work, activity: Wait['shows']): void {
+  if (operation.value.goal && !operation.value.failure) node.set(inProgress(node.value, operation.value, activity));
+}
+
+/** Replaces what follows the cursor, and moves the cursor on. */
+async function moveOn(work: Work, following: PlannedStep[]): Promise<void> {
+  const { steps, cursor } = work.operation.value;
+  work.operation.set({
+    steps: [...steps.slice(0, cursor + 1), ...following],
+    cursor: cursor + 1,
+    attempt: freshAttempt,
+  });
+  if (following.length === 0) await finish(work);
+  else show(work, 'running');
+}
+
+export async function fail(work: Work, message: string): Promise<void> {
+  const { node, operation } = work;
+  const { steps, cursor, failure, abort_requested, goal } = operation.value;
+  if (failure) {
+    await note(work, { severity: 'WARNING', event: `Cleaning up after the failure failed too: ${message}` });
+    return moveOn(work, steps.slice(cursor + 1));
+  }
+  const step = steps[cursor];
+  // After a failed step the machine may be in any condition, so it waits for a person.
+  const fault = goal !== null && step !== undefined && isVisible(step) && !abort_requested;
+  const cleanUp = planCleanUp(node.value, operation.value);
+  operation.set({
+    failure: { message: publicText(node.value, message), phase: step?.phase ?? null, fault, announced: false },
+  });
+  return moveOn(work, cleanUp);
+}
+
+export function abort(work: Work, when: 'during' | 'after'): Promise<void> {
+  const { verb, steps, cursor } = work.operation.value;
+  const step = steps[cursor];
+  return fail(
+    work,
+    `By request, ${verb} was aborted${step && isVisible(step) ? ` ${when} step ${stepId(step)}` : ''}.`,
+  );
+}
+
+export function complete(work: Work, { replan }: Extract<Outcome, { kind: 'done' }>): Promise<void> {
+  const { steps, cursor, abort_requested, failure } = work.operation.value;
+  const remaining = steps.slice(cursor + 1);
+  if (abort_requested && !failure && remaining.length > 0) return abort(work, 'after');
+  return moveOn(work, replan ? replan(remaining) : remaining);
+}
+
+export function wait(work: Work, { shows, note: text }: Pick<Wait, 'shows' | 'note'>): void {
+  const { node, operation } = work;
+  operation.set({ attempt: { ...operation.value.attempt, note: publicText(node.value, text), crashes: 0 } });
+  show(work, shows);
+}

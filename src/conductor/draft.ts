@@ -1,0 +1,42 @@
+import type { Node } from '../model/node.ts';
+import type { Operation } from '../model/operation.ts';
+import type { Transaction } from '../store/store.ts';
+
+/** A record being changed inside one transaction, and written once at its end. */
+export interface Draft<T> {
+  readonly value: T;
+  set(change: Partial<T>): void;
+  flush(): Promise<void>;
+}
+
+export function draftOf<T extends { uuid: string }>(
+  record: T,
+  table: { update(uuid: string, change: Partial<T>): Promise<T> },
+): Draft<T> {
+  let value = record;
+  let stored = record;
+  return {
+    get value() {
+      return value;
+    },
+    set(change) {
+      value = { ...value, ...change };
+    },
+    async flush() {
+      const differs = ([key, each]: [string, unknown]): boolean => {
+        const before = stored[key as keyof T];
+        return each !== before && JSON.stringify(each) !== JSON.stringify(before);
+      };
+      const changed = Object.entries(value).filter(differs);
+      if (changed.length > 0) value = await table.update(record.uuid, Object.fromEntries(changed) as Partial<T>);
+      stored = value;
+    },
+  };
+}
+
+/** A node and one of its operations, under a lease that the transaction has checked. */
+export interface Work {
+  tx: Transaction;
+  node: Draft<Node>;
+  operation: Draft<Operation>;
+}

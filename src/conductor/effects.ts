@@ -1,0 +1,139 @@
+// Stores what a step asked to have stored.
+import { omit } from '../base/json.ts';
+import type { Effect } from '../interfaces/step.ts';
+import type { Settings } from '../model/settings/index.ts';
+import { stateOf } from '../model/states.ts';
+import { addHistory, type HistoryEntry } from '../store/history.ts';
+import type { Work } from './draft.ts';
+
+const keptAgentLogs = 10;
+
+/** A line of history about the operation, signed with who asked for it. */
+export function note(
+  { tx, node, operation }: Work,
+  entry: Omit<HistoryEntry, 'event_type'> & { event_type?: string },
+): Promise<void> {
+  const { steps, cursor, failure, user, project } = operation.value;
+  const phase = failure ? failure.phase : (steps[cursor] ?? steps.at(-1))?.phase;
+  return addHistory(tx, node.value, {
+    ...entry,
+    event_type: entry.event_type ?? (phase ? stateOf(phase, 'running') : 'power'),
+    user,
+    project,
+  });
+}
+
+async function endBoot({ tx, node }: Work): Promise<void> {
+  await tx.agentBoots.deleteWhere({ node_uuid: node.value.uuid });
+  node.set({ driver_internal_info: omit(node.value.driver_internal_info, ['agent_url', 'agent_version']) });
+}
+
+async function releaseTenant({ tx, node }: Work): Promise<void> {
+  const own = { node_uuid: node.value.uuid };
+  for (const table of [tx.allocations, tx.configDrives, tx.volumeTargets]) await table.deleteWhere(own);
+  const attachable = [
+    [tx.ports, await tx.ports.list({ where: own })],
+    [tx.portgroups, await tx.portgroups.list({ where: own })],
+  ] as const;
+  for (const [table, records] of attachable) {
+    for (const { uuid, internal_info } of records) {
+      if ('tenant_vif_port_id' in internal_info)
+        await table.update(uuid, { internal_info: omit(internal_info, ['tenant_vif_port_id']) });
+    }
+  }
+}
+
+async function replaceByName<T extends { uuid: string }>(
+  table: {
+    update(uuid: string, change: Partial<T>): Promise<T>;
+    insert(record: Partial<T>): Promise<T>;
+    delete(uuid: string): Promise<boolean>;
+  },
+  key: keyof T,
+  stored: T[],
+  wanted: Partial<T>[],
+): Promise<void> {
+  const left = new Map(stored.map((record) => [record[key] as unknown, record]));
+  for (const record of wanted) {
+    const before = left.get(record[key]);
+    left.delete(record[key]);
+    if (!before) await table.insert(record);
+    else if (JSON.stringify({ ...before, ...record }) !== JSON.stringify(before))
+      await table.update(before.uuid, record);
+  }
+  for (const { uuid } of left.values()) await table.delete(uuid);
+}
+
+async function applyEffect(work: Work, effect: Effect, settings: Settings): Promise<unknown> {
+  const { tx, node, operation } = work;
+  const own = { node_uuid: node.value.uuid };
+  const newestFirst = { where: own, sort: { key: 'id', direction: 'desc' }, columns: ['uuid'] } as const;
+  switch (effect.kind) {
+    case 'node': {
+      const change = effect.change(node.value);
+      return node.set(change.power_state ? { ...change, power_observed: true } : change);
+    }
+    case 'add-port': {
+      const taken = await tx.ports.find({ address: effect.port.address });
+      if (!taken) return tx.ports.insert({ ...effect.port, ...own });
+      const event = `No port was made for ${taken.address}: node ${taken.node_uuid} has that address.`;
+      return taken.node_uuid === own.node_uuid || note(work, { severity: 'WARNING', event });
+    }
+    case 'update-port':
+      return tx.ports.updateWhere({ ...own, uuid: effect.uuid }, effect.change);
+    case 'delete-port':
+      return tx.ports.deleteWhere({ ...own, uuid: effect.uuid });
+    case 'inventory': {
+      await tx.inventories.insert({ ...effect.record, ...own });
+      const old = (await tx.inventories.list(newestFirst)).slice(settings['inventory.history_limit']);
+      return tx.inventories.deleteWhere({ uuid: { in: old.map(({ uuid }) => uuid) } });
+    }
+    case 'amend-inventory': {
+      const [newest] = await tx.inventories.list({ ...newestFirst, limit: 1 });
+      return newest && tx.inventories.update(newest.uuid, { plugin_data: effect.plugin_data });
+    }
+    case 'bios-settings':
+      return replaceByName(
+        tx.biosSettings,
+        'name',
+        await tx.biosSettings.list({ where: own }),
+        effect.settings.map((each) => ({ ...each, ...own })),
+      );
+    case 'firmware': {
+      const stored = await tx.firmwareComponents.list({ where: own });
+      const firstSeen = new Map(stored.map((each) => [each.component, each.initial_version]));
+      const wanted = effect.components.map((each) => ({
+        ...each,
+        ...own,
+        initial_version: firstSeen.get(each.component) ?? each.initial_version,
+      }));
+      return replaceByName(tx.firmwareComponents, 'component', stored, wanted);
+    }
+    case 'history':
+      return note(work, { severity: effect.severity, event: effect.event, event_type: effect.event_type });
+    case 'memo': {
+      const { attempt } = operation.value;
+      return operation.set({ attempt: { ...attempt, memo: { ...attempt.memo, ...effect.memo } } });
+    }
+    case 'facts':
+      return operation.set({ facts: { ...operation.value.facts, ...effect.facts } });
+    case 'begin-boot':
+      await endBoot(work);
+      return tx.agentBoots.insert({ ...effect.boot, ...own });
+    case 'update-boot':
+      return tx.agentBoots.updateWhere(own, effect.change);
+    case 'end-boot':
+      return endBoot(work);
+    case 'agent-log': {
+      await tx.agentLogs.insert({ ...own, operation_uuid: operation.value.uuid, archive: effect.archive });
+      const old = (await tx.agentLogs.list(newestFirst)).slice(keptAgentLogs);
+      return tx.agentLogs.deleteWhere({ uuid: { in: old.map(({ uuid }) => uuid) } });
+    }
+    case 'release-tenant':
+      return releaseTenant(work);
+  }
+}
+
+export async function applyEffects(work: Work, effects: readonly Effect[], settings: Settings): Promise<void> {
+  for (const effect of effects) await applyEffect(work, effect, settings);
+}

@@ -1,0 +1,95 @@
+import { setMaxListeners } from 'node:events';
+import { repeat } from '../base/repeat.ts';
+import { messageOf } from '../base/text.ts';
+import type { Environment } from './environment.ts';
+import { callNextInLine } from './fleet-limits.ts';
+import { join, leave, membership } from './membership.ts';
+import { type ForcePower, powerSync } from './power-sync.ts';
+import { prune } from './retention.ts';
+import { createWorkers, type Workers } from './workers.ts';
+
+export interface ConductorOptions {
+  /** No other conductor can use this database. */
+  alone: boolean;
+  forcePower: ForcePower;
+  /** Another process has started under this conductor's name. */
+  onReplaced: () => void;
+}
+
+export interface RunningConductor {
+  counts: Workers['counts'];
+  /** Hands its nodes over, and leaves. */
+  stop(): Promise<void>;
+}
+
+// The sweep delivers what the engine has not: after a crash or outage, or when a job went to a conductor of other shards.
+const sweepSeconds = 0.5;
+
+export async function startConductor(env: Environment, options: ConductorOptions): Promise<RunningConductor> {
+  const { store, settings, self, log } = env;
+  if (
+    settings['conductor.heartbeat_interval'] <= 0 ||
+    settings['conductor.heartbeat_timeout'] < 3 * settings['conductor.heartbeat_interval']
+  ) {
+    throw new Error(
+      'conductor.heartbeat_timeout must be at least three times conductor.heartbeat_interval, and that above 0.',
+    );
+  }
+  const workers = createWorkers(env);
+  // Before joining: on PostgreSQL this installs the engine that every wake-up is written to.
+  let joined = false;
+  const stopDelivery = await store.deliverWakeups(self.conductor_group, (node) => joined && workers.deliver(node));
+  await join(env, options.alone).catch(async (error: unknown) => {
+    await stopDelivery();
+    throw error;
+  });
+  joined = true;
+
+  const peers = membership(env, workers, options.onReplaced);
+  const chores = new AbortController();
+  const beating = new AbortController();
+  setMaxListeners(0, chores.signal);
+  const every = (
+    seconds: number,
+    what: string,
+    work: () => Promise<void>,
+    { signal } = chores,
+  ): Promise<void> | undefined =>
+    seconds > 0
+      ? repeat(seconds * 1000, signal, (error) => log.warn({ task: what }, messageOf(error)), work)
+      : undefined;
+
+  const interval = settings['conductor.heartbeat_interval'];
+  const beats = every(interval, 'heartbeat', () => peers.beat(), beating);
+  const loops = [
+    every(sweepSeconds, 'sweep', async () => {
+      for (const node of await store.leases.overdue(self, 250)) workers.deliver(node);
+      await workers.noticeAborts();
+    }),
+    every(interval / 2, 'recovery', async () => {
+      if (!options.alone) await peers.reap();
+      await workers.recoverOrphans();
+      await callNextInLine(store, settings);
+    }),
+    every(options.alone ? 0 : interval / 2, 'watchdog', async () => peers.dropWorkIfCutOff()),
+    every(
+      settings['conductor.sync_power_state_interval'],
+      'power sync',
+      powerSync(env, options.forcePower, chores.signal),
+    ),
+    every(settings['conductor.node_history_cleanup_interval'], 'retention', () => prune(store, settings)),
+  ];
+
+  return {
+    counts: () => workers.counts(),
+    async stop() {
+      chores.abort();
+      // Delivery stops first, so that the wake-ups of the released nodes go to a peer.
+      await stopDelivery();
+      await workers.handOver();
+      beating.abort();
+      await Promise.all([beats, ...loops].flatMap((loop) => loop ?? []));
+      await leave(env).catch((error: unknown) => log.warn({}, `Could not sign off: ${messageOf(error)}`));
+    },
+  };
+}

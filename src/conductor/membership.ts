@@ -1,0 +1,74 @@
+// A conductor among its peers: it beats, gives up those that don't, and takes over their nodes.
+import type { Environment } from './environment.ts';
+import { freeLeases, suspectBoots } from './recovery.ts';
+import type { Workers } from './workers.ts';
+
+/** `alone` is for SQLite, where whoever was registered before must be dead. */
+export async function join({ store, self }: Environment, alone: boolean): Promise<void> {
+  const restarted = await store.transaction(async (tx) => {
+    await tx.exclusive('conductors');
+    const earlier = await tx.conductors.deleteWhere(alone ? {} : { hostname: self.hostname });
+    await tx.conductors.insert(self);
+    await tx.liveness.beat(self.uuid);
+    return earlier > 0;
+  });
+  await freeLeases(store, await store.leases.abandoned());
+  if (restarted) await suspectBoots(store);
+}
+
+export async function leave({ store, self }: Environment): Promise<void> {
+  await store.transaction((tx) => tx.conductors.updateWhere({ uuid: self.uuid }, { alive: false }));
+  await suspectBoots(store);
+}
+
+export interface Membership {
+  beat(): Promise<void>;
+  /** Runs apart from beat(), which can hang for as long as the database does. */
+  dropWorkIfCutOff(): void;
+  reap(): Promise<void>;
+}
+
+export function membership(env: Environment, workers: Workers, onReplaced: () => void): Membership {
+  const { store, self, settings, log } = env;
+  const timeoutMs = settings['conductor.heartbeat_timeout'] * 1000;
+  let lastBeat = performance.now();
+  // Peers could not beat during an outage either, so none is given up until we have been back for a full period.
+  let steadySince = performance.now();
+  let bootsInDoubt = false;
+
+  return {
+    async beat() {
+      const began = performance.now();
+      const standing = await store
+        .urgentTransaction((tx) => tx.liveness.beat(self.uuid))
+        .catch((error: unknown) => {
+          steadySince = Number.POSITIVE_INFINITY;
+          bootsInDoubt = true;
+          throw error;
+        });
+      if (standing !== 'alive') workers.dropAll();
+      if (standing === 'replaced') return onReplaced();
+      if (standing === 'revived')
+        log.warn({}, 'Peers had given this conductor up for dead; it has dropped its work and joined again');
+      const now = performance.now();
+      steadySince =
+        now - lastBeat > timeoutMs / 2 + settings['conductor.heartbeat_interval'] * 1000
+          ? now
+          : Math.min(steadySince, now);
+      lastBeat = began;
+    },
+    dropWorkIfCutOff() {
+      if (performance.now() - lastBeat > timeoutMs) workers.dropAll();
+    },
+    async reap() {
+      const now = performance.now();
+      const steady = now - steadySince >= timeoutMs && now - lastBeat < timeoutMs / 2;
+      const dead = steady ? await store.transaction((tx) => tx.liveness.declareDead(timeoutMs)) : [];
+      for (const conductor of dead) log.warn({ conductor }, 'A conductor is dead; its nodes go on elsewhere');
+      bootsInDoubt ||= dead.length > 0;
+      await freeLeases(store, await store.leases.abandoned());
+      if (bootsInDoubt) await suspectBoots(store);
+      bootsInDoubt = false;
+    },
+  };
+}

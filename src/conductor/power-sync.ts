@@ -1,0 +1,160 @@
+// Reads every idle node's power state now and then. It takes no lease and writes only what has changed.
+import { createHash } from 'node:crypto';
+import { sleep, withDeadline } from '../base/clock.ts';
+import { createLimiter } from '../base/limiter.ts';
+import { messageOf } from '../base/text.ts';
+import type { Node, PowerState } from '../model/node.ts';
+import { drives, type Placement } from '../model/placement.ts';
+import type { Conductor } from '../model/resources.ts';
+import { heldStates, runningStates, waitingStates } from '../model/states.ts';
+import { addHistory, type HistoryEntry, publicText } from '../store/history.ts';
+import { withinReach } from '../store/leases.ts';
+import type { Environment } from './environment.ts';
+
+const pageSize = 200;
+const readingSeconds = 60;
+// A BMC that is slower than this gives its place to the next, so dead ones don't hold up the round.
+const placeMs = 1000;
+const unwatched = new Set<string>(['enroll', ...runningStates, ...waitingStates, ...heldStates]);
+
+/** The highest hash wins, so a conductor that comes or goes moves only its own share. */
+export function watcherOf(node: Placement & { uuid: string }, live: readonly Conductor[]): Conductor | undefined {
+  const able = live.filter((conductor) => drives(conductor, node));
+  const score = ({ hostname }: Conductor): number =>
+    createHash('sha256').update(`${hostname} ${node.uuid}`).digest().readUInt32BE();
+  return able.length < 2 ? able[0] : able.reduce((best, each) => (score(each) > score(best) ? each : best));
+}
+
+export type ForcePower = (node: string, state: PowerState) => Promise<void>;
+
+/** Returns the function that does one round. */
+export function powerSync(env: Environment, forcePower: ForcePower, signal: AbortSignal): () => Promise<void> {
+  const { store, settings, log } = env;
+  const places = createLimiter(settings['conductor.sync_power_state_workers']);
+  const reading = new Set<string>();
+  const failures = new Map<string, { count: number; at: number }>();
+
+  /** A node that changed while its BMC was read may have had its power changed too, so it waits for the next round. */
+  const write = (before: Node, change: Partial<Node>, entry?: Omit<HistoryEntry, 'event_type'>): Promise<void> =>
+    store.transaction(async (tx) => {
+      const node = await tx.nodes.lock(before.uuid);
+      if (!node || node.updated_at !== before.updated_at || node.reservation !== null) return;
+      await tx.nodes.update(node.uuid, change);
+      if (entry) await addHistory(tx, node, { ...entry, event_type: 'monitoring' });
+    });
+
+  function isDue(node: Node): boolean {
+    if (unwatched.has(node.provision_state) || node.reservation !== null || node.target_power_state !== null)
+      return false;
+    if (!node.maintenance) return true;
+    const pause = settings['conductor.power_failure_recovery_interval'] * 1000;
+    return node.fault === 'power failure' && pause > 0 && Date.now() - (failures.get(node.uuid)?.at ?? 0) >= pause;
+  }
+
+  async function failed(node: Node, error: unknown): Promise<void> {
+    const count = (failures.get(node.uuid)?.count ?? 0) + 1;
+    failures.set(node.uuid, { count, at: Date.now() });
+    if (node.maintenance || count <= settings['conductor.power_state_sync_max_retries']) return;
+    const event = publicText(
+      node,
+      `The power state could not be read ${count} times in a row, so the node is in maintenance until its BMC answers again. ${messageOf(error)}`,
+    );
+    const change = {
+      maintenance: true,
+      maintenance_reason: event,
+      fault: 'power failure',
+      last_error: event,
+      power_state: null,
+    } as const;
+    await write(node, change, { severity: 'ERROR', event });
+  }
+
+  async function found(node: Node, state: PowerState, health: string | null): Promise<void> {
+    const seen = { power_state: state, power_observed: true, health };
+    const forcing = settings['conductor.force_power_state_during_sync'];
+    if (node.maintenance) {
+      const last_error = node.last_error === node.maintenance_reason ? null : node.last_error;
+      const event = `The BMC answers again, and the machine's state is "${state}". The node is out of maintenance.`;
+      return write(
+        node,
+        { ...seen, maintenance: false, maintenance_reason: null, fault: null, last_error },
+        { severity: 'INFO', event },
+      );
+    }
+    if (state === node.power_state || node.power_state === null) {
+      return state !== node.power_state || health !== node.health || (forcing && !node.power_observed)
+        ? write(node, seen)
+        : undefined;
+    }
+    const event = `The machine's state is "${state}", though "${node.power_state}" was recorded.`;
+    if (!forcing || !node.power_observed || (node.disable_power_off && node.power_state === 'power off'))
+      return write(node, seen, { severity: 'WARNING', event });
+    if ((await store.nodes.get(node.uuid))?.updated_at !== node.updated_at) return;
+    await write(node, {}, { severity: 'WARNING', event: `${event} Switching it back.` });
+    await forcePower(node.uuid, node.power_state);
+  }
+
+  async function sync(uuid: string): Promise<void> {
+    const node = await store.nodes.get(uuid);
+    if (!node || !isDue(node)) return;
+    const { power, management } = env.drivers.bind(node);
+    const late = (): Error => new Error(`The BMC did not answer within ${readingSeconds} s.`);
+    let answer: [PowerState | 'unknown', string | null];
+    try {
+      answer = await withDeadline(readingSeconds * 1000, signal, late, async (bounded) => [
+        await power.read(bounded),
+        (await management.readHealth?.(bounded).catch(() => undefined)) ?? node.health,
+      ]);
+    } catch (error) {
+      return signal.aborted ? undefined : failed(node, error);
+    }
+    failures.delete(uuid);
+    if (answer[0] !== 'unknown') await found(node, answer[0], answer[1]);
+  }
+
+  function start(uuid: string): Promise<void> {
+    reading.add(uuid);
+    return new Promise((release) => {
+      const timer = setTimeout(release, placeMs);
+      void sync(uuid)
+        .catch((error: unknown) => log.warn({ node: uuid }, `Power sync: ${messageOf(error)}`))
+        .finally(() => {
+          reading.delete(uuid);
+          clearTimeout(timer);
+          release();
+        });
+    });
+  }
+
+  return async () => {
+    const where = withinReach(env.self);
+    const live = await store.conductors.list({ where: { alive: true } });
+    const pages = Math.ceil((await store.nodes.count(where)) / pageSize);
+    for (let after: { id: number } | undefined; ; ) {
+      const began = performance.now();
+      const page = await store.nodes.list({
+        where,
+        after,
+        limit: pageSize,
+        columns: ['id', 'uuid', 'conductor_group', 'shard', 'driver', 'provision_state'],
+      });
+      const mine = page.filter(
+        (node) =>
+          !unwatched.has(node.provision_state) &&
+          !reading.has(node.uuid) &&
+          watcherOf(node, live)?.uuid === env.self.uuid,
+      );
+      await Promise.all(mine.map(({ uuid }) => places.run(() => start(uuid), signal)));
+      if (page.length < pageSize) return;
+      after = page.at(-1);
+      // Spread over the interval, so that a large fleet is a steady trickle.
+      await sleep(
+        Math.max(
+          0,
+          began + (settings['conductor.sync_power_state_interval'] * 900) / Math.max(1, pages) - performance.now(),
+        ),
+        signal,
+      );
+    }
+  };
+}

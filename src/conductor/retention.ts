@@ -1,0 +1,31 @@
+import { timestamp } from '../base/clock.ts';
+import type { Settings } from '../model/settings/index.ts';
+import type { Store } from '../store/store.ts';
+
+const dayMs = 86_400_000;
+const batch = 500;
+
+/** Deletes old history, operations and conductors, in transactions small enough to hold nothing up. */
+export async function prune(store: Store, settings: Settings): Promise<void> {
+  const kept = settings['conductor.node_history_max_entries'];
+  for (const [node_uuid, count] of kept > 0 ? await store.history.countBy('node_uuid') : []) {
+    if (count <= kept) continue;
+    const newest = await store.history.list({
+      where: { node_uuid },
+      sort: { key: 'id', direction: 'desc' },
+      limit: kept,
+      columns: ['id'],
+    });
+    await store.transaction((tx) => tx.history.deleteWhere({ node_uuid, id: { below: newest.at(-1)?.id ?? 0 } }));
+  }
+  const days = settings['conductor.operation_retention_days'];
+  if (days === 0) return;
+  const old = { below: timestamp(Math.max(0, Date.now() - days * dayMs)) };
+  for (let deleted = batch; deleted === batch; ) {
+    const ids = (await store.operations.list({ where: { finished_at: old }, limit: batch, columns: ['id'] })).map(
+      ({ id }) => id,
+    );
+    deleted = await store.transaction((tx) => tx.operations.deleteWhere({ id: { in: ids } }));
+  }
+  await store.transaction((tx) => tx.conductors.deleteWhere({ alive: false, updated_at: old }));
+}

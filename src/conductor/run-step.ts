@@ -1,0 +1,145 @@
+import { TransientError } from '../base/retry.ts';
+import { messageOf } from '../base/text.ts';
+import type { Effect, Records, StepContext, StepDefinition } from '../interfaces/step.ts';
+import type { Node } from '../model/node.ts';
+import { stepId } from '../model/operation.ts';
+import { maybeSameSystem } from '../model/tenancy.ts';
+import { findStep, isAbortable } from '../steps/catalogue.ts';
+import { callbackTimeout } from '../steps/core/timeouts.ts';
+import { commandKey } from '../steps/planner.ts';
+import { LeaseLost, StoreUnavailable } from '../store/errors.ts';
+import type { Store } from '../store/store.ts';
+import { agentClient } from './agent-client.ts';
+import { applyEffects } from './effects.ts';
+import type { Environment } from './environment.ts';
+import { during, markStarted, type StepResult, type Turn } from './turn.ts';
+
+/** The reason of a step's signal when its operation was aborted or replaced, or the conductor is stopping. */
+export class Interrupted extends Error {}
+
+const mostCrashes = 5;
+
+function recordsOf(store: Store, node: Node): Records {
+  const where = { node_uuid: node.uuid };
+  return {
+    ports: () => store.ports.list({ where }),
+    inventory: async () =>
+      (await store.inventories.list({ where, sort: { key: 'id', direction: 'desc' }, limit: 1 }))[0],
+    inspectionRules: () => store.inspectionRules.list(),
+    biosSettings: () => store.biosSettings.list({ where }),
+    configDrive: async () => (await store.configDrives.find(where))?.content,
+    boot: () => store.agentBoots.find(where),
+    children: () => store.nodes.list({ where: { parent_node: node.uuid } }),
+    async bmcNeighbours() {
+      if (node.bmc_address === null) return [];
+      // One BMC can front hundreds of machines, and few of their columns are needed to rule them out.
+      const all = await store.nodes.list({
+        where: { bmc_address: node.bmc_address, uuid: { not: node.uuid } },
+        columns: ['uuid', 'driver_info'],
+      });
+      const alike = all.filter((other) => maybeSameSystem(node, other)).map(({ uuid }) => uuid);
+      return alike.length === 0 ? [] : store.nodes.list({ where: { uuid: { in: alike } } });
+    },
+  };
+}
+
+function contextOf(
+  env: Environment,
+  turn: Turn,
+  startedAt: number,
+  signal: AbortSignal,
+  queued: Effect[],
+): StepContext {
+  const { store, drivers, settings } = env;
+  const { lease, node, step } = turn;
+  const operation = { ...turn.operation };
+  // A BMC can't be fenced, so the lease is checked as late as possible before each command.
+  const beforeWrite = async (): Promise<void> => {
+    await store.leases.check(lease);
+    signal.throwIfAborted();
+  };
+  return {
+    node,
+    operation,
+    step,
+    key: commandKey(operation),
+    startedAt,
+    signal,
+    settings,
+    log: env.log.child({ node: node.uuid, operation: operation.uuid, step: stepId(step) }),
+    driver: drivers.bind(node, beforeWrite),
+    drivers: { ...drivers, bind: (other) => drivers.bind(other, beforeWrite) },
+    images: env.images,
+    records: recordsOf(store, node),
+    agentOf: (boot) => agentClient(boot, lease.epoch),
+    fileUrl: (name) => env.fileUrl(operation, name),
+    ramdiskIsBuilt: () => env.ramdiskIsBuilt(),
+    record: (...effects) => void queued.push(...effects),
+    async save(...effects) {
+      signal.throwIfAborted();
+      const batch = [...queued.splice(0), ...effects];
+      const saved = await during(env, turn, (work) => {
+        markStarted(work, startedAt);
+        return applyEffects(work, batch, settings);
+      });
+      if (!saved) throw new Interrupted('The operation has ended.');
+      // The step sees its own memo and facts from here on.
+      Object.assign(operation, saved.operation);
+    },
+  };
+}
+
+function refusalAfterCrash({ operation: { attempt } }: Turn, definition: StepDefinition): string | null {
+  if (attempt.crashes >= mostCrashes)
+    return `A conductor died ${mostCrashes} times in a row while running this step. Look at the service's log.`;
+  if (attempt.crashes === 0 || attempt.startedAt === null || definition.afterCrash === 'rerun') return null;
+  return 'A conductor died during this step, and it is not safe to repeat. Check the machine before you try again.';
+}
+
+function patienceOf({ settings }: Environment, { step }: Turn, { patience, needsAgent }: StepDefinition): number {
+  const forAgent = Math.min(settings['api.ramdisk_heartbeat_timeout'], callbackTimeout(settings, step.phase).seconds);
+  return patience ?? (needsAgent ? forAgent : 120);
+}
+
+/** Ends with the signal even if the step doesn't; what that step does later is refused by its context. */
+function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const stop = (): void => reject(signal.reason);
+    signal.addEventListener('abort', stop, { once: true });
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', stop));
+  });
+}
+
+/** Calls the step once. Throws only when its result can't be stored: the lease is lost, or the database is away. */
+export async function runStep(
+  env: Environment,
+  turn: Turn,
+  startedAt: number,
+  signal: AbortSignal,
+): Promise<StepResult> {
+  const { node, step, operation } = turn;
+  const definition = findStep(node, step);
+  if (!definition)
+    return {
+      kind: 'failed',
+      message: `The node's ${step.interface} interface no longer has the step ${stepId(step)}.`,
+    };
+  const refusal = refusalAfterCrash(turn, definition);
+  if (refusal) return { kind: 'failed', message: refusal };
+  const effects: Effect[] = [];
+  const context = contextOf(env, turn, startedAt, signal, effects);
+  try {
+    signal.throwIfAborted();
+    const delicate = definition.afterCrash === 'fail' || !isAbortable(node, step);
+    if (delicate && operation.attempt.startedAt === null) await context.save();
+    return { kind: 'outcome', outcome: await untilAborted(definition.run(context), signal), effects };
+  } catch (thrown) {
+    const error: unknown = signal.aborted ? signal.reason : thrown;
+    if (error instanceof Interrupted) return { kind: 'interrupted' };
+    if (error instanceof LeaseLost || error instanceof StoreUnavailable) throw error;
+    if (error instanceof TransientError)
+      return { kind: 'transient', message: error.message, patienceSeconds: patienceOf(env, turn, definition) };
+    if (error instanceof TypeError) context.log.error({ err: error }, 'A step has a bug');
+    return { kind: 'failed', message: messageOf(error) };
+  }
+}

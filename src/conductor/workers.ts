@@ -1,0 +1,116 @@
+// The nodes that this process is working on.
+import { createLimiter } from '../base/limiter.ts';
+import { messageOf } from '../base/text.ts';
+import { findStep, isAbortable } from '../steps/catalogue.ts';
+import { LeaseLost, StoreUnavailable } from '../store/errors.ts';
+import { advance, type Run } from './advance.ts';
+import type { Environment } from './environment.ts';
+import { callNextInLine } from './fleet-limits.ts';
+import { freeLeases } from './recovery.ts';
+import { Interrupted } from './run-step.ts';
+import { mustStop } from './turn.ts';
+
+export interface Workers {
+  deliver: (node: string) => void;
+  /** Interrupts the steps whose operation was aborted or replaced, wherever that request arrived. */
+  noticeAborts(): Promise<void>;
+  /** Frees the leases that stand in this conductor's name with nothing running, as after a failed write. */
+  recoverOrphans(): Promise<void>;
+  /** For a conductor whose nodes may belong to others by now. */
+  dropAll(): void;
+  /** Releases every node; a step that must not be interrupted is finished first. */
+  handOver(): Promise<void>;
+  counts(): { running: number; queued: number };
+}
+
+interface Entry extends Run {
+  /** A wake-up came while it ran. */
+  again: boolean;
+  ended?: Promise<void>;
+}
+
+export function createWorkers(env: Environment): Workers {
+  const { store, settings, log } = env;
+  const pool = createLimiter(settings['conductor.workers_pool_size']);
+  const entries = new Map<string, Entry>();
+  let stopping = false;
+  let calling = false;
+
+  function complain(node: string, error: unknown): void {
+    const expected = error instanceof LeaseLost || error instanceof StoreUnavailable;
+    log[expected ? 'warn' : 'error'](expected ? { node } : { node, err: error }, messageOf(error));
+  }
+
+  async function noticeAbortsOf(candidates: Iterable<Entry>): Promise<void> {
+    const running = new Map(
+      [...candidates].flatMap(({ current }) => (current ? [[current.turn.operation.uuid, current]] : [])),
+    );
+    if (running.size === 0) return;
+    const where = {
+      uuid: { in: [...running.keys()] },
+      any: [{ abort_requested: true }, { status: { not: 'running' as const } }],
+    };
+    for (const operation of await store.operations.list({ where })) {
+      const current = running.get(operation.uuid);
+      if (current && mustStop({ ...current.turn, operation }))
+        current.controller.abort(new Interrupted('The operation was aborted.'));
+    }
+  }
+
+  async function work(node: string, entry: Entry): Promise<void> {
+    try {
+      const hadSlot = await pool.run(async () => {
+        entry.again = false;
+        return !stopping && advance(env, node, entry);
+      });
+      if (hadSlot && !calling && !stopping) {
+        calling = true;
+        await callNextInLine(store, settings).finally(() => (calling = false));
+      }
+    } catch (error) {
+      complain(node, error);
+    }
+    entries.delete(node);
+    if (entry.again) deliver(node);
+  }
+
+  function deliver(node: string): void {
+    const known = entries.get(node);
+    if (known) {
+      known.again = true;
+      noticeAbortsOf([known]).catch((error: unknown) => complain(node, error));
+    } else if (!stopping) {
+      const entry: Entry = { current: null, handOver: false, again: false };
+      entries.set(node, entry);
+      entry.ended = work(node, entry);
+    }
+  }
+
+  return {
+    deliver,
+    noticeAborts: () => noticeAbortsOf(entries.values()),
+    async recoverOrphans() {
+      // A lease that has ended properly since this was read is not released twice, so no crash is counted for it.
+      const held = await store.leases.heldBy(env.self.uuid);
+      await freeLeases(
+        store,
+        held.filter(({ node }) => !entries.has(node)),
+      );
+    },
+    dropAll() {
+      for (const [node, { current }] of entries) current?.controller.abort(new LeaseLost(node));
+    },
+    async handOver() {
+      stopping = true;
+      for (const entry of entries.values()) {
+        entry.handOver = true;
+        if (!entry.current) continue;
+        const { node, step } = entry.current.turn;
+        if (isAbortable(node, step) && findStep(node, step)?.afterCrash === 'rerun')
+          entry.current.controller.abort(new Interrupted('The service is stopping.'));
+      }
+      await Promise.all([...entries.values()].flatMap(({ ended }) => ended ?? []));
+    },
+    counts: () => ({ running: entries.size - pool.waiting, queued: pool.waiting }),
+  };
+}

@@ -1,0 +1,55 @@
+// How a node shows its operation. The step fields, and the step keys of driver_internal_info, are only ever views.
+import { timestamp } from '../base/clock.ts';
+import { type JsonObject, omit } from '../base/json.ts';
+import type { Node } from './node.ts';
+import { coreInterface, type Operation, type PlannedStep } from './operation.ts';
+import { type Activity, type ProvisionState, stateOf } from './states.ts';
+
+const shownPhases = ['clean', 'deploy', 'service'] as const;
+const viewKeys = ['activity', ...shownPhases.flatMap((phase) => [`${phase}_steps`, `${phase}_step_index`])];
+
+export const isVisible = (step: PlannedStep): boolean => step.interface !== coreInterface;
+
+export function stepView(step: PlannedStep): JsonObject {
+  const abortable = step.inBand && { abortable: step.inBand.abortable };
+  return { interface: step.interface, step: step.step, priority: step.priority, args: step.args, ...abortable };
+}
+
+function entering(node: Node, state: ProvisionState): Partial<Node> {
+  return state === node.provision_state ? {} : { provision_state: state, provision_updated_at: timestamp() };
+}
+
+/** The node with no step under way. */
+export function atRest(node: Node, state: ProvisionState, target: ProvisionState | null): Partial<Node> {
+  return {
+    ...entering(node, state),
+    target_provision_state: target,
+    clean_step: {},
+    deploy_step: {},
+    service_step: {},
+    driver_internal_info: omit(node.driver_internal_info, viewKeys),
+  };
+}
+
+/** The node while the step under the cursor runs, waits or holds. */
+export function inProgress(
+  node: Node,
+  operation: Pick<Operation, 'steps' | 'cursor' | 'goal' | 'attempt'>,
+  activity: Activity,
+): Partial<Node> {
+  const current = operation.steps[operation.cursor];
+  if (!current?.phase) return {};
+  const view = atRest(node, stateOf(current.phase, activity), operation.goal);
+  const info: JsonObject = { ...view.driver_internal_info, activity: operation.attempt.note ?? undefined };
+  const phase = shownPhases.find((each) => each === current.phase);
+  if (phase) {
+    const visible = operation.steps.filter((step) => step.phase === phase && isVisible(step));
+    // Clients expect a deploy to name a step from its start, so the boot counts towards the step that needs it.
+    const shown = phase === 'deploy' ? operation.steps.slice(operation.cursor).find(isVisible) : current;
+    const index = shown ? visible.indexOf(shown) : -1;
+    info[`${phase}_steps`] = visible.map(stepView);
+    info[`${phase}_step_index`] = index < 0 ? null : index;
+    if (shown && index >= 0) view[`${phase}_step`] = stepView(shown);
+  }
+  return { ...view, driver_internal_info: info };
+}

@@ -1,0 +1,86 @@
+// The files that machines and BMCs fetch. Each address holds its operation's secret, and dies with the operation.
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import { sameSecret } from '../base/secret.ts';
+import { Refusal } from '../model/errors.ts';
+import type { Node } from '../model/node.ts';
+import type { AgentBoot, Operation } from '../model/operation.ts';
+import { holdsTenant } from '../model/tenancy.ts';
+import { openBaseCd, serveVirtualCd } from '../ramdisk/cd.ts';
+import type { App } from '../services/app.ts';
+import { serveImageFile } from './image-files.ts';
+
+/** How machines reach the service. `ca` is for a listener with a private certificate. */
+export interface MachineEndpoint {
+  url: string;
+  ca?: string;
+}
+
+export function fileUrl({ url }: MachineEndpoint, operation: Operation, name: string): string {
+  return `${url}/boot/${operation.uuid}/${operation.secret}/${encodeURIComponent(name)}`;
+}
+
+const gone = (): Refusal => new Refusal('not-found', 'There is no such file, or its operation has ended.');
+
+/** A tenant that runs from its CD needs it for as long as it stays. */
+async function isTenantsCd({ store }: App, node: Node, operation: Operation, name: string): Promise<boolean> {
+  if (
+    name !== 'instance.iso' ||
+    node.deploy_interface !== 'ramdisk' ||
+    operation.status !== 'succeeded' ||
+    !holdsTenant(node)
+  )
+    return false;
+  const verb = { in: ['deploy', 'rebuild', 'undeploy', 'adopt'] as const };
+  return (await store.operations.count({ node_uuid: node.uuid, verb, id: { above: operation.id } })) === 0;
+}
+
+// One boot is hundreds of requests, and the time of the last is only needed roughly.
+const noteEveryMs = 3000;
+
+async function noteFetch({ store }: App, boot: AgentBoot): Promise<void> {
+  if (Date.now() - (boot.medium_fetched_at ?? 0) < noteEveryMs) return;
+  await store.transaction(async (tx) => {
+    if (boot.medium_fetched_at === null) await tx.leases.wake(boot.node_uuid);
+    await tx.agentBoots.updateWhere({ uuid: boot.uuid }, { medium_fetched_at: Date.now() });
+  });
+}
+
+async function serveAgentCd(
+  app: App,
+  endpoint: MachineEndpoint,
+  node: Node,
+  request: FastifyRequest,
+  reply: FastifyReply,
+): Promise<void> {
+  const boot = await app.store.agentBoots.find({ node_uuid: node.uuid });
+  if (!boot) throw gone();
+  if (request.method === 'GET') await noteFetch(app, boot);
+  const token = boot.token_given_by === 'medium' ? boot.token : undefined;
+  const settings = { api_url: endpoint.url, ca: endpoint.ca, node_uuid: node.uuid, token, inspect: boot.inspect };
+  await serveVirtualCd({ request: request.raw, response: reply.raw, cd: await openBaseCd(app.dataDir), settings });
+}
+
+export function addBootFiles(server: FastifyInstance, app: App, endpoint: MachineEndpoint): void {
+  server.route<{ Params: { operation: string; secret: string; name: string } }>({
+    method: ['GET', 'HEAD'],
+    url: '/boot/:operation/:secret/:name',
+    async handler(request, reply) {
+      const { name, secret } = request.params;
+      const operation = await app.store.operations.get(request.params.operation);
+      const node =
+        operation && sameSecret(secret, operation.secret) && (await app.store.nodes.get(operation.node_uuid));
+      if (!node) throw gone();
+      const alive = operation.status === 'running' && !operation.failure;
+      if (!alive && !(await isTenantsCd(app, node, operation, name))) throw gone();
+      try {
+        if (name === 'boot.iso') await serveAgentCd(app, endpoint, node, request, reply);
+        else if (!(await serveImageFile({ app, operation, node, name, request: request.raw, response: reply.raw })))
+          throw gone();
+      } catch (error) {
+        if (!reply.raw.headersSent) throw error;
+        reply.raw.destroy();
+      }
+      reply.hijack();
+    },
+  });
+}

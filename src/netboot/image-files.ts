@@ -1,0 +1,3 @@
+export async function serveImageFile(_call: object): Promise<boolean> {
+  return false;
+}

@@ -1,0 +1,33 @@
+import { networkInterfaces } from 'node:os';
+
+export interface Address {
+  host: string;
+  port: number;
+}
+
+export function parseAddress(text: string, what: string): Address {
+  const [, bracketed, bare, port = ''] = /^(?:\[([0-9a-f:.]+)\]|([^\s:/[\]]+)):(\d{1,5})$/i.exec(text.trim()) ?? [];
+  const host = bracketed ?? bare;
+  if (host && Number(port) <= 65_535) return { host, port: Number(port) };
+  throw new Error(`${what} must be HOST:PORT, such as 127.0.0.1:6385 or [::1]:6385; "${text}" is not.`);
+}
+
+export const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
+
+export function urlOf({ host, port }: Address, secure: boolean): string {
+  return `${secure ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${port}`;
+}
+
+/** A listener on every interface is named by this host's first outside address. */
+export function reachable(address: Address): Address {
+  if (!isWildcard(address.host)) return address;
+  const outside = Object.values(networkInterfaces())
+    .flat()
+    .find((each) => each?.family === 'IPv4' && !each.internal);
+  return { ...address, host: outside?.address ?? '127.0.0.1' };
+}
+
+/** The API's port plus 1000; any free one where that can't be. */
+export function machinesAddress({ host, port }: Address): Address {
+  return { host, port: port === 0 || port + 1000 > 65_535 ? 0 : port + 1000 };
+}

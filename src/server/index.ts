@@ -1,0 +1,158 @@
+// Puts the service together. This is the only place that picks adapters.
+import { randomUUID } from 'node:crypto';
+import { mkdirSync } from 'node:fs';
+import { hostname } from 'node:os';
+import type { FastifyInstance } from 'fastify';
+import { checkListenAddress, listenerOptions } from '../api/guards/index.ts';
+import { createApi } from '../api/index.ts';
+import { createAuthenticator } from '../auth/index.ts';
+import { isLoopback } from '../base/loopback.ts';
+import { codeOf, messageOf } from '../base/text.ts';
+import { type RunningConductor, startConductor } from '../conductor/index.ts';
+import { createDrivers } from '../drivers/index.ts';
+import { createImages } from '../images/index.ts';
+import { unrestricted } from '../model/caller.ts';
+import type { Settings } from '../model/settings/index.ts';
+import { addBootFiles, fileUrl, type MachineEndpoint } from '../netboot/files.ts';
+import { openBaseCd } from '../ramdisk/cd.ts';
+import type { App } from '../services/app.ts';
+import { requestPower } from '../services/power.ts';
+import { checkInspectionSettings } from '../steps/inspect/index.ts';
+import { openStore, sqlitePath } from '../store/open.ts';
+import { type Address, machinesAddress, parseAddress, reachable, urlOf } from './address.ts';
+import { listen, stopListening } from './listen.ts';
+import { createLogger } from './logger.ts';
+import { addMetrics, createMetrics } from './metrics.ts';
+import { type DataFlags, locate } from './open.ts';
+
+export interface ServeFlags extends DataFlags {
+  listen?: string;
+}
+
+export interface Service {
+  url: string;
+  machinesUrl: string;
+  /** Resolves, with the reason, if the service can't go on and should be closed. */
+  failed: Promise<string>;
+  close(): Promise<void>;
+}
+
+/** Stays the same over a restart, and differs between services on one host. */
+function conductorName(settings: Settings, { host, port }: Address): string {
+  const parts = [hostname(), ...(host === '127.0.0.1' ? [] : [host.replaceAll(':', '-')]), port || `p${process.pid}`];
+  return settings.host ?? parts.join('-').toLowerCase();
+}
+
+function givenMachinesUrl(settings: Settings): string | undefined {
+  const url = settings['machines.url']?.replace(/\/+$/, '');
+  if (url === undefined || (/^https?:\/\/[^?#@\s]+$/.test(url) && URL.canParse(url))) return url;
+  throw new Error('machines.url must be an address such as http://192.0.2.10:7385.');
+}
+
+async function listenForMachines(app: App, server: FastifyInstance, address: Address): Promise<Address> {
+  try {
+    return await listen(server, address, 'the setting machines.listen');
+  } catch (error) {
+    // Only lab machines reach loopback, and they are told the address with each boot.
+    if (
+      codeOf(error) !== 'EADDRINUSE' ||
+      app.settings['machines.listen'] ||
+      app.settings['machines.url'] ||
+      !isLoopback(address.host)
+    )
+      throw error;
+    app.log.warn({ port: address.port }, 'The port for machines is taken, so a free one is used');
+    return listen(server, { ...address, port: 0 }, 'the setting machines.listen');
+  }
+}
+
+type Closer = () => Promise<unknown>;
+
+async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Service, 'close'>> {
+  const { dataDir, settings, storeOptions } = locate(flags);
+  const apiAddress = parseAddress(flags.listen ?? '127.0.0.1:6385', '--listen');
+  const wanted = settings['machines.listen'];
+  const forMachines = wanted ? parseAddress(wanted, 'machines.listen') : machinesAddress(apiAddress);
+  const machinesUrl = givenMachinesUrl(settings);
+  const options = { clients: listenerOptions(settings, 'api'), machines: listenerOptions(settings, 'machines') };
+  checkListenAddress(settings, apiAddress.host);
+  await checkInspectionSettings(settings);
+
+  const name = conductorName(settings, apiAddress);
+  const log = createLogger(settings, name);
+  const metrics = createMetrics();
+  const drivers = createDrivers({ settings, log, observe: metrics.observeBmc });
+  closers.push(() => drivers.close());
+  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+  const store = await openStore({ ...storeOptions, alone: true, log, conductorName: name });
+  closers.push(() => store.close());
+  const images = createImages({ settings, dataDir, log });
+  closers.push(async () => images.close());
+  const authenticator = await createAuthenticator({ settings, log, findToken: (hash) => store.tokens.find({ hash }) });
+  closers.push(() => authenticator.close());
+
+  const shards = settings['conductor.shards'];
+  const self = {
+    uuid: randomUUID(),
+    hostname: name,
+    conductor_group: settings['conductor.conductor_group'].toLowerCase(),
+    shards: shards?.length ? [...shards] : null,
+    drivers: drivers.types.map((type) => type.name),
+  };
+  const app: App = { store, drivers, images, settings, log, dataDir, conductor: self };
+  const listenHosts = [apiAddress.host, forMachines.host];
+  const serverFor = (audience: 'clients' | 'machines'): FastifyInstance =>
+    createApi(app, { audience, authenticator, listenHosts, serverOptions: options[audience] });
+  const [api, machines] = [serverFor('clients'), serverFor('machines')];
+
+  // The ports are bound before the conductor joins, so that a second start can't take a running service's name.
+  let conductor: RunningConductor | undefined = undefined;
+  let open = (): void => {};
+  const opened = new Promise<void>((resolve) => (open = resolve));
+  for (const server of [api, machines])
+    server.addHook('onRequest', (_request, _reply, done) => (conductor ? done() : void opened.then(() => done())));
+  const certificate = options.machines.https?.cert;
+  const endpoint: MachineEndpoint = { url: '', ca: Buffer.isBuffer(certificate) ? certificate.toString() : undefined };
+  addBootFiles(machines, app, endpoint);
+  addMetrics(api, { app, authenticator, metrics, workers: () => conductor?.counts() });
+  closers.push(() => Promise.all([stopListening(api), stopListening(machines)]));
+  const bound = await listen(api, apiAddress, '--listen');
+  const boundForMachines = await listenForMachines(app, machines, forMachines);
+  endpoint.url = machinesUrl ?? urlOf(reachable(boundForMachines), options.machines.https !== null);
+
+  let fail = (_reason: string): void => {};
+  const failed = new Promise<string>((resolve) => (fail = resolve));
+  const running = await startConductor(
+    {
+      ...app,
+      self,
+      fileUrl: (operation, file) => fileUrl(endpoint, operation, file),
+      ramdiskIsBuilt: async () => !(await openBaseCd(dataDir)).standIn,
+      observeStep: metrics.observeStep,
+    },
+    {
+      alone: sqlitePath(storeOptions.url) !== null,
+      forcePower: (node, state) => requestPower(app, unrestricted, node, state),
+      onReplaced: () =>
+        fail(`Another process has started as conductor ${name}. Give each its own name with the setting host.`),
+    },
+  );
+  closers.push(() => running.stop());
+  conductor = running;
+  open();
+  return { url: urlOf(reachable(bound), options.clients.https !== null), machinesUrl: endpoint.url, failed };
+}
+
+export async function startService(flags: ServeFlags): Promise<Service> {
+  const closers: Closer[] = [];
+  const close = async (): Promise<void> => {
+    for (const closer of closers.splice(0).reverse())
+      await closer().catch((error: unknown) => console.error(`While stopping: ${messageOf(error)}`));
+  };
+  try {
+    return { ...(await assemble(flags, closers)), close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}

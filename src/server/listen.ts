@@ -1,0 +1,37 @@
+import type { AddressInfo } from 'node:net';
+import type { FastifyInstance } from 'fastify';
+import { codeOf, messageOf } from '../base/text.ts';
+import type { Address } from './address.ts';
+
+const reasons: Record<string, string> = {
+  EADDRINUSE: 'another program is using that port',
+  EADDRNOTAVAIL: 'this host has no such address',
+  EACCES: 'this user may not use that port',
+  ENOTFOUND: 'that host name is unknown',
+};
+
+/** Resolves with the address that was bound. `what` names the flag or setting to change. */
+export async function listen(server: FastifyInstance, address: Address, what: string): Promise<Address> {
+  try {
+    // A fleet that boots at once connects at once.
+    await server.listen({ ...address, backlog: 4096 });
+  } catch (error) {
+    const reason = reasons[codeOf(error) ?? ''] ?? messageOf(error);
+    throw new Error(
+      `Cannot listen on ${address.host}:${address.port}: ${reason}. Choose another address with ${what}.`,
+      { cause: error },
+    );
+  }
+  return { host: address.host, port: (server.server.address() as AddressInfo).port };
+}
+
+const graceMs = 2000;
+
+/** Lets requests under way finish; a long stream is cut, and its reader comes back. */
+export async function stopListening(server: FastifyInstance): Promise<void> {
+  const timer = setTimeout(() => server.server.closeAllConnections(), graceMs);
+  const idle = setInterval(() => server.server.closeIdleConnections(), 50);
+  await server.close();
+  clearTimeout(timer);
+  clearInterval(idle);
+}

@@ -1,0 +1,90 @@
+// Reads settings from a TOML file, WROUGHT_* variables and --set. A later source wins.
+import { readFileSync, statSync } from 'node:fs';
+import { parse, TomlError } from 'smol-toml';
+import { isObject } from '../base/json.ts';
+import { messageOf } from '../base/text.ts';
+import { didYouMean } from '../model/nearest.ts';
+import { defaultSettings, type SettingName, type Settings, settingTable } from '../model/settings/index.ts';
+
+type Entry = { name: string; value: unknown; source: string };
+
+const names = Object.keys(settingTable);
+const largestFile = 1024 * 1024;
+const variableOf = (name: string): string => `WROUGHT_${name.replace('.', '_').toUpperCase()}`;
+
+function textOf(path: string): string {
+  if (statSync(path).size > largestFile) throw new Error('it is larger than 1 MiB');
+  const bytes = readFileSync(path);
+  // Windows editors save "Unicode" as UTF-16.
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
+  } catch {
+    throw new Error('it is not UTF-8 text. Save it as UTF-8');
+  }
+}
+
+function fromFile(path: string): Entry[] {
+  let document: Record<string, unknown>;
+  try {
+    document = parse(textOf(path));
+  } catch (error) {
+    // The parser's own message quotes the line, which may hold a password.
+    const reason =
+      error instanceof TomlError
+        ? `line ${error.line}, column ${error.column}: ${error.message.split('\n')[0]}. In TOML, text needs quotes, and true and false are lower case`
+        : messageOf(error);
+    throw new Error(`The settings file ${path} can't be read: ${reason}.`);
+  }
+  return Object.entries(document).flatMap(([section, content]) =>
+    isObject(content) && !(content instanceof Date)
+      ? Object.entries(content).map(([key, value]) => ({ name: `${section}.${key}`, value, source: path }))
+      : [{ name: section, value: content, source: path }],
+  );
+}
+
+/** Other programs and our own clients use WROUGHT_* too, so a stranger is refused only if it starts like a section. */
+function fromEnvironment(environment: NodeJS.ProcessEnv): Entry[] {
+  const byVariable = new Map(names.map((name) => [variableOf(name), name]));
+  const sections = names
+    .filter((name) => name.includes('.'))
+    .map((name) => variableOf(name.slice(0, name.indexOf('.') + 1)));
+  return Object.entries(environment).flatMap(([variable, value]) => {
+    const name = byVariable.get(variable.replaceAll('__', '_'));
+    if (name) return [{ name, value, source: variable }];
+    if (!sections.some((section) => variable.startsWith(section))) return [];
+    throw new Error(`The variable ${variable} names no setting.${didYouMean(variable, [...byVariable.keys()])}`);
+  });
+}
+
+function fromFlag(flag: string): Entry {
+  const [, name, value] = /^([^=]+)=(.*)$/s.exec(flag) ?? [];
+  if (!name) throw new Error('--set takes section.key=value, such as --set conductor.automated_clean=false.');
+  return { name, value, source: '--set' };
+}
+
+export function loadSettings(
+  sources: { config?: string; set?: readonly string[] },
+  environment = process.env,
+): Settings {
+  const entries = [
+    ...(sources.config ? fromFile(sources.config) : []),
+    ...fromEnvironment(environment),
+    ...(sources.set ?? []).map(fromFlag),
+  ];
+  const settings: Record<string, unknown> = { ...defaultSettings };
+  for (const { name: given, value, source } of entries) {
+    const name = given
+      .trim()
+      .toLowerCase()
+      .replace(/^default\./, '');
+    if (!names.includes(name))
+      throw new Error(`There is no setting "${given}" (from ${source}).${didYouMean(name, names)}`);
+    try {
+      settings[name] = settingTable[name as SettingName].parse(value);
+    } catch (error) {
+      throw new Error(`The setting ${name} (from ${source}) ${messageOf(error)}.`);
+    }
+  }
+  return settings as Settings;
+}

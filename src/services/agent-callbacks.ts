@@ -1,0 +1,132 @@
+// What a booting machine may ask without signing in. Each call only records what happened and wakes the node:
+// it runs no step, so it never waits for one.
+import { isObject, type JsonObject } from '../base/json.ts';
+import { mask } from '../base/redact.ts';
+import { sameSecret } from '../base/secret.ts';
+import { invalid, Refusal } from '../model/errors.ts';
+import { normalizeMac } from '../model/mac.ts';
+import type { Node } from '../model/node.ts';
+import type { AgentBoot } from '../model/operation.ts';
+import { heldStates, runningStates, waitingStates } from '../model/states.ts';
+import type { Transaction } from '../store/store.ts';
+import type { LookupAnswer } from '../wire/protocol.ts';
+import type { App } from './app.ts';
+
+const busyStates = [...runningStates, ...waitingStates, ...heldStates];
+
+// One answer for every cause, so that a stranger learns nothing about which nodes exist.
+const nobodyWaits = (): Refusal => new Refusal('not-found', 'No node is waiting for an agent with these addresses.');
+const wrongToken = (): Refusal => invalid('Invalid or missing agent_token received.');
+
+/** Looked for outside a transaction, so that strangers cause no writes. */
+async function waitingNode(
+  { store }: App,
+  nodeUuid: string | undefined,
+  addresses: readonly string[],
+): Promise<string> {
+  const macs = addresses.slice(0, 1000).flatMap((address) => normalizeMac(address.trim()) ?? []);
+  const ports = nodeUuid ? [] : await store.ports.list({ where: { address: { in: macs } }, columns: ['node_uuid'] });
+  const [only, ...others] = nodeUuid ? [nodeUuid.toLowerCase()] : new Set(ports.map((port) => port.node_uuid));
+  if (!only || others.length > 0) throw nobodyWaits();
+  if ((await store.agentBoots.count({ node_uuid: only, node: { provision_state: { in: busyStates } } })) === 0)
+    throw nobodyWaits();
+  return only;
+}
+
+async function lockBoot(tx: Transaction, nodeUuid: string): Promise<{ node: Node; boot: AgentBoot }> {
+  const node = await tx.nodes.lock(nodeUuid);
+  const boot = await tx.agentBoots.find({ node_uuid: nodeUuid });
+  if (!node || !boot) throw nobodyWaits();
+  return { node, boot };
+}
+
+/** Notes the contact, and gives the token if nobody has had it yet. */
+async function introduce(
+  app: App,
+  tx: Transaction,
+  node: Node,
+  boot: AgentBoot,
+  change: Partial<AgentBoot> = {},
+): Promise<LookupAnswer> {
+  await tx.agentBoots.update(boot.uuid, {
+    ...change,
+    lookup_at: Date.now(),
+    token_given_by: boot.token_given_by ?? 'lookup',
+  });
+  return {
+    // Anyone who knows a MAC gets this, so the tenant's details stay out; they reach the agent with its commands.
+    node: { uuid: node.uuid, properties: {}, instance_info: {}, driver_internal_info: {} },
+    config: {
+      heartbeat_timeout: app.settings['api.ramdisk_heartbeat_timeout'],
+      agent_token: boot.token_given_by === null ? boot.token : mask,
+      agent_token_required: true,
+    },
+  };
+}
+
+export async function lookup(
+  app: App,
+  query: { addresses: readonly string[]; nodeUuid?: string },
+): Promise<LookupAnswer> {
+  const uuid = await waitingNode(app, query.nodeUuid, query.addresses);
+  return app.store.transaction(async (tx) => {
+    const { node, boot } = await lockBoot(tx, uuid);
+    return introduce(app, tx, node, boot);
+  });
+}
+
+function checkCallbackUrl(url: string): void {
+  if (url.length > 2000 || !URL.canParse(url) || !/^https?:$/.test(new URL(url).protocol)) {
+    throw invalid('callback_url must be an http or https address.');
+  }
+}
+
+export async function heartbeat(
+  app: App,
+  nodeIdentity: string,
+  beat: { callback_url: string; agent_token?: string | null; agent_version?: string | null },
+): Promise<void> {
+  const { callback_url, agent_token, agent_version = null } = beat;
+  checkCallbackUrl(callback_url);
+  const known = await app.store.agentBoots.find({
+    node: { any: [{ uuid: nodeIdentity.toLowerCase() }, { name: nodeIdentity }] },
+  });
+  if (!known || !sameSecret(agent_token ?? '', known.token)) throw wrongToken();
+  await app.store.transaction(async (tx) => {
+    const { node, boot } = await lockBoot(tx, known.node_uuid);
+    if (boot.uuid !== known.uuid) throw wrongToken();
+    if (boot.callback_url !== null && boot.callback_url !== callback_url) {
+      throw invalid("callback_url differs from the one in this boot's first heartbeat, and cannot be changed.");
+    }
+    await tx.agentBoots.update(boot.uuid, { callback_url, agent_version, heartbeat_at: Date.now() });
+    if (boot.callback_url === null) {
+      await tx.nodes.update(node.uuid, {
+        driver_internal_info: { ...node.driver_internal_info, agent_url: callback_url, agent_version },
+      });
+    }
+    if (busyStates.includes(node.provision_state)) await tx.leases.wake(node.uuid);
+  });
+}
+
+export function macsOfInventory(inventory: JsonObject): string[] {
+  const nics = Array.isArray(inventory.interfaces) ? inventory.interfaces : [];
+  return nics.flatMap((nic) => (isObject(nic) && typeof nic.mac_address === 'string' ? nic.mac_address : []));
+}
+
+export async function continueInspection(
+  app: App,
+  call: { nodeUuid?: string; token?: string; body: JsonObject },
+): Promise<LookupAnswer> {
+  const { nodeUuid, token, body } = call;
+  if (!isObject(body.inventory)) throw invalid('The body must have an object named inventory.');
+  const uuid = await waitingNode(app, nodeUuid, macsOfInventory(body.inventory));
+  return app.store.transaction(async (tx) => {
+    const { node, boot } = await lockBoot(tx, uuid);
+    if (!boot.inspect || !['inspecting', 'inspect wait'].includes(node.provision_state)) throw nobodyWaits();
+    // An agent that got its token from its medium can show it. One that booted from the network has none yet.
+    if ((token !== undefined || boot.token_given_by !== null) && !sameSecret(token ?? '', boot.token))
+      throw wrongToken();
+    await tx.leases.wake(node.uuid);
+    return introduce(app, tx, node, boot, { inspection: body });
+  });
+}

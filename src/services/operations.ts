@@ -1,0 +1,61 @@
+import { timestamp } from '../base/clock.ts';
+import { randomSecret } from '../base/secret.ts';
+import type { Caller } from '../model/caller.ts';
+import { invalid, notFound } from '../model/errors.ts';
+import { type InterfaceKind, type Node, nodeLabel } from '../model/node.ts';
+import type { Operation } from '../model/operation.ts';
+import { drives } from '../model/placement.ts';
+import type { Transaction } from '../store/store.ts';
+import type { App } from './app.ts';
+
+type NewOperation = Pick<Operation, 'verb' | 'steps'> & Partial<Pick<Operation, 'goal' | 'facts'>>;
+
+/** Stores the operation and wakes the node, which the transaction must have locked. */
+export async function startOperation(
+  tx: Transaction,
+  node: Node,
+  caller: Caller,
+  operation: NewOperation,
+): Promise<Operation> {
+  const { user, project } = caller;
+  const started = await tx.operations.insert({
+    ...operation,
+    node_uuid: node.uuid,
+    secret: randomSecret(),
+    user,
+    project,
+  });
+  await tx.leases.wake(node.uuid);
+  return started;
+}
+
+/** The operation that moves the node's provision state. There is at most one. */
+export function provisioningOperation(tx: Transaction, node: Node): Promise<Operation | undefined> {
+  return tx.operations.find({ node_uuid: node.uuid, status: 'running', goal: { not: null } });
+}
+
+/** Ends an operation from outside. Its conductor notices, interrupts the step and stores nothing more of it. */
+export async function supersede(tx: Transaction, operation: Operation): Promise<void> {
+  const status = operation.failure && !operation.abort_requested ? 'failed' : 'aborted';
+  await tx.operations.update(operation.uuid, { status, slot: null, finished_at: timestamp() });
+}
+
+/** Locks a node for a request that a conductor will have to carry out. */
+export async function lockDrivenNode(app: App, tx: Transaction, uuid: string): Promise<Node> {
+  const node = await tx.nodes.lock(uuid);
+  if (!node) throw notFound('Node', uuid);
+  if (drives(app.conductor, node)) return node;
+  const conductors = await tx.conductors.list({ where: { alive: true, conductor_group: node.conductor_group } });
+  if (conductors.some((conductor) => drives(conductor, node))) return node;
+  throw invalid(
+    `No valid host was found for node ${nodeLabel(node)}: no live conductor has driver ${node.driver}, ` +
+      `conductor group "${node.conductor_group}"${node.shard ? ` and shard "${node.shard}"` : ''}. Start one, or change the node.`,
+  );
+}
+
+export function requireValid(app: App, node: Node, kinds: readonly InterfaceKind[]): void {
+  for (const kind of kinds) {
+    const { result, reason } = app.drivers.validate(node, kind);
+    if (result === false) throw invalid(`Failed to validate ${kind} info for node ${nodeLabel(node)}: ${reason}`);
+  }
+}

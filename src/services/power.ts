@@ -1,0 +1,98 @@
+// Changes to a machine that leave its provision state alone. They queue, and run before a waiting provision step.
+import type { Caller } from '../model/caller.ts';
+import { conflict, invalid, unsupported } from '../model/errors.ts';
+import { type BootMode, type Node, nodeLabel, type PowerState, type PowerTarget } from '../model/node.ts';
+import type { Operation, PlannedStep } from '../model/operation.ts';
+import { runningStates } from '../model/states.ts';
+import { plannedStep } from '../steps/planner.ts';
+import { addHistory } from '../store/history.ts';
+import type { App } from './app.ts';
+import { lockDrivenNode, requireValid, startOperation } from './operations.ts';
+
+const longestQueue = 10;
+
+interface Change {
+  verb: Operation['verb'];
+  what: string;
+  steps: (node: Node) => PlannedStep[];
+  shows?: Partial<Node>;
+}
+
+async function enqueue(
+  app: App,
+  caller: Caller,
+  nodeUuid: string,
+  { verb, what, steps, shows }: Change,
+): Promise<void> {
+  await app.store.transaction(async (tx) => {
+    const node = await lockDrivenNode(app, tx, nodeUuid);
+    const name = nodeLabel(node);
+    const state = node.provision_state;
+    if (state === 'cleaning' || state === 'clean wait') {
+      throw invalid(
+        `The requested action "${what}" can not be performed on node "${name}" while it is in state "${state}". Wait, or abort the cleaning.`,
+      );
+    }
+    requireValid(app, node, [verb === 'power' ? 'power' : 'management']);
+    const planned = steps(node);
+    // Verifying only reads, so a change that follows `manage` at once need not be refused.
+    if (runningStates.includes(state) && state !== 'verifying')
+      throw conflict(`Node ${name} is locked: it is ${state}. Wait for that, or abort it.`);
+    if ((await tx.operations.count({ node_uuid: node.uuid, status: 'running', goal: null })) >= longestQueue) {
+      throw conflict(
+        `Node ${name} is locked: ${longestQueue} changes are waiting for its BMC already. Try again later.`,
+      );
+    }
+    await startOperation(tx, node, caller, { verb, steps: planned });
+    await tx.nodes.update(node.uuid, { ...shows, last_error: null });
+    await addHistory(tx, node, {
+      severity: 'INFO',
+      event_type: 'power',
+      event: `${what} was requested.`,
+      user: caller.user,
+      project: caller.project,
+    });
+  });
+}
+
+export function requestPower(
+  app: App,
+  caller: Caller,
+  nodeUuid: string,
+  target: PowerTarget,
+  timeout?: number,
+): Promise<void> {
+  const how = target.startsWith('soft') ? 'soft' : 'hard';
+  const final: PowerState = target.endsWith('off') ? 'power off' : 'power on';
+  const set = (state: PowerState): PlannedStep =>
+    plannedStep(null, 'core.set_power', { state, how: state === 'power on' ? 'hard' : how, timeout });
+  const steps = (node: Node): PlannedStep[] => {
+    if (node.disable_power_off && final === 'power off') {
+      throw conflict(
+        `Node ${nodeLabel(node)} has disable_power_off set, so it cannot be switched off. Unset that first, or reboot it.`,
+      );
+    }
+    if (!target.endsWith('rebooting')) return [set(final)];
+    return node.disable_power_off ? [plannedStep(null, 'core.reset')] : [set('power off'), set('power on')];
+  };
+  return enqueue(app, caller, nodeUuid, { verb: 'power', what: target, steps, shows: { target_power_state: final } });
+}
+
+function managementStep(app: App, method: 'setBootMode' | 'setSecureBoot', step: PlannedStep): Change['steps'] {
+  return (node) => {
+    if (app.drivers.bind(node).management[method]) return [step];
+    throw unsupported(
+      `Driver ${node.driver} does not support ${step.step} with management_interface ${node.management_interface}.`,
+    );
+  };
+}
+
+export function requestBootMode(app: App, caller: Caller, nodeUuid: string, mode: BootMode): Promise<void> {
+  const steps = managementStep(app, 'setBootMode', plannedStep(null, 'core.set_boot_mode', { mode }));
+  return enqueue(app, caller, nodeUuid, { verb: 'boot_mode', what: `boot mode ${mode}`, steps });
+}
+
+export function requestSecureBoot(app: App, caller: Caller, nodeUuid: string, enabled: boolean): Promise<void> {
+  const steps = managementStep(app, 'setSecureBoot', plannedStep(null, 'core.set_secure_boot', { enabled }));
+  return enqueue(app, caller, nodeUuid, { verb: 'secure_boot', what: `secure boot ${enabled ? 'on' : 'off'}`, steps });
+}

@@ -1,0 +1,198 @@
+// A provision verb: one transaction checks it, plans it, moves the state, writes history and wakes a conductor.
+import { timestamp } from '../base/clock.ts';
+import { type Json, omit } from '../base/json.ts';
+import { mask } from '../base/redact.ts';
+import type { Caller } from '../model/caller.ts';
+import { checkConfigDrive } from '../model/config-drive.ts';
+import { conflict, forbidden, invalid } from '../model/errors.ts';
+import { type InterfaceKind, type Node, nodeLabel } from '../model/node.ts';
+import { freshAttempt, stepId } from '../model/operation.ts';
+import { atRest, inProgress } from '../model/progress.ts';
+import type { StepRequest } from '../model/resources.ts';
+import { findTransition, steers, type Transition, type Verb, verbsAllowedIn } from '../model/states.ts';
+import { isAbortable } from '../steps/catalogue.ts';
+import { plan } from '../steps/planner.ts';
+import { addHistory } from '../store/history.ts';
+import type { Readers, Transaction } from '../store/store.ts';
+import type { App } from './app.ts';
+import { lockDrivenNode, provisioningOperation, requireValid, startOperation, supersede } from './operations.ts';
+
+export interface TransitionRequest {
+  verb: Verb;
+  steps?: readonly StepRequest[];
+  /** The name of the runbook that the steps came from. */
+  runbook?: string;
+  disableRamdisk?: boolean;
+  configDrive?: Json;
+  rescuePassword?: string;
+}
+
+const validatedFor: Partial<Record<Verb, readonly InterfaceKind[]>> = {
+  inspect: ['power', 'inspect'],
+  clean: ['power'],
+  deploy: ['power', 'boot', 'deploy'],
+  rebuild: ['power', 'boot', 'deploy'],
+  undeploy: ['power'],
+  service: ['power'],
+  rescue: ['power', 'rescue'],
+  unrescue: ['power'],
+  adopt: ['power'],
+};
+
+function refuseIfBarred(app: App, node: Node, verb: Verb): void {
+  const name = nodeLabel(node);
+  if (node.maintenance && node.fault === 'restored from backup' && verb !== 'manage') {
+    throw invalid(
+      `Node ${name} was restored from a backup, and its disks may have a tenant by now. Check the machine, then take the node out of maintenance.`,
+    );
+  }
+  const cleaning = verb === 'provide' || verb === 'clean';
+  const needsService =
+    ['deploy', 'rebuild', 'rescue', 'unrescue'].includes(verb) ||
+    (cleaning && !app.settings['conductor.allow_provisioning_in_maintenance']);
+  if (node.maintenance && needsService) {
+    throw invalid(
+      `The ${verb} operation can't be performed on node ${name} because it's in maintenance mode. Take it out of maintenance first.`,
+    );
+  }
+  if (node.protected && (verb === 'undeploy' || verb === 'rebuild')) {
+    throw forbidden(
+      `Node ${name} is protected and cannot be undeployed, rebuilt or deleted. Set protected to false first.`,
+    );
+  }
+  if (node.retired && verb === 'provide')
+    throw conflict(`Node ${name} is retired, so it cannot become available. Set retired to false first.`);
+}
+
+export async function templateSteps(tx: Readers, node: Node): Promise<StepRequest[]> {
+  const traits = node.instance_info.traits ?? [];
+  if (!Array.isArray(traits) || !traits.every((trait) => typeof trait === 'string'))
+    throw invalid('instance_info.traits must be a list of trait names.');
+  const missing = traits.filter((trait) => !node.traits.includes(trait));
+  if (missing.length > 0) {
+    throw invalid(
+      `instance_info.traits names ${missing.join(', ')}, which node ${nodeLabel(node)} lacks. Add the trait to the node, or take it out.`,
+    );
+  }
+  if (traits.length === 0) return [];
+  return (await tx.deployTemplates.list({ where: { name: { in: traits } } })).flatMap((template) => template.steps);
+}
+
+/** The user's steps replace the templates' steps of the same name. */
+async function deploySteps(tx: Transaction, node: Node, own: readonly StepRequest[]): Promise<StepRequest[]> {
+  const named = new Set(own.map(stepId));
+  return [...(await templateSteps(tx, node)).filter((step) => !named.has(stepId(step))), ...own];
+}
+
+function automaticLessee({ settings }: App, caller: Caller, node: Node): Partial<Node> {
+  const sources = { instance: node.instance_info.project_id, request: caller.project, none: null };
+  const lessee = sources[settings['conductor.automatic_lessee_source']];
+  if (node.lessee !== null || typeof lessee !== 'string' || lessee.length > 255) return {};
+  return { lessee, driver_internal_info: { ...node.driver_internal_info, automatic_lessee: true } };
+}
+
+/** What the request itself writes on the node. */
+function requested(
+  app: App,
+  caller: Caller,
+  node: Node,
+  { verb, configDrive, rescuePassword }: TransitionRequest,
+): Partial<Node> {
+  const { instance_info } = node;
+  const withDrive = configDrive == null ? instance_info : { ...instance_info, configdrive: mask };
+  if (verb === 'deploy') return { instance_info: withDrive, ...automaticLessee(app, caller, node) };
+  if (verb === 'rebuild') return { instance_info: withDrive };
+  if (verb === 'rescue') return { instance_info: { ...instance_info, rescue_password: rescuePassword } };
+  if (verb === 'unrescue') return { instance_info: omit(instance_info, ['rescue_password']) };
+  return verb === 'inspect' ? { inspection_started_at: timestamp(), inspection_finished_at: null } : {};
+}
+
+async function makeWay(tx: Transaction, node: Node): Promise<void> {
+  const running = await provisioningOperation(tx, node);
+  const step = running?.steps[running.cursor];
+  if (step && !isAbortable(node, step)) {
+    throw conflict(
+      `Node ${nodeLabel(node)} is running ${stepId(step)}, which must not be interrupted. Try again after it, or send abort, which waits for it.`,
+    );
+  }
+  if (running) await supersede(tx, running);
+}
+
+async function begin(
+  app: App,
+  tx: Transaction,
+  caller: Caller,
+  before: Node,
+  transition: Transition,
+  request: TransitionRequest,
+): Promise<Node> {
+  const { verb, steps: own = [], disableRamdisk = false, configDrive } = request;
+  refuseIfBarred(app, before, verb);
+  const change = requested(app, caller, before, request);
+  const node = { ...before, ...change };
+  requireValid(app, node, validatedFor[verb] ?? []);
+  const named = transition.run.includes('deploy') ? await deploySteps(tx, node, own) : own;
+  const steps = plan({ node, settings: app.settings, transition, steps: named, disableRamdisk });
+  const goal = node.retired && transition.to === 'available' ? 'manageable' : transition.to;
+  if (configDrive != null) {
+    await tx.configDrives.deleteWhere({ node_uuid: node.uuid });
+    await tx.configDrives.insert({ node_uuid: node.uuid, content: configDrive });
+  }
+  if (steps.length === 0)
+    return tx.nodes.update(node.uuid, { ...change, ...atRest(node, goal, null), last_error: null });
+  await makeWay(tx, node);
+  await startOperation(tx, node, caller, { verb, goal, steps });
+  const view = inProgress(node, { steps, cursor: 0, goal, attempt: freshAttempt }, 'running');
+  return tx.nodes.update(node.uuid, { ...change, ...view, last_error: null });
+}
+
+async function steer(tx: Transaction, node: Node, verb: Verb): Promise<Node> {
+  const operation = await provisioningOperation(tx, node);
+  if (!operation)
+    throw conflict(`Node ${nodeLabel(node)} is "${node.provision_state}", but has no operation to ${verb}.`);
+  const released = { ...operation.attempt, note: null, memo: { ...operation.attempt.memo, released: true } };
+  const steered = await tx.operations.update(
+    operation.uuid,
+    verb === 'abort' ? { abort_requested: true } : { attempt: released },
+  );
+  await tx.leases.wake(node.uuid);
+  const step = operation.steps[operation.cursor];
+  if (verb === 'abort' && step && !isAbortable(node, step)) {
+    await addHistory(tx, node, {
+      severity: 'WARNING',
+      event_type: 'provisioning',
+      event: `${stepId(step)} must not be interrupted; the abort follows it.`,
+    });
+  }
+  return verb === 'abort' ? node : tx.nodes.update(node.uuid, inProgress(node, steered, 'running'));
+}
+
+export async function requestTransition(
+  app: App,
+  caller: Caller,
+  nodeUuid: string,
+  request: TransitionRequest,
+): Promise<void> {
+  const { verb, runbook, configDrive } = request;
+  if (configDrive != null) checkConfigDrive(configDrive);
+  await app.store.transaction(async (tx) => {
+    const node = await lockDrivenNode(app, tx, nodeUuid);
+    const state = node.provision_state;
+    const transition = findTransition(state, verb);
+    if (!transition && !steers(state, verb)) {
+      throw invalid(
+        `The requested action "${verb}" can not be performed on node "${nodeLabel(node)}" while it is in state "${state}". ` +
+          `Possible now: ${verbsAllowedIn(state).join(', ')}.`,
+      );
+    }
+    const moved = transition ? await begin(app, tx, caller, node, transition, request) : await steer(tx, node, verb);
+    const event = `${verb} was requested in state "${state}"${runbook ? `, with runbook ${runbook}` : ''}.`;
+    await addHistory(tx, moved, {
+      severity: 'INFO',
+      event_type: 'provisioning',
+      event,
+      user: caller.user,
+      project: caller.project,
+    });
+  });
+}

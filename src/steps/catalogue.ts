@@ -1,0 +1,75 @@
+import type { StepDefinition, StepPhase } from '../interfaces/step.ts';
+import type { InterfaceFields, Node } from '../model/node.ts';
+import { coreInterface, type PlannedStep, stepId } from '../model/operation.ts';
+import { bootAgent } from './core/boot-agent.ts';
+import { fakeSteps } from './core/fakes.ts';
+import { inBandStep, startDeploy } from './core/in-band.ts';
+import { pauseSteps } from './core/pause.ts';
+import { powerSteps } from './core/power.ts';
+import { claimMachine } from './core/shared-machine.ts';
+import { agentEndSteps } from './core/stop-agent.ts';
+import { tearDownSteps } from './core/tear-down.ts';
+import { verify } from './core/verify.ts';
+import { deploySteps } from './deploy/index.ts';
+import { inspectSteps } from './inspect/index.ts';
+import { mergeAgentSteps } from './merge-agent-steps.ts';
+
+/** Every step that the service runs itself. One id can have several definitions, for different implementations. */
+export const catalogue: readonly StepDefinition[] = [
+  verify,
+  claimMachine,
+  bootAgent,
+  mergeAgentSteps(placeBoots),
+  startDeploy,
+  ...agentEndSteps,
+  ...powerSteps,
+  ...pauseSteps,
+  ...tearDownSteps,
+  ...fakeSteps,
+  ...deploySteps,
+  ...inspectSteps,
+];
+
+/** Ironic takes these under any interface's name. */
+const universal = new Map(
+  ['deploy.hold', 'deploy.wait', 'power.power_on', 'power.power_off', 'power.reboot'].map((id) => [
+    id.slice(id.indexOf('.') + 1),
+    id,
+  ]),
+);
+
+function offers(node: InterfaceFields, { id, offeredBy }: StepDefinition): boolean {
+  return !offeredBy || offeredBy.includes(node[`${id.slice(0, id.indexOf('.'))}_interface` as keyof InterfaceFields]);
+}
+
+export function findStep(
+  node: InterfaceFields,
+  step: Pick<PlannedStep, 'interface' | 'step' | 'inBand'>,
+): StepDefinition | undefined {
+  if (step.inBand) return inBandStep;
+  const id = universal.get(step.step) ?? stepId(step);
+  return catalogue.find((definition) => definition.id === id && offers(node, definition));
+}
+
+/** The steps that a user can name for this node in this phase, without the agent's. */
+export function stepsFor(node: InterfaceFields, phase: StepPhase): StepDefinition[] {
+  return catalogue.filter((definition) => definition.priority?.[phase] !== undefined && offers(node, definition));
+}
+
+export function isAbortable(node: InterfaceFields, step: PlannedStep): boolean {
+  return step.inBand?.abortable ?? findStep(node, step)?.abortable ?? true;
+}
+
+/** Puts a boot before each step that needs the agent and may not have it. The boot does nothing if the agent runs. */
+export function placeBoots(node: Node, steps: PlannedStep[], agentRuns: boolean): PlannedStep[] {
+  let running = agentRuns;
+  return steps.flatMap((step) => {
+    const needsAgent = findStep(node, step)?.needsAgent === true;
+    const boot =
+      needsAgent && !running
+        ? [{ phase: step.phase, interface: coreInterface, step: 'boot_agent', args: {}, priority: 0 }]
+        : [];
+    running = needsAgent && !step.inBand?.rebootAfter;
+    return [...boot, step];
+  });
+}

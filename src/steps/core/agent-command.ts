@@ -1,0 +1,99 @@
+import { isObject, type Json, type JsonObject, omit } from '../../base/json.ts';
+import { maskSecrets } from '../../base/redact.ts';
+import type { Agent } from '../../interfaces/agent.ts';
+import { type StepContext, type Wait, waitFor } from '../../interfaces/step.ts';
+import type { PlannedStep } from '../../model/operation.ts';
+import { agentOptions } from '../../model/settings/disks.ts';
+import type { AgentPhase } from '../../wire/agent-steps.ts';
+import { setOnNode } from './changes.ts';
+
+export type AgentAnswer = { kind: 'result'; result: Json } | Wait;
+
+// The agent heartbeats when a command ends; this timer only covers a heartbeat that got lost.
+const pollMs = 10_000;
+
+export async function runningAgent(context: StepContext): Promise<Agent> {
+  const boot = await context.records.boot();
+  if (!boot?.callback_url)
+    throw new Error('The agent is not running any more. Was the machine switched off meanwhile?');
+  return context.agentOf(boot);
+}
+
+function stepOutcome({ step }: StepContext, result: Json): Json {
+  return (isObject(result) ? result[`${agentPhase(step)}_result`] : null) ?? null;
+}
+
+/** Takes the history lines and the RAID layout that a step reports. */
+function recordOutcome({ record }: StepContext, outcome: Json): void {
+  if (!isObject(outcome)) return;
+  for (const event of Array.isArray(outcome.history) ? outcome.history.slice(0, 1000) : []) {
+    if (typeof event === 'string') record({ kind: 'history', severity: 'INFO', event });
+  }
+  const { raid_config, root_device } = isObject(outcome.node) ? outcome.node : {};
+  if (isObject(raid_config)) record(setOnNode({ raid_config }));
+  if (isObject(root_device))
+    record({ kind: 'node', change: ({ properties }) => ({ properties: { root_device, ...properties } }) });
+}
+
+/** Starts the step's one command, unless the agent has it already: a conductor that has since died may have sent it. */
+export async function runOnAgent(
+  context: StepContext,
+  name: string,
+  params: JsonObject | (() => Promise<JsonObject>),
+): Promise<AgentAnswer> {
+  const { key, signal } = context;
+  const agent = await runningAgent(context);
+  const command =
+    (await agent.find(key, signal)) ??
+    (await agent.start(key, name, typeof params === 'function' ? await params() : params, signal));
+  if (command.command_status !== 'RUNNING') recordOutcome(context, stepOutcome(context, command.command_result));
+  if (command.command_status === 'SUCCEEDED') return { kind: 'result', result: command.command_result };
+  if (command.command_status !== 'RUNNING') {
+    // What was erased before the failure is worth knowing too.
+    await context.save();
+    const { message, details } = command.command_error ?? {};
+    throw new Error(
+      details && details !== message
+        ? `${message} ${details}`
+        : (message ?? `The agent answered ${command.command_status}.`),
+    );
+  }
+  const { message = 'The agent is working.', fraction } = command.progress ?? {};
+  return waitFor(fraction === undefined ? message : `${message} (${Math.floor(fraction * 100)}%)`, pollMs);
+}
+
+/** The node and its ports, as the agent's step commands take them. No BMC password is in it. */
+export async function agentParams({ node, records, settings }: StepContext): Promise<JsonObject> {
+  const { uuid, properties, target_raid_config } = node;
+  const ports = (await records.ports()).map(({ uuid: port, address, pxe_enabled }) => ({
+    uuid: port,
+    address,
+    pxe_enabled,
+  }));
+  const driver_internal_info = { ...node.driver_internal_info, ...agentOptions(settings) };
+  const driver_info = Object.fromEntries(
+    Object.entries(node.driver_info).filter(([key]) => key.startsWith('agent_burnin_')),
+  );
+  // The agent gets an image's credentials with the image, and only if it fetches that itself.
+  const instance_info = omit(maskSecrets(node.instance_info), ['image_source', 'image_checksum']);
+  return { node: { uuid, properties, driver_info, instance_info, target_raid_config, driver_internal_info }, ports };
+}
+
+export function agentPhase({ phase }: PlannedStep): AgentPhase {
+  return phase === 'deploy' || phase === 'service' ? phase : 'clean';
+}
+
+type StepCall = { interface: string; step: string; args: JsonObject };
+
+/** Runs one of the agent's steps. */
+export async function executeOnAgent(
+  context: StepContext,
+  call: StepCall | (() => Promise<StepCall>),
+): Promise<AgentAnswer> {
+  const phase = agentPhase(context.step);
+  const answer = await runOnAgent(context, `${phase}.execute_${phase}_step`, async () => {
+    const { interface: owner, step, args } = typeof call === 'function' ? await call() : call;
+    return { step: { interface: owner, step, args, priority: context.step.priority }, ...(await agentParams(context)) };
+  });
+  return answer.kind === 'wait' ? answer : { kind: 'result', result: stepOutcome(context, answer.result) };
+}

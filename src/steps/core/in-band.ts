@@ -1,0 +1,68 @@
+// Steps that the agent runs: how they get into a plan, and how one is run.
+import { isObject } from '../../base/json.ts';
+import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { didYouMean } from '../../model/nearest.ts';
+import { type PlannedStep, stepId } from '../../model/operation.ts';
+import type { AgentStep } from '../../wire/protocol.ts';
+import { agentBasedDeploys } from '../agent-based.ts';
+import { agentParams, agentPhase, executeOnAgent, runningAgent } from './agent-command.ts';
+
+/** Stands for every step of the agent's. */
+export const inBandStep: StepDefinition = {
+  id: 'core.in_band',
+  summary: "Runs one of the agent's steps.",
+  needsAgent: true,
+  afterCrash: 'rerun',
+  async run(context) {
+    const answer = await executeOnAgent(context, context.step);
+    if (answer.kind === 'wait') return answer;
+    // The next step that needs the agent then boots it anew.
+    if (context.step.inBand?.rebootAfter) context.record({ kind: 'end-boot' });
+    return done;
+  },
+};
+
+export const startDeploy: StepDefinition = {
+  id: 'deploy.deploy',
+  summary: 'Has the agent booted and checked.',
+  offeredBy: agentBasedDeploys,
+  priority: { deploy: 100 },
+  needsAgent: true,
+  afterCrash: 'rerun',
+  run: async () => done,
+};
+
+export function inBandDetails(step: AgentStep): NonNullable<PlannedStep['inBand']> {
+  return { abortable: step.abortable ?? true, rebootAfter: step.reboot_requested ?? false };
+}
+
+const isAgentStep = (value: unknown): value is AgentStep =>
+  isObject(value) &&
+  typeof value.interface === 'string' &&
+  typeof value.step === 'string' &&
+  typeof value.priority === 'number';
+
+/** What the running agent offers in this phase. It groups its steps by who provides them; the highest priority counts. */
+export async function offeredSteps(context: StepContext): Promise<AgentStep[]> {
+  const phase = agentPhase(context.step);
+  const agent = await runningAgent(context);
+  const result = await agent.call(`${phase}.get_${phase}_steps`, await agentParams(context), context.signal);
+  const groups = isObject(result) ? result[`${phase}_steps`] : undefined;
+  if (!isObject(groups))
+    throw new Error(`The agent's list of ${phase} steps is not in the form that its protocol prescribes.`);
+  const steps = Object.values(groups)
+    .flat()
+    .filter(isAgentStep)
+    .sort((a, b) => a.priority - b.priority);
+  return [...new Map(steps.map((step) => [stepId(step), step])).values()];
+}
+
+/** Fills in what only the agent knows of the planned in-band steps. None is ever dropped. */
+export function confirmInBand(steps: PlannedStep[], phase: PlannedStep['phase'], offered: AgentStep[]): PlannedStep[] {
+  return steps.map((step) => {
+    if (!step.inBand || step.phase !== phase) return step;
+    const found = offered.find((each) => stepId(each) === stepId(step));
+    if (found) return { ...step, inBand: inBandDetails(found) };
+    throw new Error(`The agent has no ${phase} step ${stepId(step)}.${didYouMean(stepId(step), offered.map(stepId))}`);
+  });
+}

@@ -1,0 +1,132 @@
+import { sleep } from '../../base/clock.ts';
+import { backoff } from '../../base/retry.ts';
+import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import type { BootMode, PowerState } from '../../model/node.ts';
+import { setOnNode } from './changes.ts';
+
+async function reach(context: StepContext, state: PowerState, how: 'hard' | 'soft', seconds?: number): Promise<void> {
+  const { driver, settings, signal } = context;
+  const setting = how === 'soft' ? 'conductor.soft_power_off_timeout' : 'conductor.power_state_change_timeout';
+  const limit = seconds ?? settings[setting];
+  await driver.power.request(state, how, signal);
+  const deadline = Date.now() + limit * 1000;
+  for (let attempt = 0; (await driver.power.read(signal)) !== state; attempt++) {
+    if (Date.now() > deadline) {
+      throw new Error(
+        `The machine did not reach "${state}" within ${limit} s. Look at its BMC's log, or raise ${setting}.`,
+      );
+    }
+    await sleep(backoff(attempt, 100, 3000), signal);
+  }
+  context.record(setOnNode({ power_state: state }));
+}
+
+async function reset(context: StepContext): Promise<void> {
+  const { power } = context.driver;
+  if (!power.reset)
+    throw new Error(
+      'This node has disable_power_off set, but its power interface cannot restart it without switching it off.',
+    );
+  await power.reset(context.signal);
+}
+
+/** Resolves once the machine is in that state. One that must never be off stays on, and is reset by the next "power on". */
+export async function switchPower(context: StepContext, state: PowerState): Promise<void> {
+  const { node, operation } = context;
+  // Stored first: from here on nothing may take the agent for running.
+  if (state === 'power off' && (await context.records.boot())) await context.save({ kind: 'end-boot' });
+  if (!node.disable_power_off) return reach(context, state, 'hard');
+  if (state === 'power off') return context.save({ kind: 'facts', facts: { reset_pending: true } });
+  if (operation.facts.reset_pending && (await context.driver.power.read(context.signal)) === 'power on')
+    await reset(context);
+  await reach(context, state, 'hard');
+  context.record({ kind: 'facts', facts: { reset_pending: false } });
+}
+
+/** Off, then on. A call after a crash doesn't switch off a machine that is starting again already. */
+export async function restart(context: StepContext): Promise<void> {
+  if (!context.operation.attempt.memo.stopped) {
+    await switchPower(context, 'power off');
+    await context.save({ kind: 'memo', memo: { stopped: true } });
+  }
+  await switchPower(context, 'power on');
+}
+
+const onRequest = { clean: 0, deploy: 0, service: 0 };
+
+const finishing =
+  (work: (context: StepContext) => Promise<void>): StepDefinition['run'] =>
+  async (context) => {
+    await work(context);
+    return done;
+  };
+
+export const powerSteps: readonly StepDefinition[] = [
+  {
+    id: 'power.power_on',
+    summary: 'Switches the machine on.',
+    priority: onRequest,
+    afterCrash: 'rerun',
+    run: finishing((context) => switchPower(context, 'power on')),
+  },
+  {
+    id: 'power.power_off',
+    summary: 'Switches the machine off.',
+    priority: onRequest,
+    afterCrash: 'rerun',
+    run: finishing((context) => switchPower(context, 'power off')),
+  },
+  {
+    id: 'power.reboot',
+    summary: 'Switches the machine off and on.',
+    priority: onRequest,
+    afterCrash: 'rerun',
+    run: finishing(restart),
+  },
+  {
+    id: 'core.set_power',
+    summary: 'Brings the machine to a power state.',
+    afterCrash: 'rerun',
+    patience: 30,
+    run: finishing((context) => {
+      const { state, how, timeout } = context.step.args as {
+        state: PowerState;
+        how: 'hard' | 'soft';
+        timeout?: number;
+      };
+      return reach(context, state, how, timeout);
+    }),
+  },
+  {
+    id: 'core.reset',
+    summary: 'Restarts a machine that must never be off.',
+    afterCrash: 'fail',
+    patience: 30,
+    run: finishing(async (context) => {
+      if ((await context.driver.power.read(context.signal)) === 'power on') await reset(context);
+      await reach(context, 'power on', 'hard');
+    }),
+  },
+  {
+    id: 'core.set_boot_mode',
+    summary: 'Sets the boot mode.',
+    afterCrash: 'rerun',
+    patience: 30,
+    run: finishing(async ({ driver: { management }, step, signal, record }) => {
+      if (!management.setBootMode) throw new Error("This node's management interface cannot set the boot mode.");
+      await management.setBootMode(step.args.mode as BootMode, signal);
+      record(setOnNode({ boot_mode: step.args.mode as BootMode }));
+    }),
+  },
+  {
+    id: 'core.set_secure_boot',
+    summary: 'Turns Secure Boot on or off.',
+    afterCrash: 'rerun',
+    patience: 30,
+    run: finishing(async ({ driver: { management }, step, signal, record }) => {
+      if (!management.setSecureBoot) throw new Error("This node's management interface cannot set Secure Boot.");
+      await management.setSecureBoot(step.args.enabled === true, signal);
+      record(setOnNode({ secure_boot: step.args.enabled === true }));
+    }),
+  },
+];

@@ -1,0 +1,50 @@
+// Two nodes can point at one machine. While one holds a tenant, the other must leave the machine alone.
+import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { type Node, nodeLabel } from '../../model/node.ts';
+import { holdsTenant, maybeSameSystem } from '../../model/tenancy.ts';
+import { setInternal } from './changes.ts';
+
+/** The other node whose tenant is on this machine. In doubt, it is the same machine. */
+export async function otherTenant(context: StepContext): Promise<Node | undefined> {
+  const { node, signal } = context;
+  for (const other of await context.records.bmcNeighbours()) {
+    if (!holdsTenant(other) || !maybeSameSystem(node, other)) continue;
+    const mine = await context.driver.management.identify?.(signal);
+    const theirs = await context.drivers
+      .bind(other)
+      .management.identify?.(signal)
+      .catch(() => undefined);
+    if (!mine?.system || !theirs?.system || mine.system === theirs.system) return other;
+  }
+  return undefined;
+}
+
+function refusal(other: Node): Error {
+  return new Error(
+    `Node ${nodeLabel(other)} has the same BMC and system, and holds a tenant, so the machine was left alone. ` +
+      "Correct this node's driver_info, or delete the node that is one too many.",
+  );
+}
+
+export async function refuseSharedMachine(context: StepContext): Promise<void> {
+  const other = await otherTenant(context);
+  if (other) throw refusal(other);
+}
+
+export const claimMachine: StepDefinition = {
+  id: 'core.claim_machine',
+  summary: "Makes sure that no other node's tenant is on this machine.",
+  afterCrash: 'rerun',
+  async run(context) {
+    const { node, step, operation } = context;
+    const movesIn = step.phase === 'deploy' || step.phase === 'adopt';
+    // Marked before looking, so that of two nodes that start together at least one sees the other.
+    if (movesIn && node.driver_internal_info.holds_tenant !== true) {
+      await context.save(setInternal({ holds_tenant: true }), { kind: 'memo', memo: { marked: true } });
+    }
+    const other = await otherTenant(context);
+    if (!other) return done;
+    if (operation.attempt.memo.marked) await context.save(setInternal({ holds_tenant: undefined }));
+    throw refusal(other);
+  },
+};

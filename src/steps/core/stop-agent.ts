@@ -1,0 +1,134 @@
+import { withDeadline } from '../../base/clock.ts';
+import { isObject } from '../../base/json.ts';
+import { messageOf } from '../../base/text.ts';
+import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { agentBasedDeploys } from '../agent-based.ts';
+import { runningAgent } from './agent-command.ts';
+import { applyBootMode, usesFastTrack } from './boot-agent.ts';
+import { setInternal, warning } from './changes.ts';
+import { switchPower } from './power.ts';
+import { otherTenant } from './shared-machine.ts';
+
+/** For work whose failure is worth a warning, and no more. */
+async function attempt(
+  context: StepContext,
+  what: string,
+  seconds: number,
+  work: (context: StepContext) => Promise<unknown>,
+): Promise<void> {
+  const late = (): Error => new Error(`no answer within ${seconds} s`);
+  try {
+    await withDeadline(seconds * 1000, context.signal, late, (signal) => work({ ...context, signal }));
+  } catch (error) {
+    context.signal.throwIfAborted();
+    context.record(warning(`Could not ${what}: ${messageOf(error)}`));
+  }
+}
+
+async function collectLogs(context: StepContext): Promise<void> {
+  const result = await (await runningAgent(context)).call('log.collect_system_logs', {}, context.signal);
+  if (isObject(result) && typeof result.system_logs === 'string')
+    context.record({ kind: 'agent-log', archive: result.system_logs });
+}
+
+/** Off before the eject: some BMCs refuse to eject a medium that is in use. */
+async function powerOffAndEject(context: StepContext): Promise<void> {
+  await switchPower(context, 'power off');
+  await context.driver.boot.cleanUp(context.signal);
+}
+
+async function stopAgent(context: StepContext): Promise<void> {
+  if ((await context.records.boot())?.callback_url) {
+    if (context.settings['agent.deploy_logs_collect'] === 'always')
+      await attempt(context, "fetch the agent's logs", 60, collectLogs);
+    // Not optional: power goes next, and with it whatever the disks have not stored.
+    await (await runningAgent(context)).call('standby.sync', {}, context.signal);
+  }
+  await powerOffAndEject(context);
+}
+
+async function bootFromDisk(context: StepContext): Promise<void> {
+  await applyBootMode(context);
+  const asked = { device: 'disk', persistent: true };
+  const set = await context.driver.management.setBootDevice(asked, context.signal);
+  // The driver repeats it before every start, where the BMC can't remember it.
+  context.record(setInternal({ redfish_boot_device: set?.persistent !== false ? undefined : asked.device }));
+  await switchPower(context, 'power on');
+}
+
+export const agentEndSteps: readonly StepDefinition[] = [
+  {
+    id: 'core.stop_agent',
+    summary: 'Switches the machine off and takes its medium away, unless fast track keeps the agent for later.',
+    afterCrash: 'rerun',
+    async run(context) {
+      const keep = usesFastTrack(context.node, context.settings) && (await context.records.boot())?.callback_url;
+      // The medium's address dies with the operation, and a ramdisk that has started needs it no more.
+      if (keep)
+        await attempt(context, 'eject the boot medium', 60, ({ driver, signal }) => driver.boot.cleanUp(signal));
+      else await stopAgent(context);
+      return done;
+    },
+  },
+  {
+    id: 'deploy.tear_down_agent',
+    summary: "Flushes the disks, switches the machine off and takes the agent's medium away.",
+    offeredBy: agentBasedDeploys,
+    priority: { deploy: 40 },
+    afterCrash: 'rerun',
+    async run(context) {
+      await stopAgent(context);
+      return done;
+    },
+  },
+  {
+    id: 'deploy.boot_instance',
+    summary: 'Starts the machine from its disk.',
+    offeredBy: agentBasedDeploys,
+    priority: { deploy: 20 },
+    afterCrash: 'rerun',
+    async run(context) {
+      await bootFromDisk(context);
+      return done;
+    },
+  },
+  {
+    id: 'core.resume_instance',
+    summary: "Gives the machine back to its tenant's system, if servicing booted the agent.",
+    afterCrash: 'rerun',
+    async run(context) {
+      const { operation, records } = context;
+      if (!operation.attempt.memo.stopped) {
+        if (!operation.facts.booted && !(await records.boot())) return done;
+        await context.save({ kind: 'facts', facts: { booted: true } });
+        // After a failure the agent may be dead, and must not keep the tenant from coming back.
+        await (operation.verb === 'abort' ? powerOffAndEject : stopAgent)(context);
+        await context.save({ kind: 'memo', memo: { stopped: true } });
+      }
+      await bootFromDisk(context);
+      return done;
+    },
+  },
+  {
+    id: 'core.clean_up',
+    summary: 'After a failure: stops what the agent is doing, keeps its logs, and switches the machine off.',
+    afterCrash: 'rerun',
+    async run(context) {
+      const { step, settings } = context;
+      if ((await context.records.boot())?.callback_url) {
+        await attempt(context, "stop the agent's command", 10, async ({ signal }) =>
+          (await runningAgent(context)).call('command.cancel', { key: step.args.failed_key }, signal),
+        );
+        if (settings['agent.deploy_logs_collect'] !== 'never')
+          await attempt(context, "fetch the agent's logs", 20, collectLogs);
+      }
+      if (step.args.power_off) {
+        await attempt(context, 'switch the machine off and eject its medium', 120, async (bounded) => {
+          await bounded.save({ kind: 'end-boot' });
+          if (!(await otherTenant(bounded))) await powerOffAndEject(bounded);
+        });
+      }
+      return done;
+    },
+  },
+];

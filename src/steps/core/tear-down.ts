@@ -1,0 +1,56 @@
+import { omit } from '../../base/json.ts';
+import { done, type StepDefinition } from '../../interfaces/step.ts';
+import { nodeLabel } from '../../model/node.ts';
+import { warning } from './changes.ts';
+import { switchPower } from './power.ts';
+import { otherTenant } from './shared-machine.ts';
+
+/** What a deploy leaves in driver_internal_info. */
+const tenantKeys = [
+  'holds_tenant',
+  'automatic_lessee',
+  'instance',
+  'root_uuid_or_disk_id',
+  'is_whole_disk_image',
+  'deploy_boot_mode',
+];
+
+export const tearDownSteps: readonly StepDefinition[] = [
+  {
+    id: 'core.stop_instance',
+    summary: "Switches the tenant's system off, and takes its medium away.",
+    afterCrash: 'rerun',
+    async run(context) {
+      const other = await otherTenant(context);
+      if (other && context.node.driver_internal_info.holds_tenant !== true) {
+        context.record(warning(`The machine stays on: it runs the tenant of node ${nodeLabel(other)}.`));
+        return done;
+      }
+      await switchPower(context, 'power off');
+      await context.driver.boot.cleanUp(context.signal);
+      return done;
+    },
+  },
+  {
+    id: 'core.forget_instance',
+    summary: 'Removes what was stored about the tenant.',
+    afterCrash: 'rerun',
+    async run({ record }) {
+      record(
+        { kind: 'release-tenant' },
+        {
+          kind: 'node',
+          change: ({ driver_internal_info, lessee }) => ({
+            instance_info: {},
+            instance_uuid: null,
+            instance_name: null,
+            allocation_uuid: null,
+            lessee: driver_internal_info.automatic_lessee ? null : lessee,
+            driver_internal_info: omit(driver_internal_info, tenantKeys),
+          }),
+        },
+      );
+      return done;
+    },
+  },
+];

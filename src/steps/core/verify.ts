@@ -1,0 +1,33 @@
+import { TransientError } from '../../base/retry.ts';
+import { messageOf } from '../../base/text.ts';
+import { done, type StepDefinition } from '../../interfaces/step.ts';
+import { setOnNode } from './changes.ts';
+
+export const verify: StepDefinition = {
+  id: 'core.verify',
+  summary: 'Signs in to the BMC, and reads the state of the machine.',
+  afterCrash: 'rerun',
+  // A wrong address should be reported while the person who typed it is still looking.
+  patience: 0,
+  async run(context) {
+    const { signal, log } = context;
+    const { power, management } = context.driver;
+    const state = await power.read(signal);
+    const optional = <T>(reading: Promise<T | null> | undefined): Promise<T | null> =>
+      Promise.resolve(reading ?? null).catch((error: unknown) => {
+        signal.throwIfAborted();
+        log[error instanceof TransientError ? 'warn' : 'debug']({}, messageOf(error));
+        return null;
+      });
+    const [identity, boot_mode, secure_boot] = await Promise.all([
+      management.identify?.(signal),
+      optional(management.readBootMode?.(signal)),
+      optional(management.readSecureBoot?.(signal)),
+    ]);
+    context.record(setOnNode({ power_state: state === 'unknown' ? null : state, boot_mode, secure_boot }));
+    const vendor = identity?.vendor;
+    if (vendor)
+      context.record({ kind: 'node', change: ({ properties }) => ({ properties: { vendor, ...properties } }) });
+    return done;
+  },
+};

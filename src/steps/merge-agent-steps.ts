@@ -1,0 +1,44 @@
+import type { StepDefinition } from '../interfaces/step.ts';
+import type { Node } from '../model/node.ts';
+import { type PlannedStep, stepId } from '../model/operation.ts';
+import { confirmInBand, inBandDetails, offeredSteps } from './core/in-band.ts';
+
+/** Before the first step of the phase that ranks lower. Steps without a rank of their own, at 0, stay last. */
+function inserted(steps: PlannedStep[], added: PlannedStep): PlannedStep[] {
+  const index = steps.findIndex((step) => step.phase !== added.phase || step.priority < added.priority);
+  return steps.toSpliced(index < 0 ? steps.length : index, 0, added);
+}
+
+/** The agent's own steps join the plan once, as a checkpoint. `placeBoots` is the planner's. */
+export function mergeAgentSteps(
+  placeBoots: (node: Node, steps: PlannedStep[], agentRuns: boolean) => PlannedStep[],
+): StepDefinition {
+  return {
+    id: 'core.merge_agent_steps',
+    summary: "Adds the agent's steps to the plan.",
+    needsAgent: true,
+    afterCrash: 'rerun',
+    async run(context) {
+      const { node, operation, step } = context;
+      const { phase } = step;
+      const { automatic, overrides } = step.args as { automatic: boolean; overrides: Record<string, number> };
+      const offered = await offeredSteps(context);
+      const remaining = operation.steps
+        .slice(operation.cursor + 1)
+        .filter((each) => stepId(each) !== 'core.boot_agent');
+      const planned = new Set(operation.steps.filter((each) => each.phase === phase).map(stepId));
+      const added = (automatic ? offered : [])
+        .map((each) => ({
+          phase,
+          interface: each.interface,
+          step: each.step,
+          args: {},
+          priority: overrides[stepId(each)] ?? each.priority,
+          inBand: inBandDetails(each),
+        }))
+        .filter((each) => each.priority > 0 && !planned.has(stepId(each)));
+      const steps = placeBoots(node, added.reduce(inserted, confirmInBand(remaining, phase, offered)), true);
+      return { kind: 'done', replan: () => steps };
+    },
+  };
+}

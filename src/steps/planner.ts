@@ -1,0 +1,144 @@
+// Pure: a node, the settings and a request give the list of steps. Nothing here looks at a machine.
+import type { JsonObject } from '../base/json.ts';
+import type { StepPhase } from '../interfaces/step.ts';
+import { invalid, unsupported } from '../model/errors.ts';
+import type { Node } from '../model/node.ts';
+import { type Operation, type PlannedStep, stepId } from '../model/operation.ts';
+import type { StepRequest } from '../model/resources.ts';
+import type { Settings } from '../model/settings/index.ts';
+import type { Phase, Transition } from '../model/states.ts';
+import { agentBasedDeploys, agentCapableDeploys } from './agent-based.ts';
+import { findStep, isAbortable, placeBoots, stepsFor } from './catalogue.ts';
+import { adoptPlan, rescuePlan, unrescuePlan } from './deploy/index.ts';
+import { inspectPlan } from './inspect/index.ts';
+import { resolveStep } from './requested-steps.ts';
+
+export interface PlanRequest {
+  node: Node;
+  settings: Settings;
+  transition: Transition;
+  /** For manual cleaning and servicing, in order. For a deploy, the templates' and then the user's. */
+  steps: readonly StepRequest[];
+  disableRamdisk: boolean;
+}
+
+export function plannedStep(phase: Phase | null, id: string, args: JsonObject = {}, priority = 0): PlannedStep {
+  const [owner = '', step = ''] = id.split('.');
+  return { phase, interface: owner, step, args, priority };
+}
+
+const byPriority = (steps: PlannedStep[]): PlannedStep[] =>
+  steps.filter((step) => step.priority > 0).sort((a, b) => b.priority - a.priority);
+
+function defaults(node: Node, phase: StepPhase, overrides: Readonly<Record<string, number>> = {}): PlannedStep[] {
+  return byPriority(
+    stepsFor(node, phase).map(({ id, priority }) => plannedStep(phase, id, {}, overrides[id] ?? priority?.[phase])),
+  );
+}
+
+const needsAgent = (node: Node, step: PlannedStep): boolean => findStep(node, step)?.needsAgent === true;
+
+const merge = (phase: Phase, automatic: boolean, overrides: Readonly<Record<string, number>> = {}): PlannedStep =>
+  plannedStep(phase, 'core.merge_agent_steps', { automatic, overrides });
+
+/** Steps that are asked for by name, in their order. The agent confirms its own before the first of them runs. */
+function manual({ node, settings, steps, disableRamdisk }: PlanRequest, phase: 'clean' | 'service'): PlannedStep[] {
+  const resolved = steps.map((request) => resolveStep(node, settings, phase, request));
+  const onAgent = resolved.find((step) => needsAgent(node, step));
+  if (onAgent && disableRamdisk)
+    throw invalid(`The step ${stepId(onAgent)} requires a ramdisk, so it cannot run with disable_ramdisk.`);
+  const first = resolved.findIndex((step) => step.inBand);
+  return first < 0 ? resolved : resolved.toSpliced(first, 0, merge(phase, false));
+}
+
+function automatedCleaning({ node, settings }: PlanRequest): PlannedStep[] {
+  if (!(node.automated_clean ?? settings['conductor.automated_clean'])) return [];
+  const overrides = settings['conductor.clean_step_priority_override'];
+  const own = defaults(node, 'clean', overrides);
+  return agentCapableDeploys.includes(node.deploy_interface) ? [merge('clean', true, overrides), ...own] : own;
+}
+
+// The agent runs from deploy.deploy to deploy.tear_down_agent.
+const agentWindow = { from: 99, to: 41 };
+
+function deploying({ node, settings, steps }: PlanRequest): PlannedStep[] {
+  const requested = steps.map((request) => resolveStep(node, settings, 'deploy', request));
+  for (const step of requested) {
+    if (stepId(step) === 'deploy.deploy' && step.priority !== 0)
+      throw invalid('The step deploy.deploy is a core step: its priority can only be set to 0.');
+    if (step.inBand && step.priority > 0 && (step.priority > agentWindow.from || step.priority < agentWindow.to)) {
+      throw invalid(
+        `The step ${stepId(step)} runs on the agent, so its priority must be from ${agentWindow.to} to ${agentWindow.from}.`,
+      );
+    }
+  }
+  const named = new Set(requested.map(stepId));
+  const all = byPriority([...defaults(node, 'deploy').filter((step) => !named.has(stepId(step))), ...requested]);
+  const first = all.findIndex((step) => step.priority <= agentWindow.from);
+  if (first < 0 || !agentBasedDeploys.includes(node.deploy_interface)) return all;
+  return all.toSpliced(first, 0, merge('deploy', true, Object.fromEntries([...named].map((id) => [id, 0]))));
+}
+
+function rescuing(node: Node, phase: 'rescue' | 'unrescue'): readonly string[] {
+  if (node.rescue_interface === 'fake') return ['core.fake_rescue'];
+  if (node.rescue_interface === 'agent') return phase === 'rescue' ? rescuePlan : unrescuePlan;
+  throw unsupported(`Driver ${node.driver} does not support rescue with rescue_interface ${node.rescue_interface}.`);
+}
+
+function stepsOfPhase(request: PlanRequest, phase: Phase): PlannedStep[] {
+  const { node, settings, transition } = request;
+  const fixed = (...ids: readonly string[]): PlannedStep[] => ids.map((id) => plannedStep(phase, id));
+  const thenStop = (steps: PlannedStep[]): PlannedStep[] =>
+    steps.some((step) => needsAgent(node, step)) ? [...steps, ...fixed('core.stop_agent')] : steps;
+  const claimed = (steps: PlannedStep[]): PlannedStep[] =>
+    node.bmc_address !== null && steps.length > 0 ? [...fixed('core.claim_machine'), ...steps] : steps;
+  switch (phase) {
+    case 'verify':
+      return [
+        ...fixed('core.verify'),
+        ...defaults(node, 'verify', settings['conductor.verify_step_priority_override']),
+      ];
+    case 'inspect':
+      return thenStop(fixed(...inspectPlan(node)));
+    case 'clean':
+      return claimed(thenStop(transition.verb === 'clean' ? manual(request, 'clean') : automatedCleaning(request)));
+    case 'deploy':
+      return claimed(deploying(request));
+    case 'teardown':
+      return fixed(
+        node.deploy_interface === 'fake' ? 'core.fake_tear_down' : 'core.stop_instance',
+        'core.forget_instance',
+      );
+    case 'service':
+      return [...manual(request, 'service'), ...fixed('core.resume_instance')];
+    case 'rescue':
+    case 'unrescue':
+      return fixed(...rescuing(node, phase));
+    case 'adopt':
+      return claimed(fixed(...adoptPlan));
+  }
+}
+
+export function plan(request: PlanRequest): PlannedStep[] {
+  return placeBoots(
+    request.node,
+    request.transition.run.flatMap((phase) => stepsOfPhase(request, phase)),
+    false,
+  );
+}
+
+export const commandKey = (operation: Pick<Operation, 'uuid' | 'cursor'>): string =>
+  `${operation.uuid}:${operation.cursor}`;
+
+/** What runs after the step under the cursor has failed. A machine that was never booted is left as it is. */
+export function planCleanUp(node: Node, operation: Operation): PlannedStep[] {
+  const failed = operation.steps[operation.cursor];
+  if (!failed) return [];
+  const imageRelease = plannedStep(failed.phase, 'deploy.release_image');
+  const release = failed.phase === 'deploy' && findStep(node, imageRelease) ? [imageRelease] : [];
+  if (!operation.facts.booted) return release;
+  // Cutting the power could ruin a step that must not be interrupted. A serviced host waits for its operator.
+  const power_off =
+    failed.phase !== 'service' && isAbortable(node, failed) && findStep(node, failed)?.afterCrash !== 'fail';
+  return [...release, plannedStep(failed.phase, 'core.clean_up', { failed_key: commandKey(operation), power_off })];
+}
