@@ -1,0 +1,98 @@
+// Sends the same requests to Ironic and to Wrought. Set DIFFERENTIAL_SEEDS=1,2,3 to try other sequences.
+import { isDeepStrictEqual } from 'node:util';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { comparable, send } from '../support/differential/answers.ts';
+import {
+  collections,
+  createDice,
+  nextRequest,
+  peerVersion,
+  type Request,
+  type World,
+} from '../support/differential/requests.ts';
+import { openPeer } from '../support/peer.ts';
+import { openService, type TestService } from '../support/service.ts';
+import { lacksPeer } from '../support/shared.ts';
+
+const seeds = (process.env.DIFFERENTIAL_SEEDS ?? '1,2,3').split(',').map(Number);
+const requestsPerSeed = 600;
+
+const call = (url: string, method: string, path: string, body?: unknown) =>
+  send(url, { version: peerVersion, method, path, body });
+
+async function listAll(url: string, collection: string): Promise<any[]> {
+  const { body } = await call(url, 'GET', `/v1/${collection}${collection === 'allocations' ? '' : '?detail=true'}`);
+  return Object.values<any[]>(body)[0]!;
+}
+
+/** Waits for what a request has started in the background. */
+async function settle(url: string, { method, path }: Request) {
+  if (method === 'GET' || !/states|allocations|passthru/.test(path)) return;
+  const busy = async () => {
+    const { nodes } = (await call(url, 'GET', '/v1/nodes?fields=reservation,target_power_state,provision_state')).body;
+    const { allocations } = (await call(url, 'GET', '/v1/allocations?state=allocating')).body;
+    return [
+      ...allocations,
+      ...nodes.filter(
+        (node: any) => node.reservation || node.target_power_state || /ing$|wait/.test(node.provision_state),
+      ),
+    ];
+  };
+  await expect.poll(busy, { interval: 20 }).toEqual([]);
+}
+
+async function empty(url: string) {
+  for (const { uuid } of await listAll(url, 'nodes')) {
+    await call(url, 'PUT', `/v1/nodes/${uuid}/maintenance`);
+    await call(url, 'PATCH', `/v1/nodes/${uuid}`, [{ op: 'add', path: '/protected', value: false }]);
+    await call(url, 'DELETE', `/v1/nodes/${uuid}`);
+  }
+  for (const collection of collections) {
+    for (const { uuid } of await listAll(url, collection)) await call(url, 'DELETE', `/v1/${collection}/${uuid}`);
+  }
+}
+
+describe.skipIf(lacksPeer())('against Ironic', () => {
+  let peer: Awaited<ReturnType<typeof openPeer>>;
+  let service: TestService;
+
+  beforeAll(async () => {
+    [peer, service] = await Promise.all([openPeer(), openService()]);
+  });
+  afterEach(async () => {
+    await Promise.all([empty(peer.url), empty(service.url)]);
+  });
+  afterAll(async () => {
+    await Promise.all([peer?.close(), service?.close()]);
+  });
+
+  test.for(seeds)('the requests of seed %i get the same answers', async (seed) => {
+    const dice = createDice(seed);
+    const world = Object.fromEntries(collections.map((each) => [each, new Map()])) as World;
+    const statuses = new Set<number>();
+    for (let count = 0; count < requestsPerSeed; count++) {
+      const request = nextRequest(dice, world);
+      const [theirs, ours] = await Promise.all([send(peer.url, request), send(service.url, request)]);
+      await Promise.all([settle(peer.url, request), settle(service.url, request)]);
+      if (process.env.EXPLORE) {
+        if (!isDeepStrictEqual(comparable(ours), comparable(theirs)))
+          (await import('node:fs')).appendFileSync(
+            process.env.EXPLORE,
+            `${JSON.stringify({ seed, count, request, theirs, ours, a: comparable(theirs), b: comparable(ours) })}\n`,
+          );
+        if (request.method !== 'GET' && ours.status < 300 !== theirs.status < 300)
+          await Promise.all([empty(peer.url), empty(service.url)]);
+      } else
+        expect(
+          comparable(ours),
+          `request ${count}: ${JSON.stringify({ request, theirs, ours }).slice(0, 3000)}`,
+        ).toEqual(comparable(theirs));
+      statuses.add(ours.status);
+      if (request.method === 'GET') continue;
+      for (const collection of collections) {
+        world[collection] = new Map((await listAll(service.url, collection)).map((record) => [record.uuid, record]));
+      }
+    }
+    expect([...statuses]).toEqual(expect.arrayContaining([200, 201, 202, 204, 400, 404, 406, 409]));
+  });
+});
