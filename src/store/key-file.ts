@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { link, mkdir, open, readFile, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
+import { flushToDisk } from '../base/flush.ts';
 import { codeOf } from '../base/text.ts';
 import type { Database } from './database.ts';
 import { readMeta, writeMeta } from './meta.ts';
@@ -42,8 +43,7 @@ export async function writeKeys(path: string, keys: Keys, replace: boolean): Pro
     await file.close();
     await rm(draft, { force: true });
   }
-  const folder = await open(dirname(path));
-  await folder.sync().finally(() => folder.close());
+  await flushToDisk(dirname(path));
 }
 
 /** The keys that fit the database. Only a database that never had a key gets a new one. */

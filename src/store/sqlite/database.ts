@@ -41,8 +41,7 @@ function connect(path: string): Sqlite.Database {
   const connection = new Sqlite(path, { timeout: 2000 });
   try {
     // Checkpoints guard destructive steps, so a commit must survive a power cut.
-    for (const pragma of ['journal_mode = WAL', 'synchronous = FULL', 'foreign_keys = ON', 'secure_delete = FAST'])
-      connection.pragma(pragma);
+    for (const pragma of ['synchronous = FULL', 'foreign_keys = ON', 'secure_delete = FAST']) connection.pragma(pragma);
     return connection;
   } catch (error) {
     connection.close();

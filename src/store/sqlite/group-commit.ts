@@ -19,12 +19,15 @@ export interface CommitQueue {
 
 export function createCommitQueue(connection: Sqlite.Database): CommitQueue {
   const queue: Job[] = [];
+  let logging = false;
   let working: Promise<void> | null = null;
 
   async function commitBatch(): Promise<void> {
     const taken: Job[] = [];
     const answers: (() => void)[] = [];
     try {
+      // Not at opening: that would change a file which then turns out not to be ours.
+      logging ||= connection.pragma('journal_mode = WAL', { simple: true }) === 'wal';
       connection.exec('BEGIN IMMEDIATE');
       const until = performance.now() + batchMs;
       for (let job = queue.shift(); job; job = performance.now() < until ? queue.shift() : undefined) {

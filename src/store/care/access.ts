@@ -1,0 +1,42 @@
+import { existsSync } from 'node:fs';
+import { sql } from 'kysely';
+import type { Database } from '../database.ts';
+import { formatVersion } from '../migrate.ts';
+import { type DatabaseOptions, openDatabase, sqlitePath } from '../open.ts';
+
+export async function withDatabase<T>(options: DatabaseOptions, work: (database: Database) => Promise<T>): Promise<T> {
+  const database = await openDatabase(options);
+  try {
+    return await work(database);
+  } finally {
+    await database.close();
+  }
+}
+
+/** For a command that would otherwise make an empty database and report success on that. */
+export function withExisting<T>(
+  options: DatabaseOptions,
+  work: (database: Database, format: number) => Promise<T>,
+): Promise<T> {
+  const missing = (label: string): Error =>
+    new Error(`There is no Wrought database at ${label}. Check --data-dir and --database.`);
+  const path = sqlitePath(options.url);
+  if (path !== null && !existsSync(path)) return Promise.reject(missing(path));
+  return withDatabase(options, async (database) => {
+    const format = await formatVersion(database);
+    if (format === 0) throw missing(database.label);
+    return work(database, format);
+  });
+}
+
+/** On SQLite, opening the file `alone` has shown this already. */
+export async function requireStopped({ reader }: Database, silentMs: number): Promise<void> {
+  if (reader.kind === 'sqlite') return;
+  const beating = reader.db
+    .selectFrom('conductors')
+    .select('hostname')
+    .where('alive', '=', 1)
+    .where('beat_at', '>', sql`${reader.now()} - ${silentMs}`);
+  const names = (await reader.rows<{ hostname: string }>(beating)).map(({ hostname }) => hostname);
+  if (names.length > 0) throw new Error(`Stop every conductor first. Still running: ${names.join(', ')}.`);
+}

@@ -1,0 +1,55 @@
+// A backup is one SQLite file, whichever database it came from.
+import { existsSync } from 'node:fs';
+import { link, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { sql } from 'kysely';
+import { flushToDisk } from '../../base/flush.ts';
+import { type Database, raw } from '../database.ts';
+import { readMeta } from '../meta.ts';
+import { migrate } from '../migrate.ts';
+import { migrations } from '../migrations/index.ts';
+import type { DatabaseOptions } from '../open.ts';
+import { withDatabase, withExisting } from './access.ts';
+import { countRows, replaceRows, tableNames, withSnapshot } from './rows.ts';
+
+/** Runs `work` with the path of a scratch file on the same file system as `path`. */
+export async function withDraftBeside<T>(path: string, work: (draft: string) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(dirname(path), '.wrought-'));
+  try {
+    return await work(join(folder, 'draft.db'));
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
+/** Writes the database as it is at one moment, in the format that it has. */
+export async function snapshotTo(source: Database, format: number, path: string): Promise<void> {
+  await writeFile(path, '', { mode: 0o600 });
+  if (source.reader.kind === 'sqlite') {
+    await source.reader.rows(raw(source.reader, sql`vacuum into ${path}`));
+    return flushToDisk(path);
+  }
+  await withDatabase({ url: `sqlite:${path}` }, async (target) => {
+    await migrate(target, migrations.slice(0, format));
+    const names: string[] = [];
+    for (const name of tableNames) if (await target.hasTable(name)) names.push(name);
+    await withSnapshot(source, (snapshot) => target.transaction((session) => replaceRows(snapshot, session, names)));
+  });
+}
+
+/** Works beside a running service. The file appears whole or not at all, and never replaces another. */
+export async function backUp(
+  options: DatabaseOptions,
+  file: string,
+): Promise<{ nodes: number; keyId: string | undefined }> {
+  if (existsSync(file)) throw new Error(`${file} exists already. Choose another name, or remove it first.`);
+  if (!existsSync(dirname(file))) throw new Error(`The folder ${dirname(file)} does not exist. Make it first.`);
+  return withExisting(options, (source, format) =>
+    withDraftBeside(file, async (draft) => {
+      await snapshotTo(source, format, draft);
+      await link(draft, file);
+      await flushToDisk(dirname(file));
+      return { nodes: await countRows(source.reader, 'nodes'), keyId: await readMeta(source.reader, 'key') };
+    }),
+  );
+}
