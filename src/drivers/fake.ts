@@ -13,7 +13,7 @@ import type {
 import { invalid } from '../model/errors.ts';
 import type { BootMode } from '../model/node.ts';
 import type { DelayRange } from '../model/settings/hardware.ts';
-import type { Binding } from './implementation.ts';
+import { type Binding, unknownDevice } from './implementation.ts';
 
 interface FakeMachine {
   bootMode?: BootMode;
@@ -95,11 +95,10 @@ export function fakeManagement({ node, settings, fakes }: Binding): Management {
   return {
     supportedBootDevices: async () => devices,
     readBootDevice: (signal) => look(signal).then(() => ({ device: 'pxe', persistent: false })),
-    async setBootDevice({ device }, signal) {
+    async setBootDevice(wanted, signal) {
       await look(signal);
-      if (!devices.includes(device)) {
-        throw invalid(`Invalid boot device ${device} specified. This node boots from: ${devices.join(', ')}.`);
-      }
+      if (!devices.includes(wanted.device)) throw unknownDevice(wanted.device, devices);
+      return wanted;
     },
     readBootMode: async (signal) => (await look(signal)).bootMode ?? node.boot_mode,
     setBootMode: (bootMode, signal) => change(signal, () => ({ bootMode })),

@@ -1,6 +1,8 @@
 import type { Logger } from '../base/log.ts';
+import { invalid, type Refusal } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
+import type { RedfishPool } from '../protocols/redfish/pool.ts';
 import type { FakeMachines } from './fake.ts';
 
 /** Called once for each request to a BMC. */
@@ -11,9 +13,10 @@ export interface Binding {
   node: Node;
   settings: Settings;
   log: Logger;
-  beforeWrite(): Promise<void>;
+  beforeWrite: () => Promise<void>;
   observe: Observe;
   fakes: FakeMachines;
+  redfish: RedfishPool;
 }
 
 /** One implementation of an interface, such as `ipmitool` for power. */
@@ -26,4 +29,12 @@ export interface Implementation {
 /** An implementation that has a driver object. The behaviour of the others is their step definitions. */
 export interface Bindable<T> extends Implementation {
   bind(binding: Binding): T;
+}
+
+export function unknownDevice(device: string, known: readonly string[]): Refusal {
+  const offer =
+    known.length > 0
+      ? `This node boots from: ${known.join(', ')}.`
+      : 'Its BMC has no boot override: set the boot order by hand, and management_interface to noop.';
+  return invalid(`Invalid boot device ${device} specified. ${offer}`);
 }

@@ -1,13 +1,14 @@
 import type { Logger } from '../base/log.ts';
 import type { Drivers, Validation } from '../interfaces/drivers.ts';
 import type { Driver } from '../interfaces/hardware.ts';
-import { invalid } from '../model/errors.ts';
+import { invalid, Refusal } from '../model/errors.ts';
 import type { InterfaceKind, Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
+import { createRedfishPool } from '../protocols/redfish/pool.ts';
 import { enabledTypes, interfaceResolver, misfit, unknownType } from './enabled.ts';
 import type { FakeMachines } from './fake.ts';
 import type { Binding, Implementation, Observe } from './implementation.ts';
-import { type BindableTable, type DriverKind, implementations } from './table.ts';
+import { type BindableTable, type DriverKind, hardwareTypes, implementations } from './table.ts';
 
 export interface DriverOptions {
   settings: Settings;
@@ -27,9 +28,26 @@ function refusing(reason: string): Driver {
   };
 }
 
+function bmcAddress({ driver, driver_info }: Pick<Node, 'driver' | 'driver_info'>): string | null {
+  try {
+    return hardwareTypes[driver]?.address?.(driver_info) ?? null;
+  } catch (error) {
+    if (error instanceof Refusal) return null;
+    throw error;
+  }
+}
+
 export function createDrivers({ settings, log, observe = () => {} }: DriverOptions): Drivers {
   const types = enabledTypes(settings);
   const fakes: FakeMachines = new Map();
+  const redfish = createRedfishPool({
+    requestsPerBmc: settings['bmc.max_requests'],
+    connectMs: settings['redfish.connect_timeout'] * 1000,
+    readMs: settings['redfish.read_timeout'] * 1000,
+    busyMs: settings['redfish.busy_timeout'] * 1000,
+    attempts: settings['redfish.connection_attempts'],
+    observe: (seconds, ok) => observe('redfish', seconds, ok),
+  });
 
   function unusable(node: Node, kind: InterfaceKind): string | undefined {
     const type = types.find((each) => each.name === node.driver);
@@ -47,7 +65,7 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
   }
 
   function bind(node: Node, beforeWrite = async (): Promise<void> => {}): Driver {
-    const binding: Binding = { node, settings, log, beforeWrite, observe, fakes };
+    const binding: Binding = { node, settings, log, beforeWrite, observe, fakes, redfish };
     const table: BindableTable = implementations;
     const part = <K extends DriverKind>(kind: K): Driver[K] => {
       const reason = unusable(node, kind);
@@ -67,12 +85,13 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
   return {
     types,
     resolveInterfaces: interfaceResolver(types, settings),
-    bmcAddress: () => null,
+    bmcAddress,
     validate,
     bind,
     async forget(nodeUuid) {
       fakes.delete(nodeUuid);
+      await redfish.release(nodeUuid);
     },
-    async close() {},
+    close: () => redfish.close(),
   };
 }

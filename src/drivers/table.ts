@@ -1,24 +1,43 @@
 // Everything that is built: the implementations of each interface, and the hardware types that combine them.
+import type { JsonObject } from '../base/json.ts';
 import type { Driver } from '../interfaces/hardware.ts';
+import { validateInstance } from '../interfaces/instance.ts';
 import type { InterfaceKind } from '../model/node.ts';
+import { persistence, problemsOf } from './driver-info.ts';
 import { fakeBoot, fakeManagement, fakePower, fakeProperties, fakeVendor } from './fake.ts';
 import type { Bindable, Implementation } from './implementation.ts';
+import { noopManagement } from './noop.ts';
+import { virtualMediaBoot } from './redfish/boot.ts';
+import { parseRedfishInfo, redfishAddress, redfishProperties } from './redfish/info.ts';
+import { redfishManagement } from './redfish/management.ts';
+import { redfishPower } from './redfish/power.ts';
 
 export type DriverKind = keyof Driver;
 export type BindableTable = { [K in DriverKind]: Readonly<Record<string, Bindable<Driver[K]>>> };
 
+const redfish: Implementation = {
+  problems: ({ driver_info }, settings) =>
+    problemsOf(() => [parseRedfishInfo(driver_info, settings), persistence(driver_info, false)]),
+};
+
+const instance: Implementation = { problems: validateInstance };
+
 export const implementations = {
   bios: { fake: {}, 'no-bios': {} },
-  boot: { fake: { bind: fakeBoot } },
+  boot: { fake: { bind: fakeBoot }, 'redfish-virtual-media': { ...redfish, bind: virtualMediaBoot } },
   console: { fake: { bind: () => ({ describe: () => ({}) }) }, 'no-console': { bind: () => undefined } },
-  deploy: { fake: {}, direct: {} },
+  deploy: { fake: {}, direct: instance, iscsi: instance, ramdisk: instance, 'custom-agent': instance },
   firmware: { fake: {}, 'no-firmware': {} },
   inspect: { fake: { bind: () => ({}) }, agent: { bind: () => ({}) }, 'no-inspect': { bind: () => ({}) } },
-  management: { fake: { bind: fakeManagement } },
+  management: {
+    fake: { bind: fakeManagement },
+    redfish: { ...redfish, bind: redfishManagement },
+    noop: { bind: () => noopManagement },
+  },
   network: { noop: {} },
-  power: { fake: { bind: fakePower } },
-  raid: { fake: {}, 'no-raid': {} },
-  rescue: { fake: {}, 'no-rescue': {} },
+  power: { fake: { bind: fakePower }, redfish: { ...redfish, bind: redfishPower } },
+  raid: { fake: {}, agent: {}, 'no-raid': {} },
+  rescue: { fake: {}, agent: {}, 'no-rescue': {} },
   storage: { fake: {}, noop: {} },
   vendor: { fake: { bind: fakeVendor }, 'no-vendor': { bind: () => ({}) } },
 } satisfies BindableTable & Record<Exclude<InterfaceKind, DriverKind>, Record<string, Implementation>>;
@@ -29,18 +48,20 @@ type Choices = { [K in InterfaceKind]: readonly (keyof (typeof implementations)[
 export interface TypeDefinition {
   interfaces: Choices;
   properties: Readonly<Record<string, string>>;
+  /** The BMC's host and port in one form. Throws a Refusal when driver_info names none. */
+  address?(info: JsonObject): string;
 }
 
 /** What needs no BMC, and so fits every type. */
 const generic = {
   bios: ['no-bios'],
   console: ['no-console'],
-  deploy: ['direct'],
+  deploy: ['direct', 'iscsi', 'ramdisk', 'custom-agent'],
   firmware: ['no-firmware'],
   inspect: ['agent', 'no-inspect'],
   network: ['noop'],
-  raid: ['no-raid'],
-  rescue: ['no-rescue'],
+  raid: ['no-raid', 'agent'],
+  rescue: ['no-rescue', 'agent'],
   storage: ['noop'],
   vendor: ['no-vendor'],
 } as const satisfies Partial<Choices>;
@@ -63,5 +84,10 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
       vendor: ['fake', ...generic.vendor],
     },
     properties: fakeProperties,
+  },
+  redfish: {
+    interfaces: { ...generic, boot: ['redfish-virtual-media'], management: ['redfish', 'noop'], power: ['redfish'] },
+    properties: redfishProperties,
+    address: redfishAddress,
   },
 };

@@ -37,7 +37,11 @@ export type Indicator = { component: string; name: string; readonly: boolean; st
 export interface Management {
   supportedBootDevices(signal: AbortSignal): Promise<string[]>;
   readBootDevice(signal: AbortSignal): Promise<BootDevice | null>;
-  setBootDevice(wanted: BootDevice, signal: AbortSignal): Promise<void>;
+  /**
+   * Returns what was set. Where a BMC refuses a lasting choice, that is one for the next boot only: the caller then keeps
+   * the device in `driver_internal_info.redfish_boot_device`, and the driver sets it again before each start.
+   */
+  setBootDevice(wanted: BootDevice, signal: AbortSignal): Promise<BootDevice>;
   identify?(signal: AbortSignal): Promise<MachineIdentity>;
   readBootMode?(signal: AbortSignal): Promise<BootMode | null>;
   setBootMode?(mode: BootMode, signal: AbortSignal): Promise<void>;

@@ -1,0 +1,47 @@
+// The way from a node to its system on the BMC, and from the protocol's errors back to the keys of driver_info.
+import { TransientError } from '../../base/retry.ts';
+import { unsupported } from '../../model/errors.ts';
+import { isFlaky, type Problem, RedfishError } from '../../protocols/redfish/errors.ts';
+import type { Machine } from '../../protocols/redfish/system.ts';
+import type { Binding } from '../implementation.ts';
+import { parseRedfishInfo } from './info.ts';
+
+const checkAddress = 'Check driver_info.redfish_address, and that the BMC is up.';
+
+const advice: Partial<Record<Problem, string>> = {
+  unreachable: checkAddress,
+  timeout: checkAddress,
+  dropped: checkAddress,
+  'not-tls': 'Set driver_info.redfish_address to the TLS port, or begin it with http:// if plain HTTP is meant.',
+  certificate:
+    "Set driver_info.redfish_verify_ca to the path of its authority's PEM file, or pin it with " +
+    'driver_info.redfish_fingerprint. redfish_verify_ca=false turns the check off.',
+  'not-redfish': 'Check driver_info.redfish_address.',
+  'other-origin': 'If that is the same BMC, set driver_info.redfish_address to it.',
+  'sign-in': 'Check driver_info.redfish_username and driver_info.redfish_password.',
+  privilege: 'The account in driver_info.redfish_username may lack the privilege, or the BMC a licence.',
+  system: 'Set driver_info.redfish_system_id to the path of the right one.',
+  medium: "Check that the BMC can reach the medium's address; for the boot CD that is the setting machines.url.",
+};
+
+const passing: readonly Problem[] = ['unreachable', 'timeout', 'busy'];
+
+function explain(error: unknown): unknown {
+  if (!(error instanceof RedfishError)) return error;
+  const message = [error.message, advice[error.problem]].filter(Boolean).join(' ');
+  if (error.problem === 'unsupported') return unsupported(message);
+  return passing.includes(error.problem) || isFlaky(error) ? new TransientError(message) : new Error(message);
+}
+
+export type Access = <T>(signal: AbortSignal, work: (machine: Machine) => T | Promise<T>) => Promise<T>;
+
+export function accessTo({ node, settings, redfish, beforeWrite }: Binding): Access {
+  return async (signal, work) => {
+    const target = parseRedfishInfo(node.driver_info, settings);
+    try {
+      return await redfish.use(node.uuid, target, { signal, beforeWrite }, async (machine) => work(machine));
+    } catch (error) {
+      throw explain(error);
+    }
+  };
+}

@@ -1,0 +1,85 @@
+// Boot devices in Ironic's names, and the boot interface `redfish-virtual-media`.
+import type { Boot, BootDevice } from '../../interfaces/hardware.ts';
+import { type BootMode, type Node, wantedBootMode } from '../../model/node.ts';
+import {
+  clearTarget,
+  type Mode,
+  type Override,
+  readOverride,
+  setTarget,
+  standardTarget,
+  targetFor,
+} from '../../protocols/redfish/boot.ts';
+import { ejectMedium, insertMedium } from '../../protocols/redfish/media.ts';
+import { type Machine, reread } from '../../protocols/redfish/system.ts';
+import { persistence } from '../driver-info.ts';
+import { type Binding, unknownDevice } from '../implementation.ts';
+import { accessTo } from './access.ts';
+
+const targets = new Map([
+  ['pxe', 'Pxe'],
+  ['disk', 'Hdd'],
+  ['cdrom', 'Cd'],
+  ['bios', 'BiosSetup'],
+  ['uefihttp', 'UefiHttp'],
+]);
+
+export const redfishModes: Readonly<Record<BootMode, Mode>> = { uefi: 'UEFI', bios: 'Legacy' };
+
+/** Only a mode that someone asked for: the stored one may be out of date. */
+function askedMode(node: Node): Mode | undefined {
+  const mode = wantedBootMode({ ...node, boot_mode: null });
+  return mode ? redfishModes[mode] : undefined;
+}
+
+export function devicesOf(override: Override): string[] {
+  return [...targets].filter(([, target]) => targetFor(override, target)).map(([device]) => device);
+}
+
+export function deviceOf({ target, enabled }: Override): BootDevice | null {
+  const device = [...targets].find(([, each]) => each === standardTarget(target ?? ''))?.[0];
+  return device && enabled !== 'Disabled' ? { device, persistent: enabled === 'Continuous' } : null;
+}
+
+export async function chooseDevice(
+  node: Node,
+  override: Override,
+  { device, persistent }: BootDevice,
+): Promise<BootDevice> {
+  const standard = targets.get(device);
+  const target = standard && targetFor(override, standard);
+  if (!target) throw unknownDevice(device, devicesOf(override));
+  const lasting = persistence(node.driver_info, persistent);
+  return { device, persistent: await setTarget(override, target, lasting, askedMode(node)) };
+}
+
+/** Where a lasting choice was refused, the device is set again for each start, unless another one is waiting. */
+export async function renewDevice(node: Node, machine: Machine): Promise<void> {
+  const device = node.driver_internal_info.redfish_boot_device;
+  if (typeof device !== 'string' || !targets.has(device)) return;
+  const override = await readOverride(machine);
+  if (deviceOf(override) === null) await chooseDevice(node, override, { device, persistent: false });
+}
+
+export function virtualMediaBoot(binding: Binding): Boot {
+  const { node } = binding;
+  const access = accessTo(binding);
+  // With `noop` management the operator has put the CD first in the boot order.
+  const setsDevice = node.management_interface !== 'noop';
+  return {
+    carriesToken: true,
+    prepare: (isoUrl, persistent, signal) =>
+      access(signal, async (machine) => {
+        await insertMedium(machine, 'CD', isoUrl);
+        if (setsDevice)
+          await chooseDevice(node, await readOverride(await reread(machine)), { device: 'cdrom', persistent });
+      }),
+    cleanUp: (signal) =>
+      access(signal, async (machine) => {
+        await ejectMedium(machine, 'CD');
+        if (!setsDevice) return;
+        const override = await readOverride(await reread(machine));
+        if (deviceOf(override)?.device === 'cdrom') await clearTarget(override, askedMode(node));
+      }),
+  };
+}

@@ -1,0 +1,89 @@
+import type { MachineIdentity, Management, MediaKind } from '../../interfaces/hardware.ts';
+import { invalid, unsupported } from '../../model/errors.ts';
+import type { BootMode } from '../../model/node.ts';
+import { currentMode, readOverride, setMode } from '../../protocols/redfish/boot.ts';
+import { unlessMissing } from '../../protocols/redfish/collection.ts';
+import {
+  ejectMedium,
+  imageOf,
+  insertMedium,
+  isInserted,
+  type MediaType,
+  mediaTypesOf,
+  slotsOf,
+} from '../../protocols/redfish/media.ts';
+import { jolt } from '../../protocols/redfish/power.ts';
+import { linkAt, pathKey, type Resource, textAt } from '../../protocols/redfish/resource.ts';
+import type { Machine } from '../../protocols/redfish/system.ts';
+import type { Binding } from '../implementation.ts';
+import { accessTo } from './access.ts';
+import { chooseDevice, deviceOf, devicesOf, redfishModes } from './boot.ts';
+import { redfishIndicators } from './indicators.ts';
+
+const mediaTypes: Readonly<Record<MediaKind, MediaType>> = { cdrom: 'CD', disk: 'USBStick', floppy: 'Floppy' };
+
+function identityOf({ system, quirks }: Machine): MachineIdentity {
+  const { body } = system;
+  const serials = [textAt(body, 'SerialNumber'), quirks.serialInSku ? textAt(body, 'SKU') : undefined];
+  return {
+    uuid: textAt(body, 'UUID')?.toLowerCase() ?? null,
+    serials: serials.filter((each) => each !== undefined),
+    vendor: textAt(body, 'Manufacturer') ?? null,
+    system: pathKey(linkAt(body) ?? system.path),
+  };
+}
+
+export function bootModeOf(machine: Machine): BootMode | null {
+  const mode = currentMode(machine)?.toLowerCase();
+  return mode === 'uefi' ? 'uefi' : mode === 'legacy' ? 'bios' : null;
+}
+
+async function secureBootOf({ client, system }: Machine): Promise<Resource | undefined> {
+  const path = linkAt(system.body, 'SecureBoot');
+  return path === undefined ? undefined : unlessMissing(client.get(path));
+}
+
+async function setSecureBoot(machine: Machine, enabled: boolean): Promise<void> {
+  const resource = await secureBootOf(machine);
+  if (!resource) throw unsupported(`The BMC at ${machine.client.origin} does not offer secure boot.`);
+  if (resource.body.SecureBootEnable === enabled) return;
+  if (enabled && (await readOverride(machine)).mode === redfishModes.bios) {
+    throw invalid('Secure boot needs UEFI. Set the boot mode to uefi first.');
+  }
+  await machine.client.patch(resource, { SecureBootEnable: enabled });
+}
+
+export function redfishManagement(binding: Binding): Management {
+  const access = accessTo(binding);
+  return {
+    supportedBootDevices: (signal) => access(signal, async (machine) => devicesOf(await readOverride(machine))),
+    readBootDevice: (signal) => access(signal, async (machine) => deviceOf(await readOverride(machine))),
+    setBootDevice: (wanted, signal) =>
+      access(signal, async (machine) => chooseDevice(binding.node, await readOverride(machine), wanted)),
+    identify: (signal) => access(signal, identityOf),
+    readBootMode: (signal) => access(signal, bootModeOf),
+    setBootMode: (mode, signal) =>
+      access(signal, async (machine) => setMode(await readOverride(machine), redfishModes[mode])),
+    readSecureBoot: (signal) =>
+      access(signal, async (machine) => {
+        const enabled = (await secureBootOf(machine))?.body.SecureBootEnable;
+        return typeof enabled === 'boolean' ? enabled : null;
+      }),
+    setSecureBoot: (enabled, signal) => access(signal, (machine) => setSecureBoot(machine, enabled)),
+    readHealth: (signal) => access(signal, ({ system }) => textAt(system.body, 'Status', 'Health') ?? null),
+    injectNmi: (signal) => access(signal, (machine) => jolt(machine, 'nmi')),
+    media: {
+      list: (signal) =>
+        access(signal, async (machine) =>
+          (await slotsOf(machine)).map((slot) => ({
+            image: imageOf(slot) ?? null,
+            inserted: isInserted(slot),
+            media_types: mediaTypesOf(slot),
+          })),
+        ),
+      insert: (kind, url, signal) => access(signal, (machine) => insertMedium(machine, mediaTypes[kind], url)),
+      eject: (kind, signal) => access(signal, (machine) => ejectMedium(machine, mediaTypes[kind])),
+    },
+    indicators: redfishIndicators(access),
+  };
+}

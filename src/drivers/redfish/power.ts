@@ -1,0 +1,27 @@
+import type { Power } from '../../interfaces/hardware.ts';
+import { jolt, powerOf, switchPower } from '../../protocols/redfish/power.ts';
+import type { Binding } from '../implementation.ts';
+import { accessTo } from './access.ts';
+import { renewDevice } from './boot.ts';
+
+export function redfishPower(binding: Binding): Power {
+  const access = accessTo(binding);
+  return {
+    read: (signal) =>
+      access(signal, (machine) => {
+        const state = powerOf(machine);
+        return state ? (`power ${state}` as const) : 'unknown';
+      }),
+    request: (target, how, signal) =>
+      access(signal, async (machine) => {
+        if (target === 'power off') return switchPower(machine, how === 'soft' ? 'shutdown' : 'off');
+        if (powerOf(machine) !== 'on') await renewDevice(binding.node, machine);
+        return switchPower(machine, 'on');
+      }),
+    reset: (signal) =>
+      access(signal, async (machine) => {
+        await renewDevice(binding.node, machine);
+        return powerOf(machine) === 'off' ? switchPower(machine, 'on') : jolt(machine, 'restart');
+      }),
+  };
+}

@@ -1,0 +1,171 @@
+// The boot override: target, whether it lasts, and the boot mode.
+import type { JsonObject } from '../../base/json.ts';
+import { unlessMissing } from './collection.ts';
+import { isRefusal, RedfishError } from './errors.ts';
+import { cdTargets } from './quirks.ts';
+import { linkAt, objectAt, type Resource, textAt, textsAt } from './resource.ts';
+import { type Machine, reread } from './system.ts';
+
+export type Mode = 'UEFI' | 'Legacy';
+
+const targetKey = 'BootSourceOverrideTarget';
+const enabledKey = 'BootSourceOverrideEnabled';
+const modeKey = 'BootSourceOverrideMode';
+
+export interface Override {
+  machine: Machine;
+  /** The system's settings object, where some BMCs take changes. */
+  pending: Resource | undefined;
+  /** These three are as the next boot will find them. */
+  target: string | undefined;
+  enabled: string | undefined;
+  mode: string | undefined;
+}
+
+const bootOf = (resource: Resource | undefined): JsonObject => objectAt(resource?.body, 'Boot');
+
+export async function readOverride(machine: Machine): Promise<Override> {
+  const path = linkAt(machine.system.body, '@Redfish.Settings', 'SettingsObject');
+  const pending = path === undefined ? undefined : await unlessMissing(machine.client.get(path));
+  const [live, staged] = [bootOf(machine.system), bootOf(pending)];
+  // A settings object that shows no override may be one that refuses them.
+  const ruling = ['Once', 'Continuous'].includes(textAt(staged, enabledKey) ?? '') ? { ...live, ...staged } : live;
+  const mode = textAt(staged, modeKey) ?? textAt(live, modeKey);
+  return { machine, pending, target: textAt(ruling, targetKey), enabled: textAt(ruling, enabledKey), mode };
+}
+
+/** The mode that the machine is in now. */
+export function currentMode({ system }: Machine): string | undefined {
+  return textAt(bootOf(system), modeKey);
+}
+
+/** Empty when the BMC does not say. */
+function allowed({ machine, pending }: Override, key: string): string[] {
+  const lists = [machine.system, pending].map((each) => textsAt(bootOf(each), `${key}@Redfish.AllowableValues`));
+  return lists.find((list) => list.length > 0) ?? [];
+}
+
+function permits(override: Override, key: string, value: string): boolean {
+  const values = allowed(override, key);
+  return values.length === 0 || values.includes(value);
+}
+
+function has({ machine, pending }: Override, key: string): boolean {
+  return key in bootOf(machine.system) || key in bootOf(pending);
+}
+
+/** This BMC's name for a standard target; undefined when it cannot boot from there. */
+export function targetFor(override: Override, standard: string): string | undefined {
+  if (!has(override, targetKey) && allowed(override, targetKey).length === 0) return undefined;
+  const names = standard === 'Cd' ? [override.machine.quirks.cdTarget ?? 'Cd', ...cdTargets] : [standard];
+  return names.find((name) => permits(override, targetKey, name));
+}
+
+export function standardTarget(target: string): string {
+  return cdTargets.some((name) => name === target) ? 'Cd' : target;
+}
+
+/** Each property goes to the settings object if that shows it, and to the system if not, or if it is refused there. */
+async function write({ machine, pending }: Override, change: JsonObject): Promise<void> {
+  const { client, system } = machine;
+  const part = (staged: boolean): JsonObject =>
+    Object.fromEntries(Object.entries(change).filter(([key]) => key in bootOf(pending) === staged));
+  let rest = change;
+  if (pending && Object.keys(part(true)).length > 0) {
+    try {
+      await client.patch(pending, { Boot: part(true) });
+      rest = part(false);
+    } catch (error) {
+      if (!isRefusal(error, 400, 405)) throw error;
+    }
+  }
+  if (Object.keys(rest).length > 0) await client.patch(system, { Boot: rest });
+}
+
+/** Sends as little as the BMC takes: only what changes, or else all three properties. */
+async function change(override: Override, wanted: JsonObject, modeIfAsked: Mode | undefined): Promise<void> {
+  const { quirks } = override.machine;
+  const enabled = { [enabledKey]: override.enabled ?? 'Disabled' };
+  const least = quirks.alwaysSendEnabled ? { ...enabled, ...wanted } : wanted;
+  const mode = modeIfAsked ?? override.mode ?? allowed(override, modeKey)[0] ?? 'UEFI';
+  const whole = {
+    [targetKey]: override.target ?? 'None',
+    ...enabled,
+    ...(has(override, modeKey) && { [modeKey]: mode }),
+    ...wanted,
+  };
+  const [first, second] = quirks.wholeBootChange ? [whole, least] : [least, whole];
+  try {
+    await write(override, first);
+  } catch (error) {
+    if (!isRefusal(error, 400, 422) || Object.keys(least).length === Object.keys(whole).length) throw error;
+    await write(override, second).catch((again: unknown) => Promise.reject(isRefusal(again, 400, 422) ? error : again));
+  }
+}
+
+async function again(override: Override): Promise<Override> {
+  return readOverride(await reread(override.machine));
+}
+
+/** Some BMCs change one property when another is set. This reads them back, and returns them to what is meant. */
+async function mend(
+  before: Override,
+  meant: Pick<Override, 'target' | 'enabled' | 'mode'>,
+  modeIfAsked: Mode | undefined,
+): Promise<void> {
+  let now = await again(before);
+  if (meant.mode && now.mode !== before.mode && now.mode !== meant.mode) {
+    await change(now, { [modeKey]: meant.mode }, modeIfAsked);
+    now = await again(now);
+  }
+  if (meant.enabled && meant.target && now.target === meant.target && now.enabled !== meant.enabled) {
+    await change(now, { [targetKey]: meant.target, [enabledKey]: meant.enabled }, modeIfAsked);
+  }
+}
+
+/**
+ * Returns whether the override lasts: where `Continuous` is refused it holds for one boot.
+ * `mode` is the one that the machine should be in, for a BMC that takes no target without a mode.
+ */
+export async function setTarget(
+  override: Override,
+  target: string,
+  lasting: boolean,
+  mode: Mode | undefined,
+): Promise<boolean> {
+  const send = async (enabled: string): Promise<void> => {
+    const copies = [override.machine.system, override.pending].map((each) => bootOf(each)[enabledKey] ?? enabled);
+    const unchanged = override.enabled === enabled && copies.every((each) => each === enabled);
+    await change(override, { [targetKey]: target, ...(!unchanged && { [enabledKey]: enabled }) }, mode);
+    await mend(override, { target, enabled, mode: mode ?? override.mode }, mode);
+  };
+  if (lasting && permits(override, enabledKey, 'Continuous')) {
+    try {
+      await send('Continuous');
+      return true;
+    } catch (error) {
+      if (!isRefusal(error, 400, 422)) throw error;
+    }
+  }
+  await send('Once');
+  return false;
+}
+
+export async function clearTarget(override: Override, mode: Mode | undefined): Promise<void> {
+  await change(override, { [enabledKey]: 'Disabled' }, mode);
+}
+
+/** A machine whose BMC has no boot mode is left as it is. Some BMCs show the new mode only after the next boot. */
+export async function setMode(override: Override, mode: Mode): Promise<void> {
+  if (!has(override, modeKey)) return;
+  if (!permits(override, modeKey, mode)) {
+    const { origin } = override.machine.client;
+    throw new RedfishError(
+      'unsupported',
+      `The BMC at ${origin} has no boot mode ${mode}, only ${allowed(override, modeKey).join(', ')}.`,
+    );
+  }
+  if (override.mode === mode && currentMode(override.machine) === mode) return;
+  await change(override, { [modeKey]: mode }, mode);
+  if (override.enabled !== 'Disabled') await mend(override, { ...override, mode }, mode);
+}

@@ -1,0 +1,114 @@
+// The open sessions: one for each BMC and account, however many owners and calls use it.
+import { setMaxListeners } from 'node:events';
+import { withDeadline } from '../../base/clock.ts';
+import { createLimiter, type Limiter } from '../../base/limiter.ts';
+import { type Call, createClient, type Patience } from './client.ts';
+import { join } from './join.ts';
+import { createSession, type Endpoint, type Session } from './session.ts';
+import { type Machine, openMachine } from './system.ts';
+import { createTransport, type TransportOptions } from './transport.ts';
+
+export interface Target extends Endpoint {
+  /** The system's path or id; left out where the BMC has only one server. */
+  system?: string;
+}
+
+export interface PoolOptions extends TransportOptions, Patience {
+  requestsPerBmc: number;
+}
+
+export interface RedfishPool {
+  /** An owner holds one session. When it comes with another address or account, it lets go of the old one. */
+  use<T>(owner: string, target: Target, call: Call, work: (machine: Machine) => Promise<T>): Promise<T>;
+  release(owner: string): Promise<void>;
+  close(): Promise<void>;
+}
+
+interface Entry {
+  key: string;
+  origin: string;
+  session: Session;
+  owners: Set<string>;
+  calls: number;
+  /** The paths that were found for what owners call their systems. */
+  systems: Map<string, string>;
+  idle: NodeJS.Timeout;
+}
+
+const logOutMs = 3000;
+const idleSessionMs = 15 * 60_000;
+
+export function createRedfishPool(options: PoolOptions): RedfishPool {
+  const entries = new Map<string, Entry>();
+  const held = new Map<string, Entry>();
+  const limiters = new Map<string, { limiter: Limiter; sessions: number }>();
+  const loggingOut = new Set<Promise<void>>();
+
+  function open(key: string, endpoint: Endpoint): Entry {
+    const { origin } = endpoint;
+    const shared = limiters.get(origin) ?? { limiter: createLimiter(options.requestsPerBmc), sessions: 0 };
+    shared.sessions++;
+    limiters.set(origin, shared);
+    const transport = createTransport(origin, endpoint.trust, shared.limiter, options);
+    const session = createSession(endpoint, transport, Math.min(options.readMs, 2 * options.connectMs + 1000));
+    const idle = setTimeout(() => (entry.calls > 0 ? idle.refresh() : void end(entry)), idleSessionMs).unref();
+    const entry: Entry = { key, origin, session, owners: new Set(), calls: 0, systems: new Map(), idle };
+    entries.set(key, entry);
+    return entry;
+  }
+
+  async function end(entry: Entry): Promise<void> {
+    if (entries.get(entry.key) !== entry) return;
+    entries.delete(entry.key);
+    clearTimeout(entry.idle);
+    for (const owner of entry.owners) held.delete(owner);
+    const late = (): Error => new Error('The logout took too long.');
+    const done = withDeadline(logOutMs, undefined, late, (signal) => entry.session.logOut(signal));
+    loggingOut.add(done);
+    await done;
+    loggingOut.delete(done);
+    const shared = limiters.get(entry.origin);
+    if (shared && --shared.sessions === 0) limiters.delete(entry.origin);
+  }
+
+  async function endIfUnused(entry: Entry): Promise<void> {
+    if (entry.owners.size === 0 && entry.calls === 0) await end(entry);
+  }
+
+  async function release(owner: string): Promise<void> {
+    const entry = held.get(owner);
+    if (!entry) return;
+    held.delete(owner);
+    entry.owners.delete(owner);
+    await endIfUnused(entry);
+  }
+
+  return {
+    async use(owner, { system, ...endpoint }, call, work) {
+      call.signal.throwIfAborted();
+      // Every queued request listens to it, and that is no leak.
+      setMaxListeners(0, call.signal);
+      const key = JSON.stringify(endpoint);
+      const previous = held.get(owner);
+      const released = previous && previous.key !== key ? release(owner) : undefined;
+      const entry = entries.get(key) ?? open(key, endpoint);
+      held.set(owner, entry);
+      entry.owners.add(owner);
+      entry.calls++;
+      try {
+        // The old session may hold the BMC's last slot. At another address it is no concern of this call.
+        if (released && previous?.origin === entry.origin) await join(released, call.signal);
+        const client = createClient(entry.origin, entry.session, options, call);
+        return await work(await openMachine(client, system, entry.systems));
+      } finally {
+        entry.calls--;
+        if (entries.get(key) === entry) entry.idle.refresh();
+        void endIfUnused(entry);
+      }
+    },
+    release,
+    async close() {
+      await Promise.all([...loggingOut, ...[...entries.values()].map(end)]);
+    },
+  };
+}

@@ -1,0 +1,84 @@
+// Every way in which a vendor is known to depart from the standard. Most are recognised by the BMC's answer, which
+// also covers machines that we have not seen; the few that give no sign are recognised by maker and model.
+import type { JsonObject } from '../../base/json.ts';
+import { isRefusal } from './errors.ts';
+import { textAt } from './resource.ts';
+
+export interface Quirks {
+  /** A boot change without `BootSourceOverrideEnabled` resets it to `Once`. */
+  alwaysSendEnabled?: boolean;
+  /** A boot change must hold target, enabled and mode. */
+  wholeBootChange?: boolean;
+  /** The boot target of the virtual CD, where it is not `Cd`. */
+  cdTarget?: string;
+  /** SMBIOS shows the SKU as the serial number. */
+  serialInSku?: boolean;
+}
+
+/** A later row overrides an earlier one. */
+const byMachine: readonly { maker: RegExp; model?: RegExp; quirks: Quirks }[] = [
+  { maker: /supermicro/i, quirks: { alwaysSendEnabled: true, cdTarget: 'UsbCd' } },
+  { maker: /supermicro/i, model: /ARS-111GL-NHR/i, quirks: { cdTarget: 'Cd' } },
+  { maker: /\bAMI\b|american megatrends|asrock/i, quirks: { wholeBootChange: true } },
+  { maker: /\bdell\b/i, quirks: { serialInSku: true } },
+];
+
+export function quirksOf(root: JsonObject, system: JsonObject): Quirks {
+  const makers = `${textAt(root, 'Vendor') ?? ''} ${textAt(system, 'Manufacturer') ?? ''}`;
+  const matching = byMachine.filter(
+    ({ maker, model }) => maker.test(makers) && (model?.test(textAt(system, 'Model') ?? '') ?? true),
+  );
+  return Object.assign({}, ...matching.map((row) => row.quirks)) as Quirks;
+}
+
+type Reply = { status: number; text: string };
+
+const said = (error: unknown, pattern: RegExp): boolean => isRefusal(error) && error.mentions(pattern);
+
+export const refusals = {
+  /** Nothing was done, and the same request will be taken later. Dell between jobs; HPE during the self-test. */
+  notNow: (error: unknown): boolean => said(error, /SYS518|UnableToModifyDuringSystemPOST/),
+  /** A power request too soon after another: Dell's 409, HPE's 400. */
+  powerState: (error: unknown): boolean =>
+    isRefusal(error, 409) || said(error, /InvalidOperationForSystemState|ActionParameterValueConflict|system state/i),
+  /** The `If-Match` header is missing, weak, stale or unwanted. */
+  etag: (error: unknown): boolean =>
+    isRefusal(error, 412, 428) || (isRefusal(error, 400) && error.mentions(/If-Match|ETag|Precondition/i)),
+  /** The slot is still letting go of the last medium. */
+  slotInUse: (error: unknown): boolean =>
+    isRefusal(error, 409) ||
+    said(error, /ResourceInUse|MaxVirtualMediaConnection|VRM0012|already (inserted|attached|connected)/i),
+  /** The BMC does not take `Accept-Encoding: identity`. */
+  uncompressed: ({ status, text }: Reply): boolean =>
+    status === 406 || (status >= 400 && /Accept-Encoding/i.test(text)),
+  /** HPE refuses a password with 400. */
+  password: ({ status, text }: Reply): boolean =>
+    !/SessionLimit/.test(text) &&
+    (status === 401 || status === 403 || (status === 400 && /Unauthorized|Password/i.test(text))),
+  expiredToken: ({ status, text }: Reply): boolean =>
+    status === 401 || (status === 403 && /NoValidSession|SessionTerminated/.test(text)),
+};
+
+/** What some BMCs demand in InsertMedia, while others refuse it: added when an error names it. */
+export const mediaParameters: readonly { demanded: RegExp; values(url: string): JsonObject }[] = [
+  {
+    demanded: /TransferProtocolType/,
+    values: (url) => ({ TransferProtocolType: url.split(':', 1)[0]?.toUpperCase() }),
+  },
+  { demanded: /TransferMethod/, values: () => ({ TransferMethod: 'Stream' }) },
+  { demanded: /UserName|Password/, values: () => ({ UserName: 'none', Password: 'none' }) },
+  { demanded: /\bInserted\b/, values: () => ({ Inserted: true }) },
+  { demanded: /WriteProtected/, values: () => ({ WriteProtected: true }) },
+];
+
+/** The reset types that mean each request, best first. None is a toggle, so each can be repeated. */
+export const resetTypes = {
+  on: ['On', 'ForceOn'],
+  off: ['ForceOff', 'Off'],
+  shutdown: ['GracefulShutdown'],
+  restart: ['ForceRestart'],
+  nmi: ['Nmi'],
+} as const;
+
+/** The names of the CD among boot targets, best first. */
+export const cdTargets = ['Cd', 'UsbCd', 'CD/DVD', 'UefiCd', 'UefiUsbCd'] as const;

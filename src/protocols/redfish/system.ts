@@ -1,0 +1,94 @@
+// Finds the system that is meant, and never guesses between two: the next step may wipe its disks.
+import type { JsonObject } from '../../base/json.ts';
+import { clip } from '../../base/text.ts';
+import type { Client } from './client.ts';
+import { getEach, memberPaths, membersOf, unlessMissing } from './collection.ts';
+import { isRefusal, RedfishError } from './errors.ts';
+import { type Quirks, quirksOf } from './quirks.ts';
+import { at, lastSegment, linkAt, linksAt, pathKey, type Resource, textAt } from './resource.ts';
+
+export interface Machine {
+  client: Client;
+  root: JsonObject;
+  /** As it was when the call began. */
+  system: Resource;
+  quirks: Quirks;
+}
+
+/** With more systems than this, they are not each read to see which are servers. */
+const mostCandidates = 16;
+
+function isSystem({ body }: Resource): boolean {
+  const type = textAt(body, '@odata.type');
+  return type ? /(^|#|\.)ComputerSystem(\.|$)/.test(type) : isServer(body);
+}
+
+/** A GPU board is a system too, but it cannot be booted. */
+function isServer(body: JsonObject): boolean {
+  return (body.Boot ?? at(body, 'Actions', '#ComputerSystem.Reset')) !== undefined;
+}
+
+async function getSystem(client: Client, path: string): Promise<Resource | undefined> {
+  try {
+    const found = await client.get(path);
+    return isSystem(found) ? found : undefined;
+  } catch (error) {
+    if (isRefusal(error, 400, 404, 405, 410)) return undefined;
+    throw error;
+  }
+}
+
+async function findSystem(client: Client, root: JsonObject, wanted: string | undefined): Promise<Resource> {
+  const named = wanted?.includes('/') ? await getSystem(client, wanted) : undefined;
+  if (named) return named;
+
+  const paths = await memberPaths(client, linkAt(root, 'Systems'));
+  const fail = (what: string): never => {
+    const listed = paths.length > 0 ? `Its systems are: ${clip(paths.join(', '), 2000)}.` : 'It lists no systems.';
+    throw new RedfishError('system', `The BMC at ${client.origin} ${what}. ${listed}`);
+  };
+  if (wanted !== undefined) {
+    const [path, another] = paths.filter((each) => lastSegment(each) === wanted || pathKey(each) === pathKey(wanted));
+    const found = path !== undefined && another === undefined ? await getSystem(client, path) : undefined;
+    return found ?? fail(`has no system ${clip(wanted, 200)}`);
+  }
+  if (paths.length > mostCandidates) fail('has several servers');
+  // A system that cannot be read now may be a server, so it is not passed over.
+  const systems = await Promise.all(paths.map((path) => client.get(path)));
+  const [only, other] = systems.length === 1 ? systems : systems.filter(({ body }) => isServer(body));
+  if (other) fail('has several servers');
+  return only ?? fail('has no server');
+}
+
+/** `known` remembers what was found, so that later calls cost one request. */
+export async function openMachine(
+  client: Client,
+  wanted: string | undefined,
+  known: Map<string, string>,
+): Promise<Machine> {
+  const root = await client.root();
+  const remembered = known.get(wanted ?? '');
+  const system =
+    (remembered ? await getSystem(client, remembered) : undefined) ?? (await findSystem(client, root, wanted));
+  known.set(wanted ?? '', system.path);
+  return { client, root, system, quirks: quirksOf(root, system.body) };
+}
+
+export async function reread(machine: Machine): Promise<Machine> {
+  return { ...machine, system: await machine.client.get(machine.system.path) };
+}
+
+export async function managersOf({ client, root, system }: Machine): Promise<Resource[]> {
+  const linked = linksAt(system.body, 'Links', 'ManagedBy');
+  if (linked.length > 0) return getEach(client, linked);
+  // Cray ties the two together only from the manager's side.
+  const all = await membersOf(client, linkAt(root, 'Managers'));
+  const servers = ({ body }: Resource): string[] => linksAt(body, 'Links', 'ManagerForServers').map(pathKey);
+  const ours = all.filter((manager) => servers(manager).includes(pathKey(system.path)));
+  return ours.length === 0 && all.length === 1 ? all.filter((manager) => servers(manager).length === 0) : ours;
+}
+
+export async function chassisOf({ client, system }: Machine): Promise<Resource | undefined> {
+  const [path] = linksAt(system.body, 'Links', 'Chassis');
+  return path === undefined ? undefined : unlessMissing(client.get(path));
+}

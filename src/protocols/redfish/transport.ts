@@ -1,0 +1,179 @@
+// HTTP to one BMC, which is not trusted: every answer has a size and a time limit, and no link or redirect is
+// followed to another origin.
+import http from 'node:http';
+import type { Duplex } from 'node:stream';
+import { promisify } from 'node:util';
+import { unzip } from 'node:zlib';
+import { withDeadline } from '../../base/clock.ts';
+import type { Json, JsonObject } from '../../base/json.ts';
+import type { Limiter } from '../../base/limiter.ts';
+import { clip, codeOf, formatBytes } from '../../base/text.ts';
+import { type Connect, createConnector, type Trust } from './connect.ts';
+import { RedfishError } from './errors.ts';
+import { refusals } from './quirks.ts';
+
+export interface Request {
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  path: string;
+  headers?: Record<string, string>;
+  body?: JsonObject;
+  timeoutMs?: number;
+  /** Runs when the request's turn has come, just before it is sent. */
+  before?: () => Promise<void>;
+}
+
+export interface Answer {
+  status: number;
+  headers: http.IncomingHttpHeaders;
+  text: string;
+  /** Undefined when the text is not JSON. */
+  json: Json | undefined;
+}
+
+export interface Transport {
+  send(request: Request, signal: AbortSignal): Promise<Answer>;
+  close(): void;
+}
+
+export interface TransportOptions {
+  connectMs: number;
+  readMs: number;
+  observe(seconds: number, ok: boolean): void;
+}
+
+const largestAnswer = 8 * 1024 * 1024;
+const mostRedirects = 5;
+const idleConnectionMs = 2000;
+
+type Options = http.ClientRequestArgs & { connectSignal: AbortSignal };
+
+function createAgent(connect: Connect, options: http.AgentOptions): http.Agent {
+  const createConnection = ({ connectSignal }: Options, done: (error: unknown, socket?: Duplex) => void): void => {
+    connect(connectSignal).then((socket) => done(null, socket), done);
+  };
+  return Object.assign(new http.Agent(options), { createConnection });
+}
+
+function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text.replace(/^\uFEFF/, '')) as Json;
+  } catch {
+    return undefined;
+  }
+}
+
+async function readAnswer(response: http.IncomingMessage, url: URL): Promise<Answer> {
+  const bad = (what: string): RedfishError =>
+    new RedfishError('bad-answer', `The answer of the BMC at ${url.origin} for ${url.pathname} ${what}.`);
+  const tooLarge = `is larger than ${formatBytes(largestAnswer)}`;
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of response as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > largestAnswer) throw bad(tooLarge);
+    chunks.push(chunk);
+  }
+  let bytes: Buffer = Buffer.concat(chunks);
+  if (size > 0 && /gzip|deflate/i.test(response.headers['content-encoding'] ?? '')) {
+    bytes = await promisify(unzip)(bytes, { maxOutputLength: largestAnswer }).catch((error: unknown) => {
+      throw bad(codeOf(error) === 'ERR_BUFFER_TOO_LARGE' ? tooLarge : 'cannot be unpacked');
+    });
+  }
+  const text = bytes.toString('utf8');
+  return { status: response.statusCode ?? 0, headers: response.headers, text, json: parseJson(text) };
+}
+
+function wireFailure(url: URL, error: unknown): RedfishError {
+  if (error instanceof RedfishError) return error;
+  const code = codeOf(error) ?? '';
+  const hint = url.protocol === 'http:' ? ' If this port speaks TLS, its address must begin with https://.' : '';
+  return code.startsWith('HPE_')
+    ? new RedfishError('not-redfish', `The answer from ${url.origin} is not HTTP.${hint}`)
+    : new RedfishError('dropped', `The BMC at ${url.origin} dropped the connection.${hint}`);
+}
+
+export function createTransport(origin: string, trust: Trust, limiter: Limiter, options: TransportOptions): Transport {
+  const connect = createConnector(origin, trust, options.connectMs);
+  // BMCs drop idle connections without warning. A read can be repeated then, but a write gets a new connection.
+  const reads = createAgent(connect, { keepAlive: true, timeout: idleConnectionMs });
+  const writes = createAgent(connect, { keepAlive: false });
+  // A compressed answer can weaken the ETag, which the BMC then refuses.
+  let askUncompressed = true;
+
+  function resolve(link: string, base: string | URL): URL {
+    const url = URL.canParse(link, String(base)) ? new URL(link, base) : undefined;
+    if (url?.origin === origin) return url;
+    const where = url ? clip(`${url.protocol}//${url.host}`, 200) : 'an address that cannot be read';
+    throw new RedfishError(
+      'other-origin',
+      `The BMC at ${origin} points to ${where}. Credentials never go to another origin.`,
+    );
+  }
+
+  function exchange(request: Request, url: URL, signal: AbortSignal): Promise<Answer> {
+    const payload = request.body && Buffer.from(JSON.stringify(request.body));
+    const headers = {
+      Host: url.host,
+      Accept: 'application/json',
+      'OData-Version': '4.0',
+      'User-Agent': 'wrought',
+      ...(askUncompressed && { 'Accept-Encoding': 'identity' }),
+      ...(payload && { 'Content-Type': 'application/json', 'Content-Length': payload.length }),
+      ...request.headers,
+    };
+    const { method } = request;
+    const agent = method === 'GET' ? reads : writes;
+    const sent: Options = { method, path: url.pathname + url.search, headers, agent, signal, connectSignal: signal };
+    return new Promise<Answer>((succeed, fail) => {
+      http
+        .request(sent, (response) => succeed(readAnswer(response, url)))
+        .on('error', fail)
+        .end(payload);
+    }).catch((error: unknown) => Promise.reject(wireFailure(url, error)));
+  }
+
+  function sendOnce(request: Request, url: URL, signal: AbortSignal): Promise<Answer> {
+    const timeoutMs = request.timeoutMs ?? options.readMs;
+    const late = (): Error =>
+      new RedfishError(
+        'timeout',
+        `The BMC at ${origin} did not answer ${request.method} ${url.pathname} within ${timeoutMs / 1000} s.`,
+      );
+    return limiter.run(async () => {
+      await request.before?.();
+      const started = performance.now();
+      let answer: Answer | undefined;
+      try {
+        answer = await withDeadline(timeoutMs, signal, late, (limited) => exchange(request, url, limited));
+        return answer;
+      } finally {
+        if (!signal.aborted)
+          options.observe((performance.now() - started) / 1000, answer !== undefined && answer.status < 400);
+      }
+    }, signal);
+  }
+
+  async function send(request: Request, signal: AbortSignal): Promise<Answer> {
+    let url = resolve(request.path, origin);
+    for (let hop = 0; hop <= mostRedirects; hop++) {
+      const askedUncompressed = askUncompressed;
+      const answer = await sendOnce(request, url, signal);
+      const { status, headers } = answer;
+      if ([301, 302, 307, 308].includes(status) && headers.location) url = resolve(headers.location, url);
+      else if (askedUncompressed && refusals.uncompressed(answer)) askUncompressed = false;
+      else return answer;
+    }
+    throw new RedfishError(
+      'bad-answer',
+      `The BMC at ${origin} redirects ${url.pathname} more than ${mostRedirects} times.`,
+    );
+  }
+
+  return {
+    send,
+    close() {
+      reads.destroy();
+      writes.destroy();
+    },
+  };
+}
