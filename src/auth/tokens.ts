@@ -10,7 +10,7 @@ export type FindToken = (hash: string) => Promise<Token | undefined>;
 // The prefix lets the redactor and secret scanners recognise a token.
 const prefix = 'wrought_';
 
-const hashOf = (token: string): string => createHash('sha256').update(token).digest('hex');
+export const hashOf = (token: string): string => createHash('sha256').update(token).digest('hex');
 
 export const isApiToken = (token: string): boolean => token.startsWith(prefix);
 

@@ -4,14 +4,40 @@ import { isSecretKey, maskSecrets, redactText, secretsIn, urlHoldsSecret } from 
 
 describe('isSecretKey', () => {
   it.each([
-    ...['redfish_password', 'redfish_passwd', 'ipmi_pass', 'adminPass', 'BMC-PWD', 'rescue_password', 'password2'],
-    ...['agent_secret_token', 'X-Auth-Token', 'image_pull_secret', 'configdrive', 'config_drive', 'user_data'],
-    ...['snmp_community_write', 'snmp_auth_key', 'snmp_priv_key', 'ipmi_hex_kg_key', 'ssh_key_contents', 'apiKey'],
+    'redfish_password',
+    'redfish_passwd',
+    'ipmi_pass',
+    'adminPass',
+    'BMC-PWD',
+    'rescue_password',
+    'password2',
+    'agent_secret_token',
+    'X-Auth-Token',
+    'image_pull_secret',
+    'configdrive',
+    'config_drive',
+    'user_data',
+    'snmp_community_write',
+    'snmp_auth_key',
+    'snmp_priv_key',
+    'ipmi_hex_kg_key',
+    'ssh_key_contents',
+    'apiKey',
   ])('knows %s', (key) => expect(isSecretKey(key)).toBe(true));
 
   it.each([
-    ...['redfish_username', 'redfish_auth_type', 'ipmi_priv_level', 'snmp_auth_protocol', 'vendor_passthru'],
-    ...['bypass', 'public_keys', 'sort_key', 'design', 'image_source', 'secure_boot', ''],
+    'redfish_username',
+    'redfish_auth_type',
+    'ipmi_priv_level',
+    'snmp_auth_protocol',
+    'vendor_passthru',
+    'bypass',
+    'public_keys',
+    'sort_key',
+    'design',
+    'image_source',
+    'secure_boot',
+    '',
   ])('leaves %s', (key) => expect(isSecretKey(key)).toBe(false));
 });
 

@@ -7,13 +7,21 @@ const secretPart =
   /passw|passphrase|passcode|secret|token|credential|configdrive|userdata|authorization|cookie|(api|auth|priv|private|access|account|kg|session|ssl|tls|encryption)key|keycontents|snmpcommunity/;
 const secretWords = new Set(['pass', 'pwd', 'pw', 'pswd', 'psk', 'sig', 'signature', 'community']);
 
+// A list of nodes asks about the same few keys thousands of times.
+const verdicts = new Map<string, boolean>();
+
 /** Whether values under this key are secret, however it is spelt: `redfish_passwd`, `adminPass`, `X-Auth-Token`. */
 export function isSecretKey(key: string): boolean {
+  const known = verdicts.get(key);
+  if (known !== undefined) return known;
   const words = key
     .replace(/([a-z])([A-Z])/g, '$1 $2')
     .toLowerCase()
     .split(/[^a-z]+/);
-  return secretPart.test(words.join('')) || words.some((word) => secretWords.has(word));
+  const verdict = secretPart.test(words.join('')) || words.some((word) => secretWords.has(word));
+  if (verdicts.size >= 5000) verdicts.clear();
+  if (key.length <= 100) verdicts.set(key, verdict);
+  return verdict;
 }
 
 /** Whether the text is a URL with credentials, or with a query, which may be a signature. */
