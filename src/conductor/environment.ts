@@ -1,7 +1,8 @@
 import type { Logger } from '../base/log.ts';
+import type { Agent } from '../interfaces/agent.ts';
 import type { Drivers } from '../interfaces/drivers.ts';
 import type { Images } from '../interfaces/images.ts';
-import type { Operation } from '../model/operation.ts';
+import type { AgentBoot, Operation } from '../model/operation.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { Holder } from '../store/leases.ts';
 import type { Store } from '../store/store.ts';
@@ -14,6 +15,7 @@ export interface Environment {
   settings: Settings;
   log: Logger;
   self: Holder;
+  agentOf(boot: AgentBoot, epoch: number): Agent;
   fileUrl(operation: Operation, name: string): string;
   ramdiskIsBuilt(): Promise<boolean>;
   /** For metrics: a step has ended, after so many seconds with its waits. */

@@ -9,7 +9,6 @@ import { callbackTimeout } from '../steps/core/timeouts.ts';
 import { commandKey } from '../steps/planner.ts';
 import { LeaseLost, StoreUnavailable } from '../store/errors.ts';
 import type { Store } from '../store/store.ts';
-import { agentClient } from './agent-client.ts';
 import { applyEffects } from './effects.ts';
 import type { Environment } from './environment.ts';
 import { during, markStarted, type StepResult, type Turn } from './turn.ts';
@@ -71,7 +70,7 @@ function contextOf(
     drivers: { ...drivers, bind: (other) => drivers.bind(other, beforeWrite) },
     images: env.images,
     records: recordsOf(store, node),
-    agentOf: (boot) => agentClient(boot, lease.epoch),
+    agentOf: (boot) => env.agentOf(boot, lease.epoch),
     fileUrl: (name) => env.fileUrl(operation, name),
     ramdiskIsBuilt: () => env.ramdiskIsBuilt(),
     record: (...effects) => void queued.push(...effects),

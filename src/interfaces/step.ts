@@ -112,7 +112,8 @@ export interface StepDefinition {
   offeredBy?: readonly string[];
   /** Where it can run, and with which priority; 0 is only on request. Left out for a step that only the planner places. */
   priority?: Partial<Record<StepPhase, number>>;
-  args?: Readonly<Record<string, { description: string; required?: boolean }>>;
+  /** A required argument has an example, with which the crash test runs the step. */
+  args?: Readonly<Record<string, { description: string; required?: boolean; example?: Json }>>;
   /** Refuses bad values before the node changes state. Names and required arguments are checked already. */
   checkArgs?(args: JsonObject, node: Node, settings: Settings): void;
   needsAgent?: boolean;

@@ -8,6 +8,7 @@ import { createApi } from '../api/index.ts';
 import { createAuthenticator } from '../auth/index.ts';
 import { isLoopback } from '../base/loopback.ts';
 import { codeOf, messageOf } from '../base/text.ts';
+import { agentClient } from '../conductor/agent-client.ts';
 import { type RunningConductor, startConductor } from '../conductor/index.ts';
 import { createDrivers } from '../drivers/index.ts';
 import { createImages } from '../images/index.ts';
@@ -126,6 +127,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     {
       ...app,
       self,
+      agentOf: agentClient,
       fileUrl: (operation, file) => fileUrl(endpoint, operation, file),
       ramdiskIsBuilt: async () => !(await openBaseCd(dataDir)).standIn,
       observeStep: metrics.observeStep,

@@ -36,7 +36,9 @@ export const fakeSteps: readonly StepDefinition[] = [
     id: 'bios.apply_configuration',
     summary: 'Records BIOS settings.',
     priority: { clean: 0 },
-    args: { settings: { description: 'A list of {name, value}.', required: true } },
+    args: {
+      settings: { description: 'A list of {name, value}.', required: true, example: [{ name: 'Quiet', value: 'On' }] },
+    },
     checkArgs: (args) => void namedEntries(args, 'name'),
     async run({ step, record }) {
       const wanted = [...new Map(namedEntries(step.args, 'name'))];
@@ -69,7 +71,13 @@ export const fakeSteps: readonly StepDefinition[] = [
     id: 'firmware.update',
     summary: 'Pretends to update firmware.',
     priority: { clean: 0 },
-    args: { settings: { description: 'A list of {component, url}.', required: true } },
+    args: {
+      settings: {
+        description: 'A list of {component, url}.',
+        required: true,
+        example: [{ component: 'bmc', url: 'https://example.com/bmc.bin' }],
+      },
+    },
     run: nothing,
   },
 ];

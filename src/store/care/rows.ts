@@ -40,7 +40,9 @@ export async function holdsRecords(session: Session): Promise<boolean> {
 export async function replaceRows(source: Session, target: WriteSession, names = tableNames): Promise<void> {
   for (const table of ['wrought_meta', ...names].reverse()) await target.rows(target.db.deleteFrom(table));
   await target.rows(
-    target.db.insertInto('wrought_meta').values(await source.rows(source.db.selectFrom('wrought_meta').selectAll())),
+    target.db
+      .insertInto('wrought_meta')
+      .values(await source.rows<Row>(source.db.selectFrom('wrought_meta').selectAll())),
   );
   for (const table of names.filter((name) => name !== tables.conductors.name)) {
     for await (const rows of batchesOf(source, table)) await target.rows(target.db.insertInto(table).values(rows));

@@ -1,0 +1,109 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import Sqlite from 'better-sqlite3';
+import { expect, onTestFinished, test } from 'vitest';
+import type { Operator } from '../src/lab/operator.ts';
+import { fakeNode, stateOf } from './support/fakes.ts';
+import { operate } from './support/lab.ts';
+import { openPostgres } from './support/postgres.ts';
+import { folderForTest, serviceForTest, wrought } from './support/service.ts';
+
+const serve = (dataDir: string) => wrought(['serve', '--data-dir', dataDir, '--listen', '127.0.0.1:0']);
+
+function enroll(url: string, name: string) {
+  const body = JSON.stringify({ driver: 'fake-hardware', name, extra: { padding: 'x'.repeat(20_000) } });
+  return fetch(`${url}/v1/nodes`, { method: 'POST', body, headers: { 'X-OpenStack-Ironic-API-Version': 'latest' } });
+}
+
+async function expectTryLater(answer: Response, reason: RegExp) {
+  expect(answer.status).toBe(503);
+  expect(answer.headers.get('retry-after')).toMatch(/^\d+$/);
+  expect(await answer.text()).toMatch(reason);
+}
+
+/** A deploy that is under way for the next seconds. */
+async function deploying(api: Operator) {
+  const uuid = await fakeNode(api, ['manage', 'provide'], { name: 'busy' });
+  await api.start(uuid, 'active');
+  return uuid;
+}
+
+async function names(api: Operator) {
+  return (await api.call<{ nodes: { name: string }[] }>('GET', '/v1/nodes?fields=name')).nodes.map(({ name }) => name);
+}
+
+test('a full disk loses no acknowledged write, and work goes on once there is room', async ({ skip }) => {
+  const dataDir = folderForTest();
+  skip(
+    spawnSync('mount', ['-t', 'tmpfs', '-o', 'size=8m', 'tmpfs', dataDir]).status !== 0,
+    'A small file system can be mounted only by root.',
+  );
+  onTestFinished(() => void execFileSync('umount', ['--lazy', dataDir]));
+  const service = await serviceForTest({ dataDir, set: { 'fake.deploy_delay': 1 } });
+  const api = operate(service.url);
+  const uuid = await deploying(api);
+  expect(() => writeFileSync(join(dataDir, 'filler'), Buffer.alloc(8 << 20))).toThrow(/ENOSPC/);
+
+  const acknowledged = ['busy'];
+  let answer: Response;
+  while ((answer = await enroll(service.url, `n${acknowledged.length}`)).ok)
+    acknowledged.push(`n${acknowledged.length}`);
+  await expectTryLater(answer, /disk is full/);
+  expect(await names(api)).toEqual(acknowledged);
+  await expect.poll(service.log).toMatch(/"level":"warn".*disk is full/);
+
+  rmSync(join(dataDir, 'filler'));
+  await expect.poll(() => stateOf(api, uuid)).toBe('active');
+  expect((await enroll(service.url, 'after')).status).toBe(201);
+  await service.kill();
+  await service.start();
+  expect(await names(api)).toEqual([...acknowledged, 'after']);
+});
+
+test('while PostgreSQL is down the answer is 503; afterwards work goes on by itself', async () => {
+  const postgres = await openPostgres();
+  onTestFinished(() => postgres.close());
+  const service = await serviceForTest({ database: await postgres.createDatabase(), set: { 'fake.deploy_delay': 1 } });
+  const api = operate(service.url);
+  const uuid = await deploying(api);
+  await postgres.stop('crash');
+  await expectTryLater(await enroll(service.url, 'refused'), /PostgreSQL can't be reached/);
+  expect((await fetch(`${service.url}/healthz`)).status).toBe(200);
+  expect((await fetch(`${service.url}/readyz`)).status).toBe(503);
+  expect(await (await fetch(`${service.url}/metrics`)).text()).toContain('wrought_database_up 0');
+  await postgres.start();
+  await expect.poll(() => stateOf(api, uuid)).toBe('active');
+  await fakeNode(api, ['manage'], { name: 'after' });
+  expect(await names(api)).toEqual(['busy', 'after']);
+
+  await postgres.stop();
+  expect(await service.stop()).toBe(0);
+  await expect(service.start()).rejects.toThrow(/PostgreSQL can't be reached/);
+});
+
+test('a second process on one SQLite file is refused, and the first goes on', async () => {
+  const service = await serviceForTest();
+  expect(await serve(service.dataDir)).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/Another Wrought process is using .*wrought.db/),
+  });
+  await fakeNode(operate(service.url), ['manage']);
+});
+
+test('a damaged file, and one from a newer release, are refused untouched', async () => {
+  const dataDir = folderForTest();
+  const path = join(dataDir, 'wrought.db');
+  await wrought(['db', 'upgrade', '--data-dir', dataDir]);
+  new Sqlite(path).exec("update wrought_meta set value = '999' where name = 'format'").close();
+  const newer = readFileSync(path);
+  for (const [content, message] of [
+    [newer, /format 999, from a newer release/],
+    [Buffer.from(newer).fill(0xa5, 100, 20_000), /is damaged.*wrought db restore/],
+    [Buffer.alloc(8192, 'text'), /is damaged.*wrought db restore/],
+  ] as const) {
+    writeFileSync(path, content);
+    expect(await serve(dataDir)).toMatchObject({ status: 1, stderr: expect.stringMatching(message) });
+    expect(readFileSync(path).equals(content)).toBe(true);
+  }
+});
