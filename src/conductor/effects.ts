@@ -1,5 +1,6 @@
 // Stores what a step asked to have stored.
 import { omit } from '../base/json.ts';
+import { randomSecret } from '../base/secret.ts';
 import type { Effect } from '../interfaces/step.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { stateOf } from '../model/states.ts';
@@ -128,6 +129,11 @@ async function applyEffect(work: Work, effect: Effect, settings: Settings): Prom
       await tx.agentLogs.insert({ ...own, operation_uuid: operation.value.uuid, archive: effect.archive });
       const old = (await tx.agentLogs.list(newestFirst)).slice(keptAgentLogs);
       return tx.agentLogs.deleteWhere({ uuid: { in: old.map(({ uuid }) => uuid) } });
+    }
+    case 'start-on-child': {
+      const { user, project } = operation.value;
+      await tx.operations.insert({ ...effect.operation, verb: 'parent_step', secret: randomSecret(), user, project });
+      return tx.leases.wake(effect.operation.node_uuid);
     }
     case 'release-tenant':
       return releaseTenant(work);

@@ -29,6 +29,7 @@ function recordsOf(store: Store, node: Node): Records {
     configDrive: async () => (await store.configDrives.find(where))?.content,
     boot: () => store.agentBoots.find(where),
     children: () => store.nodes.list({ where: { parent_node: node.uuid } }),
+    operation: (uuid) => store.operations.get(uuid),
     async bmcNeighbours() {
       if (node.bmc_address === null) return [];
       // One BMC can front hundreds of machines, and few of their columns are needed to rule them out.

@@ -55,6 +55,8 @@ export type Effect =
   | { kind: 'begin-boot'; boot: Pick<AgentBoot, 'token' | 'token_given_by' | 'inspect'> }
   | { kind: 'update-boot'; change: Partial<Fields<AgentBoot>> }
   | { kind: 'end-boot' }
+  /** Has a child node run steps, under its own lease. */
+  | { kind: 'start-on-child'; operation: Pick<Operation, 'uuid' | 'node_uuid' | 'steps'> }
   | { kind: 'agent-log'; archive: string }
   /** Removes the tenant's allocation, config drive, volume targets and VIFs. */
   | { kind: 'release-tenant' };
@@ -68,6 +70,7 @@ export interface Records {
   configDrive(): Promise<Json | undefined>;
   boot(): Promise<AgentBoot | undefined>;
   children(): Promise<Node[]>;
+  operation(uuid: string): Promise<Operation | undefined>;
   /** The other nodes with this node's BMC address. */
   bmcNeighbours(): Promise<Node[]>;
 }

@@ -10,6 +10,8 @@ export interface PlannedStep {
   step: string;
   args: JsonObject;
   priority: number;
+  /** Set for a step that runs on this child node instead. */
+  child?: string;
   /** Set for a step that the agent runs. */
   inBand?: { abortable: boolean; rebootAfter: boolean };
 }
@@ -51,7 +53,7 @@ export interface Failure {
 /** A list of steps and a cursor. */
 export interface Operation extends Stored {
   node_uuid: string;
-  verb: Verb | 'power' | 'boot_mode' | 'secure_boot' | 'refresh';
+  verb: Verb | 'power' | 'boot_mode' | 'secure_boot' | 'refresh' | 'parent_step';
   status: 'running' | 'succeeded' | 'failed' | 'aborted';
   /** Where the node ends up; null for an operation that leaves the provision state alone. */
   goal: ProvisionState | null;

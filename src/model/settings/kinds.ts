@@ -89,3 +89,16 @@ export function stepPriorities(help: string): Setting<Readonly<Record<string, nu
   };
   return { default: {}, help, parse: (value) => Object.fromEntries(items(value).map(entry)) };
 }
+
+/** Entries such as `vmx:cpu_vt`, or a TOML table. The last colon divides, because a key may be an IPv6 network. */
+export function pairs(fallback: Record<string, string>, help: string): Setting<Readonly<Record<string, string>>> {
+  const entry = (item: string): [string, string] => {
+    const [, key, value] = /^(.+):([^:]+)$/.exec(item) ?? [];
+    return key && value ? [key.trim(), value.trim()] : must('a list of key:value');
+  };
+  const isTable = (value: unknown): value is object =>
+    typeof value === 'object' && value !== null && !Array.isArray(value);
+  const written = (value: unknown): string[] =>
+    isTable(value) ? Object.entries(value).map(([key, each]) => `${key}:${trimmed(each)}`) : items(value);
+  return { default: fallback, help, parse: (value) => Object.fromEntries(written(value).map(entry)) };
+}

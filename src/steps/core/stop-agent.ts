@@ -52,7 +52,7 @@ async function bootFromDisk(context: StepContext): Promise<void> {
   const asked = { device: 'disk', persistent: true };
   const set = await context.driver.management.setBootDevice(asked, context.signal);
   // The driver repeats it before every start, where the BMC can't remember it.
-  context.record(setInternal({ redfish_boot_device: set?.persistent !== false ? undefined : asked.device }));
+  context.record(setInternal({ redfish_boot_device: set.persistent ? undefined : asked.device }));
   await switchPower(context, 'power on');
 }
 
