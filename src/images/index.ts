@@ -1,5 +1,92 @@
+import { stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createLimiter } from '../base/limiter.ts';
+import type { Logger } from '../base/log.ts';
+import { messageOf } from '../base/text.ts';
 import type { Images } from '../interfaces/images.ts';
+import type { Node } from '../model/node.ts';
+import type { Settings } from '../model/settings/index.ts';
+import { writeToLun } from '../protocols/iscsi/index.ts';
+import { type Access, accessFor } from './access.ts';
+import { createCache, type Lent } from './cache.ts';
+import { encodeConfigDrive, examineConfigDrive } from './config-drive/index.ts';
+import type { CachedImage } from './intake.ts';
+import { prepareInstance } from './prepare.ts';
 
-export function createImages(_options: object): Images & { close(): Promise<void> } {
-  return { close: async () => {} };
+export interface ImagesOptions {
+  settings: Settings;
+  dataDir: string;
+  log: Logger;
+}
+
+/** A deploy may be finished by another conductor, whose release() this one never hears. */
+const longestHoldMs = 3_600_000;
+const sweepMs = 60_000;
+/** Each is held in memory, several times over. */
+const configDrivesAtOnce = 8;
+
+export function createImages({ settings, dataDir, log }: ImagesOptions): Images & { close(): Promise<void> } {
+  const cache = createCache<CachedImage>({
+    folder: join(dataDir, 'image-cache'),
+    limit: settings['pxe.image_cache_size'] * 2 ** 20,
+    lifetimeMs: settings['pxe.image_cache_ttl'] * 60_000,
+    concurrency: settings.image_download_concurrency,
+    log,
+  });
+  const streams = createLimiter(settings['images.max_streams']);
+  const iscsiWrites = createLimiter(settings['iscsi.max_concurrent_writes']);
+  const configDrives = createLimiter(configDrivesAtOnce);
+  const holds = new Map<string, { file: Lent<CachedImage>; since: number }>();
+  const access = (node: Node): Promise<Access> => accessFor(node, settings, dataDir);
+
+  function release(nodeUuid: string): void {
+    holds.get(nodeUuid)?.file.giveBack();
+    holds.delete(nodeUuid);
+  }
+
+  const sweeper = setInterval(() => {
+    for (const [uuid, { since }] of holds) if (Date.now() - since > longestHoldMs) release(uuid);
+    cache.sweep().catch((error: unknown) => log.warn({ error: messageOf(error) }, 'Could not sweep the image cache'));
+  }, sweepMs).unref();
+
+  const withFile: Images['withFile'] = async (node, image, signal, work) => {
+    const found = image.key === null ? undefined : await cache.find(image.key);
+    const again = found ? { image, file: found } : await prepareInstance({ access: await access(node), cache, signal });
+    try {
+      if (!again.file || (again.image.key !== image.key && again.image.checksum.value !== image.checksum.value))
+        throw new Error('The image has changed at its source since this deploy checked it. Deploy again.');
+      const { path, facts } = again.file;
+      return await work(path, { size: (await stat(path)).size, version: facts.checksum.value });
+    } finally {
+      again.file?.giveBack();
+    }
+  };
+
+  return {
+    async prepare(node, signal) {
+      release(node.uuid);
+      const { image, file } = await prepareInstance({ access: await access(node), cache, signal });
+      release(node.uuid);
+      if (file) holds.set(node.uuid, { file, since: Date.now() });
+      return image;
+    },
+    release: (node) => release(node.uuid),
+    withFile,
+    inStreamTurn: (send, signal) => streams.run(send, signal),
+    writeOverIscsi: (node, image, connect, signal) =>
+      withFile(node, image, signal, (path) =>
+        iscsiWrites.run(async () => {
+          const local = { path, format: image.format, virtualSize: image.virtualSize ?? 0 };
+          await writeToLun(local, await connect(), settings['iscsi.stall_timeout'] * 1000, signal);
+        }, signal),
+      ),
+    examineConfigDrive: (node, value, signal) =>
+      configDrives.run(async () => examineConfigDrive(value, await access(node), signal), signal),
+    encodeConfigDrive: (node, value, sectorSize, signal) =>
+      configDrives.run(async () => encodeConfigDrive(value, sectorSize, await access(node), signal), signal),
+    async close() {
+      clearInterval(sweeper);
+      await cache.close();
+    },
+  };
 }

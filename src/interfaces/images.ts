@@ -1,2 +1,58 @@
-/** What steps need from src/images. */
-export interface Images {}
+import type { Json } from '../base/json.ts';
+import type { Checksum } from '../model/checksum.ts';
+import type { Node } from '../model/node.ts';
+import type { ImageFormat } from '../wire/image-format.ts';
+
+/** An image that has passed every check that needs no machine. It is stored with the operation, and holds no secret. */
+export type PreparedImage = {
+  /** Its name in the cache; null when the machine fetches it from its origin. */
+  key: string | null;
+  /** Of the bytes that the machine gets, as is the checksum. */
+  format: ImageFormat;
+  checksum: Checksum;
+  /** The bytes that it takes up on a disk; null when only unpacking all of it would tell. */
+  virtualSize: number | null;
+};
+
+export interface IscsiDestination {
+  host: string;
+  port: number;
+  iqn: string;
+  lun: number;
+  user: string;
+  password: string;
+  region: { start: number; size: number };
+}
+
+/** The names under which a machine gets the files of a deploy. */
+export const imageFiles = { disk: 'image', cd: 'instance.iso', configDrive: 'configdrive' } as const;
+
+/** What steps need from src/images. Any conductor can answer for an image that another has prepared. */
+export interface Images {
+  /**
+   * Checks the node's disk image, or its CD for the deploy interface `ramdisk`, and keeps it in the cache until
+   * release(). A TransientError means that images in use fill the cache.
+   */
+  prepare(node: Node, signal: AbortSignal): Promise<PreparedImage>;
+  release(node: Node): void;
+  /** Lends the cached file, fetching it first if this conductor lacks it. */
+  withFile<T>(
+    node: Node,
+    image: PreparedImage,
+    signal: AbortSignal,
+    work: (path: string, file: { size: number; version: string }) => Promise<T>,
+  ): Promise<T>;
+  /** Runs `send` when fewer than the most allowed streams are going to machines. */
+  inStreamTurn(send: () => Promise<void>, signal: AbortSignal): Promise<void>;
+  /** `connect` is called when it is this write's turn, so that no target stands open while it waits. */
+  writeOverIscsi(
+    node: Node,
+    image: PreparedImage,
+    connect: () => Promise<IscsiDestination>,
+    signal: AbortSignal,
+  ): Promise<void>;
+  /** Builds or fetches a config drive, and tells what a deploy must know of it. */
+  examineConfigDrive(node: Node, value: Json, signal: AbortSignal): Promise<{ size: number; labelled: boolean }>;
+  /** The drive for a disk with that sector size, gzipped and in base64. */
+  encodeConfigDrive(node: Node, value: Json, sectorSize: number, signal: AbortSignal): Promise<string>;
+}

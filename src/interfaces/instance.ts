@@ -1,5 +1,7 @@
 // What a node's instance_info asks for, read into the types that a deploy works with.
+import type { Proxies } from '../base/http-request.ts';
 import type { Json, JsonObject } from '../base/json.ts';
+import { mask } from '../base/redact.ts';
 import { messageOf } from '../base/text.ts';
 import { algorithmNamed, type Checksum, hashAlgorithms, parseChecksum } from '../model/checksum.ts';
 import { checkConfigDrive } from '../model/config-drive.ts';
@@ -122,9 +124,15 @@ function readImage(reader: Reader, settings: Settings): ImageWish {
 }
 
 /** What a rebuild that keeps the ephemeral partition may not change. It is kept in `driver_internal_info.instance`. */
-export function savedLayout(layout: PartitionInfo, bootMode: string): JsonObject {
+function savedLayout(layout: PartitionInfo, bootMode: string): JsonObject {
   const { root_mb, swap_mb, ephemeral_mb, disk_label } = layout;
   return { root_gb: root_mb / 1024, swap_mb, ephemeral_gb: ephemeral_mb / 1024, disk_label, boot_mode: bootMode };
+}
+
+/** What driver_internal_info keeps of a deploy. */
+export function layoutRecord({ layout, bootMode }: DiskInstance): JsonObject {
+  const instance = layout.image_type === 'partition' ? savedLayout(layout, bootMode) : undefined;
+  return { is_whole_disk_image: !instance, instance };
 }
 
 function checkLayoutUnchanged(reader: Reader, saved: JsonObject, wanted: JsonObject): void {
@@ -217,7 +225,7 @@ function checkCommon(reader: Reader): void {
     ...checkHints(info.root_device, 'instance_info.root_device'),
     ...checkHints(node.properties.root_device, 'properties.root_device'),
   );
-  reader.attempt(() => checkConfigDrive(info.configdrive === '******' ? null : info.configdrive));
+  reader.attempt(() => checkConfigDrive(info.configdrive === mask ? null : info.configdrive));
 }
 
 export const writesImage = (node: Node): boolean => ['direct', 'iscsi'].includes(node.deploy_interface);
@@ -245,4 +253,18 @@ export function diskInstanceOf(node: Node, settings: Settings): DiskInstance {
 
 export function ramdiskInstanceOf(node: Node): RamdiskInstance {
   return readOrThrow(node, readRamdisk);
+}
+
+export function proxiesOf({ driver_info }: Node): Proxies {
+  const [http, https, noProxy] = ['image_http_proxy', 'image_https_proxy', 'image_no_proxy'].map((key) => {
+    const value = driver_info[key];
+    return typeof value === 'string' && value ? value : undefined;
+  });
+  return { http, https, noProxy };
+}
+
+/** The field shows the mask when the drive came with the deploy request, and is `stored`. */
+export function chooseConfigDrive(node: Node, stored: Json | undefined): Json | undefined {
+  const field = node.instance_info.configdrive;
+  return (field === mask || !isSet(field) ? stored : field) || undefined;
 }

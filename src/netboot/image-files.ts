@@ -1,3 +1,106 @@
-export async function serveImageFile(_call: object): Promise<boolean> {
-  return false;
+// The files of a deploy. The route has checked the operation's secret; any conductor may be the one that is asked.
+import { open } from 'node:fs/promises';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { beginRangedAnswer, type Span } from '../base/byte-range.ts';
+import { TransientError } from '../base/retry.ts';
+import { messageOf } from '../base/text.ts';
+import { imageFiles, type PreparedImage } from '../interfaces/images.ts';
+import { chooseConfigDrive } from '../interfaces/instance.ts';
+import type { Node } from '../model/node.ts';
+import type { Operation } from '../model/operation.ts';
+import type { App } from '../services/app.ts';
+import { addHistory } from '../store/history.ts';
+
+export interface ImageFileRequest {
+  app: App;
+  operation: Operation;
+  node: Node;
+  name: string;
+  request: IncomingMessage;
+  response: ServerResponse;
+}
+
+const blockBytes = 2 ** 20;
+/** A machine that loses power closes no connection, and would keep its turn for ever. */
+const stalledMs = 300_000;
+
+/** One buffer serves the whole stream, so memory does not depend on the image or on the reader's speed. */
+async function sendSpan(path: string, span: Span, response: ServerResponse, signal: AbortSignal): Promise<void> {
+  const file = await open(path);
+  const block = Buffer.allocUnsafe(Math.min(blockBytes, span.end - span.start));
+  let wake = (): void => {};
+  signal.addEventListener('abort', () => wake(), { once: true });
+  response.setTimeout(stalledMs, () => response.destroy());
+  try {
+    for (let at = span.start; at < span.end; ) {
+      const { bytesRead } = await file.read(block, 0, Math.min(block.length, span.end - at), at);
+      if (bytesRead === 0) throw new Error('The cached image is shorter than it was.');
+      signal.throwIfAborted();
+      await new Promise<void>((resolve) => {
+        wake = resolve;
+        response.write(block.subarray(0, bytesRead), () => resolve());
+      });
+      at += bytesRead;
+    }
+    response.end();
+  } finally {
+    await file.close();
+  }
+}
+
+async function serveImage(
+  { app: { images }, node, name, request, response }: ImageFileRequest,
+  image: PreparedImage,
+  signal: AbortSignal,
+): Promise<void> {
+  await images.withFile(node, image, signal, async (path, { size, version }) => {
+    const send = async (): Promise<void> => {
+      const span = beginRangedAnswer(request, response, size, `"${version}"`);
+      if (span) await sendSpan(path, span, response, signal);
+    };
+    // A BMC reads its CD in small ranges, and gives up when one is late.
+    await (name === imageFiles.disk && request.method === 'GET' ? images.inStreamTurn(send, signal) : send());
+  });
+}
+
+async function serveConfigDrive(
+  { app, node, request, response }: ImageFileRequest,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const drive = chooseConfigDrive(node, (await app.store.configDrives.find({ node_uuid: node.uuid }))?.content);
+  if (drive === undefined) return false;
+  const sectorSize = /[?&]sector_size=4096(&|$)/.test(request.url ?? '') ? 4096 : 512;
+  const body = await app.images.encodeConfigDrive(node, drive, sectorSize, signal);
+  response
+    .writeHead(200, { 'content-type': 'text/plain', 'content-length': body.length, 'cache-control': 'no-store' })
+    .end(body);
+  return true;
+}
+
+/** False for a name that this operation has no file for. */
+export async function serveImageFile(call: ImageFileRequest): Promise<boolean> {
+  const { operation, node, name, response } = call;
+  const image = operation.facts.image as PreparedImage | undefined;
+  if (!image) return false;
+  const gone = new AbortController();
+  if (response.destroyed) gone.abort();
+  response.once('close', () => gone.abort());
+  try {
+    if (name === imageFiles.configDrive) return await serveConfigDrive(call, gone.signal);
+    if (image.key === null || name !== (node.deploy_interface === 'ramdisk' ? imageFiles.cd : imageFiles.disk))
+      return false;
+    await serveImage(call, image, gone.signal);
+  } catch (error) {
+    if (gone.signal.aborted || response.headersSent) response.destroy();
+    else await refuse(call, error);
+  }
+  return true;
+}
+
+/** The agent repeats nothing that a server says, so the reason goes to the node's history. */
+async function refuse({ app, node, name, response }: ImageFileRequest, error: unknown): Promise<void> {
+  if (error instanceof TransientError) return void response.writeHead(503, { 'content-length': 0 }).end();
+  const event = `The machine could not be given its ${name}: ${messageOf(error)}`;
+  await app.store.transaction((tx) => addHistory(tx, node, { severity: 'ERROR', event_type: 'deploying', event }));
+  response.writeHead(410, { 'content-length': 0 }).end();
 }

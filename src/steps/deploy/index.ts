@@ -1,6 +1,16 @@
 import type { StepDefinition } from '../../interfaces/step.ts';
+import { checkImage, releaseImage } from './check.ts';
+import { bootRamdisk, prepareInstanceBoot } from './instance-boot.ts';
+import { rescueSteps } from './rescue.ts';
+import { writeImageSteps } from './write-image.ts';
 
-export const deploySteps: readonly StepDefinition[] = [];
-export const rescuePlan: readonly string[] = [];
-export const unrescuePlan: readonly string[] = [];
-export const adoptPlan: readonly string[] = [];
+export { adoptPlan, rescuePlan, unrescuePlan } from './rescue.ts';
+
+export const deploySteps: readonly StepDefinition[] = [
+  checkImage,
+  releaseImage,
+  ...writeImageSteps,
+  prepareInstanceBoot,
+  bootRamdisk,
+  ...rescueSteps,
+];

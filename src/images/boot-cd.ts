@@ -1,0 +1,40 @@
+// A CD that boots a tenant's kernel and initramfs, in UEFI and BIOS mode.
+import { link, mkdir, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { run } from '../base/spawn.ts';
+import type { Workshop } from './cache.ts';
+import { hashFile } from './hash-file.ts';
+import type { CachedImage } from './intake.ts';
+
+const grubBytes = 16 * 2 ** 20;
+
+/** The words of a command line, each quoted so that GRUB's script language takes it as text. */
+export function grubArguments(parameters: string): string {
+  // GRUB itself puts double quotes around an argument with a space in it.
+  const words = parameters.match(/(?:[^\s"]|"[^"]*"?)+/g) ?? [];
+  return words.map((word) => `'${word.replaceAll('"', '').replaceAll("'", "'\\''")}'`).join(' ');
+}
+
+export async function buildBootCd(
+  parts: { kernel: string; ramdisk: string; parameters: string },
+  workshop: Workshop,
+): Promise<{ path: string; facts: CachedImage }> {
+  const { folder, signal } = workshop;
+  await workshop.reserve((await stat(parts.kernel)).size + (await stat(parts.ramdisk)).size + grubBytes);
+  const tree = join(folder, 'tree');
+  await mkdir(join(tree, 'boot/grub'), { recursive: true });
+  await link(parts.kernel, join(tree, 'kernel'));
+  await link(parts.ramdisk, join(tree, 'ramdisk'));
+  const script = [
+    'insmod all_video',
+    `linux /kernel ${grubArguments(parts.parameters)}`,
+    'initrd /ramdisk',
+    'boot',
+    '',
+  ];
+  await writeFile(join(tree, 'boot/grub/grub.cfg'), script.join('\n'));
+  const path = join(folder, 'cd');
+  await run('grub-mkrescue', ['-o', path, '--fonts=', '--locales=', '--themes=', tree], { signal });
+  const checksum = await hashFile(path, 'sha256', signal);
+  return { path, facts: { format: 'raw', virtualSize: (await stat(path)).size, checksum } };
+}

@@ -1,0 +1,238 @@
+// Files by key, within a size limit. However many ask for a key at once, it is made once, and given up when the last
+// of them leaves. An entry exists on disk only once its record does, and that is written after its data is flushed,
+// so a crash leaves whole entries and leftovers, which the next start removes.
+import { mkdir, mkdtemp, open, readdir, readFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createLimiter } from '../base/limiter.ts';
+import type { Logger } from '../base/log.ts';
+import { TransientError } from '../base/retry.ts';
+import { codeOf, formatBytes, messageOf } from '../base/text.ts';
+
+export interface Workshop {
+  /** An empty folder, removed afterwards. */
+  folder: string;
+  signal: AbortSignal;
+  /** Says how many bytes the folder is about to hold in all. Throws when there is no room. */
+  reserve(bytes: number): Promise<void>;
+}
+
+export type Make<Facts> = (workshop: Workshop) => Promise<{ path: string; facts: Facts }>;
+
+export interface Lent<Facts> {
+  path: string;
+  facts: Facts;
+  giveBack(): void;
+}
+
+export interface Cache<Facts> {
+  limit: number;
+  find(key: string): Promise<Lent<Facts> | undefined>;
+  obtain(key: string, name: string, make: Make<Facts>, signal: AbortSignal): Promise<Lent<Facts>>;
+  /** Removes what has outlived its lifetime. */
+  sweep(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface CacheOptions {
+  folder: string;
+  limit: number;
+  lifetimeMs: number;
+  concurrency: number;
+  log: Logger;
+}
+
+type Entry<Facts> = { facts: Facts; bytes: number; usedAt: number; borrowers: number };
+type Job = { ended: Promise<void>; controller: AbortController; waiters: number; reserved: number };
+
+/** Holes take up no room. */
+async function bytesTaken(path: string): Promise<number> {
+  const { size, blocks } = await stat(path);
+  return Math.min(size, blocks * 512);
+}
+
+/** Conductors on one host may share a data folder, and must not remove each other's work. */
+function belongsToAnotherProcess(name: string): boolean {
+  const pid = Number(/^work-(\d+)-/.exec(name)?.[1]);
+  try {
+    return pid > 0 && pid !== process.pid && process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason);
+    signal.addEventListener('abort', abort, { once: true });
+    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}
+
+export function createCache<Facts>({ folder, limit, lifetimeMs, concurrency, log }: CacheOptions): Cache<Facts> {
+  const entries = new Map<string, Entry<Facts>>();
+  const jobs = new Map<string, Job>();
+  const background = new Set<Promise<unknown>>();
+  const makers = createLimiter(concurrency);
+  // Files are added and removed one change at a time, so that a removal never hits a newer file of the same key.
+  const changes = createLimiter(1);
+  const dataOf = (key: string): string => join(folder, `${key}.image`);
+  const recordOf = (key: string): string => join(folder, `${key}.json`);
+
+  function inBackground(work: Promise<unknown>): void {
+    const settled = work.catch(() => {}).finally(() => background.delete(settled));
+    background.add(settled);
+  }
+
+  async function load(): Promise<void> {
+    const names = await readdir(folder).catch(() => []);
+    for (const key of names.filter((name) => name.endsWith('.json')).map((name) => name.slice(0, -5))) {
+      try {
+        const { facts, size } = JSON.parse(await readFile(recordOf(key), 'utf8')) as { facts: Facts; size: number };
+        if ((await stat(dataOf(key))).size !== size) continue;
+        const { mtimeMs: usedAt } = await stat(recordOf(key));
+        entries.set(key, { facts, bytes: await bytesTaken(dataOf(key)), usedAt, borrowers: 0 });
+      } catch (error) {
+        log.warn({ key, error: messageOf(error) }, 'Dropping a damaged entry of the image cache');
+      }
+    }
+    const leftovers = names.filter(
+      (name) => !entries.has(name.replace(/\.\w+$/, '')) && !belongsToAnotherProcess(name),
+    );
+    await Promise.allSettled(leftovers.map((name) => rm(join(folder, name), { recursive: true, force: true })));
+  }
+  const loaded = load();
+
+  function remove(keys: readonly string[]): Promise<void> {
+    for (const key of keys) entries.delete(key);
+    return changes.run(async () => {
+      for (const path of keys.flatMap((key) => [recordOf(key), dataOf(key)])) await rm(path, { force: true });
+    });
+  }
+
+  const idle = (): [string, Entry<Facts>][] =>
+    [...entries]
+      .filter(([key, entry]) => entry.borrowers === 0 && !jobs.has(key))
+      .sort(([, a], [, b]) => a.usedAt - b.usedAt);
+
+  async function reserve(job: Job, bytes: number, name: string): Promise<void> {
+    const size = `its limit of ${formatBytes(limit)} (pxe.image_cache_size)`;
+    if (bytes > limit)
+      throw new Error(
+        `${name} outgrows the image cache: it needs at least ${formatBytes(bytes)}, more than ${size}. Raise that setting.`,
+      );
+    const taken = [
+      ...[...entries.values()].map((entry) => entry.bytes),
+      ...[...jobs.values()].map((each) => each.reserved),
+    ];
+    let lacking = taken.reduce((sum, each) => sum + each, bytes - job.reserved - limit);
+    const victims: string[] = [];
+    for (const [key, entry] of lacking > 0 ? idle() : []) {
+      if (lacking <= 0) break;
+      victims.push(key);
+      lacking -= entry.bytes;
+    }
+    if (lacking > 0) throw new TransientError(`The image cache has no room for ${name}: images in use fill ${size}.`);
+    job.reserved = bytes;
+    if (victims.length > 0) await remove(victims);
+  }
+
+  /** Flushing gigabytes takes long, so the entry is in use meanwhile. */
+  async function makeDurable(key: string, entry: Entry<Facts>): Promise<void> {
+    const file = await open(dataOf(key));
+    try {
+      await file.sync();
+      const record = JSON.stringify({ facts: entry.facts, size: (await file.stat()).size });
+      await changes.run(async () => {
+        if (entries.get(key) === entry) await writeFile(recordOf(key), record);
+      });
+    } finally {
+      await file.close();
+    }
+  }
+
+  async function build(key: string, name: string, make: Make<Facts>, job: Job): Promise<void> {
+    const { signal } = job.controller;
+    await mkdir(folder, { recursive: true, mode: 0o700 });
+    const workFolder = await mkdtemp(join(folder, `work-${process.pid}-`));
+    try {
+      const { path, facts } = await make({ folder: workFolder, signal, reserve: (bytes) => reserve(job, bytes, name) });
+      const entry = { facts, bytes: await bytesTaken(path), usedAt: Date.now(), borrowers: 0 };
+      await changes.run(async () => {
+        signal.throwIfAborted();
+        await rename(path, dataOf(key));
+        entries.set(key, entry);
+        job.reserved = 0;
+      });
+      inBackground(makeDurable(key, entry));
+    } catch (error) {
+      if (!['ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '')) throw error;
+      throw new Error(
+        `${name} outgrows the disk that holds the image cache. Free some space, or lower pxe.image_cache_size.`,
+      );
+    } finally {
+      await rm(workFolder, { recursive: true, force: true });
+    }
+  }
+
+  function start(key: string, name: string, make: Make<Facts>): Job {
+    const job: Job = { ended: Promise.resolve(), controller: new AbortController(), waiters: 0, reserved: 0 };
+    job.ended = makers.run(() => build(key, name, make, job), job.controller.signal);
+    inBackground(job.ended);
+    jobs.set(key, job);
+    return job;
+  }
+
+  function lend(key: string): Lent<Facts> | undefined {
+    const entry = entries.get(key);
+    if (!entry) return undefined;
+    entry.borrowers++;
+    inBackground(utimes(recordOf(key), new Date(), new Date()));
+    const giveBack = (): void => {
+      entry.borrowers--;
+      entry.usedAt = Date.now();
+    };
+    return { path: dataOf(key), facts: entry.facts, giveBack };
+  }
+
+  async function sweep(): Promise<void> {
+    await loaded;
+    const expired = idle().filter(([, entry]) => Date.now() - entry.usedAt > lifetimeMs);
+    if (expired.length > 0) await remove(expired.map(([key]) => key));
+  }
+
+  async function find(key: string): Promise<Lent<Facts> | undefined> {
+    await sweep();
+    const entry = entries.get(key);
+    // Someone may have emptied the folder.
+    const gone = entry && !(await stat(dataOf(key)).catch(() => null));
+    if (gone && entries.get(key) === entry) await remove([key]);
+    return lend(key);
+  }
+
+  async function obtain(key: string, name: string, make: Make<Facts>, signal: AbortSignal): Promise<Lent<Facts>> {
+    const found = (await find(key)) ?? lend(key);
+    if (found) return found;
+    signal.throwIfAborted();
+    const job = jobs.get(key) ?? start(key, name, make);
+    job.waiters++;
+    try {
+      await untilAborted(job.ended, signal);
+      const made = lend(key);
+      if (!made) throw new TransientError(`${name} was removed from the image cache as it arrived.`);
+      return made;
+    } finally {
+      if (--job.waiters === 0) {
+        jobs.delete(key);
+        job.controller.abort();
+      }
+    }
+  }
+
+  async function close(): Promise<void> {
+    for (const job of jobs.values()) job.controller.abort(new TransientError('The service is stopping.'));
+    await loaded;
+    while (background.size > 0) await Promise.all(background);
+  }
+
+  return { limit, find, obtain, sweep, close };
+}

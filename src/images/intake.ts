@@ -1,0 +1,164 @@
+// From a source to a file in the cache: download, verify, unpack, inspect, convert. No program sees the content
+// before its checksum is verified, and qemu-img none before its header has passed.
+import { createReadStream } from 'node:fs';
+import { open, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { ProgramFailed, run } from '../base/spawn.ts';
+import { codeOf } from '../base/text.ts';
+import { type Chunks, peek, sniffPacking, unpack } from '../base/unpack.ts';
+import type { PreparedImage } from '../interfaces/images.ts';
+import type { Checksum } from '../model/checksum.ts';
+import { imageHeadBytes, inspectImage, parseQcow2Header } from '../wire/image-format.ts';
+import type { Workshop } from './cache.ts';
+import { hashFile } from './hash-file.ts';
+import type { Source } from './sources/source.ts';
+
+export type CachedImage = Omit<PreparedImage, 'key'>;
+type Made = { path: string; facts: CachedImage };
+
+const blockBytes = 2 ** 20;
+const zeros = Buffer.alloc(blockBytes);
+
+/** Writes a stream to a file in large blocks, with holes for those of zeros. Returns its length. */
+async function store(chunks: Chunks, path: string, grow: (length: number) => Promise<void>): Promise<number> {
+  const file = await open(path, 'wx', 0o600);
+  const block = Buffer.allocUnsafe(blockBytes);
+  let length = 0;
+  let filled = 0;
+  async function flush(): Promise<void> {
+    await grow(length + filled);
+    const isHole = block.compare(zeros, 0, filled, 0, filled) === 0;
+    for (let done = isHole ? filled : 0; done < filled; ) {
+      done += (await file.write(block, done, filled - done, length + done)).bytesWritten;
+    }
+    length += filled;
+    filled = 0;
+  }
+  try {
+    for await (const chunk of chunks) {
+      for (let at = 0; at < chunk.length; ) {
+        const copied = chunk.copy(block, filled, at);
+        at += copied;
+        filled += copied;
+        if (filled === blockBytes) await flush();
+      }
+    }
+    await flush();
+    await file.truncate(length);
+    return length;
+  } finally {
+    await file.close();
+  }
+}
+
+/** Passes a stream on once `judge` has seen its start. */
+async function* judged(chunks: Chunks, judge: (head: Buffer) => void): Chunks {
+  const peeked = await peek(chunks, imageHeadBytes);
+  for await (const chunk of peeked.chunks) {
+    if (chunk === peeked.head) judge(chunk);
+    yield chunk;
+  }
+}
+
+async function headOf(path: string): Promise<Buffer> {
+  return Buffer.concat(await createReadStream(path, { end: imageHeadBytes - 1 }).toArray());
+}
+
+async function download(
+  source: Source,
+  checksums: readonly Checksum[],
+  workshop: Workshop,
+  judge: (head: Buffer) => void,
+) {
+  const { signal } = workshop;
+  const path = join(workshop.folder, 'download');
+  const opened = await source.open(signal);
+  let length: number;
+  try {
+    const announced = opened.size ?? 0;
+    await workshop.reserve(announced);
+    length = await store(judged(opened.chunks, judge), path, (sofar) => workshop.reserve(Math.max(announced, sofar)));
+  } finally {
+    opened.close();
+  }
+  for (const { algorithm, value } of checksums) {
+    const found = await hashFile(path, algorithm, signal);
+    if (found.value !== value) {
+      throw new Error(
+        `The ${algorithm} checksum of ${source.name} is ${found.value}, but ${value} was expected. Correct the checksum, or replace the image.`,
+      );
+    }
+  }
+  return { path, length, checksum: checksums[0] };
+}
+
+const strongHash = (path: string, { signal }: Workshop): Promise<Checksum> => hashFile(path, 'sha256', signal);
+
+/** Any file, as it is. */
+export async function takeFile(source: Source, workshop: Workshop): Promise<Made> {
+  const { path, length, checksum } = await download(source, source.digest ? [source.digest] : [], workshop, (head) => {
+    if (head.length === 0) throw new Error(`${source.name} is empty.`);
+  });
+  return {
+    path,
+    facts: { format: 'raw', virtualSize: length, checksum: checksum ?? (await strongHash(path, workshop)) },
+  };
+}
+
+/** False when qemu-img is not installed. */
+async function convertToRaw(from: string, to: string, signal: AbortSignal): Promise<boolean> {
+  try {
+    await run('qemu-img', ['convert', '-f', 'qcow2', '-O', 'raw', from, to], { signal });
+    return true;
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return false;
+    if (!(error instanceof ProgramFailed)) throw error;
+    // Its message may quote the image.
+    if (/No space left|quota exceeded/.test(error.result.stderr)) throw Object.assign(error, { code: 'ENOSPC' });
+    throw new Error('The qcow2 image is damaged: qemu-img cannot read it. "qemu-img check" on the file tells more.');
+  }
+}
+
+export interface Recipe {
+  checksums: readonly Checksum[];
+  declared: string | null;
+  forceRaw: boolean;
+  /** A qcow2 whose raw form would need more than this stays as it is. */
+  room: number;
+}
+
+export async function takeImage(source: Source, recipe: Recipe, workshop: Workshop): Promise<Made> {
+  const { folder, signal } = workshop;
+  const inspect = (head: Buffer): void => void inspectImage(head, recipe.declared);
+  let file = await download(source, recipe.checksums, workshop, (head) => sniffPacking(head) ?? inspect(head));
+
+  if (sniffPacking(await headOf(file.path))) {
+    const packed = file;
+    const path = join(folder, 'unpacked');
+    const chunks = unpack(createReadStream(packed.path, { highWaterMark: blockBytes, signal }), signal);
+    const length = await store(judged(chunks, inspect), path, (sofar) => workshop.reserve(packed.length + sofar));
+    await rm(packed.path);
+    file = { path, length, checksum: undefined };
+  }
+
+  const head = await headOf(file.path);
+  let { format, virtualSize } = inspectImage(head, recipe.declared);
+  virtualSize ??= file.length;
+  if (format === 'qcow2') {
+    const { streamable } = parseQcow2Header(head);
+    if (!streamable || (recipe.forceRaw && file.length + virtualSize <= recipe.room)) {
+      await workshop.reserve(file.length + virtualSize);
+      const path = join(folder, 'raw');
+      if (await convertToRaw(file.path, path, signal)) {
+        ({ format } = inspectImage(await headOf(path), 'raw'));
+        file = { path, length: virtualSize, checksum: undefined };
+      } else if (!streamable) {
+        throw new Error(
+          'This qcow2 has zstd clusters or extended L2 entries, which need qemu-img. Install it on the conductor.',
+        );
+      }
+    }
+  }
+  const checksum = file.checksum ?? (await strongHash(file.path, workshop));
+  return { path: file.path, facts: { format, virtualSize, checksum } };
+}

@@ -1,0 +1,125 @@
+// Finds what a node's instance_info names, and has it in the cache or checks it at its origin.
+import { createHash, randomUUID } from 'node:crypto';
+import { peek, sniffPacking, unpack } from '../base/unpack.ts';
+import type { PreparedImage } from '../interfaces/images.ts';
+import { allowedChecksum, diskInstanceOf, type ImageWish, ramdiskInstanceOf } from '../interfaces/instance.ts';
+import { type Checksum, findChecksum } from '../model/checksum.ts';
+import { imageHeadBytes, inspectImage, parseQcow2Header } from '../wire/image-format.ts';
+import type { Access } from './access.ts';
+import { buildBootCd } from './boot-cd.ts';
+import type { Cache, Lent, Make } from './cache.ts';
+import { type CachedImage, takeFile, takeImage } from './intake.ts';
+import { findSource, readSource } from './sources/index.ts';
+import type { Source } from './sources/source.ts';
+
+export interface Preparation {
+  access: Access;
+  cache: Cache<CachedImage>;
+  signal: AbortSignal;
+}
+
+/** `file` is missing when the machine fetches the image from its origin. */
+export type Prepared = { image: PreparedImage; file?: Lent<CachedImage> };
+
+async function cached(
+  { cache, signal }: Preparation,
+  recipe: unknown[],
+  name: string,
+  make: Make<CachedImage>,
+): Promise<Required<Prepared>> {
+  const key = createHash('sha256').update(JSON.stringify(recipe)).digest('hex');
+  const file = await cache.obtain(key, name, make, signal);
+  return { image: { key, ...file.facts }, file };
+}
+
+/** A file of which nothing tells whether it has changed is fetched every time. */
+const versionOf = async (source: Source, signal: AbortSignal): Promise<string> =>
+  (await source.version(signal)) ?? randomUUID();
+
+async function checksumOf(
+  { checksum }: ImageWish,
+  source: Source,
+  { access, signal }: Preparation,
+): Promise<Checksum | null> {
+  if (checksum === null || !('url' in checksum)) return checksum;
+  const file = await findSource(checksum.url, access, signal);
+  const text = await readSource(
+    file,
+    2 ** 20,
+    `The checksum file ${file.name} is larger than 1 MiB. Check its URL.`,
+    signal,
+  );
+  return allowedChecksum(findChecksum(text.toString(), source.path, checksum.algorithm), access.settings);
+}
+
+/** Reads only the image's start. Undefined for an image that the agent can't take as it is. */
+async function checkAtOrigin(
+  source: Source,
+  wish: ImageWish,
+  signal: AbortSignal,
+): Promise<Omit<CachedImage, 'checksum'> | undefined> {
+  const opened = await source.open(signal);
+  try {
+    const sent = await peek(opened.chunks, imageHeadBytes);
+    const { head, chunks } = await peek(unpack(sent.chunks, signal), imageHeadBytes);
+    // Leaving the loop stops the unpacker.
+    for await (const _ of chunks) break;
+    const { format, virtualSize } = inspectImage(head, wish.format);
+    if (format === 'qcow2' && !parseQcow2Header(head).streamable) return undefined;
+    return { format, virtualSize: virtualSize ?? (sniffPacking(sent.head) ? null : opened.size) };
+  } finally {
+    opened.close();
+  }
+}
+
+async function prepareImage(wish: ImageWish, preparation: Preparation): Promise<Prepared> {
+  const { access, cache, signal } = preparation;
+  const source = await findSource(wish.source, access, signal);
+  const checksum = await checksumOf(wish, source, preparation);
+  if (wish.fromOrigin && source.isPublic && checksum) {
+    const facts = await checkAtOrigin(source, wish, signal);
+    if (facts) return { image: { key: null, checksum, ...facts } };
+  }
+  const checksums = [source.digest, checksum].filter((each) => each != null);
+  // A checksum says all that a version could, and costs no request.
+  const version = checksums.length > 0 ? checksums : await versionOf(source, signal);
+  const recipe = { checksums, declared: wish.format, forceRaw: access.settings.force_raw_images, room: cache.limit };
+  return cached(
+    preparation,
+    ['image', source.identity, version, recipe.declared, recipe.forceRaw],
+    source.name,
+    (workshop) => takeImage(source, recipe, workshop),
+  );
+}
+
+async function prepareFile(address: string, preparation: Preparation): Promise<Required<Prepared>> {
+  const source = await findSource(address, preparation.access, preparation.signal);
+  const version = await versionOf(source, preparation.signal);
+  return cached(preparation, ['file', source.identity, version], source.name, (workshop) => takeFile(source, workshop));
+}
+
+async function prepareCd(preparation: Preparation): Promise<Prepared> {
+  const instance = ramdiskInstanceOf(preparation.access.node);
+  if ('iso' in instance)
+    return prepareImage({ source: instance.iso, checksum: null, format: 'raw', fromOrigin: false }, preparation);
+  const kernel = await prepareFile(instance.kernel, preparation);
+  let ramdisk: Required<Prepared> | undefined;
+  try {
+    ramdisk = await prepareFile(instance.ramdisk, preparation);
+    const parts = { kernel: kernel.file.path, ramdisk: ramdisk.file.path, parameters: instance.parameters };
+    const recipe = ['cd', kernel.image.checksum, ramdisk.image.checksum, instance.parameters];
+    return await cached(preparation, recipe, 'The CD with the kernel and ramdisk', (workshop) =>
+      buildBootCd(parts, workshop),
+    );
+  } finally {
+    kernel.file.giveBack();
+    ramdisk?.file.giveBack();
+  }
+}
+
+export function prepareInstance(preparation: Preparation): Promise<Prepared> {
+  const { node, settings } = preparation.access;
+  if (node.deploy_interface === 'ramdisk') return prepareCd(preparation);
+  const { image } = diskInstanceOf(node, settings);
+  return prepareImage({ ...image, fromOrigin: image.fromOrigin && node.deploy_interface === 'direct' }, preparation);
+}

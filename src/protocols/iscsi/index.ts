@@ -1,0 +1,84 @@
+// Writes an image into part of an iSCSI LUN, with qemu-img as the initiator: no root, no kernel module.
+import { withDeadline } from '../../base/clock.ts';
+import { ProgramFailed, run } from '../../base/spawn.ts';
+
+export interface LunRegion {
+  host: string;
+  port: number;
+  iqn: string;
+  lun: number;
+  user: string;
+  password: string;
+  region: { start: number; size: number };
+}
+
+export interface LocalImage {
+  path: string;
+  format: 'raw' | 'qcow2';
+  virtualSize: number;
+}
+
+const headBytes = 2 ** 20;
+/** qemu-img hangs if its target dies. Writing in pieces gives each a deadline that doesn't depend on the image's size. */
+const pieceBytes = 256 * 2 ** 20;
+
+const optionsOf = (options: Record<string, string | number>): string =>
+  Object.entries(options)
+    .map(([key, value]) => `${key}=${String(value).replaceAll(',', ',,')}`)
+    .join(',');
+
+async function writePiece(
+  image: LocalImage,
+  target: LunRegion,
+  offset: number,
+  size: number,
+  signal: AbortSignal,
+): Promise<void> {
+  const file: Record<string, string> =
+    image.format === 'raw'
+      ? { 'file.driver': 'file', 'file.filename': image.path }
+      : { 'file.driver': 'qcow2', 'file.file.driver': 'file', 'file.file.filename': image.path };
+  const from = optionsOf({ driver: 'raw', offset, size, ...file });
+  const to = optionsOf({
+    driver: 'raw',
+    offset: target.region.start + offset,
+    size,
+    'file.driver': 'iscsi',
+    'file.transport': 'tcp',
+    'file.portal': `${target.host.includes(':') ? `[${target.host}]` : target.host}:${target.port}`,
+    'file.target': target.iqn,
+    'file.lun': target.lun,
+  });
+  const env = { LIBISCSI_CHAP_USERNAME: target.user, LIBISCSI_CHAP_PASSWORD: target.password };
+  // Without "-t writeback" it reports success and never flushes.
+  await run('qemu-img', ['convert', '-n', '-W', '-t', 'writeback', '--image-opts', from, '--target-image-opts', to], {
+    signal,
+    env,
+  });
+}
+
+/** The first MiB goes last, so that a write that is cut off leaves nothing bootable. */
+export async function writeToLun(
+  image: LocalImage,
+  target: LunRegion,
+  stallMs: number,
+  signal: AbortSignal,
+): Promise<void> {
+  const end = Math.ceil(image.virtualSize / 512) * 512;
+  const pieces: [offset: number, size: number][] = [];
+  for (let at = headBytes; at < end; at += pieceBytes) pieces.push([at, Math.min(pieceBytes, end - at)]);
+  pieces.push([0, Math.min(headBytes, end)]);
+  const portal = `${target.host} port ${target.port}`;
+  const stalled = (): Error =>
+    new Error(`The write over iSCSI to ${portal} made no progress for ${stallMs / 1000} s (iscsi.stall_timeout).`);
+  try {
+    for (const [offset, size] of pieces)
+      await withDeadline(stallMs, signal, stalled, (bounded) => writePiece(image, target, offset, size, bounded));
+  } catch (error) {
+    if (!(error instanceof ProgramFailed)) throw error;
+    const fix = /Unknown (driver|protocol)|Unable to load block driver/.test(error.message)
+      ? "Install QEMU's iSCSI driver on the conductor (Debian: qemu-block-extra)."
+      : 'Can the conductor reach that port?';
+    throw new Error(`The write over iSCSI to ${portal} failed: ${error.message}. ${fix}`);
+  }
+}

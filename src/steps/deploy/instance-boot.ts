@@ -1,0 +1,61 @@
+import { imageFiles } from '../../interfaces/images.ts';
+import { diskInstanceOf } from '../../interfaces/instance.ts';
+import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import type { InstallBootloaderParams, PartitionUuids } from '../../wire/deploy.ts';
+import { runningAgent, runOnAgent } from '../core/agent-command.ts';
+import { applyBootMode } from '../core/boot-agent.ts';
+import { setInternal } from '../core/changes.ts';
+import { switchPower } from '../core/power.ts';
+import { refuseSharedMachine } from '../core/shared-machine.ts';
+import { checkedImage } from './check.ts';
+
+async function recordPartitionUuids(context: StepContext): Promise<PartitionUuids> {
+  const agent = await runningAgent(context);
+  const uuids = ((await agent.call('standby.get_partition_uuids', {}, context.signal)) ?? {}) as PartitionUuids;
+  await context.save(setInternal({ root_uuid_or_disk_id: uuids['root uuid'] ?? undefined }));
+  return uuids;
+}
+
+export const prepareInstanceBoot: StepDefinition = {
+  id: 'deploy.prepare_instance_boot',
+  summary:
+    "Records the root's UUID or the disk's id, installs a partition image's boot loader and makes the UEFI boot entry.",
+  offeredBy: ['direct', 'iscsi'],
+  priority: { deploy: 60 },
+  needsAgent: true,
+  afterCrash: 'rerun',
+  async run(context) {
+    const { layout, bootMode } = diskInstanceOf(context.node, context.settings);
+    if (layout.image_type === 'whole-disk' && bootMode === 'bios') {
+      await recordPartitionUuids(context);
+      return done;
+    }
+    const answer = await runOnAgent(context, 'image.install_bootloader', async (): Promise<InstallBootloaderParams> => {
+      const uuids = await recordPartitionUuids(context);
+      return {
+        root_uuid: uuids['root uuid'] ?? null,
+        efi_system_part_uuid: uuids['efi system partition uuid'] ?? null,
+        target_boot_mode: bootMode,
+      };
+    });
+    return answer.kind === 'wait' ? answer : done;
+  },
+};
+
+export const bootRamdisk: StepDefinition = {
+  id: 'deploy.boot_ramdisk',
+  summary: "Starts the machine from the tenant's CD, and leaves its disks alone.",
+  offeredBy: ['ramdisk'],
+  priority: { deploy: 100 },
+  afterCrash: 'rerun',
+  async run(context) {
+    await checkedImage(context);
+    await refuseSharedMachine(context);
+    await switchPower(context, 'power off');
+    await context.save({ kind: 'facts', facts: { booted: true } });
+    await applyBootMode(context);
+    await context.driver.boot.prepare(context.fileUrl(imageFiles.cd), true, context.signal);
+    await switchPower(context, 'power on');
+    return done;
+  },
+};

@@ -1,0 +1,151 @@
+// The two ways to get an image onto the root disk. In both, the agent chooses the disk, lays it out and finishes it:
+// they differ only in who moves the image's bytes.
+import { randomBytes } from 'node:crypto';
+import { withDeadline } from '../../base/clock.ts';
+import { showUrl } from '../../base/download.ts';
+import { hostOf } from '../../base/http-request.ts';
+import { isObject } from '../../base/json.ts';
+import { messageOf } from '../../base/text.ts';
+import { type IscsiDestination, imageFiles, type PreparedImage } from '../../interfaces/images.ts';
+import { diskInstanceOf, layoutRecord, proxiesOf } from '../../interfaces/instance.ts';
+import { done, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import {
+  type ImageInfo,
+  type IscsiTarget,
+  iscsiLun,
+  type Placement,
+  type StartIscsiParams,
+  type WriteImageArgs,
+} from '../../wire/deploy.ts';
+import { type AgentAnswer, agentParams, executeOnAgent, runningAgent, runOnAgent } from '../core/agent-command.ts';
+import { setInternal } from '../core/changes.ts';
+import { checkedImage, configDriveOf } from './check.ts';
+
+function placementOf({ node, settings, operation }: StepContext, image: PreparedImage): Placement {
+  const { layout, bootMode } = diskInstanceOf(node, settings);
+  const common = { node_uuid: node.uuid, deploy_boot_mode: bootMode, virtual_size: image.virtualSize };
+  if (layout.image_type === 'whole-disk') return { ...layout, ...common };
+  // A first deploy has nothing to keep. An adopted host has no saved layout, and the agent looks for itself.
+  const mayHoldData = operation.verb === 'rebuild' || isObject(node.driver_internal_info.instance);
+  return { ...layout, ...common, preserve_ephemeral: layout.preserve_ephemeral && mayHoldData };
+}
+
+const configDriveUrl = async (context: StepContext): Promise<string | null> =>
+  (await configDriveOf(context)) === undefined ? null : context.fileUrl(imageFiles.configDrive);
+
+function whereToFetch(
+  context: StepContext,
+  image: PreparedImage,
+  source: string,
+): Partial<ImageInfo> & { urls: string[] } {
+  if (image.key !== null) return { urls: [context.fileUrl(imageFiles.disk)] };
+  const { node, settings } = context;
+  const { noProxy, ...proxies } = proxiesOf(node);
+  return {
+    urls: [source],
+    ...((proxies.http || proxies.https) && { proxies, no_proxy: noProxy }),
+    allowed_hosts: [...settings['images.allowed_hosts']],
+    denied_hosts: [...settings['images.denied_hosts']],
+  };
+}
+
+async function writeImageArgs(context: StepContext): Promise<WriteImageArgs> {
+  const image = await checkedImage(context);
+  const { source } = diskInstanceOf(context.node, context.settings).image;
+  const image_info = {
+    ...whereToFetch(context, image, source),
+    ...placementOf(context, image),
+    id: showUrl(source).split('/').at(-1) || 'image',
+    disk_format: image.format,
+    stream_raw_images: true,
+    os_hash_algo: image.checksum.algorithm,
+    os_hash_value: image.checksum.value,
+  };
+  return { image_info, configdrive: await configDriveUrl(context) };
+}
+
+function conclude(context: StepContext, answer: AgentAnswer): Outcome {
+  if (answer.kind === 'wait') return answer;
+  context.record(setInternal(layoutRecord(diskInstanceOf(context.node, context.settings))));
+  context.images.release(context.node);
+  return done;
+}
+
+async function openTarget(context: StepContext, image: PreparedImage): Promise<IscsiDestination> {
+  const { node, settings, signal, records } = context;
+  const image_info = placementOf(context, image);
+  // Some targets take no more than 16 characters.
+  const [user, password] = [randomBytes(8).toString('hex'), randomBytes(12).toString('base64url')];
+  const params: Omit<StartIscsiParams, 'node'> = {
+    iqn: `iqn.2008-10.org.openstack:${node.uuid}`,
+    portal_port: settings['iscsi.portal_port'],
+    wipe_disk_metadata: !(image_info.image_type === 'partition' && image_info.preserve_ephemeral),
+    chap_username: user,
+    chap_password: password,
+    image_info,
+    configdrive: await configDriveUrl(context),
+  };
+  const agent = await runningAgent(context);
+  const target = (await agent.call(
+    'iscsi.start_iscsi_target',
+    { ...params, ...(await agentParams(context)) },
+    signal,
+  )) as IscsiTarget;
+  const host = hostOf(new URL((await records.boot())?.callback_url ?? ''));
+  return { host, port: target.portal_port, iqn: params.iqn, lun: iscsiLun, user, password, region: target.region };
+}
+
+async function writeOverIscsi(context: StepContext): Promise<void> {
+  const { node, images, signal, log } = context;
+  const image = await checkedImage(context);
+  let opened = false;
+  const connect = async (): Promise<IscsiDestination> => {
+    const target = await openTarget(context, image);
+    opened = true;
+    return target;
+  };
+  try {
+    await images.writeOverIscsi(node, image, connect, signal);
+  } catch (error) {
+    // After an abort the clean-up switches the machine off, and a conductor that takes over replaces the target.
+    if (opened && !signal.aborted) {
+      const stop = async (bounded: AbortSignal): Promise<unknown> =>
+        (await runningAgent(context)).call('iscsi.stop_iscsi_target', {}, bounded);
+      await withDeadline(15_000, signal, () => new Error('no answer'), stop).catch((failure: unknown) =>
+        log.warn({ error: messageOf(failure) }, 'Could not close the iSCSI target'),
+      );
+    }
+    throw error;
+  }
+}
+
+const writeImage = {
+  id: 'deploy.write_image',
+  priority: { deploy: 80 },
+  needsAgent: true,
+  afterCrash: 'rerun',
+} as const;
+
+export const writeImageSteps: readonly StepDefinition[] = [
+  {
+    ...writeImage,
+    summary: 'The agent downloads the image and writes it to the root disk.',
+    offeredBy: ['direct'],
+    async run(context) {
+      const call = async () => ({ interface: 'deploy', step: 'write_image', args: await writeImageArgs(context) });
+      return conclude(context, await executeOnAgent(context, call));
+    },
+  },
+  {
+    ...writeImage,
+    summary: 'The agent exports the root disk, and the conductor writes the image to it.',
+    offeredBy: ['iscsi'],
+    async run(context) {
+      if (!context.operation.attempt.memo.written) {
+        await writeOverIscsi(context);
+        await context.save({ kind: 'memo', memo: { written: true } });
+      }
+      return conclude(context, await runOnAgent(context, 'iscsi.finish_iscsi_target', {}));
+    },
+  },
+];
