@@ -113,6 +113,25 @@ onBothDatabases((newDatabase) => {
     });
   });
 
+  test('a child starts after its parent and stops with it, unless it has its own supply', async () => {
+    const { api } = await start();
+    const parent = await fakeNode(api);
+    const child = await fakeNode(api, [], { parent_node: parent });
+    const independent = await fakeNode(api, [], {
+      parent_node: parent,
+      driver_info: { has_dedicated_power_supply: true },
+    });
+    const power = (uuid: string, target: string) => api.call('PUT', `/v1/nodes/${uuid}/states/power`, { target });
+    const states = () =>
+      Promise.all([parent, child, independent].map(async (uuid) => (await api.node(uuid)).power_state));
+    await power(independent, 'power on');
+    await expect.poll(states).toEqual([null, null, 'power on']);
+    await power(child, 'power on');
+    await expect.poll(states).toEqual(['power on', 'power on', 'power on']);
+    await power(parent, 'power off');
+    await expect.poll(states).toEqual(['power off', 'power off', 'power on']);
+  });
+
   test("deploys beyond the fleet's limit wait their turn, in order, and say so", async () => {
     const { service, api } = await start({ 'conductor.max_concurrent_deploy': 2 });
     const nodes = await Promise.all([1, 2, 3, 4, 5].map(() => fakeNode(api, ['manage', 'provide'])));

@@ -9,3 +9,8 @@ export function isObject(value: unknown): value is JsonObject {
 export function omit<T extends object>(object: T, keys: readonly string[]): T {
   return Object.fromEntries(Object.entries(object).filter(([key]) => !keys.includes(key))) as T;
 }
+
+/** Users write a flag in a free-form field as a boolean, a number or a word. */
+export function isTrue(value: Json | undefined): boolean {
+  return typeof value !== 'object' && /^(true|t|yes|y|on|1)$/i.test(String(value).trim());
+}

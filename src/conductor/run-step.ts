@@ -28,6 +28,7 @@ function recordsOf(store: Store, node: Node): Records {
     biosSettings: () => store.biosSettings.list({ where }),
     configDrive: async () => (await store.configDrives.find(where))?.content,
     boot: () => store.agentBoots.find(where),
+    parent: async () => (node.parent_node === null ? undefined : store.nodes.get(node.parent_node)),
     children: () => store.nodes.list({ where: { parent_node: node.uuid } }),
     operation: (uuid) => store.operations.get(uuid),
     async bmcNeighbours() {

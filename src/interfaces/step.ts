@@ -55,7 +55,7 @@ export type Effect =
   | { kind: 'begin-boot'; boot: Pick<AgentBoot, 'token' | 'token_given_by' | 'inspect'> }
   | { kind: 'update-boot'; change: Partial<Fields<AgentBoot>> }
   | { kind: 'end-boot' }
-  /** Has a child node run steps, under its own lease. */
+  /** Has a child node, or the parent, run steps, under its own lease. */
   | { kind: 'start-on-child'; operation: Pick<Operation, 'uuid' | 'node_uuid' | 'steps'> }
   | { kind: 'agent-log'; archive: string }
   /** Removes the tenant's allocation, config drive, volume targets and VIFs. */
@@ -69,6 +69,7 @@ export interface Records {
   biosSettings(): Promise<BiosSetting[]>;
   configDrive(): Promise<Json | undefined>;
   boot(): Promise<AgentBoot | undefined>;
+  parent(): Promise<Node | undefined>;
   children(): Promise<Node[]>;
   operation(uuid: string): Promise<Operation | undefined>;
   /** The other nodes with this node's BMC address. */

@@ -1,6 +1,7 @@
 // Boots the ramdisk and waits for its agent. It is done only when that agent has shown itself to be on the right
 // machine, so no later step can erase or write a wrong one.
 import { withDeadline } from '../../base/clock.ts';
+import { isTrue } from '../../base/json.ts';
 import { TransientError } from '../../base/retry.ts';
 import { randomSecret } from '../../base/secret.ts';
 import { done, type Outcome, type StepContext, type StepDefinition, waitFor } from '../../interfaces/step.ts';
@@ -17,9 +18,7 @@ import { callbackTimeout } from './timeouts.ts';
 const standInNote = 'No ramdisk is built, so only a simulated machine can boot this CD: run `wrought ramdisk build`.';
 
 export function usesFastTrack(node: Node, settings: Settings): boolean {
-  const own = node.driver_info.fast_track;
-  if (typeof own === 'boolean') return own;
-  return typeof own === 'string' ? /^(true|yes|on|1)$/i.test(own) : settings['deploy.fast_track'];
+  return isTrue(node.driver_info.fast_track ?? settings['deploy.fast_track']);
 }
 
 export async function applyBootMode({ node, driver: { management }, signal, record }: StepContext): Promise<void> {

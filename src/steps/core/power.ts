@@ -1,16 +1,25 @@
+import { randomUUID } from 'node:crypto';
 import { sleep } from '../../base/clock.ts';
+import { isTrue } from '../../base/json.ts';
 import { backoff } from '../../base/retry.ts';
+import type { Power } from '../../interfaces/hardware.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
-import type { BootMode, PowerState } from '../../model/node.ts';
+import type { BootMode, Node, PowerState } from '../../model/node.ts';
 import { setOnNode } from './changes.ts';
 
-async function reach(context: StepContext, state: PowerState, how: 'hard' | 'soft', seconds?: number): Promise<void> {
-  const { driver, settings, signal } = context;
+async function settle(
+  context: StepContext,
+  power: Power,
+  state: PowerState,
+  how: 'hard' | 'soft',
+  seconds?: number,
+): Promise<void> {
+  const { settings, signal } = context;
   const setting = how === 'soft' ? 'conductor.soft_power_off_timeout' : 'conductor.power_state_change_timeout';
   const limit = seconds ?? settings[setting];
-  await driver.power.request(state, how, signal);
+  await power.request(state, how, signal);
   const deadline = Date.now() + limit * 1000;
-  for (let attempt = 0; (await driver.power.read(signal)) !== state; attempt++) {
+  for (let attempt = 0; (await power.read(signal)) !== state; attempt++) {
     if (Date.now() > deadline) {
       throw new Error(
         `The machine did not reach "${state}" within ${limit} s. Look at its BMC's log, or raise ${setting}.`,
@@ -18,6 +27,28 @@ async function reach(context: StepContext, state: PowerState, how: 'hard' | 'sof
     }
     await sleep(backoff(attempt, 100, 3000), signal);
   }
+}
+
+const drawsOnParent = (child: Node): boolean =>
+  child.parent_node !== null && !isTrue(child.driver_info.has_dedicated_power_supply);
+
+/** A device inside a machine, such as a DPU, starts after the machine and stops before it. */
+async function goesFirst({ node, records }: StepContext, state: PowerState): Promise<Node[]> {
+  if (state === 'power off')
+    return (await records.children()).filter((child) => drawsOnParent(child) && !child.disable_power_off);
+  const parent = drawsOnParent(node) ? await records.parent() : undefined;
+  return parent ? [parent] : [];
+}
+
+async function reach(context: StepContext, state: PowerState, how: 'hard' | 'soft', seconds?: number): Promise<void> {
+  for (const relative of await goesFirst(context, state)) {
+    const { power } = context.drivers.bind(relative);
+    if ((await power.read(context.signal)) !== state) await settle(context, power, state, how, seconds);
+    if (relative.power_state === state) continue;
+    const steps = [{ phase: null, interface: 'core', step: 'note_power', args: { state }, priority: 0 }];
+    context.record({ kind: 'start-on-child', operation: { uuid: randomUUID(), node_uuid: relative.uuid, steps } });
+  }
+  await settle(context, context.driver.power, state, how, seconds);
   context.record(setOnNode({ power_state: state }));
 }
 
@@ -96,6 +127,12 @@ export const powerSteps: readonly StepDefinition[] = [
       };
       return reach(context, state, how, timeout);
     }),
+  },
+  {
+    id: 'core.note_power',
+    summary: 'Records the power state that its parent or child brought the machine to.',
+    afterCrash: 'rerun',
+    run: finishing(async ({ step, record }) => record(setOnNode({ power_state: step.args.state as PowerState }))),
   },
   {
     id: 'core.reset',
