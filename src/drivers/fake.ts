@@ -12,7 +12,7 @@ import type {
 } from '../interfaces/hardware.ts';
 import { invalid } from '../model/errors.ts';
 import type { BootMode } from '../model/node.ts';
-import type { DelayRange } from '../model/settings/hardware.ts';
+import { type DelayRange, drawDelayMs } from '../model/settings/kinds.ts';
 import { type Binding, unknownDevice } from './implementation.ts';
 
 interface FakeMachine {
@@ -30,9 +30,10 @@ export const fakeProperties = {
   B2: 'Another example property, which nothing reads. Required.',
 };
 
-async function pause([shortest, longest]: DelayRange, signal: AbortSignal): Promise<void> {
+async function pause(range: DelayRange, signal: AbortSignal): Promise<void> {
   signal.throwIfAborted();
-  if (longest > 0) await sleep(1000 * (shortest + Math.random() * (longest - shortest)), signal);
+  const ms = drawDelayMs(range);
+  if (ms > 0) await sleep(ms, signal);
 }
 
 /** The stored node is the only memory of the power state, so that every conductor sees the same one. */

@@ -3,6 +3,7 @@ import { invalid, type Refusal } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { RedfishPool } from '../protocols/redfish/pool.ts';
+import type { Turns } from '../protocols/turns.ts';
 import type { FakeMachines } from './fake.ts';
 
 /** Called once for each request to a BMC. */
@@ -15,6 +16,7 @@ export interface Binding {
   log: Logger;
   beforeWrite: () => Promise<void>;
   observe: Observe;
+  turns: Turns;
   fakes: FakeMachines;
   redfish: RedfishPool;
 }

@@ -5,6 +5,7 @@ import { invalid, Refusal } from '../model/errors.ts';
 import type { InterfaceKind, Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { createRedfishPool } from '../protocols/redfish/pool.ts';
+import { createTurns } from '../protocols/turns.ts';
 import { enabledTypes, interfaceResolver, misfit, unknownType } from './enabled.ts';
 import type { FakeMachines } from './fake.ts';
 import type { Binding, Implementation, Observe } from './implementation.ts';
@@ -40,8 +41,9 @@ function bmcAddress({ driver, driver_info }: Pick<Node, 'driver' | 'driver_info'
 export function createDrivers({ settings, log, observe = () => {} }: DriverOptions): Drivers {
   const types = enabledTypes(settings);
   const fakes: FakeMachines = new Map();
+  const turns = createTurns(settings['bmc.max_requests']);
   const redfish = createRedfishPool({
-    requestsPerBmc: settings['bmc.max_requests'],
+    turns,
     connectMs: settings['redfish.connect_timeout'] * 1000,
     readMs: settings['redfish.read_timeout'] * 1000,
     busyMs: settings['redfish.busy_timeout'] * 1000,
@@ -65,7 +67,7 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
   }
 
   function bind(node: Node, beforeWrite = async (): Promise<void> => {}): Driver {
-    const binding: Binding = { node, settings, log, beforeWrite, observe, fakes, redfish };
+    const binding: Binding = { node, settings, log, beforeWrite, observe, turns, fakes, redfish };
     const table: BindableTable = implementations;
     const part = <K extends DriverKind>(kind: K): Driver[K] => {
       const reason = unusable(node, kind);

@@ -6,9 +6,13 @@ import type { InterfaceKind } from '../model/node.ts';
 import { persistence, problemsOf } from './driver-info.ts';
 import { fakeBoot, fakeManagement, fakePower, fakeProperties, fakeVendor } from './fake.ts';
 import type { Bindable, Implementation } from './implementation.ts';
+import { ipmiManagement, ipmiPower } from './ipmi/index.ts';
+import { ipmiAddress, ipmiProperties, parseIpmiInfo } from './ipmi/info.ts';
+import { missingNetworkBoot } from './network-boot.ts';
 import { noopManagement } from './noop.ts';
 import { virtualMediaBoot } from './redfish/boot.ts';
 import { parseRedfishInfo, redfishAddress, redfishProperties } from './redfish/info.ts';
+import { redfishInspect } from './redfish/inventory/index.ts';
 import { redfishManagement } from './redfish/management.ts';
 import { redfishPower } from './redfish/power.ts';
 
@@ -20,22 +24,41 @@ const redfish: Implementation = {
     problemsOf(() => [parseRedfishInfo(driver_info, settings), persistence(driver_info, false)]),
 };
 
+const ipmi: Implementation = {
+  problems: ({ driver_info }) => problemsOf(() => [parseIpmiInfo(driver_info), persistence(driver_info, false)]),
+};
+
 const instance: Implementation = { problems: validateInstance };
 
 export const implementations = {
   bios: { fake: {}, 'no-bios': {} },
-  boot: { fake: { bind: fakeBoot }, 'redfish-virtual-media': { ...redfish, bind: virtualMediaBoot } },
+  boot: {
+    fake: { bind: fakeBoot },
+    'redfish-virtual-media': { ...redfish, bind: virtualMediaBoot },
+    ipxe: missingNetworkBoot,
+    pxe: missingNetworkBoot,
+  },
   console: { fake: { bind: () => ({ describe: () => ({}) }) }, 'no-console': { bind: () => undefined } },
   deploy: { fake: {}, direct: instance, iscsi: instance, ramdisk: instance, 'custom-agent': instance },
   firmware: { fake: {}, 'no-firmware': {} },
-  inspect: { fake: { bind: () => ({}) }, agent: { bind: () => ({}) }, 'no-inspect': { bind: () => ({}) } },
+  inspect: {
+    fake: { bind: () => ({}) },
+    agent: { bind: () => ({}) },
+    redfish: { ...redfish, bind: redfishInspect },
+    'no-inspect': { bind: () => ({}) },
+  },
   management: {
     fake: { bind: fakeManagement },
     redfish: { ...redfish, bind: redfishManagement },
+    ipmitool: { ...ipmi, bind: ipmiManagement },
     noop: { bind: () => noopManagement },
   },
   network: { noop: {} },
-  power: { fake: { bind: fakePower }, redfish: { ...redfish, bind: redfishPower } },
+  power: {
+    fake: { bind: fakePower },
+    redfish: { ...redfish, bind: redfishPower },
+    ipmitool: { ...ipmi, bind: ipmiPower },
+  },
   raid: { fake: {}, agent: {}, 'no-raid': {} },
   rescue: { fake: {}, agent: {}, 'no-rescue': {} },
   storage: { fake: {}, noop: {} },
@@ -80,14 +103,25 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
       power: ['fake'],
       raid: ['fake', ...generic.raid],
       rescue: ['fake', ...generic.rescue],
-      storage: ['fake', ...generic.storage],
+      storage: [...generic.storage, 'fake'],
       vendor: ['fake', ...generic.vendor],
     },
     properties: fakeProperties,
   },
   redfish: {
-    interfaces: { ...generic, boot: ['redfish-virtual-media'], management: ['redfish', 'noop'], power: ['redfish'] },
+    interfaces: {
+      ...generic,
+      boot: ['redfish-virtual-media'],
+      inspect: ['redfish', ...generic.inspect],
+      management: ['redfish', 'noop'],
+      power: ['redfish'],
+    },
     properties: redfishProperties,
     address: redfishAddress,
+  },
+  ipmi: {
+    interfaces: { ...generic, boot: ['ipxe', 'pxe'], management: ['ipmitool', 'noop'], power: ['ipmitool'] },
+    properties: ipmiProperties,
+    address: ipmiAddress,
   },
 };

@@ -1,5 +1,5 @@
 import { type InterfaceKind, interfaceKinds } from '../node.ts';
-import { choice, integer, list, type Setting, seconds, text } from './kinds.ts';
+import { choice, fakeDelay, flag, integer, list, type Setting, seconds, text } from './kinds.ts';
 
 type InterfaceSettings = { [K in InterfaceKind as `enabled_${K}_interfaces`]: Setting<readonly string[] | null> } & {
   [K in InterfaceKind as `default_${K}_interface`]: Setting<string | null>;
@@ -14,19 +14,6 @@ const interfaceSettings = Object.fromEntries(
     ],
   ]),
 ) as InterfaceSettings;
-
-export type DelayRange = readonly [shortest: number, longest: number];
-
-function fakeDelay(what: string): Setting<DelayRange> {
-  const help = `Seconds that a fake ${what} call takes; "2,5" is a random time in that range.`;
-  const parse = (value: unknown): DelayRange => {
-    const parts = typeof value === 'string' ? value.split(',') : [value];
-    if (parts.length > 2) throw new Error('must be a number of seconds, or two with a comma between them');
-    const times = parts.map((part) => seconds(0, help).parse(part));
-    return [Math.min(...times), Math.max(...times)];
-  };
-  return { default: [0, 0], help, parse };
-}
 
 export const hardwareSettings = {
   enabled_hardware_types: list(null, 'The hardware types (drivers) that nodes may use. By default all.'),
@@ -56,6 +43,8 @@ export const hardwareSettings = {
     100,
   ),
   'redfish.busy_timeout': seconds(60, 'How long a call waits for a BMC that is busy, or slow to take a medium.'),
+  'ipmi.command_retry_timeout': integer(60, 'Seconds after which ipmitool is stopped, with its own retries.', 1, 3600),
+  'ipmi.disable_boot_timeout': flag(true, 'Ask the BMC not to forget the boot device after a minute.'),
   'fake.power_delay': fakeDelay('power'),
   'fake.boot_delay': fakeDelay('boot'),
   'fake.management_delay': fakeDelay('management'),

@@ -1,7 +1,6 @@
 // The open sessions: one for each BMC and account, however many owners and calls use it.
 import { setMaxListeners } from 'node:events';
 import { withDeadline } from '../../base/clock.ts';
-import { createLimiter, type Limiter } from '../../base/limiter.ts';
 import { type Call, createClient, type Patience } from './client.ts';
 import { join } from './join.ts';
 import { createSession, type Endpoint, type Session } from './session.ts';
@@ -11,10 +10,6 @@ import { createTransport, type TransportOptions } from './transport.ts';
 export interface Target extends Endpoint {
   /** The system's path or id; left out where the BMC has only one server. */
   system?: string;
-}
-
-export interface PoolOptions extends TransportOptions, Patience {
-  requestsPerBmc: number;
 }
 
 export interface RedfishPool {
@@ -38,18 +33,14 @@ interface Entry {
 const logOutMs = 3000;
 const idleSessionMs = 15 * 60_000;
 
-export function createRedfishPool(options: PoolOptions): RedfishPool {
+export function createRedfishPool(options: TransportOptions & Patience): RedfishPool {
   const entries = new Map<string, Entry>();
   const held = new Map<string, Entry>();
-  const limiters = new Map<string, { limiter: Limiter; sessions: number }>();
   const loggingOut = new Set<Promise<void>>();
 
   function open(key: string, endpoint: Endpoint): Entry {
     const { origin } = endpoint;
-    const shared = limiters.get(origin) ?? { limiter: createLimiter(options.requestsPerBmc), sessions: 0 };
-    shared.sessions++;
-    limiters.set(origin, shared);
-    const transport = createTransport(origin, endpoint.trust, shared.limiter, options);
+    const transport = createTransport(origin, endpoint.trust, options);
     const session = createSession(endpoint, transport, Math.min(options.readMs, 2 * options.connectMs + 1000));
     const idle = setTimeout(() => (entry.calls > 0 ? idle.refresh() : void end(entry)), idleSessionMs).unref();
     const entry: Entry = { key, origin, session, owners: new Set(), calls: 0, systems: new Map(), idle };
@@ -67,8 +58,6 @@ export function createRedfishPool(options: PoolOptions): RedfishPool {
     loggingOut.add(done);
     await done;
     loggingOut.delete(done);
-    const shared = limiters.get(entry.origin);
-    if (shared && --shared.sessions === 0) limiters.delete(entry.origin);
   }
 
   async function endIfUnused(entry: Entry): Promise<void> {

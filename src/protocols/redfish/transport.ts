@@ -6,8 +6,8 @@ import { promisify } from 'node:util';
 import { unzip } from 'node:zlib';
 import { withDeadline } from '../../base/clock.ts';
 import type { Json, JsonObject } from '../../base/json.ts';
-import type { Limiter } from '../../base/limiter.ts';
 import { clip, codeOf, formatBytes } from '../../base/text.ts';
+import type { Turns } from '../turns.ts';
 import { type Connect, createConnector, type Trust } from './connect.ts';
 import { RedfishError } from './errors.ts';
 import { refusals } from './quirks.ts';
@@ -36,6 +36,7 @@ export interface Transport {
 }
 
 export interface TransportOptions {
+  turns: Turns;
   connectMs: number;
   readMs: number;
   observe(seconds: number, ok: boolean): void;
@@ -92,7 +93,7 @@ function wireFailure(url: URL, error: unknown): RedfishError {
     : new RedfishError('dropped', `The BMC at ${url.origin} dropped the connection.${hint}`);
 }
 
-export function createTransport(origin: string, trust: Trust, limiter: Limiter, options: TransportOptions): Transport {
+export function createTransport(origin: string, trust: Trust, options: TransportOptions): Transport {
   const connect = createConnector(origin, trust, options.connectMs);
   // BMCs drop idle connections without warning. A read can be repeated then, but a write gets a new connection.
   const reads = createAgent(connect, { keepAlive: true, timeout: idleConnectionMs });
@@ -139,18 +140,22 @@ export function createTransport(origin: string, trust: Trust, limiter: Limiter, 
         'timeout',
         `The BMC at ${origin} did not answer ${request.method} ${url.pathname} within ${timeoutMs / 1000} s.`,
       );
-    return limiter.run(async () => {
-      await request.before?.();
-      const started = performance.now();
-      let answer: Answer | undefined;
-      try {
-        answer = await withDeadline(timeoutMs, signal, late, (limited) => exchange(request, url, limited));
-        return answer;
-      } finally {
-        if (!signal.aborted)
-          options.observe((performance.now() - started) / 1000, answer !== undefined && answer.status < 400);
-      }
-    }, signal);
+    return options.turns(
+      origin,
+      async () => {
+        await request.before?.();
+        const started = performance.now();
+        let answer: Answer | undefined;
+        try {
+          answer = await withDeadline(timeoutMs, signal, late, (limited) => exchange(request, url, limited));
+          return answer;
+        } finally {
+          if (!signal.aborted)
+            options.observe((performance.now() - started) / 1000, answer !== undefined && answer.status < 400);
+        }
+      },
+      signal,
+    );
   }
 
   async function send(request: Request, signal: AbortSignal): Promise<Answer> {

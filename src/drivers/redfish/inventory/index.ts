@@ -1,0 +1,62 @@
+// Out-of-band inspection: an inventory in the agent's shape, from the BMC alone.
+import type { JsonObject } from '../../../base/json.ts';
+import type { Inspect } from '../../../interfaces/hardware.ts';
+import { linksAt, type Resource, textAt } from '../../../protocols/redfish/resource.ts';
+import { createSurvey, type Survey } from '../../../protocols/redfish/survey.ts';
+import type { Machine } from '../../../protocols/redfish/system.ts';
+import type { Binding } from '../../implementation.ts';
+import { accessTo } from '../access.ts';
+import { bootModeOf } from '../management.ts';
+import { cpuOf, memoryOf, pciDevicesOf } from './compute.ts';
+import { disksOf } from './disks.ts';
+import { networkOf } from './network.ts';
+import { factOf, told } from './values.ts';
+
+/** A chassis with several systems in it is of no use: its adapters may be a neighbour's. */
+async function ownChassis(survey: Survey, system: Resource): Promise<Resource | undefined> {
+  const { items } = await survey.list(system, 'Links', 'Chassis');
+  return items.find(({ body }) => linksAt(body, 'Links', 'ComputerSystems').length <= 1);
+}
+
+function vendorOf(system: Resource, chassis: Resource | undefined): JsonObject {
+  const { body } = (textAt(system.body, 'Manufacturer') ?? textAt(system.body, 'Model')) ? system : (chassis ?? system);
+  return told({
+    manufacturer: textAt(body, 'Manufacturer'),
+    product_name: textAt(body, 'Model'),
+    serial_number: textAt(system.body, 'SerialNumber') ?? textAt(body, 'SerialNumber'),
+    sku: factOf(system, 'SKU'),
+    system_uuid: textAt(system.body, 'UUID')?.toLowerCase(),
+    firmware: told({ version: factOf(system, 'BiosVersion') }),
+  });
+}
+
+async function collect(machine: Machine): ReturnType<NonNullable<Inspect['collect']>> {
+  const { system } = machine;
+  const survey = createSurvey(machine);
+  const chassis = await ownChassis(survey, system);
+  const [cpu, memory, disks, network, pci_devices] = await Promise.all([
+    cpuOf(survey, system),
+    memoryOf(survey, system),
+    disksOf(survey, system),
+    networkOf(survey, system, chassis),
+    pciDevicesOf(survey, system, chassis),
+  ]);
+  const inventory = told({
+    cpu,
+    memory,
+    disks,
+    interfaces: network.interfaces,
+    // Not in the plugin data, where a merge would replace the agent's list, which has the bus addresses.
+    pci_devices,
+    system_vendor: vendorOf(system, chassis),
+    boot: told({ current_boot_mode: bootModeOf(machine) }),
+    hostname: factOf(system, 'HostName'),
+  });
+  const plugin_data = told({ parsed_lldp: network.lldp, other_adapter_macs: network.otherMacs });
+  return { inventory, plugin_data, warnings: survey.warnings() };
+}
+
+export function redfishInspect(binding: Binding): Inspect {
+  const access = accessTo(binding);
+  return { collect: (signal) => access(signal, collect) };
+}

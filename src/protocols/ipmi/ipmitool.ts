@@ -1,0 +1,91 @@
+// Raw IPMI requests through ipmitool. Bytes in and out, since its wording differs between versions.
+import { withDeadline } from '../../base/clock.ts';
+import { ProgramFailed, run } from '../../base/spawn.ts';
+import { clip } from '../../base/text.ts';
+
+export interface Endpoint {
+  host: string;
+  port: number;
+  version: '1.5' | '2.0';
+  username: string;
+  password: string;
+  privilege: string;
+  cipherSuite?: number;
+  /** ipmitool's options that lead on to a controller behind the BMC, with their values. */
+  bridge: readonly string[];
+}
+
+export type Problem = 'unreachable' | 'sign-in' | 'privilege' | 'cipher' | 'busy' | 'unsupported' | 'refused';
+
+export class IpmiError extends Error {
+  readonly problem: Problem;
+  constructor(problem: Problem, message: string) {
+    super(message);
+    this.problem = problem;
+  }
+}
+
+/** Takes network function, command and data; yields the data of the response. */
+export type Send = (request: readonly number[]) => Promise<number[]>;
+
+/** What ipmitool's messages mean, the most telling first. */
+const symptoms: readonly [RegExp, Problem, string][] = [
+  [
+    /RAKP \d HMAC is invalid|unauthorized name|Invalid user name|NULL user name|integrity check|Activate Session (error|command failed)/i,
+    'sign-in',
+    'refused the user name or password',
+  ],
+  [/unauthorized role|invalid role|privilege level|rsp=0xd4/i, 'privilege', 'refused the privilege level'],
+  [
+    /no matching cipher suite|Unsupported cipher suite|invalid (authentication|integrity|confidentiality) algorithm/i,
+    'cipher',
+    'refused the cipher suite',
+  ],
+  [/insufficient resources|No session slot|rsp=0x(c0|c3|c4|d1|d2)/i, 'busy', 'is busy'],
+  [/rsp=0xc1/, 'unsupported', 'does not know this command'],
+  [/Address lookup/i, 'unreachable', 'cannot be reached: its name is not known'],
+  [
+    /Unable to establish|Unable to send RAW command \([^)]*cmd=0x[0-9a-f]+\)/i,
+    'unreachable',
+    'cannot be reached: it does not answer',
+  ],
+];
+
+export const nameOf = ({ host, port }: Pick<Endpoint, 'host' | 'port'>): string =>
+  `${host.includes(':') ? `[${host}]` : host}:${port}`;
+
+function diagnose(endpoint: Endpoint, stderr: string): IpmiError {
+  const [, problem, meaning] = symptoms.find(([pattern]) => pattern.test(stderr)) ?? [];
+  if (problem) return new IpmiError(problem, `The BMC at ${nameOf(endpoint)} ${meaning}.`);
+  const last = stderr.trim().split('\n').at(-1) ?? '';
+  return new IpmiError('refused', `The BMC at ${nameOf(endpoint)} refused the request: ${clip(last, 300)}.`);
+}
+
+export async function sendRaw(
+  endpoint: Endpoint,
+  request: readonly number[],
+  timeoutMs: number,
+  signal: AbortSignal,
+): Promise<number[]> {
+  const { host, port, version, username, password, privilege, cipherSuite, bridge } = endpoint;
+  const args = [
+    ['-I', version === '2.0' ? 'lanplus' : 'lan', '-H', host, '-p', String(port), '-L', privilege],
+    username ? ['-U', username] : [],
+    cipherSuite === undefined ? [] : ['-C', String(cipherSuite)],
+    bridge,
+    // -E takes the password from the environment, which other users cannot read. Only -v tells a wrong one from silence.
+    ['-E', '-v', '-R', '2', '-N', '1', 'raw'],
+    request.map((byte) => `0x${byte.toString(16)}`),
+  ].flat();
+  const env = { IPMITOOL_PASSWORD: password };
+  const late = (): Error =>
+    new IpmiError('unreachable', `The BMC at ${nameOf(endpoint)} did not answer within ${timeoutMs / 1000} s.`);
+  try {
+    const { stdout } = await withDeadline(timeoutMs, signal, late, (limited) =>
+      run('ipmitool', args, { env, signal: limited }),
+    );
+    return (stdout.match(/\b[0-9a-f]{2}\b/g) ?? []).map((byte) => Number.parseInt(byte, 16));
+  } catch (error) {
+    throw error instanceof ProgramFailed ? diagnose(endpoint, error.result.stderr) : error;
+  }
+}
