@@ -105,6 +105,13 @@ export const agentEndSteps: readonly StepDefinition[] = [
         await (operation.verb === 'abort' ? powerOffAndEject : stopAgent)(context);
         await context.save({ kind: 'memo', memo: { stopped: true } });
       }
+      // A tenant that runs from its CD has no disk to go back to.
+      if (context.node.deploy_interface === 'ramdisk') {
+        return {
+          kind: 'done',
+          replan: (rest) => [{ ...context.step, interface: 'deploy', step: 'boot_ramdisk' }, ...rest],
+        };
+      }
       await bootFromDisk(context);
       return done;
     },

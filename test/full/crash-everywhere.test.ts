@@ -1,0 +1,170 @@
+// Every plan is crashed before and after each of its side effects and checkpoints, and must end as it does without a
+// crash. Machine N is crashed at point N of each plan of its life, so many points are tried at once.
+// The plans come from the catalogue: a new step joins by being in it, and the last test fails if one was never run.
+import { expect, test } from 'vitest';
+import { sleep } from '../../src/base/clock.ts';
+import type { JsonObject } from '../../src/base/json.ts';
+import type { StepDefinition, StepPhase } from '../../src/interfaces/step.ts';
+import type { Node } from '../../src/model/node.ts';
+import { catalogue, stepsFor } from '../../src/steps/catalogue.ts';
+import { crashingService, type Fuse } from '../support/crashing-service.ts';
+import { onBothDatabases } from '../support/databases.ts';
+import { type ImageServer, imageForTest, type LabMachine, openLab, operate, readDisk, story } from '../support/lab.ts';
+
+type Request = [path: string, body: JsonObject];
+const verb = (target: string, more: JsonObject = {}): Request => ['provision', { target, ...more }];
+
+/** Every step that the node offers in that phase and that doesn't run by itself. */
+function optionalSteps(node: Node, phase: StepPhase) {
+  const optional = stepsFor(node, phase).filter(({ priority }) => priority?.[phase] === 0);
+  return optional.map(({ id, args = {} }) => {
+    const required = Object.entries(args).filter(([, { required }]) => required);
+    const [owner, step] = id.split('.');
+    return { interface: owner, step, args: Object.fromEntries(required.map(([name, { example }]) => [name, example])) };
+  });
+}
+
+interface Profile {
+  fields: JsonObject;
+  instanceInfo?: (image: ImageServer) => JsonObject;
+  life(node: Node): Request[];
+}
+
+const ready = [verb('manage'), verb('provide')];
+const deploy = verb('active', { configdrive: { meta_data: { hostname: 'crash' } } });
+
+function everyVerb(node: Node): Request[] {
+  return [
+    verb('manage'),
+    verb('inspect'),
+    verb('clean', { clean_steps: optionalSteps(node, 'clean') }),
+    ['power', { target: 'rebooting' }],
+    ['boot_mode', { target: 'uefi' }],
+    verb('provide'),
+    deploy,
+    verb('service', { service_steps: optionalSteps(node, 'service') }),
+    verb('rescue', { rescue_password: 'open sesame' }),
+    verb('unrescue'),
+    verb('rebuild', { deploy_steps: optionalSteps(node, 'deploy').map((step) => ({ ...step, priority: 10 })) }),
+    verb('deleted'),
+    verb('manage'),
+    verb('adopt'),
+  ];
+}
+
+const profiles: Record<string, Profile> = {
+  'fake hardware': {
+    fields: { driver: 'fake-hardware', boot_interface: 'fake', inspect_interface: 'fake' },
+    life: (node) => [...everyVerb(node), ['secure_boot', { target: true }]],
+  },
+  'every verb on a Redfish machine': {
+    fields: { inspect_interface: 'redfish', rescue_interface: 'agent' },
+    life: everyVerb,
+  },
+  'in-band inspection, and fast track': {
+    fields: { inspect_interface: 'agent', fast_track: true },
+    life: () => [verb('manage'), verb('inspect'), verb('provide'), deploy],
+  },
+  iscsi: { fields: { deploy_interface: 'iscsi', automated_clean: false }, life: () => [...ready, deploy] },
+  ramdisk: {
+    fields: { deploy_interface: 'ramdisk', automated_clean: false },
+    instanceInfo: ({ url }) => ({ boot_iso: url }),
+    life: () => [...ready, verb('active'), verb('deleted')],
+  },
+  'a deploy that fails': {
+    fields: { automated_clean: false },
+    instanceInfo: ({ instanceInfo }) => ({ ...instanceInfo, root_device: { serial: 'no such disk' } }),
+    life: () => [...ready, deploy],
+  },
+  'a machine that must stay on': {
+    fields: { driver: 'fake-hardware', boot_interface: 'fake', inspect_interface: 'fake', disable_power_off: true },
+    life: () => [verb('manage'), ['power', { target: 'rebooting' }]],
+  },
+};
+
+const stepsRun = new Set<StepDefinition>();
+const wave = 12;
+
+async function crashEverywhere(
+  database: string,
+  { fields: { fast_track = false, ...fields }, instanceInfo, life }: Profile,
+) {
+  const service = await crashingService(database, [`deploy.fast_track=${fast_track === true}`], stepsRun);
+  const [api, image] = [operate(service.url), await imageForTest()];
+
+  async function rest(uuid: string) {
+    while ((await service.store.operations.count({ node_uuid: uuid, status: 'running' })) > 0) {
+      if ((await service.store.nodes.get(uuid))!.provision_state.endsWith('hold')) await api.start(uuid, 'unhold');
+      await sleep(50);
+    }
+  }
+
+  /** What each plan left behind, and whether any was crashed. */
+  async function liveThrough(machine: LabMachine, point: number) {
+    const uuid = await api.enroll(machine, fields);
+    const ends = [];
+    let crashed = false;
+    for (const [path, body] of life((await service.store.nodes.get(uuid))!)) {
+      const fuse: Fuse = { left: point, commands: new Map() };
+      service.fuses.set(uuid, fuse);
+      if (body.target === 'active') await api.set(uuid, 'instance_info', instanceInfo?.(image) ?? image.instanceInfo);
+      await api.call('PUT', `/v1/nodes/${uuid}/states/${path}`, body);
+      await rest(uuid);
+      crashed ||= fuse.left < 0;
+      const { provision_state, power_state, target_power_state, maintenance, last_error, instance_info } =
+        await api.node(uuid);
+      // A step that may not be repeated says so, and that ends the comparison.
+      if (last_error?.includes('not safe to repeat')) break;
+      ends.push({
+        request: `${path} ${JSON.stringify(body.target)}`,
+        node: {
+          provision_state,
+          power_state,
+          target_power_state,
+          maintenance,
+          instance_info,
+          failed: last_error !== null && last_error.slice(0, 30),
+        },
+        on: machine.machine.isOn(),
+        commands: [...fuse.commands.values()],
+        disk: readDisk(machine, 1024 ** 2, 64).toString('hex'),
+        everBootedAgent: story(machine).includes('agent'),
+      });
+    }
+    await api.call('PUT', `/v1/nodes/${uuid}/maintenance`, {});
+    return { ends, crashed, point };
+  }
+
+  async function runWave(points: number[]) {
+    const lab = await openLab({ machines: points.length });
+    return Promise.all(lab.machines.map((machine, index) => liveThrough(machine, points[index]!))).finally(() =>
+      lab.close(),
+    );
+  }
+
+  const [{ ends: expected }] = (await runWave([Number.POSITIVE_INFINITY])) as [Awaited<ReturnType<typeof liveThrough>>];
+  for (let first = 0, more = true; more; first += wave) {
+    const results = await runWave(Array.from({ length: wave }, (_, index) => first + index));
+    for (const { ends, point } of results)
+      expect(ends, `crashed at point ${point}`).toEqual(expected.slice(0, ends.length));
+    more = results.at(-1)!.crashed;
+  }
+  expect(service.bugs).toEqual([]);
+  return expected;
+}
+
+onBothDatabases((newDatabase, kind) => {
+  const names = kind === 'SQLite' ? Object.keys(profiles) : ['fake hardware', 'in-band inspection, and fast track'];
+  test.each(names)('%s', async (name) => {
+    const ends = await crashEverywhere(await newDatabase(), profiles[name]!);
+    expect(
+      ends.filter(({ node }) => node.failed).map(({ request, node }) => `${request}: ${node.failed}`),
+    ).toHaveLength(name === 'a deploy that fails' ? 1 : 0);
+  });
+});
+
+test('every step of the catalogue was among them', () => {
+  expect(
+    catalogue.filter((step) => !stepsRun.has(step)).map(({ id, offeredBy }) => `${id} ${offeredBy?.join() ?? ''}`),
+  ).toEqual([]);
+});
