@@ -11,6 +11,7 @@ import { heldStates, runningStates, waitingStates } from '../model/states.ts';
 import type { Transaction } from '../store/store.ts';
 import type { LookupAnswer } from '../wire/protocol.ts';
 import type { App } from './app.ts';
+import { discover } from './discovery.ts';
 
 const busyStates = [...runningStates, ...waitingStates, ...heldStates];
 
@@ -40,6 +41,14 @@ async function lockBoot(tx: Transaction, nodeUuid: string): Promise<{ node: Node
   return { node, boot };
 }
 
+function answerFor({ settings }: App, node: Node, agent_token: string): LookupAnswer {
+  return {
+    // Anyone who knows a MAC gets this, so the tenant's details stay out; they reach the agent with its commands.
+    node: { uuid: node.uuid, properties: {}, instance_info: {}, driver_internal_info: {} },
+    config: { heartbeat_timeout: settings['api.ramdisk_heartbeat_timeout'], agent_token, agent_token_required: true },
+  };
+}
+
 /** Notes the contact, and gives the token if nobody has had it yet. */
 async function introduce(
   app: App,
@@ -53,15 +62,7 @@ async function introduce(
     lookup_at: Date.now(),
     token_given_by: boot.token_given_by ?? 'lookup',
   });
-  return {
-    // Anyone who knows a MAC gets this, so the tenant's details stay out; they reach the agent with its commands.
-    node: { uuid: node.uuid, properties: {}, instance_info: {}, driver_internal_info: {} },
-    config: {
-      heartbeat_timeout: app.settings['api.ramdisk_heartbeat_timeout'],
-      agent_token: boot.token_given_by === null ? boot.token : mask,
-      agent_token_required: true,
-    },
-  };
+  return answerFor(app, node, boot.token_given_by === null ? boot.token : mask);
 }
 
 export async function lookup(
@@ -119,6 +120,8 @@ export async function continueInspection(
 ): Promise<LookupAnswer> {
   const { nodeUuid, token, body } = call;
   if (!isObject(body.inventory)) throw invalid('The body must have an object named inventory.');
+  const found = nodeUuid ? undefined : await discover(app, body);
+  if (found) return answerFor(app, found, mask);
   const uuid = await waitingNode(app, nodeUuid, macsOfInventory(body.inventory));
   return app.store.transaction(async (tx) => {
     const { node, boot } = await lockBoot(tx, uuid);

@@ -11,11 +11,11 @@ import { atRest, inProgress } from '../model/progress.ts';
 import type { StepRequest } from '../model/resources.ts';
 import { findTransition, steers, type Transition, type Verb, verbsAllowedIn } from '../model/states.ts';
 import { isAbortable } from '../steps/catalogue.ts';
-import { plan } from '../steps/planner.ts';
 import { addHistory } from '../store/history.ts';
-import type { Readers, Transaction } from '../store/store.ts';
+import type { Transaction } from '../store/store.ts';
 import type { App } from './app.ts';
 import { lockDrivenNode, provisioningOperation, requireValid, startOperation, supersede } from './operations.ts';
+import { planTransition } from './planning.ts';
 
 export interface TransitionRequest {
   verb: Verb;
@@ -62,26 +62,6 @@ function refuseIfBarred(app: App, node: Node, verb: Verb): void {
   }
   if (node.retired && verb === 'provide')
     throw conflict(`Node ${name} is retired, so it cannot become available. Set retired to false first.`);
-}
-
-export async function templateSteps(tx: Readers, node: Node): Promise<StepRequest[]> {
-  const traits = node.instance_info.traits ?? [];
-  if (!Array.isArray(traits) || !traits.every((trait) => typeof trait === 'string'))
-    throw invalid('instance_info.traits must be a list of trait names.');
-  const missing = traits.filter((trait) => !node.traits.includes(trait));
-  if (missing.length > 0) {
-    throw invalid(
-      `instance_info.traits names ${missing.join(', ')}, which node ${nodeLabel(node)} lacks. Add the trait to the node, or take it out.`,
-    );
-  }
-  if (traits.length === 0) return [];
-  return (await tx.deployTemplates.list({ where: { name: { in: traits } } })).flatMap((template) => template.steps);
-}
-
-/** The user's steps replace the templates' steps of the same name. */
-async function deploySteps(tx: Transaction, node: Node, own: readonly StepRequest[]): Promise<StepRequest[]> {
-  const named = new Set(own.map(stepId));
-  return [...(await templateSteps(tx, node)).filter((step) => !named.has(stepId(step))), ...own];
 }
 
 function automaticLessee({ settings }: App, caller: Caller, node: Node): Partial<Node> {
@@ -131,8 +111,19 @@ async function begin(
   const change = requested(app, caller, before, request);
   const node = { ...before, ...change };
   requireValid(app, node, validatedFor[verb] ?? []);
-  const named = transition.run.includes('deploy') ? await deploySteps(tx, node, own) : own;
-  const steps = plan({ node, settings: app.settings, transition, steps: named, disableRamdisk });
+  const { steps, runbook } = await planTransition(tx, {
+    node,
+    settings: app.settings,
+    transition,
+    steps: own,
+    disableRamdisk,
+  });
+  if (runbook)
+    await addHistory(tx, node, {
+      severity: 'INFO',
+      event_type: 'cleaning',
+      event: `Automated cleaning uses the runbook ${runbook}.`,
+    });
   const goal = node.retired && transition.to === 'available' ? 'manageable' : transition.to;
   if (configDrive != null) {
     await tx.configDrives.deleteWhere({ node_uuid: node.uuid });

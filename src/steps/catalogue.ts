@@ -2,6 +2,7 @@ import type { StepDefinition, StepPhase } from '../interfaces/step.ts';
 import type { InterfaceFields, Node } from '../model/node.ts';
 import { coreInterface, type PlannedStep, stepId } from '../model/operation.ts';
 import { bootAgent } from './core/boot-agent.ts';
+import { childStep } from './core/child.ts';
 import { fakeSteps } from './core/fakes.ts';
 import { inBandStep, startDeploy } from './core/in-band.ts';
 import { pauseSteps } from './core/pause.ts';
@@ -14,9 +15,18 @@ import { deploySteps } from './deploy/index.ts';
 import { inspectSteps } from './inspect/index.ts';
 import { mergeAgentSteps } from './merge-agent-steps.ts';
 
+/** Stands where a phase could not be planned, so that the phases before it still run. */
+const fail: StepDefinition = {
+  id: 'core.fail',
+  summary: 'Fails with its message.',
+  afterCrash: 'rerun',
+  run: ({ step }) => Promise.reject(new Error(step.args.message as string)),
+};
+
 /** Every step that the service runs itself. One id can have several definitions, for different implementations. */
 export const catalogue: readonly StepDefinition[] = [
   verify,
+  fail,
   claimMachine,
   bootAgent,
   mergeAgentSteps(placeBoots),
@@ -38,16 +48,21 @@ const universal = new Map(
   ]),
 );
 
+/** The id of the definition that a step means. */
+export const fullName = (step: Pick<PlannedStep, 'interface' | 'step'>): string =>
+  universal.get(step.step) ?? stepId(step);
+
 function offers(node: InterfaceFields, { id, offeredBy }: StepDefinition): boolean {
   return !offeredBy || offeredBy.includes(node[`${id.slice(0, id.indexOf('.'))}_interface` as keyof InterfaceFields]);
 }
 
 export function findStep(
   node: InterfaceFields,
-  step: Pick<PlannedStep, 'interface' | 'step' | 'inBand'>,
+  step: Pick<PlannedStep, 'interface' | 'step' | 'inBand' | 'child'>,
 ): StepDefinition | undefined {
+  if (step.child) return childStep;
   if (step.inBand) return inBandStep;
-  const id = universal.get(step.step) ?? stepId(step);
+  const id = fullName(step);
   return catalogue.find((definition) => definition.id === id && offers(node, definition));
 }
 

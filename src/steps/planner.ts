@@ -11,13 +11,15 @@ import { agentBasedDeploys, agentCapableDeploys } from './agent-based.ts';
 import { findStep, isAbortable, placeBoots, stepsFor } from './catalogue.ts';
 import { adoptPlan, rescuePlan, unrescuePlan } from './deploy/index.ts';
 import { inspectPlan } from './inspect/index.ts';
-import { resolveStep } from './requested-steps.ts';
+import { resolveOnChildren, resolveStep } from './requested-steps.ts';
 
 export interface PlanRequest {
   node: Node;
   settings: Settings;
   transition: Transition;
-  /** For manual cleaning and servicing, in order. For a deploy, the templates' and then the user's. */
+  /** The node's children, if a step is meant for them. */
+  children: readonly Node[];
+  /** For manual cleaning, servicing and a runbook of automated cleaning, in order. For a deploy, the templates' and then the user's. */
   steps: readonly StepRequest[];
   disableRamdisk: boolean;
 }
@@ -42,8 +44,17 @@ const merge = (phase: Phase, automatic: boolean, overrides: Readonly<Record<stri
   plannedStep(phase, 'core.merge_agent_steps', { automatic, overrides });
 
 /** Steps that are asked for by name, in their order. The agent confirms its own before the first of them runs. */
-function manual({ node, settings, steps, disableRamdisk }: PlanRequest, phase: 'clean' | 'service'): PlannedStep[] {
-  const resolved = steps.map((request) => resolveStep(node, settings, phase, request));
+function manual(request: PlanRequest, phase: 'clean' | 'service'): PlannedStep[] {
+  const { node, settings, steps, disableRamdisk } = request;
+  const resolved = steps.flatMap((step) => {
+    if (step.execute_on_child_nodes) return resolveOnChildren(request, phase, step);
+    if (step.limit_child_node_execution?.length) {
+      throw invalid(
+        `The step ${stepId(step)} has limit_child_node_execution, so it also needs execute_on_child_nodes.`,
+      );
+    }
+    return resolveStep(node, settings, phase, step);
+  });
   const onAgent = resolved.find((step) => needsAgent(node, step));
   if (onAgent && disableRamdisk)
     throw invalid(`The step ${stepId(onAgent)} requires a ramdisk, so it cannot run with disable_ramdisk.`);
@@ -51,8 +62,11 @@ function manual({ node, settings, steps, disableRamdisk }: PlanRequest, phase: '
   return first < 0 ? resolved : resolved.toSpliced(first, 0, merge(phase, false));
 }
 
+export const cleansItself = (node: Node, settings: Settings): boolean =>
+  node.automated_clean ?? settings['conductor.automated_clean'];
+
 function automatedCleaning({ node, settings }: PlanRequest): PlannedStep[] {
-  if (!(node.automated_clean ?? settings['conductor.automated_clean'])) return [];
+  if (!cleansItself(node, settings)) return [];
   const overrides = settings['conductor.clean_step_priority_override'];
   const own = defaults(node, 'clean', overrides);
   return agentCapableDeploys.includes(node.deploy_interface) ? [merge('clean', true, overrides), ...own] : own;
@@ -100,8 +114,10 @@ function stepsOfPhase(request: PlanRequest, phase: Phase): PlannedStep[] {
       ];
     case 'inspect':
       return thenStop(fixed(...inspectPlan(node)));
-    case 'clean':
-      return claimed(thenStop(transition.verb === 'clean' ? manual(request, 'clean') : automatedCleaning(request)));
+    case 'clean': {
+      const named = transition.verb === 'clean' || request.steps.length > 0;
+      return claimed(thenStop(named ? manual(request, 'clean') : automatedCleaning(request)));
+    }
     case 'deploy':
       return claimed(deploying(request));
     case 'teardown':

@@ -1,17 +1,5 @@
 import { isObject } from '../../base/json.ts';
-import { choice, flag, integer, list, type Setting, seconds, text } from './kinds.ts';
-
-/** Entries such as `vmx:cpu_vt`, or a TOML table. The last colon divides, because a key may be an IPv6 network. */
-function pairs(fallback: Record<string, string>, help: string): Setting<Readonly<Record<string, string>>> {
-  const entry = (item: string): [string, string] => {
-    const [, key, value] = /^(.+):([^:]+)$/.exec(item) ?? [];
-    if (!key || !value) throw new Error('must be a list of key:value');
-    return [key.trim(), value.trim()];
-  };
-  const items = (value: unknown): readonly string[] =>
-    isObject(value) ? Object.entries(value).map((pair) => pair.map(String).join(':')) : list([], help).parse(value);
-  return { default: fallback, help, parse: (value) => Object.fromEntries(items(value).map(entry)) };
-}
+import { choice, fakeDelay, flag, integer, list, pairs, type Setting, seconds, text } from './kinds.ts';
 
 export type PciAlias = { vendor_id: string; product_id: string; name: string };
 
@@ -91,5 +79,5 @@ export const inspectionSettings = {
   'auto_discovery.driver': text(null, 'The driver of discovered nodes; needed when discovery is on.'),
   'auto_discovery.inspection_scope': text(null, 'The property inspection_scope of discovered nodes.'),
   'auto_discovery.max_nodes': integer(1000, 'Discovery pauses while this many nodes are in the state enroll.', 1),
-  'fake.inspect_delay': seconds(0, 'Seconds that a fake inspection takes.'),
+  'fake.inspect_delay': fakeDelay('inspect'),
 };

@@ -1,8 +1,10 @@
 import { sleep } from '../../base/clock.ts';
+import { configuredHooks } from '../../inspection/hooks/index.ts';
 import { readAgentReport } from '../../inspection/report.ts';
 import { done, type StepDefinition } from '../../interfaces/step.ts';
 import { unsupported } from '../../model/errors.ts';
 import { type Node, nodeLabel } from '../../model/node.ts';
+import { drawDelayMs } from '../../model/settings/kinds.ts';
 import { hooksArgument, phaseArgument, readHooks, readPhase, readStoring, storingArguments } from './arguments.ts';
 import { reprocess, takeReport } from './processing.ts';
 
@@ -77,18 +79,32 @@ const applyRules: StepDefinition = {
   },
 };
 
+const discovered: StepDefinition = {
+  id: 'inspect.discovered',
+  summary: 'Runs hooks and rules on what a discovered machine sent.',
+  afterCrash: 'rerun',
+  async run(context) {
+    const chosen = configuredHooks('agent', context.settings);
+    await reprocess(context, () => ({
+      hooks: { chosen, source: 'agent', incomplete: false, previous: undefined },
+      rulePhases: ['main'],
+    }));
+    return done;
+  },
+};
+
 const fake: StepDefinition = {
   id: 'inspect.fake',
   summary: 'Takes as long as fake.inspect_delay says, and finds nothing.',
   offeredBy: ['fake'],
   afterCrash: 'rerun',
   async run({ settings, signal }) {
-    await sleep(1000 * settings['fake.inspect_delay'], signal);
+    await sleep(drawDelayMs(settings['fake.inspect_delay']), signal);
     return done;
   },
 };
 
-export const inspectSteps: readonly StepDefinition[] = [inspect, inspectInBand, runHooks, applyRules, fake];
+export const inspectSteps: readonly StepDefinition[] = [inspect, inspectInBand, runHooks, applyRules, discovered, fake];
 
 /** The steps of the verb `inspect`. */
 export function inspectPlan(node: Node): string[] {

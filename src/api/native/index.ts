@@ -1,0 +1,6 @@
+import type { Route } from '../kit/route.ts';
+import { inventoryRoutes } from './inventories.ts';
+import { stepRoutes } from './steps.ts';
+
+/** What Wrought offers beyond Ironic's API, under /wrought/v1. */
+export const nativeRoutes: readonly Route[] = [...stepRoutes, ...inventoryRoutes];

@@ -1,0 +1,131 @@
+// A node's inventory history, and rules tried out on it. The caller has opened the node already.
+
+import { type Json, type JsonObject } from '../base/json.ts';
+import { mask, maskSecrets } from '../base/redact.ts';
+import { messageOf } from '../base/text.ts';
+import { type Difference, hardwareDifferences } from '../inspection/differences.ts';
+import { type Changes, processFindings } from '../inspection/process.ts';
+import type { RuleReport } from '../inspection/rules/apply.ts';
+import { checkRulePhase, type Rule, readRule, rulePhases } from '../inspection/rules/check.ts';
+import { editsBetween, valueAt } from '../inspection/values.ts';
+import { notFound, Refusal } from '../model/errors.ts';
+import { type Node, nodeLabel } from '../model/node.ts';
+import type { InventoryRecord } from '../model/resources.ts';
+import { nodeChange } from '../steps/inspect/effects.ts';
+import { builtInRules } from '../steps/inspect/site-files.ts';
+import { publicText } from '../store/history.ts';
+import type { App } from './app.ts';
+
+const newestFirst = { key: 'id', direction: 'desc' } as const;
+
+type Heading = Pick<InventoryRecord, 'uuid' | 'created_at' | 'updated_at' | 'source' | 'instance_uuid'>;
+
+function heading({ uuid, created_at, updated_at, source, instance_uuid }: InventoryRecord): Heading {
+  return { uuid, created_at, updated_at, source, instance_uuid };
+}
+
+/** The newest, or the one with that UUID. */
+async function openInventory({ store }: App, node: Node, uuid?: string): Promise<InventoryRecord> {
+  const [found] = await store.inventories.list({ where: { node_uuid: node.uuid, uuid }, sort: newestFirst, limit: 1 });
+  if (found) return found;
+  throw uuid
+    ? notFound('Inventory', uuid)
+    : new Refusal('not-found', `Node ${nodeLabel(node)} has no inventory yet. Inspect it first.`);
+}
+
+/** Newest first, each with what had changed since the one before. */
+export async function listInventories({ store }: App, node: Node): Promise<(Heading & { changes: string[] })[]> {
+  const records = await store.inventories.list({ where: { node_uuid: node.uuid }, sort: newestFirst });
+  return records.map((record, index) => {
+    const before = records[index + 1];
+    return {
+      ...heading(record),
+      changes: before ? hardwareDifferences(before, record).map((each) => each.summary) : [],
+    };
+  });
+}
+
+export async function showInventory(app: App, node: Node, uuid: string): Promise<JsonObject> {
+  const record = await openInventory(app, node, uuid);
+  return maskSecrets({ ...heading(record), inventory: record.inventory, plugin_data: record.plugin_data });
+}
+
+type ValueChange = { path: string; before: Json; after: Json };
+
+function valueChanges(before: JsonObject, after: JsonObject): ValueChange[] {
+  const [old, fresh] = [maskSecrets(before), maskSecrets(after)];
+  return editsBetween(before, after).map(({ path }) => ({
+    path: path.map((key) => `/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`).join(''),
+    before: valueAt(old, ...path) ?? null,
+    after: valueAt(fresh, ...path) ?? null,
+  }));
+}
+
+/** `to` is by default the newest, and `from` the one before `to`. */
+export async function compareInventories(
+  app: App,
+  node: Node,
+  chosen: { from?: string; to?: string },
+): Promise<{ from: Heading; to: Heading; hardware: Difference[]; values: ValueChange[] }> {
+  const to = await openInventory(app, node, chosen.to);
+  const earlier = { where: { node_uuid: node.uuid, id: { below: to.id } }, sort: newestFirst, limit: 1 };
+  const from = chosen.from
+    ? await openInventory(app, node, chosen.from)
+    : ((await app.store.inventories.list(earlier))[0] ?? to);
+  return {
+    from: heading(from),
+    to: heading(to),
+    hardware: hardwareDifferences(from, to),
+    values: valueChanges(from.inventory, to.inventory),
+  };
+}
+
+export interface Trial {
+  /** Rules as documents, or the UUIDs of saved ones. By default, the saved and built-in rules of `phase`. */
+  rules?: (JsonObject | string)[];
+  phase?: string;
+  inventory?: string;
+}
+
+async function rulesToTry({ store, settings }: App, { rules }: Trial): Promise<Rule[]> {
+  const saved: Rule[] = [...(await store.inspectionRules.list()), ...(await builtInRules(settings))];
+  return (rules ?? saved.map((rule) => rule.uuid)).map((each, index) => {
+    if (typeof each !== 'string') return readRule(each, `rules/${index}`, { builtIn: false });
+    const found = saved.find((rule) => rule.uuid === each);
+    if (!found) throw notFound('Inspection rule', each);
+    return found;
+  });
+}
+
+function describeChanges(app: App, node: Node, stored: InventoryRecord, changes: Changes, hidden: boolean): JsonObject {
+  const shown = (list: ValueChange[]): Json => list.map((each) => (hidden ? { ...each, after: mask } : each));
+  const after = { ...node, ...nodeChange(node, changes.node, app.drivers), bmc_address: node.bmc_address };
+  return {
+    node: shown(valueChanges({ ...node }, after)),
+    plugin_data: shown(valueChanges(stored.plugin_data, changes.plugin_data)),
+    ports: changes.changedPorts.map(({ uuid, change }) => ({ uuid, fields: shown(valueChanges({}, change)) })),
+    logs: changes.logs.map(({ level, message }) => ({ level, message: hidden ? mask : publicText(node, message) })),
+    api_calls: changes.calls.map(({ rule, url }) => ({ rule, url: hidden ? mask : publicText(node, url) })),
+    warnings: changes.warnings,
+  };
+}
+
+/** Says which rules match, why, and what they would change. It stores nothing and calls nobody. */
+export async function tryRules(app: App, node: Node, trial: Trial): Promise<JsonObject> {
+  checkRulePhase(trial.phase ?? 'main');
+  const all = await rulesToTry(app, trial);
+  const stored = await openInventory(app, node, trial.inventory);
+  const ports = await app.store.ports.list({ where: { node_uuid: node.uuid } });
+  const phases = trial.rules && !trial.phase ? rulePhases : [trial.phase ?? 'main'];
+  // Otherwise a rule could be written to read a password back.
+  const settings = { ...app.settings, 'inspection_rules.mask_secrets': 'always' } as const;
+  const rules: RuleReport[] = [];
+  const answer = { inventory: stored.uuid, rules };
+  try {
+    const changes = processFindings({ node, ports, findings: stored, settings, rules: { all, phases } }, rules);
+    const hidden = all.some((rule) => rule.sensitive && rules.some((each) => each.matched && each.uuid === rule.uuid));
+    return { ...answer, changes: describeChanges(app, node, stored, changes, hidden), error: null };
+  } catch (error) {
+    return { ...answer, changes: null, error: publicText(node, messageOf(error)) };
+  }
+}

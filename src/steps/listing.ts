@@ -1,0 +1,63 @@
+import type { StepDefinition, StepPhase } from '../interfaces/step.ts';
+import type { Node } from '../model/node.ts';
+import { stepId } from '../model/operation.ts';
+import type { Settings } from '../model/settings/index.ts';
+import { stepsFor } from './catalogue.ts';
+import { agentStepsFor, stepPhases } from './requested-steps.ts';
+
+export type ListedStep = {
+  interface: string;
+  step: string;
+  summary: string;
+  requires_ramdisk: boolean;
+  abortable: boolean;
+  /** The phases that offer it, with the priority that it has here; 0 is only on request. */
+  priorities: Partial<Record<StepPhase, number>>;
+  args: Record<string, { description: string; required: boolean }>;
+};
+
+type Offer = Pick<StepDefinition, 'summary' | 'needsAgent' | 'abortable' | 'args'> & { id: string; priority: number };
+
+function offersIn(node: Node, phase: StepPhase): Offer[] {
+  const own = stepsFor(node, phase).map((each) => ({ ...each, priority: each.priority?.[phase] ?? 0 }));
+  const agents = agentStepsFor(node, phase).map((each) => ({
+    ...each,
+    id: stepId(each),
+    summary: 'A step of the agent.',
+    needsAgent: true,
+    args: each.argsinfo,
+  }));
+  return [...own, ...agents.filter(({ id }) => !own.some((each) => each.id === id))];
+}
+
+function overridesIn(phase: StepPhase, settings: Settings): Readonly<Record<string, number | null>> {
+  if (phase === 'verify') return settings['conductor.verify_step_priority_override'];
+  if (phase !== 'clean') return {};
+  return {
+    'deploy.erase_devices': settings['deploy.erase_devices_priority'],
+    'deploy.erase_devices_metadata': settings['deploy.erase_devices_metadata_priority'],
+    ...settings['conductor.clean_step_priority_override'],
+  };
+}
+
+/** What the node can run, but for a site's own steps, which only a running agent knows. */
+export function listSteps(node: Node, settings: Settings, phases: readonly StepPhase[] = stepPhases): ListedStep[] {
+  const listed = new Map<string, ListedStep>();
+  for (const phase of phases) {
+    for (const { id, priority, summary, needsAgent = false, abortable = true, args = {} } of offersIn(node, phase)) {
+      const [owner = '', step = ''] = id.split('.');
+      const entry = listed.get(id) ?? {
+        interface: owner,
+        step,
+        summary,
+        requires_ramdisk: needsAgent,
+        abortable,
+        priorities: {},
+        args: Object.fromEntries(Object.entries(args).map(([name, each]) => [name, { required: false, ...each }])),
+      };
+      entry.priorities[phase] = overridesIn(phase, settings)[id] ?? priority;
+      listed.set(id, entry);
+    }
+  }
+  return [...listed.values()].sort((a, b) => stepId(a).localeCompare(stepId(b)));
+}
