@@ -32,21 +32,27 @@ find kernel -type d -empty -delete
 find kernel -name '*.xz' -print0 | xargs -0 -r -n 50 -P "$(nproc)" unxz
 depmod "$version"
 
-mv /usr/lib/firmware /tmp/firmware
-mkdir /usr/lib/firmware
 find "$PWD/kernel" -name '*.ko' -print0 | xargs -0 modinfo -k "$version" -F firmware | sort -u >/tmp/asked
-cd /tmp/firmware
+mkdir /tmp/firmware
+cd /usr/lib/firmware
 while read -r pattern; do
   # Unquoted: some drivers name their firmware with a wildcard.
   for file in $pattern; do
-    [ ! -f "$file" ] || cp --parents --dereference "$file" /usr/lib/firmware
+    [ ! -f "$file" ] || cp --parents --dereference "$file" /tmp/firmware
   done
 done </tmp/asked
-
 cd /
+rm -r /usr/lib/firmware
+mv /tmp/firmware /usr/lib/firmware
 mv "/boot/vmlinuz-$version" /tmp/vmlinuz
-rm -rf /boot/* /vmlinuz* /initrd.img* /tmp/firmware /var/cache/* /var/lib/apt /var/lib/dpkg/info /var/log/* \
-  /usr/lib/python3* /usr/bin/python3* /usr/share/python3 /usr/lib/x86_64-linux-gnu/{gconv,perl-base} /usr/bin/perl* \
-  /usr/lib/grub/x86_64-efi/monolithic /usr/share/{bash-completion,zsh,lintian,zoneinfo/right,grub/*.pf2} \
-  /usr/bin/qemu-{io,nbd} /etc/hostname /etc/resolv.conf /etc/machine-id /etc/nvme/host{id,nqn} /etc/mdadm/mdadm.conf
-find /usr/share/doc -mindepth 2 ! -name copyright -delete 2>/dev/null || true
+
+# Nothing may act on a disk or the network unasked: no assembling of arrays, no connecting to fabrics.
+rm -f /usr/lib/udev/rules.d/*-{md-raid-assembly,btrfs,nvmf-*,hdparm,iocost,e2scrub,ext4,xfs,systemd,net-dhcp}.rules
+# Each host must make its own.
+rm -f /etc/{hostname,resolv.conf,machine-id,nvme/host{id,nqn},mdadm/mdadm.conf}
+
+rm -rf /boot/* /vmlinuz* /initrd.img* /var/{cache,log}/* /var/lib/{apt,dpkg/info} \
+  /usr/bin/{python3*,perl*} \
+  /usr/lib/{python3*,udev/hwdb.*,x86_64-linux-gnu/{gconv,perl-base},grub/x86_64-efi/monolithic} \
+  /usr/share/{python3,nodejs/corepack,bash-completion,zsh,lintian,grub/*.pf2}
+find /usr/share/doc -type f ! -name copyright -delete

@@ -19,6 +19,12 @@ export interface BuildOptions {
   refresh?: boolean;
 }
 
+export function hashOf(inputs: readonly (string | Uint8Array)[]): string {
+  const hash = createHash('sha256');
+  for (const input of inputs) hash.update(input).update('\0');
+  return hash.digest('hex');
+}
+
 /** The folder that `make` filled for these inputs. It appears whole or not at all. */
 export async function cached(
   name: string,
@@ -26,10 +32,8 @@ export async function cached(
   refresh: boolean,
   make: (folder: string) => Promise<void>,
 ): Promise<string> {
-  const hash = createHash('sha256');
-  for (const input of inputs) hash.update(input).update('\0');
   const cache = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'wrought');
-  const folder = join(cache, `${name}-${hash.digest('hex').slice(0, 16)}`);
+  const folder = join(cache, `${name}-${hashOf(inputs).slice(0, 16)}`);
   if (existsSync(folder) && !refresh) return folder;
   await mkdir(cache, { recursive: true });
   const work = await mkdtemp(`${folder}.new-`);

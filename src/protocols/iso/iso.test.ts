@@ -49,6 +49,7 @@ test('any set of files reads back from both formats', async () => {
   const property = fc.asyncProperty(anyFiles, async (given) => {
     const volume = await openIso(writeIso('X', given));
     for (const { path, data } of given) expect(await volume.readFile(path)).toEqual(data);
+    expect((await volume.list()).sort()).toEqual(given.map(({ path }) => path).sort());
     expect(readCpio(writeCpio(given))).toEqual(new Map(given.map(({ path, data }) => [path, data])));
   });
   await fc.assert(property, { seed: 1, numRuns: 40 });
@@ -65,6 +66,14 @@ test.each([[['../x']], [['/x']], [['a;1']], [['x'.repeat(65)]], [['a', 'a']], [[
 test('the readers refuse other bytes', async () => {
   await expect(openIso(Buffer.alloc(100_000))).rejects.toThrow('not an ISO 9660 image');
   expect(() => readCpio(writeCpio(files).subarray(0, 3000))).toThrow('cut short');
+});
+
+test('listing stops at its limits', async () => {
+  const data = Buffer.alloc(0);
+  const deep = [{ path: `${'a/'.repeat(17)}f`, data }];
+  const wide = Array.from({ length: 4100 }, (_, n) => ({ path: `${n}`, data }));
+  for (const given of [deep, wide])
+    await expect((await openIso(writeIso('X', given))).list()).rejects.toThrow('more than');
 });
 
 test('GNU cpio unpacks a written archive', async () => {

@@ -22,10 +22,13 @@ export interface IsoVolume {
   /** Where a file's contents lie, or undefined if there is no such file. */
   find(path: string): Promise<IsoExtent | undefined>;
   readFile(path: string): Promise<Buffer | undefined>;
+  /** The paths of all files. */
+  list(): Promise<string[]>;
 }
 
 const descriptorsRead = 8;
 const largestDirectory = 1024 * 1024;
+const listLimit = { entries: 4096, levels: 16 };
 
 type Entry = IsoExtent & { name: string; isFolder: boolean };
 
@@ -64,22 +67,42 @@ export async function openIso(source: ReadAt | Buffer): Promise<IsoVolume> {
       bytes[0] === descriptorTypes.supplementary &&
       bytes.toString('latin1', descriptorField.escape, descriptorField.escape + 2) === '%/',
   );
-  const root = (joliet ?? primary).subarray(descriptorField.root);
+  const root = parseRecord((joliet ?? primary).subarray(descriptorField.root), false);
   const fold = (name: string): string => (joliet ? name : name.toLowerCase());
 
+  async function children(folder: Entry): Promise<Entry[]> {
+    const listing = await read(folder.offset, Math.min(folder.size, largestDirectory));
+    // The first two records are the folder itself and its parent.
+    return [...parseDirectory(listing, joliet !== undefined)].slice(2);
+  }
+
   async function find(path: string): Promise<IsoExtent | undefined> {
-    let entry: Entry | undefined = parseRecord(root, false);
+    let entry: Entry | undefined = root;
     for (const name of path.split('/')) {
       if (!entry?.isFolder) return undefined;
-      const listing: Buffer = await read(entry.offset, Math.min(entry.size, largestDirectory));
-      entry = [...parseDirectory(listing, joliet !== undefined)].find((each) => fold(each.name) === fold(name));
+      const entries: Entry[] = await children(entry);
+      entry = entries.find((each) => fold(each.name) === fold(name));
     }
     return entry && !entry.isFolder ? { offset: entry.offset, size: entry.size } : undefined;
+  }
+
+  async function list(): Promise<string[]> {
+    const found = [{ entry: root, names: [] as string[] }];
+    for (const { entry, names } of found) {
+      if (found.length > listLimit.entries || names.length > listLimit.levels)
+        throw new Error(
+          `The image has more than ${listLimit.entries} entries or ${listLimit.levels} levels of folders.`,
+        );
+      for (const child of entry.isFolder ? await children(entry) : [])
+        found.push({ entry: child, names: [...names, fold(child.name)] });
+    }
+    return found.flatMap(({ entry, names }) => (entry.isFolder ? [] : [names.join('/')]));
   }
 
   return {
     label: primary.toString('latin1', descriptorField.label, descriptorField.label + 32).trimEnd(),
     find,
+    list,
     async readFile(path) {
       const extent = await find(path);
       return extent && (extent.size > 0 ? read(extent.offset, extent.size) : Buffer.alloc(0));

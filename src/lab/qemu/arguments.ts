@@ -1,0 +1,115 @@
+// The virtual hardware of a lab machine, as QEMU's command line and monitor commands.
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import { packagePath } from '../../base/package.ts';
+import type { BootChoice, Disk, Hardware } from '../machine.ts';
+
+export const firmware = { code: '/usr/share/OVMF/OVMF_CODE_4M.fd', variables: '/usr/share/OVMF/OVMF_VARS_4M.fd' };
+
+/** The descriptors on which QEMU writes the guest's serial port and the BIOS's log. */
+export const channels = { serial: 3, bios: 4 } as const;
+
+/** The ports of the machine's loopback address that lead to the guest. */
+export const forwardedPorts = {
+  agent: { host: 9999, guest: 9999 },
+  iscsi: { host: 3260, guest: 3260 },
+  ssh: { host: 2222, guest: 22 },
+} as const;
+
+const relay = '10.0.2.100:80';
+
+export const serialLogOf = (hardware: Hardware): string => join(hardware.dir, 'serial.log');
+export const variablesOf = (hardware: Hardware): string => join(hardware.dir, 'uefi-variables.fd');
+
+/** All of 127.0.0.0/8 is the host's, so each guest can have the usual ports on an address of its own. */
+export function addressOf({ dir }: Pick<Hardware, 'dir'>): string {
+  const bytes = createHash('sha256').update(dir).digest().subarray(0, 3);
+  return `127.${[...bytes].map((byte) => 1 + (byte % 254)).join('.')}`;
+}
+
+/** A list of QEMU options, in which a comma is written twice. */
+function options(head: string, values: Record<string, string | number>): string {
+  return [head, ...Object.entries(values).map(([key, value]) => `${key}=${`${value}`.replaceAll(',', ',,')}`)].join();
+}
+
+const quoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
+
+export interface Endpoint {
+  host: string;
+  port: number;
+}
+
+/**
+ * `restrict=on` drops everything that the guest sends, but for one address that is relayed to the service.
+ * Firmware strings tell the ramdisk (see its lab.sh) to lead the service's own address there, and the agent where
+ * the host reaches it.
+ */
+function network(hardware: Hardware, service: Endpoint | undefined): string[] {
+  const command = service && [process.execPath, packagePath('assets/lab/relay.mjs'), service.host, `${service.port}`];
+  const opening: Record<string, string> = command
+    ? { guestfwd: `tcp:${relay}-cmd:${command.map(quoted).join(' ')}` }
+    : {};
+  const notes = [`ipa-advertise-host=${addressOf(hardware)}`];
+  if (service) notes.push(`wrought.lab ${relay} ${service.host} ${service.port}`);
+  return [
+    ...notes.flatMap((value) => ['-smbios', options('type=11', { value })]),
+    ...hardware.macs.flatMap((mac, index) => [
+      '-netdev',
+      options('user', { id: `net${index}`, net: `10.0.${2 + index}.0/24`, restrict: 'on', ...(index ? {} : opening) }),
+      '-device',
+      options('virtio-net-pci', { netdev: `net${index}`, mac, romfile: '' }),
+    ]),
+  ];
+}
+
+export interface Start {
+  hardware: Hardware;
+  mode: BootChoice['mode'];
+  kvm: boolean;
+  /** The one address that the guest may reach. */
+  service?: Endpoint;
+}
+
+/** QEMU starts paused, and is given its drives through the monitor: a CD's address is a secret. */
+export function qemuArguments({ hardware, mode, kvm, service }: Start): string[] {
+  const { manufacturer, model, serial } = hardware;
+  const flash = (file: string, readonly: string): string => options('if=pflash', { format: 'raw', readonly, file });
+  const serialPort = { id: 'serial', fd: channels.serial, logfile: serialLogOf(hardware), logappend: 'on' };
+  return [
+    ['-S', '-nodefaults', '-no-user-config'],
+    ['-qmp', 'stdio'],
+    ['-machine', 'q35,smm=off'],
+    kvm ? ['-accel', 'kvm', '-cpu', 'host'] : ['-accel', 'tcg', '-cpu', 'Nehalem'],
+    ['-smp', `${hardware.cpus}`, '-m', `${hardware.memoryMib}`],
+    ['-uuid', hardware.uuid, '-smbios', options('type=1', { manufacturer, product: model, serial })],
+    mode === 'uefi' ? ['-drive', flash(firmware.code, 'on'), '-drive', flash(variablesOf(hardware), 'off')] : [],
+    ['-display', 'none', '-device', 'VGA', '-device', 'virtio-rng-pci', '-device', 'virtio-scsi-pci,id=disks'],
+    ['-chardev', options('socket', serialPort), '-serial', 'chardev:serial'],
+    ['-chardev', `socket,id=bios,fd=${channels.bios}`, '-device', 'isa-debugcon,iobase=0x402,chardev=bios'],
+    network(hardware, service),
+  ].flat();
+}
+
+export type MonitorCommand = [name: string, values?: Record<string, unknown>];
+
+/** Zeros become holes, so an erased disk is sparse again. A lab's disks need not outlive the host. */
+export function attachDisk(disk: Disk, index: number, bootindex: number): MonitorCommand[] {
+  const drive = `disk${index}`;
+  const thin = { discard: 'unmap', 'detect-zeroes': 'unmap', cache: { 'no-flush': true } };
+  const file = { driver: 'file', filename: disk.path, ...thin };
+  const device = { driver: 'scsi-hd', bus: 'disks.0', 'scsi-id': index, drive, serial: disk.serial, bootindex };
+  return [
+    ['blockdev-add', { 'node-name': drive, driver: 'raw', file, ...thin }],
+    ['device_add', { ...device, device_id: disk.serial }],
+  ];
+}
+
+export function attachCd(url: string): MonitorCommand[] {
+  const driver = new URL(url).protocol.slice(0, -1);
+  // Like a BMC out of its box, this one checks no certificate.
+  const file = { driver, url, readahead: 1024 * 1024, timeout: 60, ...(driver === 'https' && { sslverify: false }) };
+  return [
+    ['blockdev-add', { 'node-name': 'cd', driver: 'raw', 'read-only': true, file }],
+    ['device_add', { driver: 'scsi-cd', bus: 'disks.0', 'scsi-id': 0, lun: 1, drive: 'cd', bootindex: 0 }],
+  ];
+}

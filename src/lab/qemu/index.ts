@@ -1,0 +1,140 @@
+// A lab machine that is a QEMU guest. Each boot is a process of its own, so the BMC is asked what to boot each time.
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { open, readFile, writeFile } from 'node:fs/promises';
+import { withDeadline } from '../../base/clock.ts';
+import { messageOf } from '../../base/text.ts';
+import { readBootSettingsFromCd, requireTools } from '../../ramdisk/index.ts';
+import type { Journal } from '../journal.ts';
+import type { BootChoice, Disk, Hardware, Machine } from '../machine.ts';
+import {
+  addressOf,
+  attachCd,
+  attachDisk,
+  type Endpoint,
+  firmware,
+  forwardedPorts,
+  qemuArguments,
+  variablesOf,
+} from './arguments.ts';
+import { watchBoot } from './boot-events.ts';
+import { type Ending, type Qemu, qemuProgram, startQemu } from './process.ts';
+
+export { addressOf, forwardedPorts, serialLogOf } from './arguments.ts';
+
+/** The service that this CD tells its agent to call. Any other CD boots too, with no way out of its network. */
+async function serviceOf(cd: string, signal: AbortSignal): Promise<Endpoint | undefined> {
+  try {
+    const late = (): Error => new Error('The CD does not answer.');
+    const settings = await withDeadline(30_000, signal, late, (inTime) => readBootSettingsFromCd(cd, inTime));
+    const { hostname, port, protocol } = new URL(settings.api_url);
+    return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || (protocol === 'https:' ? 443 : 80)) };
+  } catch {
+    return undefined;
+  }
+}
+
+/** SeaBIOS tries its first disk only, so those with boot code go first. */
+async function hasBootCode(disk: Disk): Promise<boolean> {
+  const file = await open(disk.path);
+  const { buffer } = await file.read(Buffer.alloc(512), 0, 512, 0).finally(() => file.close());
+  return buffer.readUInt16LE(510) === 0xaa55 && buffer.readUInt32LE(0) !== 0;
+}
+
+const bootRank = { withCode: 100, others: 400 };
+
+export function createQemuMachine(hardware: Hardware, journal: Journal, { kvm = false } = {}): Machine {
+  requireTools('A QEMU machine', { [qemuProgram]: 'qemu-system-x86', [firmware.code]: 'ovmf', setpriv: 'util-linux' });
+  let power: { cut: AbortController; gone: Promise<void> } | undefined;
+  let running: Qemu | undefined;
+  let hasBooted = false;
+
+  async function connect(qemu: Qemu, cd: string | null): Promise<void> {
+    await qemu.send(['qmp_capabilities']);
+    for (const [index, disk] of hardware.disks.entries())
+      await qemu.send(
+        ...attachDisk(disk, index, ((await hasBootCode(disk)) ? bootRank.withCode : bootRank.others) + index),
+      );
+    if (cd)
+      await qemu.send(...attachCd(cd)).catch((error: unknown) => {
+        journal({
+          event: 'boot-failed',
+          reason: `The CD cannot be read: ${messageOf(error).replaceAll(cd, 'its URL')}`,
+        });
+      });
+    for (const { host, guest } of hardware.macs.length > 0 ? Object.values(forwardedPorts) : []) {
+      const from = `${addressOf(hardware)}:${host}`;
+      const command = { 'command-line': `hostfwd_add net0 tcp:${from}-:${guest}` };
+      if (await qemu.send(['human-monitor-command', command]))
+        process.emitWarning(`${from} is in use, so port ${guest} of ${hardware.name} cannot be reached.`);
+    }
+    // The firmware's boot order is read at a reset.
+    await qemu.send(['system_reset'], ['cont']);
+  }
+
+  async function boot({ device, mode, medium }: BootChoice, signal: AbortSignal): Promise<Ending> {
+    const cd = device === 'cd' ? medium : null;
+    const service = cd ? await serviceOf(cd, signal) : undefined;
+    if (mode === 'uefi' && !existsSync(variablesOf(hardware)))
+      await writeFile(variablesOf(hardware), await readFile(firmware.variables));
+    signal.throwIfAborted();
+    hasBooted = false;
+    const onLine = watchBoot((entry) => {
+      hasBooted = entry.event === 'boot';
+      journal(entry);
+    });
+    const qemu = startQemu(qemuArguments({ hardware, mode, kvm, service }), onLine);
+    const kill = (): void => qemu.kill();
+    signal.addEventListener('abort', kill);
+    try {
+      await connect(qemu, cd);
+      running = qemu;
+      return await qemu.ended;
+    } finally {
+      running = undefined;
+      signal.removeEventListener('abort', kill);
+      kill();
+      await qemu.ended;
+    }
+  }
+
+  async function live(nextBoot: () => BootChoice, signal: AbortSignal): Promise<void> {
+    let ending: Ending;
+    do {
+      ending = await boot(nextBoot(), signal).catch(
+        (error): Ending => ({ cause: 'failure', reason: messageOf(error) }),
+      );
+    } while (ending.cause === 'reboot' && !signal.aborted);
+    if (ending.cause === 'failure' && !signal.aborted) {
+      journal({ event: 'boot-failed', reason: ending.reason });
+      await once(signal, 'abort');
+    }
+    power = undefined;
+    journal({ event: 'power-off' });
+  }
+
+  async function powerOff(): Promise<void> {
+    const gone = power?.gone;
+    power?.cut.abort();
+    await gone;
+  }
+
+  return {
+    isOn: () => power !== undefined,
+    async powerOn(nextBoot) {
+      const cut = new AbortController();
+      journal({ event: 'power-on' });
+      power = { cut, gone: live(nextBoot, cut.signal) };
+    },
+    powerOff,
+    async shutDown() {
+      // Until a system has booted, the button is the firmware's, which turns off at once.
+      if (running && hasBooted) await running.send(['system_powerdown']).catch(() => {});
+      else await powerOff();
+    },
+    async plugDisk(disk) {
+      const index = hardware.disks.indexOf(disk);
+      await running?.send(...attachDisk(disk, index, bootRank.others + index));
+    },
+  };
+}

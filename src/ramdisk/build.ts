@@ -1,0 +1,114 @@
+// The ramdisk is the cached Debian tree with our own few files laid over it, so a changed agent rebuilds in seconds.
+import { existsSync } from 'node:fs';
+import { copyFile, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { packagePath } from '../base/package.ts';
+import { run } from '../base/spawn.ts';
+import { codeOf } from '../base/text.ts';
+import { type CpioFile, writeCpio } from '../protocols/iso/index.ts';
+import { builtCdPath, cdLabel, settingsRegion } from './cd.ts';
+import { type BuildOptions, type DebianBase, debianBase, hashOf } from './debian.ts';
+import { extract, extractModules, readTree, withTemporaryFolder, writeTree } from './files.ts';
+import { requireBuildTools } from './tools.ts';
+
+export interface RamdiskOptions extends BuildOptions {
+  /** A folder of the site's own files, laid over the ramdisk's root. */
+  overlay?: string;
+  /** Added to the kernel's command line. */
+  kernelArgs?: string;
+}
+
+export interface Ramdisk {
+  kernel: string;
+  initramfs: string;
+  cd: string;
+}
+
+/** The agent touches no block device without `wrought.ramdisk=1`. Disks are scanned before it looks for them. */
+export const ramdiskKernelArgs =
+  'wrought.ramdisk=1 console=tty0 console=ttyS0,115200 quiet nomodeset panic=30 scsi_mod.scan=sync';
+
+function kernelLine(extra = ''): string {
+  if (!/^[\w ,.:=/@+-]*$/.test(extra))
+    throw new Error('--kernel-args may hold only letters, digits, spaces and _ , . : = / @ + -');
+  return `${ramdiskKernelArgs} ${extra}`.trim();
+}
+
+async function siteFiles(folder: string): Promise<CpioFile[]> {
+  const files = await readTree(folder).catch((error: unknown) => {
+    throw new Error(`--overlay must be a folder of readable files, and ${folder} is not (${codeOf(error)}).`);
+  });
+  // In Debian these folders are links into usr.
+  return files.map((file) => ({ ...file, path: file.path.replace(/^(?=(bin|sbin|lib|lib64)\/)/, 'usr/') }));
+}
+
+async function ownFiles(overlay: string | undefined): Promise<CpioFile[]> {
+  return [
+    ...(await readTree(packagePath('assets/ramdisk/root'))),
+    { path: 'opt/wrought/agent.cjs', data: await readFile(packagePath('dist/agent.cjs')) },
+    ...(overlay ? await siteFiles(overlay) : []),
+  ];
+}
+
+/** What /init needs to mount the Debian tree. */
+async function startFiles(base: DebianBase, signal?: AbortSignal): Promise<CpioFile[]> {
+  const { modules } = await extractModules(base, ['loop', 'squashfs', 'overlay'], signal);
+  return [
+    ...modules,
+    ...(await extract(base, ['usr/bin/busybox'], signal)),
+    { path: 'root.squashfs', data: await readFile(base.squashfs) },
+  ].map((file) => ({ ...file, path: `.start/${basename(file.path)}` }));
+}
+
+/** If the medium cannot be read, GRUB stops here: a boot without the node's settings would be of no use. */
+const grubConfig = (line: string): string => `
+if [ "$grub_platform" = pc ]; then
+  if serial --speed=115200; then terminal_output --append serial; fi
+else
+  insmod efi_gop
+fi
+echo "Loading Wrought's agent"
+if linux /agent.kernel ${line}; then
+  if initrd /agent.initramfs /${settingsRegion.path}; then boot; fi
+fi
+echo "wrought-ramdisk: the CD could not be read"
+`;
+
+/** Builds the kernel, initramfs and CD into the data folder, unless those there were built from the same inputs. */
+export async function ensureRamdisk(dataDir: string, options: RamdiskOptions = {}): Promise<Ramdisk> {
+  const { signal, report } = options;
+  const config = grubConfig(kernelLine(options.kernelArgs));
+  const files = writeCpio(await ownFiles(options.overlay));
+  requireBuildTools();
+  const base = await debianBase(options);
+
+  const cd = builtCdPath(dataDir);
+  const folder = dirname(cd);
+  const ramdisk = { kernel: join(folder, 'agent.kernel'), initramfs: join(folder, 'agent.initramfs'), cd };
+  const stampFile = join(folder, 'inputs.sha256');
+  const stamp = hashOf([base.id, files, config]);
+  const isThere = [stampFile, ...Object.values(ramdisk)].every((path) => existsSync(path));
+  if (isThere && (await readFile(stampFile, 'utf8')) === stamp) return ramdisk;
+
+  report?.('Packing the agent, and making its CD.');
+  // The data folder will hold secrets, whoever makes it.
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  await withTemporaryFolder(async (work) => {
+    const tree = join(work, 'tree');
+    const inTree = (path: string): string => join(tree, basename(path));
+    await writeTree(tree, [
+      { path: 'boot/grub/grub.cfg', data: config },
+      { path: settingsRegion.path, data: Buffer.alloc(settingsRegion.size) },
+    ]);
+    await copyFile(base.kernel, inTree(ramdisk.kernel));
+    await writeFile(inTree(ramdisk.initramfs), [writeCpio(await startFiles(base, signal)), files], { signal });
+    const image = join(work, 'cd.iso');
+    const bare = ['--fonts=', '--locales=', '--themes='];
+    await run('grub-mkrescue', ['-o', image, ...bare, tree, '-J', '-V', cdLabel], { signal });
+    await rm(stampFile, { force: true });
+    for (const path of [ramdisk.kernel, ramdisk.initramfs]) await rename(inTree(path), path);
+    await rename(image, cd);
+    await writeFile(stampFile, stamp);
+  }, folder);
+  return ramdisk;
+}
