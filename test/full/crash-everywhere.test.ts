@@ -102,6 +102,8 @@ async function crashEverywhere(
   /** What each plan left behind, and whether any was crashed. */
   async function liveThrough(machine: LabMachine, point: number) {
     const uuid = await api.enroll(machine, fields);
+    // Some steps work on stored data, which a fake inspection doesn't leave.
+    await service.store.transaction((tx) => tx.inventories.insert({ node_uuid: uuid, source: 'bmc' }));
     const ends = [];
     let crashed = false;
     for (const [path, body] of life((await service.store.nodes.get(uuid))!)) {
