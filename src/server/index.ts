@@ -17,8 +17,10 @@ import type { Settings } from '../model/settings/index.ts';
 import { addBootFiles, fileUrl, type MachineEndpoint } from '../netboot/files.ts';
 import { openBaseCd } from '../ramdisk/cd.ts';
 import type { App } from '../services/app.ts';
+import { startInventoryRefresh } from '../services/inventory-refresh.ts';
 import { requestPower } from '../services/power.ts';
 import { checkInspectionSettings } from '../steps/inspect/index.ts';
+import { checkStepSettings } from '../steps/requested-steps.ts';
 import { openStore, sqlitePath } from '../store/open.ts';
 import { type Address, machinesAddress, parseAddress, reachable, urlOf } from './address.ts';
 import { listen, stopListening } from './listen.ts';
@@ -77,6 +79,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   const machinesUrl = givenMachinesUrl(settings);
   const options = { clients: listenerOptions(settings, 'api'), machines: listenerOptions(settings, 'machines') };
   checkListenAddress(settings, apiAddress.host);
+  checkStepSettings(settings);
   await checkInspectionSettings(settings);
 
   const name = conductorName(settings, apiAddress);
@@ -140,6 +143,12 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     },
   );
   closers.push(() => running.stop());
+  const chores = new AbortController();
+  const refreshing = startInventoryRefresh(app, chores.signal);
+  closers.push(() => {
+    chores.abort();
+    return refreshing;
+  });
   conductor = running;
   open();
   return { url: urlOf(reachable(bound), options.clients.https !== null), machinesUrl: endpoint.url, failed };
