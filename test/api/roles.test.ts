@@ -35,21 +35,27 @@ const deployers: Rights = ['AGMS', 'AGMS', 'AG'];
 const ownersMembers: Rights = ['AGMS', 'AGMS'];
 const ownersManagers: Rights = ['AGMS', 'AGS'];
 
-/** A line is methods and a path; `*` stands for any one word, and `[...]` is optional. Paths are below /v1. */
+/** A line is methods and a path; `*` stands for any one word, and `[...]` is optional. Paths without a leading / are below /v1. */
 const table: [Rights, string][] = [
   [
     everyone,
     `GET nodes[/detail]; GET ports[/detail]; GET portgroups[/detail]; GET allocations; GET runbooks
-    GET volume; GET volume/connectors; GET volume/targets; GET chassis/*/nodes[/detail]`,
+    GET volume; GET volume/connectors; GET volume/targets; GET chassis/*/nodes[/detail]
+    POST /wrought/v1/steps/check`,
   ],
   [
     seesNode,
     `GET nodes/*; GET nodes/*/states; GET nodes/*/children; GET nodes/*/traits; GET nodes/*/vifs
     GET nodes/*/bios[/*]; GET nodes/*/firmware; GET nodes/*/vmedia; GET nodes/*/management/indicators[/*]
     GET nodes/*/ports[/detail]; GET nodes/*/portgroups[/detail]; GET ports/*; GET portgroups/*[/ports][/detail]
-    GET nodes/*/volume[/connectors][/targets]; GET volume/connectors/*; GET volume/targets/*`,
+    GET nodes/*/volume[/connectors][/targets]; GET volume/connectors/*; GET volume/targets/*
+    GET /wrought/v1/nodes/*/steps`,
   ],
-  [ownersReaders, 'GET nodes/*/history[/*]; GET nodes/*/inventory; GET runbooks/*[/traits]'],
+  [
+    ownersReaders,
+    `GET nodes/*/history[/*]; GET nodes/*/inventory; GET runbooks/*[/traits]
+    GET /wrought/v1/nodes/*/inventories[/*]; GET /wrought/v1/nodes/*/inventory-differences`,
+  ],
   [
     operators,
     `PATCH nodes/*; PUT nodes/*/states/power; PUT nodes/*/states/boot_mode; PUT nodes/*/states/secure_boot
@@ -83,6 +89,7 @@ const table: [Rights, string][] = [
   [
     ['A'],
     `POST,DELETE chassis[/*]; POST,PATCH,DELETE deploy_templates[/*]; POST,PATCH,DELETE inspection_rules[/*]
+    POST /wrought/v1/nodes/*/try-rules
     POST events; GET,POST,PUT,PATCH,DELETE nodes/*/vendor_passthru[/methods][/*]
     GET,POST,PUT,PATCH,DELETE drivers/*/vendor_passthru[/methods][/*]`,
   ],

@@ -8,8 +8,8 @@ import { openStore } from '../../src/store/open.ts';
 import type { Store } from '../../src/store/store.ts';
 import type { TestService } from './service.ts';
 
-export const storeOf = (service: TestService): Promise<Store> =>
-  openStore(locate({ dataDir: service.dataDir }).storeOptions);
+export const storeOf = (service: TestService, database?: string): Promise<Store> =>
+  openStore(locate({ dataDir: service.dataDir, database }).storeOptions);
 
 const unique = () => randomBytes(6).toString('hex');
 const newMac = () => `02${unique().slice(2)}`.replace(/..(?!$)/g, '$&:');
@@ -36,8 +36,10 @@ export function plantRecords(store: Store, tenants: { owner: string | null; less
     const allocation = await tx.allocations.insert({ owner, node_uuid: allocated.uuid, state: 'active' });
     await tx.nodes.update(allocated.uuid, { allocation_uuid: allocation.uuid, instance_uuid: allocation.uuid });
     await tx.biosSettings.insert({ ...ofNode, name: 'Turbo', value: 'on' });
-    await tx.inventories.insert({ ...ofNode, inventory: { interfaces: [], disks: [] } });
+    const inspected = { ...ofNode, inventory: { interfaces: [], disks: [] } };
+    await tx.inventories.insert(inspected);
     const others = {
+      inventory: await tx.inventories.insert(inspected),
       port: await tx.ports.insert({ ...ofNode, address: newMac() }),
       portgroup: await tx.portgroups.insert(ofNode),
       connector: await tx.volumeConnectors.insert({ ...ofNode, type: 'iqn', connector_id: unique() }),
@@ -100,6 +102,8 @@ function bodies(records: Records, url: string): Record<string, Json> {
     'POST /v1/runbooks': { name: traitName(), steps: [{ ...step, order: 1 }] },
     'PUT /v1/runbooks/:runbook/traits': { traits: ['CUSTOM_B'] },
     'POST /v1/inspection_rules': { actions, conditions: [{ op: 'eq', args: [1, 1] }] },
+    'POST /wrought/v1/nodes/:node/try-rules': { rules: [records.rule, { actions }] },
+    'POST /wrought/v1/steps/check': { steps: [step] },
     'POST /v1/heartbeat/:node': { callback_url: url, agent_token: 'none' },
     'POST /v1/continue_inspection': { inventory: { interfaces: [{ mac_address: newMac() }] } },
   };
