@@ -31,16 +31,11 @@ const mostRedirects = 10;
 /** A URL that is safe to show. */
 export function showUrl(address: string): string {
   const url = URL.parse(address);
-  // In a URL that can't be parsed, or whose password holds a slash, there is no telling where the secrets are.
-  if (!url || (/^(https?|file):$/.test(url.protocol) && /@/.test(url.pathname) && /^\w+:\/\/[^/]*:/.test(address)))
-    return `${/^\w+:\/\//.exec(address)?.[0] ?? ''}.../${clip(
-      address
-        .replace(/[?#].*/s, '')
-        .split(/[/@]/)
-        .pop() ?? '',
-      100,
-    )}`;
-  return clip(`${url.protocol}//${url.host}${url.pathname}`, 300);
+  if (!url) return 'a malformed URL';
+  // A password with a slash in it, as in http://user:12/34@host/file, reads as a port and a path.
+  const mayHoldPassword = url.protocol !== 'oci:' && url.port !== '' && url.pathname.includes('@');
+  const place = mayHoldPassword ? `...${url.pathname.slice(url.pathname.lastIndexOf('@'))}` : url.host + url.pathname;
+  return clip(`${url.protocol}//${place}`, 300);
 }
 
 class Unusable extends Error {}
