@@ -5,6 +5,7 @@ import { type FileHandle, open } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
+import { beginRangedAnswer, type Span } from '../base/byte-range.ts';
 import { codeOf, messageOf } from '../base/text.ts';
 import { type IsoExtent, openIso, type ReadAt, readCpio, writeCpio, writeIso } from '../protocols/iso/index.ts';
 import { type BootSettings, bootSettingsPath } from '../wire/protocol.ts';
@@ -80,16 +81,6 @@ export function bootSettingsCpio(settings: BootSettings): Buffer {
   return writeCpio([{ path: bootSettingsPath, data: JSON.stringify(settings), mode: 0o600 }]);
 }
 
-type Span = { start: number; end: number };
-
-/** One range, its end exclusive. HTTP lets a server answer any other Range header with the whole body. */
-function parseRange(header: string | undefined, size: number): Span | 'whole' | 'unsatisfiable' {
-  const [, first = '', last = ''] = /^bytes=(\d*)-(\d*)$/i.exec(header?.trim() ?? '') ?? [];
-  if ((!first && !last) || (first && last && Number(last) < Number(first))) return 'whole';
-  const start = first ? Number(first) : Math.max(0, size - Number(last));
-  return start < size ? { start, end: first && last ? Math.min(size, Number(last) + 1) : size } : 'unsatisfiable';
-}
-
 async function* overlaid(read: ReadAt, span: Span, overlay: Buffer, offset: number): AsyncGenerator<Buffer> {
   for (let at = span.start; at < span.end; ) {
     const chunk = await read(at, Math.min(chunkSize, span.end - at));
@@ -114,32 +105,18 @@ export async function serveVirtualCd({ request, response, cd, settings }: Virtua
   if (overlay.length > cd.region.size)
     throw new Error(`The agent's settings take ${overlay.length} bytes, and the CD has room for ${cd.region.size}.`);
   const etag = `"${createHash('sha256').update(cd.version).update(overlay).digest('hex').slice(0, 32)}"`;
-  const sameAsAsked = (request.headers['if-range'] ?? etag) === etag;
-  const range = parseRange(sameAsAsked ? request.headers.range : undefined, cd.size);
-  if (range === 'unsatisfiable') {
-    response.writeHead(416, { 'content-range': `bytes */${cd.size}`, 'content-length': 0 }).end();
-    return;
-  }
-  const span = range === 'whole' ? { start: 0, end: cd.size } : range;
   const { source } = cd;
   const medium = typeof source === 'string' ? await open(source) : source;
   try {
     if (!Buffer.isBuffer(medium) && (await versionOf(medium)).version !== cd.version)
       throw new Error('The ramdisk was rebuilt during this request. Try again.');
-    response.writeHead(range === 'whole' ? 200 : 206, {
-      'content-type': 'application/octet-stream',
-      'content-length': span.end - span.start,
-      'accept-ranges': 'bytes',
-      'cache-control': 'no-store',
-      etag,
-      ...(range === 'whole' ? {} : { 'content-range': `bytes ${span.start}-${span.end - 1}/${cd.size}` }),
-    });
+    const span = beginRangedAnswer(request, response, cd.size, etag);
+    if (!span) return;
     const read: ReadAt = Buffer.isBuffer(medium)
       ? async (at, length) => Buffer.from(medium.subarray(at, at + length))
       : readerOf(medium);
-    if (request.method === 'HEAD') response.end();
     // BMCs hang up in mid-read as a matter of course.
-    else await pipeline(overlaid(read, span, overlay, cd.region.offset), response).catch(() => response.destroy());
+    await pipeline(overlaid(read, span, overlay, cd.region.offset), response).catch(() => response.destroy());
   } finally {
     if (!Buffer.isBuffer(medium)) await medium.close();
   }

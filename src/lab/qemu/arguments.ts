@@ -55,7 +55,13 @@ function network(hardware: Hardware, service: Endpoint | undefined): string[] {
     ...notes.flatMap((value) => ['-smbios', options('type=11', { value })]),
     ...hardware.macs.flatMap((mac, index) => [
       '-netdev',
-      options('user', { id: `net${index}`, net: `10.0.${2 + index}.0/24`, restrict: 'on', ...(index ? {} : opening) }),
+      options('user', {
+        id: `net${index}`,
+        net: `10.0.${2 + index}.0/24`,
+        restrict: 'on',
+        ipv6: 'off',
+        ...(index ? {} : opening),
+      }),
       '-device',
       options('virtio-net-pci', { netdev: `net${index}`, mac, romfile: '' }),
     ]),
@@ -74,7 +80,6 @@ export interface Start {
 export function qemuArguments({ hardware, mode, kvm, service }: Start): string[] {
   const { manufacturer, model, serial } = hardware;
   const flash = (file: string, readonly: string): string => options('if=pflash', { format: 'raw', readonly, file });
-  const serialPort = { id: 'serial', fd: channels.serial, logfile: serialLogOf(hardware), logappend: 'on' };
   return [
     ['-S', '-nodefaults', '-no-user-config'],
     ['-qmp', 'stdio'],
@@ -84,7 +89,7 @@ export function qemuArguments({ hardware, mode, kvm, service }: Start): string[]
     ['-uuid', hardware.uuid, '-smbios', options('type=1', { manufacturer, product: model, serial })],
     mode === 'uefi' ? ['-drive', flash(firmware.code, 'on'), '-drive', flash(variablesOf(hardware), 'off')] : [],
     ['-display', 'none', '-device', 'VGA', '-device', 'virtio-rng-pci', '-device', 'virtio-scsi-pci,id=disks'],
-    ['-chardev', options('socket', serialPort), '-serial', 'chardev:serial'],
+    ['-chardev', `socket,id=serial,fd=${channels.serial}`, '-serial', 'chardev:serial'],
     ['-chardev', `socket,id=bios,fd=${channels.bios}`, '-device', 'isa-debugcon,iobase=0x402,chardev=bios'],
     network(hardware, service),
   ].flat();

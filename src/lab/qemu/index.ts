@@ -15,6 +15,7 @@ import {
   firmware,
   forwardedPorts,
   qemuArguments,
+  serialLogOf,
   variablesOf,
 } from './arguments.ts';
 import { watchBoot } from './boot-events.ts';
@@ -83,7 +84,7 @@ export function createQemuMachine(hardware: Hardware, journal: Journal, { kvm = 
       hasBooted = entry.event === 'boot';
       journal(entry);
     });
-    const qemu = startQemu(qemuArguments({ hardware, mode, kvm, service }), onLine);
+    const qemu = startQemu(qemuArguments({ hardware, mode, kvm, service }), serialLogOf(hardware), onLine);
     const kill = (): void => qemu.kill();
     signal.addEventListener('abort', kill);
     try {

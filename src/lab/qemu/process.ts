@@ -1,5 +1,6 @@
 // One QEMU process, and its monitor (QMP).
 import { spawn } from 'node:child_process';
+import { createWriteStream } from 'node:fs';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { programPath } from '../../base/spawn.ts';
@@ -24,7 +25,7 @@ interface Message {
 }
 
 /** `onLine` gets what the guest's serial port and the BIOS print. */
-export function startQemu(args: readonly string[], onLine: (line: string) => void): Qemu {
+export function startQemu(args: readonly string[], serialLog: string, onLine: (line: string) => void): Qemu {
   // The kernel ends QEMU when this process dies, even of SIGKILL. Its own group spares it a terminal's Ctrl-C.
   const child = spawn('setpriv', ['--pdeathsig', 'KILL', qemuProgram, ...args], {
     stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
@@ -41,6 +42,9 @@ export function startQemu(args: readonly string[], onLine: (line: string) => voi
   let complaints = '';
   let failure: Error | undefined;
 
+  // QEMU's own log file repeats bytes when its reader is slow. A full disk must not end the lab.
+  const log = createWriteStream(serialLog, { flags: 'a' }).on('error', () => {});
+  (child.stdio[channels.serial] as Readable).on('data', (bytes) => log.write(bytes)).on('close', () => log.end());
   for (const descriptor of Object.values(channels)) readLines(descriptor, onLine);
   readLines(2, (line) => (complaints = clip(`${complaints} ${line}`, 1000)));
   readLines(1, (line) => {
