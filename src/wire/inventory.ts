@@ -37,6 +37,14 @@ export type InventoryInterface = {
   driver: string | null;
 };
 
+export type MemoryModule = {
+  slot: string;
+  size_mb: number;
+  serial?: string;
+  part_number?: string;
+  manufacturer?: string;
+};
+
 export type Inventory = {
   interfaces: InventoryInterface[];
   cpu: {
@@ -49,7 +57,7 @@ export type Inventory = {
   };
   disks: InventoryDisk[];
   /** `total` is what the kernel can use, in bytes; `physical_mb` is what is fitted. */
-  memory: { total: number; physical_mb: number };
+  memory: { total: number; physical_mb: number; modules?: MemoryModule[] };
   bmc_address: string | null;
   bmc_v6address: string | null;
   bmc_mac?: string;
@@ -90,4 +98,6 @@ export type InspectionReport = {
   lldp_raw?: Record<string, LldpFields>;
   configuration: { collectors: string[]; managers: { name: string; version: string }[] };
   error: string | null;
+  /** Ours: what could not be read. */
+  warnings: string[];
 };

@@ -11,6 +11,8 @@ export type BootSettings = {
   token?: string;
   /** Send an inventory to `continue_inspection` before the first heartbeat. */
   inspect?: boolean;
+  /** In PEM: an authority to trust for an https `api_url`, besides the usual ones. */
+  ca?: string;
 };
 
 /** The answer to GET /v1/lookup?addresses=MAC,MAC&node_uuid=UUID. */
@@ -70,3 +72,11 @@ export type AgentStep = {
 
 /** Ours: the result of `system.identify`, from SMBIOS. */
 export type SystemIdentity = { uuid: string | null; serial: string | null };
+
+/** Ours: `clean_result`, `deploy_result` or `service_result` of a step's command, even of one that failed. */
+export type StepOutcome = {
+  /** Lines for the node's history. */
+  history: string[];
+  /** `raid_config` replaces the node's own; `root_device` is a hint for `properties`, unless the node has one. */
+  node?: { raid_config?: JsonObject; root_device?: JsonObject };
+};

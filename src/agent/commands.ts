@@ -1,0 +1,53 @@
+// Every command that the agent answers to, but for `command.cancel`, which is the runner's own.
+import type { Command } from './context.ts';
+import { invalidParams } from './errors.ts';
+import { installBootLoader } from './image/boot-loader.ts';
+import { writtenImage } from './image/deployment.ts';
+import { finishIscsiTarget, startIscsiTarget, stopIscsiTarget } from './image/iscsi.ts';
+import { collectInventory } from './inventory.ts';
+import { archiveLogs } from './logs.ts';
+import { flagParam, textParam } from './params.ts';
+import { executeStep, listSteps } from './steps/catalogue.ts';
+
+const quick = (run: Command['run']): Command => ({ background: false, run });
+const background = (run: Command['run']): Command => ({ background: true, run });
+
+const shutDown = (how: 'power-off' | 'reboot'): Command =>
+  background(async (_, { boot, host, signal }) => {
+    await host.sync(signal);
+    // After the answer has left, and unless the plug was pulled meanwhile.
+    setTimeout(() => boot.signal.aborted || host.shutDown(how), 50);
+  });
+
+export const commands: Readonly<Record<string, Command>> = {
+  'system.identify': quick((_, { host, signal }) => host.identify(signal)),
+  'inventory.collect': quick((_, { boot, signal }) => collectInventory(boot, signal)),
+  'log.collect_system_logs': quick(async (_, { boot, host, signal }) => ({
+    system_logs: await archiveLogs({ journal: boot.logText(), ...(await host.logs(signal)) }),
+  })),
+
+  'clean.get_clean_steps': quick(listSteps('clean')),
+  'deploy.get_deploy_steps': quick(listSteps('deploy')),
+  'service.get_service_steps': quick(listSteps('service')),
+  'clean.execute_clean_step': background(executeStep('clean')),
+  'deploy.execute_deploy_step': background(executeStep('deploy')),
+  'service.execute_service_step': background(executeStep('service')),
+
+  'standby.get_partition_uuids': quick(async (_, { boot }) => writtenImage(boot).uuids),
+  'image.install_bootloader': background(installBootLoader),
+  'iscsi.start_iscsi_target': background(startIscsiTarget),
+  'iscsi.finish_iscsi_target': background(finishIscsiTarget),
+  'iscsi.stop_iscsi_target': quick(stopIscsiTarget),
+
+  'standby.sync': quick((_, { host, signal }) => host.sync(signal)),
+  'standby.power_off': shutDown('power-off'),
+  'standby.run_image': shutDown('reboot'),
+
+  'rescue.finalize_rescue': quick(async (params, { boot, host, signal }) => {
+    const password = textParam(params, 'rescue_password');
+    if (!/^[^\0\r\n]+$/.test(password)) throw invalidParams('"rescue_password" must be one line, and not empty.');
+    await host.enableRescueLogin(password, flagParam(params, 'hashed', false), signal);
+    // The machine now belongs to its tenant, on whose network nobody may command it.
+    boot.retire();
+  }),
+};

@@ -1,0 +1,106 @@
+// Everything that differs between a real machine and a simulated one. The rest of the agent reaches a disk, the
+// firmware or the operating system only through a Host.
+import type { InspectionReport, Inventory, InventoryDisk } from '../wire/inventory.ts';
+import type { Geometry, Partition } from '../wire/partition-table.ts';
+import type { SystemIdentity } from '../wire/protocol.ts';
+
+export type BootMode = 'uefi' | 'bios';
+
+/** One disk, however many paths lead to it. */
+export interface Disk extends InventoryDisk {
+  /** What is opened: a device, or a simulated machine's file. */
+  path: string;
+  /** `remote` is Fibre Channel, iSCSI or NVMe-oF. */
+  attachment: 'local' | 'remote' | 'virtual-media';
+  readOnly: boolean;
+  /** Of a software RAID array: its own name, and the names of the disks under it. */
+  array?: { volumeName: string | null; members: string[] };
+}
+
+/** Every call rejects once the signal that it was opened with has fired. */
+export interface OpenDisk extends Geometry {
+  read: (offset: number, length: number) => Promise<Buffer>;
+  write(offset: number, bytes: Buffer): Promise<void>;
+  /** Makes a range read as zeros, by the cheapest means that is certain. */
+  zero(offset: number, length: number): Promise<void>;
+  flush(): Promise<void>;
+  /** Two or more buffers of one size, from which this disk is written fastest. */
+  buffers(): Buffer[];
+  /** Waits for the calls under way. */
+  close(): Promise<void>;
+}
+
+export type MachineFacts = Pick<InspectionReport, 'pci_devices' | 'numa_topology' | 'lldp_raw' | 'warnings'> & {
+  inventory: Omit<Inventory, 'disks'>;
+};
+
+export interface BootEntry {
+  id: string;
+  label: string;
+  /** As efibootmgr prints it, such as `HD(1,GPT,...)/File(\EFI\BOOT\BOOTX64.EFI)`. */
+  devicePath: string;
+}
+
+export interface Firmware {
+  bootEntries(signal: AbortSignal): Promise<BootEntry[]>;
+  /** Adds an entry at the front of the boot order. */
+  addBootEntry(label: string, disk: Disk, partition: Partition, loader: string, signal: AbortSignal): Promise<void>;
+  removeBootEntry(id: string, signal: AbortSignal): Promise<void>;
+  /** Deletes the crash records that earlier kernels left, and says how many there were. */
+  eraseCrashRecords(signal: AbortSignal): Promise<number>;
+}
+
+export interface IscsiExport {
+  iqn: string;
+  port: number;
+  /** The only address that may connect. */
+  initiatorAddress: string;
+  chap: { username: string; password: string };
+}
+
+export interface RunningTarget {
+  port: number;
+  close(): Promise<void>;
+}
+
+export type RaidLevel = '0' | '1' | '5' | '6' | '1+0';
+
+export interface ArrayRequest {
+  name: string;
+  level: RaidLevel;
+  members: { disk: Disk; partition: Partition }[];
+}
+
+export interface Host {
+  bootMode: BootMode;
+  firmware: Firmware;
+  /** The most that a burn-in may use, since simulated machines share one real one. */
+  burnInLimits(): { threads: number; memoryBytes: number; diskBytes: number };
+  /** A folder with the site's own steps. */
+  siteSteps?: string;
+
+  identify(signal: AbortSignal): Promise<SystemIdentity>;
+  macs(signal: AbortSignal): Promise<string[]>;
+  describe(signal: AbortSignal): Promise<MachineFacts>;
+  /** Texts for `log.collect_system_logs`, by file name. */
+  logs(signal: AbortSignal): Promise<Record<string, string>>;
+
+  disks(signal: AbortSignal): Promise<Disk[]>;
+  open(disk: Disk, signal: AbortSignal): Promise<OpenDisk>;
+  /** Stops the RAID arrays that use the disk. */
+  release(disk: Disk, signal: AbortSignal): Promise<void>;
+  /** Has the disk erase itself, and names the method. Undefined when it knows none of those allowed. */
+  eraseByCommand(disk: Disk, allowed: { nvme: boolean; ata: boolean }, signal: AbortSignal): Promise<string | undefined>;
+  format(disk: Disk, partition: Partition, fileSystem: string, label: string, signal: AbortSignal): Promise<void>;
+  /** Makes the system on `disk` boot from each of `bootDisks`: the disk itself, or the members of its array. */
+  installBootLoader(disk: Disk, bootDisks: Disk[], signal: AbortSignal): Promise<void>;
+  /** Runs `work` on the folder where the partition is mounted. */
+  withMounted<T>(disk: Disk, partition: Partition, signal: AbortSignal, work: (root: string) => Promise<T>): Promise<T>;
+  exportDisk(disk: Disk, request: IscsiExport, signal: AbortSignal): Promise<RunningTarget>;
+  createArray(request: ArrayRequest, signal: AbortSignal): Promise<void>;
+
+  /** Lets the user `rescue` log in over SSH. */
+  enableRescueLogin(password: string, hashed: boolean, signal: AbortSignal): Promise<void>;
+  sync(signal: AbortSignal): Promise<void>;
+  shutDown(how: 'power-off' | 'reboot'): void;
+}

@@ -1,0 +1,85 @@
+import { once, setMaxListeners } from 'node:events';
+import { type AddressInfo, isIPv6 } from 'node:net';
+import { type Logger, silentLogger } from '../base/log.ts';
+import { messageOf } from '../base/text.ts';
+import type { BootSettings } from '../wire/protocol.ts';
+import { createHomeLine } from './call-home.ts';
+import { createCommandRunner } from './command-runner.ts';
+import { commands } from './commands.ts';
+import type { Boot } from './context.ts';
+import type { Host } from './host.ts';
+import { recordLog } from './logs.ts';
+import { createAgentServer } from './server.ts';
+
+export type { BootEntry, Host } from './host.ts';
+export { type FileDisk, type FileMachine, fileHost } from './simulated/file-host.ts';
+
+export interface AgentOptions {
+  settings: BootSettings;
+  host: Host;
+  /** Port 0 takes a free one. */
+  listen: { host: string; port: number };
+  /** Where the service reaches the agent, if not at its own address and port. */
+  advertise?: { host?: string; port?: number };
+  log?: Logger;
+  /** Aborting it is pulling the plug. */
+  signal?: AbortSignal;
+}
+
+export interface RunningAgent {
+  port: number;
+  /** Pulls the plug, and resolves once nothing more can reach a disk. */
+  stop(): Promise<void>;
+}
+
+/** Time for the answer of a last command to leave. */
+const retireAfterMs = 1000;
+
+/** Resolves once the agent listens. It then looks for the service, and works until it is stopped. */
+export async function startAgent(options: AgentOptions): Promise<RunningAgent> {
+  const { settings, host, listen, advertise, signal } = options;
+  signal?.throwIfAborted();
+  const power = new AbortController();
+  const online = new AbortController();
+  setMaxListeners(0, power.signal);
+  const boot: Boot = {
+    host,
+    ...recordLog(options.log ?? silentLogger),
+    signal: power.signal,
+    ca: settings.ca,
+    retire: () => void setTimeout(goOffline, retireAfterMs).unref(),
+  };
+  const home = createHomeLine(settings, boot, online.signal);
+  const runner = createCommandRunner(boot, commands, home.beatNow);
+  const server = createAgentServer(runner, home.token);
+  await once(server.listen(listen.port, listen.host), 'listening');
+  const { port } = server.address() as AddressInfo;
+
+  function callbackUrl(localAddress: string): string {
+    const address = advertise?.host ?? (['::', '0.0.0.0'].includes(listen.host) ? localAddress : listen.host);
+    return `http://${isIPv6(address) ? `[${address}]` : address}:${advertise?.port ?? port}`;
+  }
+
+  function goOffline(): void {
+    online.abort(new Error('The agent has stopped.'));
+    server.close().closeAllConnections();
+  }
+
+  const calling = home.run(callbackUrl, () => runner.busy()).catch((error: unknown) => {
+    if (!online.signal.aborted) boot.log.error({ error: messageOf(error) }, 'The agent lost the service');
+  });
+
+  async function stop(): Promise<void> {
+    signal?.removeEventListener('abort', pullPlug);
+    power.abort(new Error('The machine lost power.'));
+    goOffline();
+    await Promise.all([calling, runner.settled()]);
+    await boot.iscsi?.target.close();
+  }
+  function pullPlug(): void {
+    stop().catch((error: unknown) => boot.log.error({ error: messageOf(error) }, 'Stopping failed'));
+  }
+  signal?.addEventListener('abort', pullPlug, { once: true });
+  if (signal?.aborted) await stop();
+  return { port, stop };
+}

@@ -1,0 +1,70 @@
+// The three calls that an agent makes: lookup, continue_inspection and heartbeat.
+import { request as httpRequest, type IncomingMessage } from 'node:http';
+import { request as httpsRequest } from 'node:https';
+import { text } from 'node:stream/consumers';
+import { rootCertificates } from 'node:tls';
+import { withDeadline } from '../base/clock.ts';
+import { TransientError } from '../base/retry.ts';
+import { clip, codeOf, messageOf } from '../base/text.ts';
+import type { InspectionReport } from '../wire/inventory.ts';
+import type { BootSettings, Heartbeat, LookupAnswer } from '../wire/protocol.ts';
+
+/** Each call throws a TransientError while the service is away, and a plain Error when it refuses. */
+export interface ServiceClient {
+  /** `localAddress` is ours, on the route to the service. */
+  lookup(macs: string[], nodeUuid?: string): Promise<LookupAnswer & { localAddress: string }>;
+  continueInspection(report: InspectionReport, nodeUuid?: string, token?: string): Promise<void>;
+  heartbeat(nodeUuid: string, body: Heartbeat): Promise<void>;
+}
+
+const answerWithinMs = 60_000;
+const passingStatuses = [408, 409, 429];
+
+export function createServiceClient({ api_url, ca }: BootSettings, signal: AbortSignal): ServiceClient {
+  const base = api_url.replace(/(\/v1)?\/*$/, '');
+
+  async function exchange(url: URL, body: object | undefined, limited: AbortSignal) {
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const options = {
+        method: body ? 'POST' : 'GET',
+        headers: { 'content-type': 'application/json', 'x-openstack-ironic-api-version': '1.84' },
+        ca: ca ? [...rootCertificates, ca] : undefined,
+        // A connection of its own, so that none outlives the machine's power.
+        agent: false,
+        signal: limited,
+      };
+      const send = url.protocol === 'https:' ? httpsRequest : httpRequest;
+      send(url, options, resolve).on('error', reject).end(JSON.stringify(body));
+    });
+    const localAddress = response.socket.localAddress ?? '';
+    return { status: response.statusCode ?? 0, localAddress, text: await text(response) };
+  }
+
+  async function call(path: string, query: Record<string, string | undefined>, body?: object) {
+    const url = new URL(`${base}/v1/${path}`);
+    for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
+    const late = (): Error => new Error('no answer');
+    const answer = await withDeadline(answerWithinMs, signal, late, (limited) => exchange(url, body, limited)).catch(
+      (error: unknown) => {
+        signal.throwIfAborted();
+        throw new TransientError(`${url.origin} can't be reached (${codeOf(error) ?? messageOf(error)})`);
+      },
+    );
+    if (answer.status < 300) return answer;
+    const Kind = answer.status >= 500 || passingStatuses.includes(answer.status) ? TransientError : Error;
+    throw new Kind(`${url.origin} answered ${answer.status}: ${clip(answer.text, 400)}`);
+  }
+
+  return {
+    async lookup(macs, nodeUuid) {
+      const answer = await call('lookup', { addresses: macs.join(','), node_uuid: nodeUuid });
+      return { ...(JSON.parse(answer.text) as LookupAnswer), localAddress: answer.localAddress };
+    },
+    async continueInspection(report, nodeUuid, token) {
+      await call('continue_inspection', { node_uuid: nodeUuid, agent_token: token }, report);
+    },
+    async heartbeat(nodeUuid, body) {
+      await call(`heartbeat/${encodeURIComponent(nodeUuid)}`, {}, body);
+    },
+  };
+}

@@ -1,0 +1,179 @@
+// A simulated machine: its disks are the regular files that it was given, and it touches nothing else.
+import { constants } from 'node:fs';
+import { open, stat } from 'node:fs/promises';
+import { run } from '../../base/spawn.ts';
+import type { Partition } from '../../wire/partition-table.ts';
+import { openBacking } from '../disk/open-file.ts';
+import type { BootEntry, BootMode, Disk, Firmware, Host, OpenDisk } from '../host.ts';
+import { describeMachine } from './facts.ts';
+import { startTgtd } from './tgtd.ts';
+
+export interface FileDisk {
+  path: string;
+  serial?: string;
+  sectorSize?: 512 | 4096;
+  wwn?: string;
+  attachment?: Disk['attachment'];
+  readOnly?: boolean;
+  /** How it answers the command to erase itself. By default it becomes sparse again. */
+  selfErase?: 'works' | 'unsupported' | 'fails' | 'pretends';
+}
+
+export interface FileMachine {
+  /** Read again for each command, so a disk can be added to a running machine. */
+  disks: readonly FileDisk[];
+  macs: readonly string[];
+  uuid: string;
+  serial: string;
+  bootMode: BootMode;
+  name?: string;
+  manufacturer?: string;
+  model?: string;
+  cpus?: number;
+  memoryMib?: number;
+  /** The UEFI boot entries, changed in place. Pass the same list to each boot. */
+  nvram?: BootEntry[];
+  /** A folder with the site's own steps. */
+  siteSteps?: string;
+  onPowerOff?: () => void;
+  onReboot?: () => void;
+  onRescue?: (password: string) => void;
+}
+
+/** Small, since hundreds of machines write at once. */
+const bufferBytes = 256 * 1024;
+const burnInBytes = 16 * 2 ** 20;
+
+const notAFile = (path: string): Error => new Error(`${path} is not a regular file, so a simulated machine can't use it.`);
+
+async function sizeOf(path: string): Promise<number> {
+  const found = await stat(path);
+  if (!found.isFile()) throw notAFile(path);
+  return found.size;
+}
+
+function letters(index: number): string {
+  return (index < 26 ? '' : letters(Math.floor(index / 26) - 1)) + String.fromCharCode(97 + (index % 26));
+}
+
+async function describeFile(file: FileDisk, index: number): Promise<Disk> {
+  return {
+    name: `/dev/sd${letters(index)}`,
+    path: file.path,
+    model: 'Simulated disk',
+    vendor: 'Wrought',
+    size: await sizeOf(file.path),
+    rotational: false,
+    serial: file.serial ?? null,
+    wwn: file.wwn ?? null,
+    wwn_with_extension: file.wwn ?? null,
+    wwn_vendor_extension: null,
+    hctl: `0:0:${index}:0`,
+    by_path: `/dev/disk/by-path/pci-0000:00:04.0-scsi-0:0:${index}:0`,
+    logical_sectors: file.sectorSize ?? 512,
+    physical_sectors: file.sectorSize ?? 512,
+    tran: { local: 'sas', remote: 'fc', 'virtual-media': 'usb' }[file.attachment ?? 'local'],
+    attachment: file.attachment ?? 'local',
+    readOnly: file.readOnly ?? false,
+  };
+}
+
+async function openRegularFile(disk: Disk) {
+  await sizeOf(disk.path);
+  const file = await open(disk.path, disk.readOnly ? constants.O_RDONLY : constants.O_RDWR);
+  // Once more, of what was really opened.
+  if ((await file.stat()).isFile()) return file;
+  await file.close();
+  throw notAFile(disk.path);
+}
+
+async function openFile(disk: Disk, signal: AbortSignal): Promise<OpenDisk> {
+  const file = await openRegularFile(disk);
+  async function punchHole(offset: number, length: number): Promise<boolean> {
+    try {
+      await run('fallocate', ['--punch-hole', '--offset', `${offset}`, '--length', `${length}`, disk.path], { signal });
+      return true;
+    } catch {
+      return false;
+    }
+  }
+  const buffers = (): Buffer[] => [Buffer.allocUnsafe(bufferBytes), Buffer.allocUnsafe(bufferBytes)];
+  return openBacking({ file, size: disk.size, sectorSize: disk.logical_sectors, buffers, zeroInPlace: punchHole }, signal);
+}
+
+async function makeSparse(disk: Disk): Promise<void> {
+  const file = await openRegularFile(disk);
+  try {
+    await file.truncate(0);
+    await file.truncate(disk.size);
+  } finally {
+    await file.close();
+  }
+}
+
+async function format(disk: Disk, partition: Partition, fileSystem: string, label: string, signal: AbortSignal) {
+  await sizeOf(disk.path);
+  const kib = `${partition.size / 1024}`;
+  const sector = disk.logical_sectors;
+  if (/^ext[234]$/.test(fileSystem)) {
+    const extended = `offset=${partition.start},nodiscard,lazy_itable_init=1,lazy_journal_init=1`;
+    await run(`mkfs.${fileSystem}`, ['-qF', '-b', '4096', '-L', label, '-E', extended, disk.path, `${kib}k`], { signal });
+  } else if (fileSystem === 'vfat') {
+    const place = ['-S', `${sector}`, '--offset', `${partition.start / sector}`];
+    await run('mkfs.vfat', ['-n', label, ...place, disk.path, kib], { signal });
+  } else throw new Error(`A simulated machine can make ext2, ext3, ext4 and vfat, but not ${fileSystem}.`);
+}
+
+function firmwareOver(nvram: BootEntry[]): Firmware {
+  return {
+    bootEntries: async () => [...nvram],
+    async addBootEntry(label, _disk, { number, uuid }, loader) {
+      const next = Math.max(-1, ...nvram.map(({ id }) => Number.parseInt(id, 16))) + 1;
+      const devicePath = `HD(${number},${uuid ? `GPT,${uuid}` : 'MBR'})/File(${loader})`;
+      nvram.unshift({ id: next.toString(16).padStart(4, '0'), label, devicePath });
+    },
+    async removeBootEntry(id) {
+      nvram.splice(0, nvram.length, ...nvram.filter((entry) => entry.id !== id));
+    },
+    eraseCrashRecords: async () => 0,
+  };
+}
+
+const needsKernel = (what: string) => (): Promise<never> =>
+  Promise.reject(new Error(`A simulated machine has no kernel, so it can't ${what}. Use "wrought lab --qemu".`));
+
+export function fileHost(machine: FileMachine): Host {
+  return {
+    bootMode: machine.bootMode,
+    firmware: firmwareOver(machine.nvram ?? []),
+    burnInLimits: () => ({ threads: 1, memoryBytes: burnInBytes, diskBytes: burnInBytes }),
+    siteSteps: machine.siteSteps,
+    identify: async () => ({ uuid: machine.uuid, serial: machine.serial }),
+    macs: async () => [...machine.macs],
+    describe: async () => describeMachine(machine),
+    logs: async () => ({}),
+    disks: () => Promise.all(machine.disks.map(describeFile)),
+    open: openFile,
+    async eraseByCommand(disk, _allowed, signal) {
+      signal.throwIfAborted();
+      const behaviour = machine.disks.find(({ path }) => path === disk.path)?.selfErase ?? 'works';
+      if (behaviour === 'unsupported') return undefined;
+      if (behaviour === 'fails') throw new Error('the disk refused the command to erase itself');
+      if (behaviour === 'works') await makeSparse(disk);
+      return 'made sparse again';
+    },
+    format,
+    async exportDisk(disk, request, signal) {
+      await sizeOf(disk.path);
+      return startTgtd(disk, request, signal);
+    },
+    withMounted: needsKernel('mount a file system'),
+    createArray: needsKernel('run software RAID'),
+    // No array holds a file, no code on the disk is ever run, and every command flushes what it wrote.
+    release: async () => {},
+    installBootLoader: async () => {},
+    sync: async () => {},
+    enableRescueLogin: async (password) => machine.onRescue?.(password),
+    shutDown: (how) => (how === 'reboot' ? machine.onReboot : machine.onPowerOff)?.(),
+  };
+}

@@ -1,0 +1,118 @@
+// Burn-in: load that checks its own results, so that a weak part fails here and not under a tenant.
+import { Worker } from 'node:worker_threads';
+import type { JsonObject } from '../../base/json.ts';
+import { formatBytes } from '../../base/text.ts';
+import type { StepContext } from '../context.ts';
+import { mib, withDisk } from '../disk/access.ts';
+import { verifyPass, writeNoise } from '../disk/overwrite.ts';
+import { invalidParams } from '../errors.ts';
+import { countParam } from '../params.ts';
+import { onErasableDisks } from './erase.ts';
+
+const day = 86_400;
+
+// The threads' programs are text because the agent is one bundled file. Each defines round(), which throws on a fault.
+const cpuProgram = `
+  const { createHash } = require('node:crypto');
+  function work() {
+    let digest = Buffer.alloc(64);
+    let real = 0.5;
+    for (let i = 0; i < 2000; i++) digest = createHash('sha512').update(digest).digest();
+    for (let i = 1; i < 200000; i++) real = Math.sqrt(real * real + digest[i & 63]) / 1.0001 + (Math.imul(i, i) & 7);
+    return digest.toString('hex') + real;
+  }
+  const expected = work();
+  function round() {
+    if (work() !== expected) throw new Error('The CPU gave two results for one calculation.');
+  }`;
+
+const memoryProgram = `
+  const blocks = [];
+  for (let left = workerData.bytes; left >= 4; left -= 2 ** 26) blocks.push(new Int32Array(Math.min(left, 2 ** 26) >>> 2));
+  // Solid bits, alternating bits, and then a value that depends on the address.
+  const patterns = [[0, 0], [-1, 0], [0x55555555, 0], [~0x55555555, 0], [0x1234567, 0x9e3779b1 | 0]];
+  function round(count) {
+    const [base, spread] = patterns[count % patterns.length];
+    blocks.forEach((block, n) => {
+      for (let i = 0; i < block.length; i++) block[i] = base ^ Math.imul(i + n + count, spread);
+    });
+    blocks.forEach((block, n) => {
+      for (let i = 0; i < block.length; i++)
+        if (block[i] !== (base ^ Math.imul(i + n + count, spread)))
+          throw new Error('The memory did not read back as it was written.');
+    });
+  }`;
+
+async function runThreads(context: StepContext, program: string, threads: number, seconds: number, bytes = 0) {
+  const { signal, progress } = context;
+  signal.throwIfAborted();
+  const started = performance.now();
+  const source = `const { workerData } = require('node:worker_threads');
+    ${program}
+    let count = 0;
+    do round(count++); while (performance.now() < workerData.until);`;
+  const workerData = { bytes, until: started + seconds * 1000 };
+  const workers = Array.from({ length: threads }, () => new Worker(source, { eval: true, workerData }));
+  const stop = () => Promise.all(workers.map((worker) => worker.terminate()));
+  const onAbort = (): void => void stop();
+  const ticker = setInterval(() => progress('Burn-in', Math.min(1, (performance.now() - started) / 1000 / seconds)), 1000);
+  signal.addEventListener('abort', onAbort);
+  try {
+    await Promise.all(workers.map((worker) => new Promise((resolve, reject) => worker.on('exit', resolve).on('error', reject))));
+    signal.throwIfAborted();
+  } finally {
+    clearInterval(ticker);
+    signal.removeEventListener('abort', onAbort);
+    await stop();
+  }
+}
+
+/** The step's arguments, over the node's `driver_info` keys that ironic-python-agent reads. */
+function optionsOf({ node, args }: StepContext, prefix: string): JsonObject {
+  const stored = Object.entries(node.driver_info).filter(([key]) => key.startsWith(prefix));
+  return { ...Object.fromEntries(stored.map(([key, value]) => [key.slice(prefix.length), value])), ...args };
+}
+
+export async function burnInCpu(context: StepContext): Promise<void> {
+  const options = optionsOf(context, 'agent_burnin_cpu_');
+  const seconds = countParam(options, 'timeout', day);
+  const threads = Math.min(context.host.burnInLimits().threads, countParam(options, 'cpu', 0) || Infinity);
+  await runThreads(context, cpuProgram, threads, seconds);
+  context.outcome.history.push(`CPU burn-in passed: ${seconds} s, threads: ${threads}.`);
+}
+
+function memoryToTest(size: JsonObject[string], available: number): number {
+  const text = typeof size === 'number' || typeof size === 'string' ? String(size) : '';
+  const [, amount, unit = ''] = /^([1-9]\d*)([KMGT%]?)$/.exec(text.toUpperCase()) ?? [];
+  if (!amount) throw invalidParams('"bytes" must be a size such as 4G, or a share such as 50%.');
+  const scale = unit === '%' ? available / 100 : 1024 ** ['', 'K', 'M', 'G', 'T'].indexOf(unit);
+  return Math.floor(Math.min(available, Number(amount) * scale));
+}
+
+export async function burnInMemory(context: StepContext): Promise<void> {
+  const options = optionsOf(context, 'agent_burnin_vm_');
+  const limits = context.host.burnInLimits();
+  const seconds = countParam(options, 'timeout', day);
+  const bytes = memoryToTest(options.bytes ?? '90%', limits.memoryBytes);
+  const threads = Math.min(limits.threads, Math.ceil(bytes / (1024 * mib)));
+  await runThreads(context, memoryProgram, threads, seconds, Math.floor(bytes / threads));
+  context.outcome.history.push(`Memory burn-in passed: ${seconds} s on ${formatBytes(bytes)}.`);
+}
+
+export function burnInDisk(context: StepContext): Promise<void> {
+  const options = optionsOf(context, 'agent_burnin_fio_disk_');
+  const loops = countParam(options, 'loops', 4);
+  if (loops === 0) throw invalidParams('"loops" must be at least 1.');
+  const until = Date.now() + (countParam(options, 'runtime', 0) || Infinity) * 1000;
+  return onErasableDisks(context, 'Burn-in', async (disk, report) => {
+    const length = Math.min(disk.size, context.host.burnInLimits().diskBytes);
+    let done = 0;
+    const advance = (bytes: number): void => report((done += bytes) / (2 * loops * length));
+    let loop = 0;
+    do {
+      const key = await withDisk(context, disk, (open) => writeNoise(open, length, advance));
+      await withDisk(context, disk, (open) => verifyPass(open, length, key, advance));
+    } while (++loop < loops && Date.now() < until);
+    return `${loop} × ${formatBytes(length)} of random data written`;
+  });
+}

@@ -1,0 +1,123 @@
+// Software RAID. Creating never overwrites partitions that are not part of the plan, and can be run again.
+import { randomUUID } from 'node:crypto';
+import type { JsonObject } from '../../base/json.ts';
+import { formatBytes } from '../../base/text.ts';
+import { type Partition, type PartitionTable, partitionTypes } from '../../wire/partition-table.ts';
+import type { StepContext } from '../context.ts';
+import { readTable, withDisk, writeTable } from '../disk/access.ts';
+import { wipeMetadata, wipeRegion } from '../disk/metadata.ts';
+import { bootPartitions, type PlannedArray, planArrays } from '../disk/raid-plan.ts';
+import { describeDisk, protectedDisks, rootVolumeName } from '../disk/selection.ts';
+import { invalidParams } from '../errors.ts';
+import type { Disk } from '../host.ts';
+import { flagParam, objectParam } from '../params.ts';
+
+const isOwnDisk = (disk: Disk): boolean => disk.attachment === 'local' && !disk.readOnly && !disk.array;
+
+const partitionsFor = (disk: Disk, arrays: PlannedArray[]): Partition[] => [
+  ...bootPartitions,
+  ...arrays.flatMap(({ members }) => members.filter((member) => member.disk === disk).map(({ partition }) => partition)),
+];
+
+const same = (a: Partition, b: Partition): boolean =>
+  a.number === b.number && a.start === b.start && a.size === b.size && a.type === b.type;
+
+async function plan({ host, node, signal }: StepContext, config: JsonObject) {
+  const disks = await host.disks(signal);
+  // The disks under a protected array count, so that the plan finds that array where it is.
+  const kept = protectedDisks(disks, node);
+  const underKept = [...kept].flatMap((disk) => disk.array?.members ?? []);
+  const usable = disks.filter((disk) => isOwnDisk(disk) && (!kept.has(disk) || underKept.includes(disk.name)));
+  return { disks, kept, arrays: planArrays(config, usable) };
+}
+
+async function build(context: StepContext, config: JsonObject, wanted: (array: PlannedArray) => boolean): Promise<void> {
+  const { host, signal, outcome } = context;
+  const { disks, kept, arrays } = await plan(context, config);
+  const exists = ({ name }: PlannedArray): boolean => disks.some((disk) => disk.array?.volumeName === name);
+  const missing = arrays.filter((array) => wanted(array) && !exists(array));
+  const present = arrays.filter((array) => wanted(array) || exists(array));
+
+  const tables = new Map<Disk, PartitionTable>();
+  for (const disk of new Set(present.flatMap(({ members }) => members.map((member) => member.disk)))) {
+    const found = await withDisk(context, disk, readTable);
+    const table = found?.label === 'gpt' ? found : { label: 'gpt' as const, id: randomUUID(), partitions: [] };
+    const has = (array: PlannedArray): boolean =>
+      partitionsFor(disk, [array]).every((planned) => table.partitions.some((each) => same(each, planned)));
+    const foreign = found?.partitions.some((each) => !partitionsFor(disk, arrays).some((planned) => same(each, planned)));
+    if (foreign || !arrays.filter(exists).every((array) => partitionsFor(disk, [array]).length === bootPartitions.length || has(array)))
+      throw new Error(
+        `${describeDisk(disk)} has other partitions than this RAID configuration needs. ` +
+          'Run raid.delete_configuration and deploy.erase_devices_metadata first.',
+      );
+    if (!missing.some(({ members }) => members.some((member) => member.disk === disk))) continue;
+    if (kept.has(disk)) throw new Error(`${describeDisk(disk)} is protected by properties.skip_block_devices.`);
+    tables.set(disk, table);
+  }
+
+  for (const [disk, table] of tables) {
+    const added = partitionsFor(disk, missing).filter((planned) => !table.partitions.some((each) => same(each, planned)));
+    await withDisk(context, disk, async (open) => {
+      if (table.partitions.length === 0) await wipeMetadata(open);
+      for (const partition of added) await wipeRegion(open, partition);
+      const partitions = [...table.partitions, ...added.map((partition) => ({ ...partition, uuid: randomUUID() }))];
+      await writeTable(open, { ...table, partitions });
+    });
+  }
+  for (const array of missing) {
+    await host.createArray(array, signal);
+    const members = array.members.map(({ disk }) => disk.name).join(', ');
+    outcome.history.push(`Created the RAID ${array.level} volume ${array.name} of ${formatBytes(array.bytes)} on ${members}.`);
+  }
+  // A new array shows whatever its disks held before.
+  for (const disk of await host.disks(signal))
+    if (missing.some(({ name }) => name === disk.array?.volumeName)) await withDisk(context, disk, wipeMetadata);
+
+  const namedRoot = present.find(({ root, name }) => root && name !== rootVolumeName);
+  const logical_disks = present.map(({ logicalDisk, bytes, name }) => ({
+    ...logicalDisk,
+    volume_name: name,
+    size_gb: Math.floor(bytes / 2 ** 30),
+  }));
+  outcome.node = { raid_config: { logical_disks }, root_device: namedRoot && { model: arrayModel(namedRoot.name) } };
+}
+
+/** What an array's `model` is, so that a hint can name it whichever device number it gets. */
+export const arrayModel = (volumeName: string): string => `Software RAID ${volumeName}`;
+
+export async function createRaid(context: StepContext): Promise<void> {
+  const { args, node } = context;
+  if (!node.target_raid_config.logical_disks) throw invalidParams("The node has no target_raid_config. Set it first.");
+  const root = flagParam(args, 'create_root_volume', true);
+  const others = flagParam(args, 'create_nonroot_volumes', true);
+  await build(context, node.target_raid_config, (array) => (array.root ? root : others));
+}
+
+export async function deleteRaid(context: StepContext): Promise<void> {
+  const { host, node, signal, outcome } = context;
+  const disks = await host.disks(signal);
+  const kept = protectedDisks(disks, node);
+  const arrays = disks.filter((disk) => disk.array && disk.attachment === 'local');
+  for (const array of arrays) {
+    if (kept.has(array)) outcome.history.push(`Kept the array ${array.name}: properties.skip_block_devices protects it.`);
+    else await withDisk(context, array, wipeMetadata);
+  }
+  for (const disk of disks.filter((each) => isOwnDisk(each) && !kept.has(each))) {
+    // The partition type also finds the remains of an array that no longer starts.
+    const partitions = (await withDisk(context, disk, readTable))?.partitions ?? [];
+    const marked = partitions.some(({ type }) => Object.values<string>(partitionTypes.raid).includes(type));
+    if (!marked && !arrays.some(({ array }) => array?.members.includes(disk.name))) continue;
+    await host.release(disk, signal);
+    await withDisk(context, disk, wipeMetadata);
+    outcome.history.push(`Removed the software RAID from ${describeDisk(disk)}.`);
+  }
+  if (!arrays.some((array) => kept.has(array))) outcome.node = { raid_config: {} };
+}
+
+export async function applyRaid(context: StepContext): Promise<void> {
+  const config = objectParam(context.args, 'raid_config');
+  // A configuration that can't be built must not cost the present one.
+  await plan(context, config);
+  if (flagParam(context.args, 'delete_existing', true)) await deleteRaid(context);
+  await build(context, config, () => true);
+}
