@@ -73,7 +73,11 @@ export function createHomeLine(settings: BootSettings, boot: Boot, signal: Abort
     beatNow: () => pause.abort(),
     async run(callbackUrl, busy) {
       const found = await introduce();
-      const body = { callback_url: callbackUrl(found.localAddress), agent_token: found.token, agent_version: agentVersion };
+      const body = {
+        callback_url: callbackUrl(found.localAddress),
+        agent_token: found.token,
+        agent_version: agentVersion,
+      };
       boot.log.info({ node: found.node.uuid, callback_url: body.callback_url }, 'Found the service');
       const longestMs = (found.config.heartbeat_timeout || 300) * 300;
       for (;;) {

@@ -82,7 +82,8 @@ export function createCommandRunner(
       } catch (error) {
         result.command_error = failureOf(signal.aborted ? signal.reason : error);
         result.command_status = 'FAILED';
-        if (!boot.signal.aborted) boot.log.warn({ command: name, error: result.command_error.message }, 'Command failed');
+        if (!boot.signal.aborted)
+          boot.log.warn({ command: name, error: result.command_error.message }, 'Command failed');
       }
       result.progress = undefined;
     }

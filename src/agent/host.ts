@@ -13,6 +13,8 @@ export interface Disk extends InventoryDisk {
   /** `remote` is Fibre Channel, iSCSI or NVMe-oF. */
   attachment: 'local' | 'remote' | 'virtual-media';
   readOnly: boolean;
+  /** The names of its other paths. */
+  otherNames?: string[];
   /** Of a software RAID array: its own name, and the names of the disks under it. */
   array?: { volumeName: string | null; members: string[] };
 }
@@ -87,10 +89,14 @@ export interface Host {
 
   disks(signal: AbortSignal): Promise<Disk[]>;
   open(disk: Disk, signal: AbortSignal): Promise<OpenDisk>;
-  /** Stops the RAID arrays that use the disk. */
+  /** Readies a disk to be overwritten: stops the arrays that use it, and lifts a lock that an erase left. */
   release(disk: Disk, signal: AbortSignal): Promise<void>;
   /** Has the disk erase itself, and names the method. Undefined when it knows none of those allowed. */
-  eraseByCommand(disk: Disk, allowed: { nvme: boolean; ata: boolean }, signal: AbortSignal): Promise<string | undefined>;
+  eraseByCommand(
+    disk: Disk,
+    allowed: { nvme: boolean; ata: boolean },
+    signal: AbortSignal,
+  ): Promise<string | undefined>;
   format(disk: Disk, partition: Partition, fileSystem: string, label: string, signal: AbortSignal): Promise<void>;
   /** Makes the system on `disk` boot from each of `bootDisks`: the disk itself, or the members of its array. */
   installBootLoader(disk: Disk, bootDisks: Disk[], signal: AbortSignal): Promise<void>;

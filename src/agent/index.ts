@@ -65,9 +65,11 @@ export async function startAgent(options: AgentOptions): Promise<RunningAgent> {
     server.close().closeAllConnections();
   }
 
-  const calling = home.run(callbackUrl, () => runner.busy()).catch((error: unknown) => {
-    if (!online.signal.aborted) boot.log.error({ error: messageOf(error) }, 'The agent lost the service');
-  });
+  const calling = home
+    .run(callbackUrl, () => runner.busy())
+    .catch((error: unknown) => {
+      if (!online.signal.aborted) boot.log.error({ error: messageOf(error) }, 'The agent lost the service');
+    });
 
   async function stop(): Promise<void> {
     signal?.removeEventListener('abort', pullPlug);

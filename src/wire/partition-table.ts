@@ -38,6 +38,10 @@ export const partitionTypes = {
   raid: { gpt: 'a19d880f-05fc-4d3b-a006-743f0f84911e', msdos: 'fd' },
 } as const;
 
+export function hasType({ type }: Partition, kind: keyof typeof partitionTypes): boolean {
+  return type === partitionTypes[kind].gpt || type === partitionTypes[kind].msdos;
+}
+
 export type ReadBytes = (offset: number, length: number) => Promise<Buffer>;
 
 const entryBytes = 128;

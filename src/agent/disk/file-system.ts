@@ -15,7 +15,8 @@ export async function probeFileSystem(open: OpenDisk, { start, size }: Region): 
   const head = await open.read(start, Math.min(size, probeBytes));
   const text = (at: number, length: number): string => head.toString('latin1', at, at + length);
   const label = (at: number, length: number): string => text(at, length).replace(/\0.*/s, '').trim();
-  const uuid = (at: number): string => head.toString('hex', at, at + 16).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+  const uuid = (at: number): string =>
+    head.toString('hex', at, at + 16).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
   const fat = (at: number): FileSystemFacts => {
     const serial = head.readUInt32LE(at).toString(16).toUpperCase().padStart(8, '0');
     return { type: 'vfat', uuid: `${serial.slice(0, 4)}-${serial.slice(4)}`, label: label(at + 4, 11) };

@@ -41,7 +41,8 @@ export function openBacking(backing: Backing, signal: AbortSignal): OpenDisk {
   async function write(offset: number, bytes: Buffer): Promise<void> {
     check(offset, bytes.length);
     changed = true;
-    const aligned = bytes.buffer === ring?.[0]?.buffer && [offset, bytes.byteOffset, bytes.length].every((n) => n % page === 0);
+    const aligned =
+      bytes.buffer === ring?.[0]?.buffer && [offset, bytes.byteOffset, bytes.length].every((n) => n % page === 0);
     const handle = aligned && direct ? direct : file;
     for (let done = 0; done < bytes.length; )
       done += (await handle.write(bytes, done, bytes.length - done, offset + done)).bytesWritten;

@@ -63,7 +63,10 @@ const markerCount = 64;
 export async function plantMarkers(open: OpenDisk): Promise<(after: OpenDisk) => Promise<void>> {
   const marker = randomBytes(markerBytes);
   const lastSlot = Math.floor(open.size / markerBytes) - 1;
-  const places = Array.from({ length: markerCount }, (_, n) => Math.floor((lastSlot * n) / (markerCount - 1)) * markerBytes);
+  const places = Array.from(
+    { length: markerCount },
+    (_, n) => Math.floor((lastSlot * n) / (markerCount - 1)) * markerBytes,
+  );
   for (const place of places) await open.write(place, marker);
   return async (after) => {
     for (const place of places)

@@ -33,6 +33,9 @@ const levels: Record<RaidLevel, { fewest: number; dataDisks: (disks: number) => 
 /** The kernel's records at the start of each member. */
 export const arrayDataOffset = 16 * mib;
 
+/** What an array's `model` is, so that a hint can name it whichever device number it gets. */
+export const arrayModel = (volumeName: string): string => `Software RAID ${volumeName}`;
+
 function chooseMembers(logicalDisk: JsonObject, disks: Disk[], name: string): Disk[] {
   const chosen: Disk[] = [];
   for (const hints of objectsParam(logicalDisk, 'physical_disks', [])) {
@@ -55,12 +58,15 @@ function readVolumes(config: JsonObject, disks: Disk[]) {
     const root = marked.length > 0 ? marked.includes(logicalDisk) : index === 0 && level === '1';
     if (root && level !== '1') throw invalidParams('The root volume must be RAID 1, so that each of its disks boots.');
     const name = textParam(logicalDisk, 'volume_name', root ? rootVolumeName : `volume${index + 1}`);
-    if (!/^\w[\w.-]{0,23}$/.test(name)) throw invalidParams('"volume_name" must be up to 24 letters, digits, _ . or -.');
+    if (!/^\w[\w.-]{0,23}$/.test(name))
+      throw invalidParams('"volume_name" must be up to 24 letters, digits, _ . or -.');
     const gib = logicalDisk.size_gb === 'MAX' ? null : countParam(logicalDisk, 'size_gb');
     if (gib === 0) throw invalidParams('"size_gb" must be at least 1, or "MAX".');
     const members = chooseMembers(logicalDisk, disks, name);
     if (members.length < levels[level].fewest)
-      throw invalidParams(`RAID ${level} needs ${levels[level].fewest} disks, but the volume ${name} has ${members.length}.`);
+      throw invalidParams(
+        `RAID ${level} needs ${levels[level].fewest} disks, but the volume ${name} has ${members.length}.`,
+      );
     return { logicalDisk, level, root, name, gib, members };
   });
 }

@@ -8,8 +8,13 @@ export function protectedDisks(disks: Disk[], node: AgentNode): Set<Disk> {
   const hints = objectsParam(node.properties, 'skip_block_devices', []);
   const problems = hints.flatMap((hint) => (hint.volume_name ? [] : checkHints(hint, 'properties.skip_block_devices')));
   if (problems.length > 0) throw new Error(problems.join(' '));
+  const paths = (disk: Disk): Disk[] => [disk, ...(disk.otherNames ?? []).map((name) => ({ ...disk, name }))];
   const matches = (disk: Disk): boolean =>
-    hints.some((hint) => (hint.volume_name ? hint.volume_name === disk.array?.volumeName : diskMatches(disk, hint)));
+    hints.some((hint) =>
+      hint.volume_name
+        ? hint.volume_name === disk.array?.volumeName
+        : paths(disk).some((path) => diskMatches(path, hint)),
+    );
   const named = new Set(disks.filter(matches).map((disk) => disk.name));
   const names = disks
     .filter((disk) => named.has(disk.name) || disk.array?.members.some((member) => named.has(member)))

@@ -3,6 +3,7 @@ import { constants } from 'node:fs';
 import { open, stat } from 'node:fs/promises';
 import { run } from '../../base/spawn.ts';
 import type { Partition } from '../../wire/partition-table.ts';
+import { alignedBuffers } from '../disk/aligned-buffers.ts';
 import { openBacking } from '../disk/open-file.ts';
 import type { BootEntry, BootMode, Disk, Firmware, Host, OpenDisk } from '../host.ts';
 import { describeMachine } from './facts.ts';
@@ -23,7 +24,7 @@ export interface FileMachine {
   /** Read again for each command, so a disk can be added to a running machine. */
   disks: readonly FileDisk[];
   macs: readonly string[];
-  uuid: string;
+  uuid: string | null;
   serial: string;
   bootMode: BootMode;
   name?: string;
@@ -35,6 +36,8 @@ export interface FileMachine {
   nvram?: BootEntry[];
   /** A folder with the site's own steps. */
   siteSteps?: string;
+  /** The only machine of its process, which may then use large buffers and write past the page cache. */
+  alone?: boolean;
   onPowerOff?: () => void;
   onReboot?: () => void;
   onRescue?: (password: string) => void;
@@ -44,7 +47,8 @@ export interface FileMachine {
 const bufferBytes = 256 * 1024;
 const burnInBytes = 16 * 2 ** 20;
 
-const notAFile = (path: string): Error => new Error(`${path} is not a regular file, so a simulated machine can't use it.`);
+const notAFile = (path: string): Error =>
+  new Error(`${path} is not a regular file, so a simulated machine can't use it.`);
 
 async function sizeOf(path: string): Promise<number> {
   const found = await stat(path);
@@ -78,17 +82,18 @@ async function describeFile(file: FileDisk, index: number): Promise<Disk> {
   };
 }
 
-async function openRegularFile(disk: Disk) {
+async function openRegularFile(disk: Disk, flags = 0) {
   await sizeOf(disk.path);
-  const file = await open(disk.path, disk.readOnly ? constants.O_RDONLY : constants.O_RDWR);
+  const file = await open(disk.path, flags | (disk.readOnly ? constants.O_RDONLY : constants.O_RDWR));
   // Once more, of what was really opened.
   if ((await file.stat()).isFile()) return file;
   await file.close();
   throw notAFile(disk.path);
 }
 
-async function openFile(disk: Disk, signal: AbortSignal): Promise<OpenDisk> {
+async function openFile(disk: Disk, alone: boolean, signal: AbortSignal): Promise<OpenDisk> {
   const file = await openRegularFile(disk);
+  const direct = alone ? await openRegularFile(disk, constants.O_DIRECT).catch(() => undefined) : undefined;
   async function punchHole(offset: number, length: number): Promise<boolean> {
     try {
       await run('fallocate', ['--punch-hole', '--offset', `${offset}`, '--length', `${length}`, disk.path], { signal });
@@ -97,8 +102,12 @@ async function openFile(disk: Disk, signal: AbortSignal): Promise<OpenDisk> {
       return false;
     }
   }
-  const buffers = (): Buffer[] => [Buffer.allocUnsafe(bufferBytes), Buffer.allocUnsafe(bufferBytes)];
-  return openBacking({ file, size: disk.size, sectorSize: disk.logical_sectors, buffers, zeroInPlace: punchHole }, signal);
+  const buffers = (): Buffer[] =>
+    alone ? alignedBuffers() : [Buffer.allocUnsafe(bufferBytes), Buffer.allocUnsafe(bufferBytes)];
+  return openBacking(
+    { file, direct, size: disk.size, sectorSize: disk.logical_sectors, buffers, zeroInPlace: punchHole },
+    signal,
+  );
 }
 
 async function makeSparse(disk: Disk): Promise<void> {
@@ -117,7 +126,9 @@ async function format(disk: Disk, partition: Partition, fileSystem: string, labe
   const sector = disk.logical_sectors;
   if (/^ext[234]$/.test(fileSystem)) {
     const extended = `offset=${partition.start},nodiscard,lazy_itable_init=1,lazy_journal_init=1`;
-    await run(`mkfs.${fileSystem}`, ['-qF', '-b', '4096', '-L', label, '-E', extended, disk.path, `${kib}k`], { signal });
+    await run(`mkfs.${fileSystem}`, ['-qF', '-b', '4096', '-L', label, '-E', extended, disk.path, `${kib}k`], {
+      signal,
+    });
   } else if (fileSystem === 'vfat') {
     const place = ['-S', `${sector}`, '--offset', `${partition.start / sector}`];
     await run('mkfs.vfat', ['-n', label, ...place, disk.path, kib], { signal });
@@ -148,12 +159,12 @@ export function fileHost(machine: FileMachine): Host {
     firmware: firmwareOver(machine.nvram ?? []),
     burnInLimits: () => ({ threads: 1, memoryBytes: burnInBytes, diskBytes: burnInBytes }),
     siteSteps: machine.siteSteps,
-    identify: async () => ({ uuid: machine.uuid, serial: machine.serial }),
+    identify: async () => ({ uuid: machine.uuid, serial: machine.serial || null }),
     macs: async () => [...machine.macs],
     describe: async () => describeMachine(machine),
     logs: async () => ({}),
     disks: () => Promise.all(machine.disks.map(describeFile)),
-    open: openFile,
+    open: (disk, signal) => openFile(disk, machine.alone ?? false, signal),
     async eraseByCommand(disk, _allowed, signal) {
       signal.throwIfAborted();
       const behaviour = machine.disks.find(({ path }) => path === disk.path)?.selfErase ?? 'works';

@@ -43,7 +43,7 @@ async function startOnce(disk: Disk, request: IscsiExport, signal: AbortSignal):
     const portals = await retry({ attempts: 100, firstMs: 20, longestMs: 300, signal }, () =>
       admin('portal', 'show').catch((error: unknown) => {
         if (daemon.exitCode === null) throw new TransientError(messageOf(error));
-        throw new Error("tgtd did not start. An iSCSI deploy to a simulated machine needs the package tgt.");
+        throw new Error('tgtd did not start. An iSCSI deploy to a simulated machine needs the package tgt.');
       }),
     );
     // If its port has been taken, tgtd listens on every address instead.

@@ -55,10 +55,15 @@ async function runThreads(context: StepContext, program: string, threads: number
   const workers = Array.from({ length: threads }, () => new Worker(source, { eval: true, workerData }));
   const stop = () => Promise.all(workers.map((worker) => worker.terminate()));
   const onAbort = (): void => void stop();
-  const ticker = setInterval(() => progress('Burn-in', Math.min(1, (performance.now() - started) / 1000 / seconds)), 1000);
+  const ticker = setInterval(
+    () => progress('Burn-in', Math.min(1, (performance.now() - started) / 1000 / seconds)),
+    1000,
+  );
   signal.addEventListener('abort', onAbort);
   try {
-    await Promise.all(workers.map((worker) => new Promise((resolve, reject) => worker.on('exit', resolve).on('error', reject))));
+    await Promise.all(
+      workers.map((worker) => new Promise((resolve, reject) => worker.on('exit', resolve).on('error', reject))),
+    );
     signal.throwIfAborted();
   } finally {
     clearInterval(ticker);

@@ -47,7 +47,9 @@ async function stepsOf(phase: AgentPhase, node: AgentNode, { host, signal }: Com
 
 export function listSteps(phase: AgentPhase): Command['run'] {
   return async (params, context) => ({
-    [`${phase}_steps`]: { [managerName]: (await stepsOf(phase, nodeParam(params), context)).map((step) => step.listing) },
+    [`${phase}_steps`]: {
+      [managerName]: (await stepsOf(phase, nodeParam(params), context)).map((step) => step.listing),
+    },
     hardware_manager_version: { [managerName]: agentVersion },
   });
 }
@@ -60,12 +62,15 @@ export function executeStep(phase: AgentPhase): Command['run'] {
     const steps = await stepsOf(phase, node, context);
     const step = steps.find(({ listing }) => idOf(listing) === id);
     if (!step)
-      throw invalidParams(`There is no ${phase} step ${id}. There are: ${steps.map(({ listing }) => idOf(listing)).join(', ')}.`);
+      throw invalidParams(
+        `There is no ${phase} step ${id}. There are: ${steps.map(({ listing }) => idOf(listing)).join(', ')}.`,
+      );
 
     const args = objectParam(wanted, 'args', {});
     const accepted = step.listing.argsinfo ?? {};
     const unknown = Object.keys(args).find((name) => !Object.hasOwn(accepted, name));
-    if (unknown) throw invalidParams(`${id} has no argument "${unknown}". It has: ${Object.keys(accepted).join(', ') || 'none'}.`);
+    if (unknown)
+      throw invalidParams(`${id} has no argument "${unknown}". It has: ${Object.keys(accepted).join(', ') || 'none'}.`);
     const absent = Object.keys(accepted).find((name) => accepted[name]?.required && args[name] == null);
     if (absent) throw invalidParams(`${id} needs the argument "${absent}".`);
 

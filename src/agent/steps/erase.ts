@@ -65,7 +65,8 @@ export async function onErasableDisks(context: StepContext, title: string, work:
   }
 
   // What is on an array can be found only while it runs, and erasing its disks ends it.
-  for (const array of chosen.filter((disk) => !physical.includes(disk))) await attempt(array, (disk) => eraseMetadataOf(context, disk));
+  for (const array of chosen.filter((disk) => !physical.includes(disk)))
+    await attempt(array, (disk) => eraseMetadataOf(context, disk));
   const limiter = createLimiter(countParam(node.driver_internal_info, 'disk_erasure_concurrency', 0) || Infinity);
   await Promise.all(physical.map((disk) => limiter.run(() => attempt(disk, work))));
   signal.throwIfAborted();

@@ -2,11 +2,11 @@
 import { randomUUID } from 'node:crypto';
 import type { JsonObject } from '../../base/json.ts';
 import { formatBytes } from '../../base/text.ts';
-import { type Partition, type PartitionTable, partitionTypes } from '../../wire/partition-table.ts';
+import { hasType, type Partition, type PartitionTable } from '../../wire/partition-table.ts';
 import type { StepContext } from '../context.ts';
 import { readTable, withDisk, writeTable } from '../disk/access.ts';
 import { wipeMetadata, wipeRegion } from '../disk/metadata.ts';
-import { bootPartitions, type PlannedArray, planArrays } from '../disk/raid-plan.ts';
+import { arrayModel, bootPartitions, type PlannedArray, planArrays } from '../disk/raid-plan.ts';
 import { describeDisk, protectedDisks, rootVolumeName } from '../disk/selection.ts';
 import { invalidParams } from '../errors.ts';
 import type { Disk } from '../host.ts';
@@ -16,7 +16,9 @@ const isOwnDisk = (disk: Disk): boolean => disk.attachment === 'local' && !disk.
 
 const partitionsFor = (disk: Disk, arrays: PlannedArray[]): Partition[] => [
   ...bootPartitions,
-  ...arrays.flatMap(({ members }) => members.filter((member) => member.disk === disk).map(({ partition }) => partition)),
+  ...arrays.flatMap(({ members }) =>
+    members.filter((member) => member.disk === disk).map(({ partition }) => partition),
+  ),
 ];
 
 const same = (a: Partition, b: Partition): boolean =>
@@ -31,7 +33,11 @@ async function plan({ host, node, signal }: StepContext, config: JsonObject) {
   return { disks, kept, arrays: planArrays(config, usable) };
 }
 
-async function build(context: StepContext, config: JsonObject, wanted: (array: PlannedArray) => boolean): Promise<void> {
+async function build(
+  context: StepContext,
+  config: JsonObject,
+  wanted: (array: PlannedArray) => boolean,
+): Promise<void> {
   const { host, signal, outcome } = context;
   const { disks, kept, arrays } = await plan(context, config);
   const exists = ({ name }: PlannedArray): boolean => disks.some((disk) => disk.array?.volumeName === name);
@@ -44,8 +50,15 @@ async function build(context: StepContext, config: JsonObject, wanted: (array: P
     const table = found?.label === 'gpt' ? found : { label: 'gpt' as const, id: randomUUID(), partitions: [] };
     const has = (array: PlannedArray): boolean =>
       partitionsFor(disk, [array]).every((planned) => table.partitions.some((each) => same(each, planned)));
-    const foreign = found?.partitions.some((each) => !partitionsFor(disk, arrays).some((planned) => same(each, planned)));
-    if (foreign || !arrays.filter(exists).every((array) => partitionsFor(disk, [array]).length === bootPartitions.length || has(array)))
+    const foreign = found?.partitions.some(
+      (each) => !partitionsFor(disk, arrays).some((planned) => same(each, planned)),
+    );
+    if (
+      foreign ||
+      !arrays
+        .filter(exists)
+        .every((array) => partitionsFor(disk, [array]).length === bootPartitions.length || has(array))
+    )
       throw new Error(
         `${describeDisk(disk)} has other partitions than this RAID configuration needs. ` +
           'Run raid.delete_configuration and deploy.erase_devices_metadata first.',
@@ -56,7 +69,9 @@ async function build(context: StepContext, config: JsonObject, wanted: (array: P
   }
 
   for (const [disk, table] of tables) {
-    const added = partitionsFor(disk, missing).filter((planned) => !table.partitions.some((each) => same(each, planned)));
+    const added = partitionsFor(disk, missing).filter(
+      (planned) => !table.partitions.some((each) => same(each, planned)),
+    );
     await withDisk(context, disk, async (open) => {
       if (table.partitions.length === 0) await wipeMetadata(open);
       for (const partition of added) await wipeRegion(open, partition);
@@ -67,7 +82,9 @@ async function build(context: StepContext, config: JsonObject, wanted: (array: P
   for (const array of missing) {
     await host.createArray(array, signal);
     const members = array.members.map(({ disk }) => disk.name).join(', ');
-    outcome.history.push(`Created the RAID ${array.level} volume ${array.name} of ${formatBytes(array.bytes)} on ${members}.`);
+    outcome.history.push(
+      `Created the RAID ${array.level} volume ${array.name} of ${formatBytes(array.bytes)} on ${members}.`,
+    );
   }
   // A new array shows whatever its disks held before.
   for (const disk of await host.disks(signal))
@@ -82,12 +99,9 @@ async function build(context: StepContext, config: JsonObject, wanted: (array: P
   outcome.node = { raid_config: { logical_disks }, root_device: namedRoot && { model: arrayModel(namedRoot.name) } };
 }
 
-/** What an array's `model` is, so that a hint can name it whichever device number it gets. */
-export const arrayModel = (volumeName: string): string => `Software RAID ${volumeName}`;
-
 export async function createRaid(context: StepContext): Promise<void> {
   const { args, node } = context;
-  if (!node.target_raid_config.logical_disks) throw invalidParams("The node has no target_raid_config. Set it first.");
+  if (!node.target_raid_config.logical_disks) throw invalidParams('The node has no target_raid_config. Set it first.');
   const root = flagParam(args, 'create_root_volume', true);
   const others = flagParam(args, 'create_nonroot_volumes', true);
   await build(context, node.target_raid_config, (array) => (array.root ? root : others));
@@ -99,13 +113,14 @@ export async function deleteRaid(context: StepContext): Promise<void> {
   const kept = protectedDisks(disks, node);
   const arrays = disks.filter((disk) => disk.array && disk.attachment === 'local');
   for (const array of arrays) {
-    if (kept.has(array)) outcome.history.push(`Kept the array ${array.name}: properties.skip_block_devices protects it.`);
+    if (kept.has(array))
+      outcome.history.push(`Kept the array ${array.name}: properties.skip_block_devices protects it.`);
     else await withDisk(context, array, wipeMetadata);
   }
   for (const disk of disks.filter((each) => isOwnDisk(each) && !kept.has(each))) {
     // The partition type also finds the remains of an array that no longer starts.
     const partitions = (await withDisk(context, disk, readTable))?.partitions ?? [];
-    const marked = partitions.some(({ type }) => Object.values<string>(partitionTypes.raid).includes(type));
+    const marked = partitions.some((partition) => hasType(partition, 'raid'));
     if (!marked && !arrays.some(({ array }) => array?.members.includes(disk.name))) continue;
     await host.release(disk, signal);
     await withDisk(context, disk, wipeMetadata);

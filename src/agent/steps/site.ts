@@ -20,7 +20,8 @@ async function runProgram(program: string, phase: AgentPhase, context: StepConte
 }
 
 async function loadStep(folder: string, name: string, phase: AgentPhase, signal: AbortSignal): Promise<RunnableStep[]> {
-  if (!new RegExp(`^${siteStepPrefix}\\w+$`).test(name)) throw new Error(`its name must be like ${siteStepPrefix}my_step.`);
+  if (!new RegExp(`^${siteStepPrefix}\\w+$`).test(name))
+    throw new Error(`its name must be like ${siteStepPrefix}my_step.`);
   const description: unknown = JSON.parse(await readFile(join(folder, `${name}.json`), { encoding: 'utf8', signal }));
   if (!isObject(description)) throw new Error('it must be a JSON object.');
   const priorities = objectParam(description, 'priority');
@@ -48,7 +49,9 @@ export async function loadSiteSteps(
   signal: AbortSignal,
 ): Promise<RunnableStep[]> {
   if (!folder) return [];
-  const files = await readdir(folder).catch((error: unknown) => (codeOf(error) === 'ENOENT' ? [] : Promise.reject(error)));
+  const files = await readdir(folder).catch((error: unknown) =>
+    codeOf(error) === 'ENOENT' ? [] : Promise.reject(error),
+  );
   const steps: RunnableStep[] = [];
   for (const file of files.filter((each) => each.endsWith('.json')).sort()) {
     try {

@@ -1,0 +1,96 @@
+// Makes a written disk boot: a boot loader where the image brings none for this disk, and the UEFI boot entry.
+import type { JsonObject } from '../../base/json.ts';
+import { run } from '../../base/spawn.ts';
+import { messageOf } from '../../base/text.ts';
+import { hasType, type Partition } from '../../wire/partition-table.ts';
+import type { CommandContext } from '../context.ts';
+import { readTable, withDisk } from '../disk/access.ts';
+import type { Disk } from '../host.ts';
+import { choiceParam } from '../params.ts';
+import { writtenImage } from './deployment.ts';
+
+const entryLabel = 'Wrought';
+const suffix = process.arch === 'arm64' ? 'aa64' : 'x64';
+
+/** Best first. Shim is needed for Secure Boot, and a vendor's own folder is the one that its updates keep fresh. */
+const loaderPatterns = [
+  `(?!boot/)[^/]+/shim${suffix}`,
+  `microsoft/boot/bootmgfw`,
+  `(?!boot/)[^/]+/grub${suffix}`,
+  `systemd/systemd-boot${suffix}`,
+  `boot/boot${suffix}`,
+].map((path) => new RegExp(`^/efi/${path}\\.efi$`, 'i'));
+
+async function findLoader(
+  { boot, signal }: CommandContext,
+  disk: Disk,
+  partition: Partition,
+): Promise<string | undefined> {
+  try {
+    const { stdout } = await run('mdir', ['-/', '-b', '-a', '-i', `${disk.path}@@${partition.start}`, '::/EFI'], {
+      signal,
+      env: { MTOOLS_SKIP_CHECK: '1' },
+    });
+    const files = stdout.split('\n').map((line) => line.replace(/^::/, ''));
+    return loaderPatterns.flatMap((pattern) => files.filter((file) => pattern.test(file)))[0]?.replaceAll('/', '\\');
+  } catch (error) {
+    signal.throwIfAborted();
+    boot.log.warn({ disk: disk.name, error: messageOf(error) }, 'The EFI partition could not be listed');
+    return undefined;
+  }
+}
+
+/** Leaves one entry for each boot disk, however many deploys came before. */
+async function setBootEntries(context: CommandContext, bootDisks: Disk[]): Promise<void> {
+  const { host, boot, signal } = context;
+  const wanted: { disk: Disk; partition: Partition; loader: string }[] = [];
+  for (const disk of bootDisks) {
+    const partition = (await withDisk(context, disk, readTable))?.partitions.find((each) => hasType(each, 'efi'));
+    const loader = partition && (await findLoader(context, disk, partition));
+    if (loader) wanted.push({ disk, partition, loader });
+    else boot.log.warn({ disk: disk.name }, 'No UEFI boot loader was found, so no boot entry is made');
+  }
+  for (const { id, label, devicePath } of await host.firmware.bootEntries(signal)) {
+    const path = devicePath.toLowerCase();
+    const repeats = wanted.some(
+      ({ partition, loader }) => partition.uuid && path.includes(partition.uuid) && path.includes(loader.toLowerCase()),
+    );
+    if (repeats || label.replace(/ \d+$/, '') === entryLabel) await host.firmware.removeBootEntry(id, signal);
+  }
+  for (const [index, { disk, partition, loader }] of [...wanted.entries()].reverse())
+    await host.firmware.addBootEntry(
+      index === 0 ? entryLabel : `${entryLabel} ${index + 1}`,
+      disk,
+      partition,
+      loader,
+      signal,
+    );
+}
+
+async function makeBootable(context: CommandContext): Promise<void> {
+  const { host, boot, signal } = context;
+  const written = writtenImage(boot);
+  const { disk } = written;
+  const members = disk.array?.members;
+  const bootDisks = members ? (await host.disks(signal)).filter(({ name }) => members.includes(name)) : [disk];
+  if (written.needsBootLoader) await host.installBootLoader(disk, bootDisks, signal);
+  written.needsBootLoader = false;
+  if (host.bootMode === 'uefi') await setBootEntries(context, bootDisks);
+  await host.sync(signal);
+}
+
+/** The service can't tell that a whole-disk image went to an array, which no firmware reads, so this is not left to it. */
+export async function bootFromArray(context: CommandContext): Promise<void> {
+  if (writtenImage(context.boot).disk.array) await makeBootable(context);
+}
+
+export async function installBootLoader(params: JsonObject, context: CommandContext): Promise<void> {
+  const { bootMode } = context.host;
+  const target = choiceParam(params, 'target_boot_mode', ['uefi', 'bios'], bootMode);
+  if (target !== bootMode && writtenImage(context.boot).needsBootLoader)
+    throw new Error(
+      `The node is to boot in ${target} mode, but the machine booted the agent in ${bootMode} mode. ` +
+        'Correct the capability boot_mode, or the firmware setting.',
+    );
+  await makeBootable(context);
+}

@@ -1,0 +1,65 @@
+// The iSCSI deploy: the agent prepares and finishes the disk, and a conductor writes the image in between.
+import type { JsonObject } from '../../base/json.ts';
+import type { IscsiTarget } from '../../wire/deploy.ts';
+import type { Boot, CommandContext } from '../context.ts';
+import { withDisk } from '../disk/access.ts';
+import { invalidParams } from '../errors.ts';
+import { countParam, nodeParam, objectParam, textParam } from '../params.ts';
+import { bootFromArray } from './boot-loader.ts';
+import { abandonDeployment, type Deployment, finishDeployment, planDeployment } from './deployment.ts';
+
+function wordParam(params: JsonObject, name: string): string {
+  const value = textParam(params, name);
+  if (!/^[\w-][\w.:+=-]{0,222}$/.test(value))
+    throw invalidParams(`"${name}" may hold only letters, digits and the signs _ . : + = -.`);
+  return value;
+}
+
+async function closeTarget(boot: Boot): Promise<Deployment | undefined> {
+  const { iscsi } = boot;
+  await iscsi?.target.close();
+  boot.iscsi = undefined;
+  return iscsi?.deployment;
+}
+
+export async function startIscsiTarget(params: JsonObject, context: CommandContext): Promise<IscsiTarget> {
+  const { boot, host, signal, caller } = context;
+  const request = {
+    iqn: wordParam(params, 'iqn'),
+    port: countParam(params, 'portal_port', 3260),
+    initiatorAddress: caller,
+    chap: { username: wordParam(params, 'chap_username'), password: wordParam(params, 'chap_password') },
+  };
+  const info = objectParam(params, 'image_info');
+  await closeTarget(boot);
+  const deployment = await planDeployment(context, nodeParam(params), info, textParam(params, 'configdrive', ''));
+  const { disk, region } = deployment;
+  boot.written = undefined;
+  await host.release(disk, signal);
+  await withDisk(context, disk, (open) => deployment.prepare(open));
+  const target = await host.exportDisk(disk, request, signal);
+  boot.iscsi = { target, deployment };
+  return {
+    iscsi_target_iqn: request.iqn,
+    portal_port: target.port,
+    region: { start: region.start, size: region.size },
+  };
+}
+
+export async function finishIscsiTarget(_params: JsonObject, context: CommandContext): Promise<void> {
+  const deployment = await closeTarget(context.boot);
+  if (!deployment) throw invalidParams('No iSCSI target is open. Deploy again.');
+  try {
+    await finishDeployment(context, deployment);
+    await bootFromArray(context);
+    await context.host.sync(context.signal);
+  } catch (error) {
+    await abandonDeployment(context.boot, deployment);
+    throw error;
+  }
+}
+
+export async function stopIscsiTarget(_params: JsonObject, { boot }: CommandContext): Promise<void> {
+  const deployment = await closeTarget(boot);
+  if (deployment) await abandonDeployment(boot, deployment);
+}

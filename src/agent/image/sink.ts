@@ -1,0 +1,124 @@
+// Takes an image's bytes for one region of a disk. The start of the image, which is what makes a disk boot, is held
+// back until commit(); runs of zeros are left to the disk's own means.
+import { formatBytes } from '../../base/text.ts';
+import { isZero } from '../disk/access.ts';
+import type { Region } from '../disk/metadata.ts';
+import type { OpenDisk } from '../host.ts';
+
+export interface ImageSink {
+  /** Throws, with both sizes, if an image of this size does not fit. */
+  checkFits(bytes: number): void;
+  /** `bytes` is free again once this resolves. */
+  write(offset: number, bytes: Buffer): Promise<void>;
+  zero(offset: number, length: number): Promise<void>;
+  commit(): Promise<void>;
+  /** Resolves once nothing is being written, whether or not that worked. */
+  idle(): Promise<void>;
+}
+
+/** Holds partition tables and the superblocks of ext4, XFS and Btrfs. */
+const headBytes = 128 * 1024;
+const blockBytes = 64 * 1024;
+const mostAtOnce = 8;
+
+export const bothUnits = (bytes: number): string => `${formatBytes(bytes)} (${bytes} bytes)`;
+
+export function tooLarge(bytes: number, place: string, room: number, atLeast = ''): Error {
+  return new Error(`The image takes ${atLeast}${bothUnits(bytes)}, but ${place} has only ${bothUnits(room)}.`);
+}
+
+export function createImageSink(open: OpenDisk, region: Region, place: string): ImageSink {
+  const head = Buffer.alloc(Math.min(headBytes, region.size));
+  const free = [...open.buffers()];
+  const writing = new Set<Promise<void>>();
+  let failure: unknown;
+  let filling: { buffer: Buffer; offset: number; length: number } | undefined;
+  let zeros = { offset: 0, length: 0 };
+
+  function track(work: Promise<unknown>, buffer?: Buffer): void {
+    const tracked: Promise<void> = work
+      .catch((error: unknown) => (failure ??= error))
+      .then(() => {
+        writing.delete(tracked);
+        if (buffer) free.push(buffer);
+      });
+    writing.add(tracked);
+  }
+
+  async function waitUntil(ready: () => boolean): Promise<void> {
+    while (!failure && !ready()) await Promise.race(writing);
+    if (failure) throw failure;
+  }
+
+  function submitZeros(): void {
+    if (zeros.length > 0) track(open.zero(region.start + zeros.offset, zeros.length));
+    zeros = { offset: 0, length: 0 };
+  }
+
+  function addZeros(offset: number, length: number): void {
+    if (offset !== zeros.offset + zeros.length) submitZeros();
+    zeros = { offset: zeros.length > 0 ? zeros.offset : offset, length: zeros.length + length };
+  }
+
+  function submit(): void {
+    if (!filling) return;
+    const { buffer, offset, length } = filling;
+    filling = undefined;
+    const writes: Promise<void>[] = [];
+    let dataFrom = 0;
+    const writeUpTo = (end: number): void => {
+      if (end > dataFrom) writes.push(open.write(region.start + offset + dataFrom, buffer.subarray(dataFrom, end)));
+    };
+    for (let at = 0; at < length; at += blockBytes) {
+      const end = Math.min(length, at + blockBytes);
+      if (!isZero(buffer.subarray(at, end))) continue;
+      writeUpTo(at);
+      addZeros(offset + at, end - at);
+      dataFrom = end;
+    }
+    writeUpTo(length);
+    const settled = Promise.allSettled(writes).then(() => Promise.all(writes));
+    track(settled, buffer);
+  }
+
+  function checkEnd(end: number): void {
+    if (end > region.size) throw tooLarge(end, place, region.size, 'at least ');
+  }
+
+  return {
+    checkFits(bytes) {
+      if (bytes > region.size) throw tooLarge(bytes, place, region.size);
+    },
+    async write(offset, bytes) {
+      checkEnd(offset + bytes.length);
+      let done = offset < head.length ? bytes.copy(head, offset) : 0;
+      while (done < bytes.length) {
+        if (filling && filling.offset + filling.length !== offset + done) submit();
+        if (!filling) {
+          await waitUntil(() => free.length > 0 && writing.size < mostAtOnce);
+          filling = { buffer: free.pop() as Buffer, offset: offset + done, length: 0 };
+        }
+        const copied = bytes.copy(filling.buffer, filling.length, done);
+        done += copied;
+        filling.length += copied;
+        if (filling.length === filling.buffer.length) submit();
+      }
+    },
+    async zero(offset, length) {
+      checkEnd(offset + length);
+      const from = Math.max(offset, head.length);
+      if (offset + length > from) addZeros(from, offset + length - from);
+      await waitUntil(() => writing.size < mostAtOnce);
+    },
+    async commit() {
+      submit();
+      submitZeros();
+      await waitUntil(() => writing.size === 0);
+      await open.flush();
+      await open.write(region.start, head);
+    },
+    async idle() {
+      await Promise.all(writing);
+    },
+  };
+}

@@ -1,0 +1,103 @@
+// Downloads an image into a sink: hashed as it arrives, unpacked, and decoded if it is a qcow2.
+import { createHash } from 'node:crypto';
+import { rootCertificates } from 'node:tls';
+import { type DownloadOptions, openDownload } from '../../base/download.ts';
+import type { JsonObject } from '../../base/json.ts';
+import { formatBytes } from '../../base/text.ts';
+import { type Chunks, peek, sniffPacking, unpack } from '../../base/unpack.ts';
+import { imageHeadBytes, inspectImage, parseQcow2Header } from '../../wire/image-format.ts';
+import type { CommandContext } from '../context.ts';
+import { invalidParams } from '../errors.ts';
+import { choiceParam, objectParam, textParam, textsParam } from '../params.ts';
+import { createQcow2Decoder, type Qcow2Decoder } from './qcow2.ts';
+import type { ImageSink } from './sink.ts';
+
+export interface ImageSource {
+  url: string;
+  declaredFormat: string | null;
+  algorithm: string;
+  checksum: string;
+  download: DownloadOptions;
+}
+
+export function trustOf({ boot, signal }: CommandContext): DownloadOptions {
+  return { signal, ca: boot.ca && [...rootCertificates, boot.ca].join('\n') };
+}
+
+export function imageSourceOf(info: JsonObject, context: CommandContext): ImageSource {
+  const [url] = textsParam(info, 'urls');
+  if (!url) throw invalidParams('"urls" must name the image.');
+  const proxies = objectParam(info, 'proxies', {});
+  const optional = (from: JsonObject, name: string): string | undefined => textParam(from, name, '') || undefined;
+  return {
+    url,
+    declaredFormat: optional(info, 'disk_format') ?? null,
+    algorithm: choiceParam(info, 'os_hash_algo', ['md5', 'sha1', 'sha224', 'sha256', 'sha384', 'sha512']),
+    checksum: textParam(info, 'os_hash_value').toLowerCase(),
+    download: {
+      ...trustOf(context),
+      name: 'the image',
+      rules: { allowed: textsParam(info, 'allowed_hosts', []), denied: textsParam(info, 'denied_hosts', []) },
+      proxies: {
+        http: optional(proxies, 'http'),
+        https: optional(proxies, 'https'),
+        noProxy: optional(info, 'no_proxy'),
+      },
+    },
+  };
+}
+
+async function copyRaw(chunks: Chunks, sink: ImageSink): Promise<void> {
+  let offset = 0;
+  for await (const chunk of chunks) {
+    await sink.write(offset, chunk);
+    offset += chunk.length;
+  }
+}
+
+/** `ready` is called once the image is known to be usable, before the first write. */
+export async function streamImage(
+  source: ImageSource,
+  sink: ImageSink,
+  { signal, progress }: CommandContext,
+  ready: () => Promise<void>,
+): Promise<void> {
+  let decoder: Qcow2Decoder | undefined;
+  do {
+    const download = await openDownload(source.url, source.download);
+    const hash = createHash(source.algorithm);
+    let received = 0;
+    async function* hashed(): Chunks {
+      for await (const chunk of download.chunks) {
+        hash.update(chunk);
+        if (received % 2 ** 22 < chunk.length)
+          progress(`Writing the image: ${formatBytes(received)}`, download.size ? received / download.size : undefined);
+        received += chunk.length;
+        yield chunk;
+      }
+    }
+    const packed = await peek(hashed(), imageHeadBytes);
+    const unpacked = unpack(packed.chunks, signal)[Symbol.asyncIterator]();
+    try {
+      const { head, chunks } = await peek({ [Symbol.asyncIterator]: () => unpacked }, imageHeadBytes);
+      if (!decoder) {
+        if (head.length === 0) throw new Error('The image is empty.');
+        if (sniffPacking(head)) throw new Error('The image is packed twice. Pack it once.');
+        const { format, virtualSize } = inspectImage(head, source.declaredFormat);
+        sink.checkFits(virtualSize ?? (sniffPacking(packed.head) ? 0 : (download.size ?? 0)));
+        if (format === 'qcow2') decoder = createQcow2Decoder(parseQcow2Header(head), sink);
+        await ready();
+      }
+      await (decoder ? decoder.pass(chunks) : copyRaw(chunks, sink));
+    } finally {
+      download.close();
+      await unpacked.return?.();
+    }
+    const actual = hash.digest('hex');
+    if (actual !== source.checksum)
+      throw new Error(
+        `The image's ${source.algorithm} checksum is ${actual}, but ${source.checksum} was expected. ` +
+          'Correct the checksum or the image.',
+      );
+  } while (decoder && !decoder.complete());
+}

@@ -1,0 +1,39 @@
+import type { StepContext } from '../context.ts';
+import { withDisk } from '../disk/access.ts';
+import { describeDisk } from '../disk/selection.ts';
+import { objectParam, textParam } from '../params.ts';
+import { bootFromArray } from './boot-loader.ts';
+import { abandonDeployment, finishDeployment, planDeployment } from './deployment.ts';
+import { createImageSink } from './sink.ts';
+import { imageSourceOf, streamImage } from './stream-image.ts';
+
+/** The disk is untouched until the image's start has been judged, and is left unbootable by any later failure. */
+export async function writeImage(context: StepContext): Promise<void> {
+  const { args, node, host, boot, signal, outcome } = context;
+  const info = objectParam(args, 'image_info');
+  const source = imageSourceOf(info, context);
+  const deployment = await planDeployment(context, node, info, textParam(args, 'configdrive', ''));
+  const { disk, region, place } = deployment;
+  let touched = false;
+  try {
+    await withDisk(context, disk, async (open) => {
+      const sink = createImageSink(open, region, place);
+      try {
+        await streamImage(source, sink, context, async () => {
+          touched = true;
+          await host.release(disk, signal);
+          await deployment.prepare(open);
+        });
+        await sink.commit();
+      } finally {
+        await sink.idle();
+      }
+    });
+    await finishDeployment(context, deployment);
+    await bootFromArray(context);
+  } catch (error) {
+    if (touched) await abandonDeployment(boot, deployment);
+    throw error;
+  }
+  outcome.history.push(`The image was written to ${describeDisk(disk)}.`);
+}

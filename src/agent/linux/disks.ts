@@ -1,0 +1,120 @@
+// Lists a machine's disks from sysfs and udev's records.
+import { open } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { arrayModel } from '../disk/raid-plan.ts';
+import type { Disk } from '../host.ts';
+import { fieldsOf, namesIn, targetOf, textAt } from './sysfs.ts';
+
+const notDisks = /^(loop|ram|zram|dm-|nbd|mmcblk\d+(boot|rpmb))/;
+const remoteTransports = ['fc', 'iscsi', 'nvme-fc', 'nvme-tcp', 'nvme-rdma', 'nvme-loop', 'srp'];
+/** What BMCs call the USB devices that they emulate. */
+const emulatedMedium = /virtual|vmedia|floppy|cd-?rom|vkvm|idrac|\bilo\b|\baten\b/i;
+
+const transportsByPath: readonly [RegExp, string][] = [
+  [/\/usb\d/, 'usb'],
+  [/\/rport-/, 'fc'],
+  [/\/session\d/, 'iscsi'],
+  [/\/host\d+\/port-\d+:\d+\/target/, 'srp'],
+  [/\/ata\d/, 'sata'],
+  [/\/end_device-/, 'sas'],
+  [/\/virtio\d+\/block\//, 'virtio'],
+];
+
+function transportOf(folder: string): string | null {
+  if (basename(folder).startsWith('nvme')) {
+    // With native multipath the parent is a subsystem, which holds the controllers.
+    const controllers = ['.', ...namesIn(folder, 'device').filter((name) => /^nvme\d+$/.test(name))];
+    const fabric = controllers.map((name) => textAt(folder, 'device', name, 'transport')).find(Boolean) ?? 'pcie';
+    return fabric === 'pcie' ? 'nvme' : `nvme-${fabric}`;
+  }
+  const path = targetOf(folder);
+  return transportsByPath.find(([pattern]) => pattern.test(path))?.[1] ?? null;
+}
+
+function attachmentOf(folder: string, tran: string | null, product: string): Disk['attachment'] {
+  const lockedMedium = textAt(folder, 'removable') === '1' && textAt(folder, 'ro') === '1';
+  if (/^(sr|fd)\d/.test(basename(folder)) || lockedMedium || (tran === 'usb' && emulatedMedium.test(product)))
+    return 'virtual-media';
+  return remoteTransports.includes(tran ?? '') ? 'remote' : 'local';
+}
+
+function describeDevice(root: string, name: string): Disk {
+  const folder = join(root, 'sys/block', name);
+  const udev = fieldsOf(textAt(root, 'run/udev/data', `b${textAt(folder, 'dev')}`), /^E:(\w+)=(.*)$/gm);
+  const device = (file: string): string => textAt(folder, 'device', file);
+  const tran = transportOf(folder);
+  const address = basename(targetOf(folder, 'device'));
+  const wwn = udev.get('ID_WWN') ?? (textAt(folder, 'wwid') || null);
+  const disk: Disk = {
+    name: `/dev/${name}`,
+    path: join(root, 'dev', name),
+    model: device('model'),
+    vendor: device('vendor') || null,
+    size: Number(textAt(folder, 'size')) * 512,
+    rotational: textAt(folder, 'queue/rotational') === '1',
+    serial:
+      udev.get('ID_SCSI_SERIAL') || udev.get('ID_SERIAL_SHORT') || device('serial') || textAt(folder, 'serial') || null,
+    wwn,
+    wwn_with_extension: udev.get('ID_WWN_WITH_EXTENSION') ?? wwn,
+    wwn_vendor_extension: udev.get('ID_WWN_VENDOR_EXTENSION') ?? null,
+    hctl: /^\d+(:\d+){3}$/.test(address) ? address : null,
+    by_path: udev.has('ID_PATH') ? `/dev/disk/by-path/${udev.get('ID_PATH')}` : null,
+    logical_sectors: Number(textAt(folder, 'queue/logical_block_size')) || 512,
+    physical_sectors: Number(textAt(folder, 'queue/physical_block_size')) || 512,
+    tran,
+    attachment: attachmentOf(folder, tran, `${device('vendor')} ${device('model')}`),
+    readOnly: textAt(folder, 'ro') === '1',
+  };
+  if (!name.startsWith('md')) return disk;
+  const diskUnder = (member: string): string => {
+    const path = targetOf(folder, 'slaves', member);
+    return `/dev/${basename(textAt(path, 'partition') ? dirname(path) : path)}`;
+  };
+  const volumeName = udev.get('MD_NAME')?.replace(/^.*:/, '') ?? null;
+  const members = [...new Set(namesIn(folder, 'slaves').map(diskUnder))];
+  return {
+    ...disk,
+    model: arrayModel(volumeName ?? name),
+    serial: udev.get('MD_UUID') ?? null,
+    array: { volumeName, members },
+  };
+}
+
+async function isReadable({ path }: Disk): Promise<boolean> {
+  try {
+    const file = await open(path, 'r');
+    return await file
+      .read(Buffer.alloc(512), 0, 512, 0)
+      .then(({ bytesRead }) => bytesRead > 0)
+      .finally(() => file.close());
+  } catch {
+    return false;
+  }
+}
+
+/** Cheap USB bridges give every disk behind them one identity, so only other disks can be paths to the same one. */
+const identityOf = (disk: Disk): string =>
+  disk.wwn_with_extension && disk.tran !== 'usb' ? `${disk.wwn_with_extension} ${disk.serial} ${disk.size}` : disk.name;
+
+/** Of several paths to one disk, the first that can be read stands for it. */
+export async function listDisks(root: string): Promise<Disk[]> {
+  const devices = namesIn(root, 'sys/block')
+    .filter((name) => !notDisks.test(name) && textAt(root, 'sys/block', name, 'hidden') !== '1')
+    .map((name) => describeDevice(root, name))
+    .filter(({ size }) => size > 0);
+  const disks: Disk[] = [];
+  const standsFor = new Map<string, Disk>();
+  for (const identity of new Set(devices.map(identityOf))) {
+    const paths = devices.filter((device) => identityOf(device) === identity);
+    const readable = paths.length > 1 ? await Promise.all(paths.map(isReadable)) : [];
+    const chosen = paths[Math.max(0, readable.indexOf(true))] as Disk;
+    disks.push({ ...chosen, otherNames: paths.filter((path) => path !== chosen).map(({ name }) => name) });
+    for (const { name } of paths) standsFor.set(name, chosen);
+  }
+  return disks.map((disk) => {
+    if (!disk.array) return disk;
+    const members = disk.array.members.flatMap((name) => standsFor.get(name) ?? []);
+    const attachment = members.some((member) => member.attachment === 'remote') ? 'remote' : 'local';
+    return { ...disk, attachment, array: { ...disk.array, members: members.map(({ name }) => name) } };
+  });
+}

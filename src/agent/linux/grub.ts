@@ -1,0 +1,194 @@
+// Installs GRUB for a partition image, or for an image on an array. The image's own tools come first, since its
+// updates will use them; an image without any gets the ramdisk's GRUB.
+import { appendFile, cp, mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { run } from '../../base/spawn.ts';
+import { hasType, type Partition } from '../../wire/partition-table.ts';
+import { readTable, withDisk } from '../disk/access.ts';
+import { probeFileSystem } from '../disk/file-system.ts';
+import { exists, resolveInside } from '../disk/mounted-paths.ts';
+import type { Disk, Host } from '../host.ts';
+import { dropCache, partitionDevice, whileMounted } from './devices.ts';
+
+interface Installation {
+  host: Host;
+  signal: AbortSignal;
+  disk: Disk;
+  /** Where the image's root is mounted. */
+  root: string;
+  rootUuid: string;
+}
+
+type Volume = Partition & { fileSystem: { type: string; uuid: string | null } };
+
+const efiTarget = process.arch === 'arm64' ? 'arm64-efi' : 'x86_64-efi';
+const inImage = { PATH: '/usr/sbin:/usr/bin:/sbin:/bin', GRUB_DISABLE_OS_PROBER: 'true' };
+
+async function firstPresent(root: string, paths: string[]): Promise<string | undefined> {
+  for (const path of paths) if (await exists(await resolveInside(root, path))) return path;
+  return undefined;
+}
+
+const imageTool = ({ root }: Installation, name: string): Promise<string | undefined> =>
+  firstPresent(
+    root,
+    ['/usr/sbin', '/sbin', '/usr/bin'].flatMap((folder) => [`${folder}/grub-${name}`, `${folder}/grub2-${name}`]),
+  );
+
+async function runInImage(
+  installation: Installation,
+  command: string[],
+  mounts = ['/dev', '/proc', '/sys', '/run/udev'],
+): Promise<void> {
+  const { root, signal } = installation;
+  const [next, ...rest] = mounts;
+  if (!next) {
+    await run('chroot', [root, ...command], { signal, env: inImage });
+    return;
+  }
+  const folder = await resolveInside(root, next);
+  await mkdir(folder, { recursive: true });
+  await whileMounted(['--bind', next], folder, signal, () => runInImage(installation, command, rest));
+}
+
+/** A menu for an image that has a kernel in /boot and no word on how to start it. */
+export function plainMenu(bootFiles: string[], rootUuid: string): string {
+  const numbered = (name: string): string => name.replace(/\d+/g, (digits) => digits.padStart(10, '0'));
+  const usable = bootFiles.filter((name) => /^[\w.+~-]+$/.test(name) && !/rescue|\.old$/.test(name));
+  const kernel = usable
+    .filter((name) => /^vmlinu[xz]/.test(name))
+    .sort((a, b) => (numbered(a) < numbered(b) ? 1 : -1))[0];
+  if (!kernel) throw new Error('The image has no kernel in /boot and no GRUB configuration, so it could not boot.');
+  const version = kernel.slice('vmlinuz'.length);
+  const initrd = usable.find((name) =>
+    ['initrd.img', 'initrd', 'initramfs'].some((stem) => [stem + version, `${stem + version}.img`].includes(name)),
+  );
+  return [
+    `search --no-floppy --fs-uuid --set=root ${rootUuid}`,
+    `linux /boot/${kernel} root=UUID=${rootUuid} ro console=tty0 console=ttyS0,115200`,
+    ...(initrd ? [`initrd /boot/${initrd}`] : []),
+    'boot\n',
+  ].join('\n');
+}
+
+async function writeMenu(installation: Installation): Promise<void> {
+  const { root, rootUuid } = installation;
+  const generator = await imageTool(installation, 'mkconfig');
+  const folder = generator?.includes('grub2-') ? '/boot/grub2' : '/boot/grub';
+  await mkdir(await resolveInside(root, folder), { recursive: true });
+  if (generator) return runInImage(installation, [generator, '-o', `${folder}/grub.cfg`]);
+  const menu = await resolveInside(root, `${folder}/grub.cfg`);
+  if (!(await exists(menu)))
+    await writeFile(menu, plainMenu(await readdir(await resolveInside(root, '/boot')), rootUuid));
+}
+
+/** Whether the image's own installer did it. */
+async function installFromImage(installation: Installation, target: string, args: string[]): Promise<boolean> {
+  const tool = await imageTool(installation, 'install');
+  const modules = await firstPresent(installation.root, [`/usr/lib/grub/${target}`, `/usr/share/grub2/${target}`]);
+  if (!tool || !modules) return false;
+  await runInImage(installation, [tool, `--target=${target}`, ...args]);
+  return true;
+}
+
+async function installFromRamdisk({ root, signal }: Installation, target: string, args: string[]): Promise<void> {
+  const folder = `--boot-directory=${await resolveInside(root, '/boot')}`;
+  await run('grub-install', [`--target=${target}`, folder, '--locales=', '--fonts=', '--themes=', ...args], { signal });
+  if (!(await firstPresent(root, ['/boot/grub/grub.cfg'])) && (await firstPresent(root, ['/boot/grub2/grub.cfg'])))
+    await writeFile(await resolveInside(root, '/boot/grub/grub.cfg'), 'configfile $prefix/../grub2/grub.cfg\n');
+}
+
+async function installForBios(installation: Installation, bootDisk: Disk): Promise<void> {
+  if (!(await installFromImage(installation, 'i386-pc', [bootDisk.path])))
+    await installFromRamdisk(installation, 'i386-pc', [bootDisk.path]);
+}
+
+async function volumesOf({ host, signal }: Pick<Installation, 'host' | 'signal'>, disk: Disk): Promise<Volume[]> {
+  return withDisk({ host, signal }, disk, async (open) => {
+    const volumes: Volume[] = [];
+    for (const partition of (await readTable(open))?.partitions ?? []) {
+      const fileSystem = await probeFileSystem(open, partition);
+      if (fileSystem) volumes.push({ ...partition, fileSystem });
+    }
+    return volumes;
+  });
+}
+
+/** `shipped` is a copy of the EFI files that came with the image. */
+async function installForUefi(installation: Installation, bootDisk: Disk, shipped: string): Promise<void> {
+  const { host, signal, root, disk } = installation;
+  const table = await withDisk(installation, bootDisk, readTable);
+  const partition = table?.partitions.find((each) => hasType(each, 'efi'));
+  if (!partition) throw new Error(`${bootDisk.name} has no EFI partition. Delete the RAID and create it again.`);
+  if (disk.array) await host.format(bootDisk, partition, 'vfat', 'EFI', signal);
+  const folder = await resolveInside(root, '/boot/efi');
+  await mkdir(folder, { recursive: true });
+  await whileMounted([await partitionDevice(bootDisk, partition, signal)], folder, signal, async () => {
+    await run('cp', ['-r', '--dereference', `${shipped}/.`, folder], { signal });
+    const signed = (await readdir(shipped, { recursive: true })).some((name) => /shim\w*\.efi$/i.test(name));
+    // Red Hat's installer refuses UEFI, where its signed files need only be copied.
+    if (signed && !(await imageTool(installation, 'install'))?.includes('/grub-')) return;
+    if (await installFromImage(installation, efiTarget, ['--efi-directory=/boot/efi', '--no-nvram'])) return;
+    if (signed) return;
+    // Loaders that the image brought may not find their files on this disk, and must not be preferred.
+    await rm(join(folder, 'EFI'), { recursive: true, force: true });
+    await installFromRamdisk(installation, efiTarget, [`--efi-directory=${folder}`, '--no-nvram', '--removable']);
+  });
+}
+
+async function addEfiToFstab(installation: Installation): Promise<void> {
+  const fstab = await resolveInside(installation.root, '/etc/fstab');
+  if (!(await exists(fstab)) || /\s\/boot\/efi\s/.test(await readFile(fstab, 'utf8'))) return;
+  const efi = (await volumesOf(installation, installation.disk)).find((volume) => hasType(volume, 'efi'));
+  if (efi) await appendFile(fstab, `\nUUID=${efi.fileSystem.uuid} /boot/efi vfat umask=0077,nofail 0 1\n`);
+}
+
+async function install(installation: Installation, bootDisks: Disk[], imageEfi: Volume | undefined): Promise<void> {
+  const { host, signal, root, disk } = installation;
+  await writeMenu(installation);
+  if (host.bootMode === 'bios') {
+    for (const bootDisk of bootDisks) await installForBios(installation, bootDisk);
+    return;
+  }
+  const shipped = await mkdtemp('/run/wrought-efi-');
+  const keep = async (from: string): Promise<void> =>
+    (await exists(from)) ? cp(from, shipped, { recursive: true }) : undefined;
+  try {
+    await keep(await resolveInside(root, '/boot/efi'));
+    if (disk.array && imageEfi) await host.withMounted(disk, imageEfi, signal, keep);
+    for (const bootDisk of bootDisks) await installForUefi(installation, bootDisk, shipped);
+    await addEfiToFstab(installation);
+  } finally {
+    await rm(shipped, { recursive: true, force: true });
+  }
+}
+
+export async function installGrub(host: Host, disk: Disk, bootDisks: Disk[], signal: AbortSignal): Promise<void> {
+  const volumes = await volumesOf({ host, signal }, disk);
+  // Last first: a partition image's root comes after the ephemeral data, which may look like anything.
+  const systems = volumes.filter(({ fileSystem }) => !['vfat', 'iso9660'].includes(fileSystem.type)).reverse();
+  async function holding(candidates: Volume[], paths: string[]): Promise<Volume | undefined> {
+    for (const volume of candidates)
+      if (await host.withMounted(disk, volume, signal, (folder) => firstPresent(folder, paths))) return volume;
+    return undefined;
+  }
+  const rootVolume = systems.length === 1 ? systems[0] : await holding(systems, ['/boot']);
+  if (!rootVolume)
+    throw new Error(`No file system on ${disk.name} has a /boot folder, so no boot loader can be installed.`);
+  const others = disk.array ? systems.filter((volume) => volume !== rootVolume) : [];
+  const bootVolume = await holding(others, ['/grub/grub.cfg', '/grub2/grub.cfg']);
+  const imageEfi = volumes.find((volume) => hasType(volume, 'efi'));
+
+  await host.withMounted(disk, rootVolume, signal, async (root) => {
+    const work = () =>
+      install({ host, signal, disk, root, rootUuid: rootVolume.fileSystem.uuid ?? '' }, bootDisks, imageEfi);
+    if (!bootVolume) return work();
+    return whileMounted(
+      [await partitionDevice(disk, bootVolume, signal)],
+      await resolveInside(root, '/boot'),
+      signal,
+      work,
+    );
+  });
+  for (const bootDisk of bootDisks) await dropCache(bootDisk, signal);
+}

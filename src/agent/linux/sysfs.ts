@@ -1,0 +1,27 @@
+// The kernel's small files. They are in memory, and one that is absent is an ordinary answer.
+import { readdirSync, readFileSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+
+function attempt<T>(read: () => T, fallback: T): T {
+  try {
+    return read();
+  } catch {
+    return fallback;
+  }
+}
+
+export const textAt = (...path: string[]): string => attempt(() => readFileSync(join(...path), 'utf8').trim(), '');
+
+export const targetOf = (...path: string[]): string => attempt(() => realpathSync.native(join(...path)), '');
+
+/** So that sdz comes before sdaa, and cpu2 before cpu10. */
+export const namesIn = (...path: string[]): string[] =>
+  attempt(() => readdirSync(join(...path)), []).sort((a, b) => a.length - b.length || (a < b ? -1 : 1));
+
+/** Lines such as `KEY=value`, by key. */
+export function fieldsOf(text: string, pattern = /^(\w+)=(.*)$/gm): Map<string, string> {
+  return new Map([...text.matchAll(pattern)].map(([, key = '', value = '']) => [key.trim(), value.trim()]));
+}
+
+/** Lines such as `Some key : value`, by key. */
+export const labelledFields = (text: string): Map<string, string> => fieldsOf(text, /^([^:\n]+):(.*)$/gm);
