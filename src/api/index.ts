@@ -5,7 +5,7 @@ import type { App } from '../services/app.ts';
 import { guardHostAndOrigin, type ListenerOptions } from './guards/index.ts';
 import { machineRoutes } from './ironic/machines.ts';
 import { ironicUrls } from './ironic/urls.ts';
-import { sendError } from './kit/errors.ts';
+import { refuseConnection, sendError } from './kit/errors.ts';
 import { limits } from './kit/limits.ts';
 import { mount } from './kit/mount.ts';
 import { routes } from './routes.ts';
@@ -35,6 +35,7 @@ export function createApi(
     rewriteUrl: ironicUrls(offered),
     genReqId: () => `req-${randomUUID()}`,
     frameworkErrors: (error, request, reply) => sendError(error, request, reply, app.log),
+    clientErrorHandler: refuseConnection,
     schemaController: { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } },
     ...(serverOptions as FastifyServerOptions),
   });

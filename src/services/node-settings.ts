@@ -4,9 +4,11 @@ import type { Validation } from '../interfaces/drivers.ts';
 import { Refusal } from '../model/errors.ts';
 import { interfaceKinds, type Node } from '../model/node.ts';
 import type { PolicyName } from '../model/policy.ts';
+import { resolveStep } from '../steps/requested-steps.ts';
 import { publicText } from '../store/history.ts';
 import { type NodeRequest, requireIdle, supported } from './management.ts';
 import { nodes } from './nodes.ts';
+import { templateSteps } from './planning.ts';
 
 async function edit(
   { app, caller, node }: NodeRequest,
@@ -38,13 +40,27 @@ export function setTargetRaid(request: NodeRequest, config: JsonObject): Promise
   });
 }
 
+/** Whether the traits that the instance asks for are the node's, and their templates' steps exist. */
+async function validateTemplates({ app, node }: NodeRequest): Promise<Validation> {
+  try {
+    for (const step of await templateSteps(app.store, node)) {
+      if (step.priority !== 0) resolveStep(node, app.settings, 'deploy', step);
+    }
+    return { result: true };
+  } catch (error) {
+    if (error instanceof Refusal && error.kind !== 'unavailable') return { result: false, reason: error.message };
+    throw error;
+  }
+}
+
 /** What each interface thinks of the node's settings. No BMC is asked. */
-export function validateNode({ app, node }: NodeRequest): Record<string, Validation> {
-  const results = interfaceKinds
-    .filter((kind) => kind !== 'vendor')
-    .map((kind): [string, Validation] => {
-      const { result, reason } = app.drivers.validate(node, kind);
-      return [kind, { result: result ?? false, reason: reason && publicText(node, reason) }];
-    });
-  return Object.fromEntries(results);
+export async function validateNode(request: NodeRequest): Promise<Record<string, Validation>> {
+  const { app, node } = request;
+  const results: Record<string, Validation> = {};
+  for (const kind of interfaceKinds.filter((each) => each !== 'vendor')) {
+    const own = app.drivers.validate(node, kind);
+    const { result, reason } = kind === 'deploy' && own.result ? await validateTemplates(request) : own;
+    results[kind] = { result: result ?? false, reason: reason && publicText(node, reason) };
+  }
+  return results;
 }

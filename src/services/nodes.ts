@@ -2,6 +2,7 @@ import { conflict, forbidden, invalid } from '../model/errors.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import { allowed, authorize } from '../model/policy.ts';
 import { runningStates } from '../model/states.ts';
+import { maybeSameSystem } from '../model/tenancy.ts';
 import type { Where } from '../store/filter.ts';
 import { addHistory } from '../store/history.ts';
 import { chassis } from './chassis.ts';
@@ -52,19 +53,10 @@ async function settle(work: Work, node: Partial<Node>, change: Partial<Node>): P
   return { ...change, ...derived };
 }
 
-/** What driver_info says of the system behind the BMC; nothing means "the only one". */
-function systemOf({ driver_info }: Node): string {
-  const { redfish_system_id, redfish_address, ipmi_target_address } = driver_info;
-  const named = [redfish_system_id, redfish_address].map((each) =>
-    typeof each === 'string' ? /\/Systems\/([^/]+)/i.exec(each)?.[1] : undefined,
-  );
-  return named.find(Boolean) ?? JSON.stringify(ipmi_target_address) ?? '';
-}
-
 async function warnOfTwins({ tx, caller }: Work, node: Node): Promise<void> {
   if (node.bmc_address === null) return;
   const neighbours = await tx.nodes.list({ where: { bmc_address: node.bmc_address, uuid: { not: node.uuid } } });
-  const twin = neighbours.find((each) => [systemOf(node), ''].includes(systemOf(each)) || systemOf(node) === '');
+  const twin = neighbours.find((each) => maybeSameSystem(each, node));
   if (!twin) return;
   const warn = (here: Node, other: Node): Promise<void> =>
     addHistory(tx, here, {
@@ -131,7 +123,10 @@ const records: Records<Node> = defineRecords({
   },
 
   async afterUpdate(work, before, after) {
-    if (before.bmc_address !== after.bmc_address || systemOf(before) !== systemOf(after)) {
+    if (
+      before.bmc_address !== after.bmc_address ||
+      before.driver_info.redfish_system_id !== after.driver_info.redfish_system_id
+    ) {
       await warnOfTwins(work, after);
     }
     if (before.maintenance === after.maintenance) return;

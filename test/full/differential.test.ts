@@ -1,15 +1,13 @@
 // Sends the same requests to Ironic and to Wrought. Set DIFFERENTIAL_SEEDS=1,2,3 to try other sequences.
+import { readFileSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { packagePath } from '../../src/base/package.ts';
 import { comparable, send } from '../support/differential/answers.ts';
-import {
-  collections,
-  createDice,
-  nextRequest,
-  peerVersion,
-  type Request,
-  type World,
-} from '../support/differential/requests.ts';
+import { createDice } from '../support/differential/dice.ts';
+import { differences, type Observed } from '../support/differential/differences.ts';
+import { nextRequest, peerVersion, type Request } from '../support/differential/requests.ts';
+import { collections, type World } from '../support/differential/shapes.ts';
 import { openPeer } from '../support/peer.ts';
 import { openService, type TestService } from '../support/service.ts';
 import { lacksPeer } from '../support/shared.ts';
@@ -21,7 +19,11 @@ const call = (url: string, method: string, path: string, body?: unknown) =>
   send(url, { version: peerVersion, method, path, body });
 
 async function listAll(url: string, collection: string): Promise<any[]> {
-  const { body } = await call(url, 'GET', `/v1/${collection}${collection === 'allocations' ? '' : '?detail=true'}`);
+  const { body } = await call(
+    url,
+    'GET',
+    `/v1/${collection}?${{ allocations: '', nodes: 'detail=true&include_children=true' }[collection] ?? 'detail=true'}`,
+  );
   return Object.values<any[]>(body)[0]!;
 }
 
@@ -57,7 +59,10 @@ describe.skipIf(lacksPeer())('against Ironic', () => {
   let service: TestService;
 
   beforeAll(async () => {
-    [peer, service] = await Promise.all([openPeer(), openService()]);
+    // Nothing may change a node but the requests. Ironic's own periodic writes also make SQLite fail its allocations.
+    const quiet = '[conductor]\nsync_power_state_interval = 0\nheartbeat_interval = 3000\nheartbeat_timeout = 9000\n';
+    peer = await openPeer(quiet);
+    service = await openService({ set: { 'conductor.sync_power_state_interval': 0 } });
   });
   afterEach(async () => {
     await Promise.all([empty(peer.url), empty(service.url)]);
@@ -94,5 +99,19 @@ describe.skipIf(lacksPeer())('against Ironic', () => {
       }
     }
     expect([...statuses]).toEqual(expect.arrayContaining([200, 201, 202, 204, 400, 404, 406, 409]));
+  });
+
+  test.for(differences)('differs as documented: $what', async ({ what, requests, look, ironic, wrought }) => {
+    async function observe(url: string): Promise<Observed> {
+      let last;
+      for (const request of requests) {
+        last = await send(url, request);
+        if (request !== requests.at(-1)) expect(last.status, JSON.stringify(last)).toBeLessThan(300);
+        await settle(url, request);
+      }
+      return look ? look(last!.body) : last!.status;
+    }
+    expect({ ironic: await observe(peer.url), wrought: await observe(service.url) }).toEqual({ ironic, wrought });
+    expect(readFileSync(packagePath('docs', 'compatibility.md'), 'utf8')).toContain(`| ${what} |`);
   });
 });

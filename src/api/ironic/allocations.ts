@@ -1,7 +1,7 @@
 import { Refusal } from '../../model/errors.ts';
+import type { Node } from '../../model/node.ts';
 import type { Allocation } from '../../model/resources.ts';
 import { allocations } from '../../services/allocations.ts';
-import type { NodeRequest } from '../../services/management.ts';
 import { nodes } from '../../services/nodes.ts';
 import { referenced } from '../../services/records.ts';
 import { listOf, nullable, oneOf, orElse, uuid, uuidOrName } from '../kit/kinds.ts';
@@ -10,11 +10,17 @@ import { filter } from './listing.ts';
 import { recordName, traitList } from './names.ts';
 import { nodeRoute } from './nodes.ts';
 import { defineResource } from './resource.ts';
-import type { IronicRoute } from './route.ts';
+import { type IronicCall, type IronicRoute, ironicRoute } from './route.ts';
 import { since } from './versions.ts';
 import { renderOne } from './view.ts';
 
 type Body = Partial<Allocation> & { node?: string };
+
+/** Here Ironic answers 400 for a missing node. A project gets 404, as for every node that it may not see. */
+function openNode({ app, caller }: IronicCall, identity: string): Promise<Node> {
+  const node = nodes.open(app.store, caller, identity);
+  return caller.project === null ? referenced('the node', node) : node;
+}
 
 const { routes, views } = defineResource<Allocation>({
   path: 'allocations',
@@ -39,9 +45,7 @@ const { routes, views } = defineResource<Allocation>({
     extra: field(dictionary, editable),
   },
   filters: {
-    node: filter(uuidOrName, async (identity, { app, caller }) => ({
-      node_uuid: (await referenced('node', nodes.open(app.store, caller, identity))).uuid,
-    })),
+    node: filter(uuidOrName, async (identity, call) => ({ node_uuid: (await openNode(call, identity)).uuid })),
   },
   toRecord: ({ node, ...allocation }: Body) => ({ ...allocation, node_uuid: node }),
   // The search is over already, but clients expect to be told of it by their next request.
@@ -49,34 +53,38 @@ const { routes, views } = defineResource<Allocation>({
     body.node ? allocation : { ...allocation, state: 'allocating', node_uuid: null, last_error: null },
 });
 
-function allocationOf({ node }: NodeRequest): string {
+function allocationOf(node: Node): string {
   if (node.allocation_uuid) return node.allocation_uuid;
   throw new Refusal('not-found', `Allocation for node ${node.name ?? node.uuid} was not found.`);
 }
 
-// The node need only be visible: the allocation has an owner of its own, and its use cases check that.
-const underNode = { path: '/v1/nodes/:node/allocation', policy: 'baremetal:node:get', since: 52 } as const;
+const underNode = { path: '/v1/nodes/:node/allocation', since: 52 } as const;
 
 export const allocationRoutes: IronicRoute[] = [
   ...routes,
-  nodeRoute({
+  ironicRoute({
     ...underNode,
     method: 'GET',
+    policy: 'baremetal:allocation:get',
+    ownerAware: true,
     summary: "Show a node's allocation",
     query: { fields: views.chosen },
     answer: views.schema,
     async handle(call) {
-      const allocation = await allocations.open(call.app.store, call.caller, allocationOf(call));
+      const node = await openNode(call, call.params.node);
+      const allocation = await allocations.open(call.app.store, call.caller, allocationOf(node));
       return renderOne(call.query.fields ?? views.full(call.version), allocation, call);
     },
   }),
   nodeRoute({
     ...underNode,
     method: 'DELETE',
+    // The allocation has an owner of its own, which its use case checks.
+    policy: 'baremetal:node:get',
     summary: "Delete a node's allocation",
     status: 204,
     async handle(call) {
-      await allocations.delete(call.app, call.caller, allocationOf(call));
+      await allocations.delete(call.app, call.caller, allocationOf(call.node));
     },
   }),
 ];

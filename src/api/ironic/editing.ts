@@ -1,5 +1,4 @@
 // From a request's body to a new record, or to a change of one.
-import { isDeepStrictEqual } from 'node:util';
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { mask, maskSecrets } from '../../base/redact.ts';
 import { clip } from '../../base/text.ts';
@@ -19,7 +18,10 @@ export function createBody<T>(fields: Fields<T>): Kind<Partial<T>> {
       .filter(([, each]) => each.create)
       .map(([name, each]) => [
         name,
-        { ...kindAt(since(each.since, each.kind), version), required: each.create === 'required' },
+        {
+          ...kindAt(since(each.since, each.kind, 'not-acceptable', ''), version),
+          required: each.create === 'required',
+        },
       ]);
     // On a new record, null asks for the default.
     const given = (values: object): object =>
@@ -34,10 +36,12 @@ function unmask(sent: Json | undefined, stored: Json | undefined): Json | undefi
   if (sent === mask) return stored;
   if (Array.isArray(sent) && Array.isArray(stored)) {
     // An item that was only moved keeps its own secrets.
-    const shown = maskSecrets(stored);
-    const origin = (item: Json, index: number): number =>
-      isDeepStrictEqual(item, shown[index]) ? index : shown.findIndex((each) => isDeepStrictEqual(each, item));
-    return sent.map((item, index) => unmask(item, stored[origin(item, index)] ?? stored[index]) ?? null);
+    const shown = stored.map((item) => JSON.stringify(maskSecrets(item)));
+    const places = new Map(shown.map((text, index) => [text, index]));
+    return sent.map((item, index) => {
+      const text = JSON.stringify(item);
+      return unmask(item, stored[shown[index] === text ? index : (places.get(text) ?? index)]) ?? null;
+    });
   }
   if (!isObject(sent) || !isObject(stored)) return sent;
   return Object.fromEntries(

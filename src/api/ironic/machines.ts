@@ -19,6 +19,22 @@ const inspectionData = shaped({
   },
 });
 
+const beat = {
+  method: 'POST',
+  summary: 'Report that an agent is alive',
+  policy: 'baremetal:node:ipa_heartbeat',
+  since: 22,
+  status: 202,
+} as const;
+const beatFields = {
+  callback_url: required(text(2000)),
+  agent_token: nullable(text(1000)),
+  agent_version: since(36, nullable(text()), 'invalid'),
+  agent_verify_ca: since(68, nullable(text(65_535)), 'invalid'),
+  agent_status: since(72, nullable(oneOf(['start', 'end', 'error'])), 'invalid'),
+  agent_status_message: since(72, nullable(text(65_535)), 'invalid'),
+};
+
 const inspectionCallback = 84;
 
 export const machineRoutes: IronicRoute[] = [
@@ -36,21 +52,16 @@ export const machineRoutes: IronicRoute[] = [
     },
   }),
   ironicRoute({
-    method: 'POST',
+    ...beat,
     path: '/v1/heartbeat/:node',
-    summary: 'Report that an agent is alive',
-    policy: 'baremetal:node:ipa_heartbeat',
-    since: 22,
-    body: datedRecord({
-      callback_url: required(text(2000)),
-      agent_token: nullable(text(1000)),
-      agent_version: since(36, nullable(text()), 'invalid'),
-      agent_verify_ca: since(68, nullable(text(65_535)), 'invalid'),
-      agent_status: since(72, nullable(oneOf(['start', 'end', 'error'])), 'invalid'),
-      agent_status_message: since(72, nullable(text(65_535)), 'invalid'),
-    }),
-    status: 202,
+    body: datedRecord(beatFields),
     handle: ({ app, params, body }) => heartbeat(app, uuidOrName.read(params.node, 'node'), body),
+  }),
+  ironicRoute({
+    ...beat,
+    path: '/v1/heartbeat',
+    body: datedRecord({ ...beatFields, node_ident: required(uuidOrName) }),
+    handle: ({ app, body }) => heartbeat(app, body.node_ident, body),
   }),
   ironicRoute({
     method: 'POST',

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../base/json.ts';
 import { mask, maskSecrets } from '../../base/redact.ts';
-import { type Fault, type InterfaceKind, interfaceKinds, type Node } from '../../model/node.ts';
+import { faults, type InterfaceKind, interfaceKinds, type Node } from '../../model/node.ts';
 import { allowed, type PolicyName } from '../../model/policy.ts';
 import { provisionStates } from '../../model/states.ts';
 import { conductorOf, liveConductors } from '../../services/conductors.ts';
@@ -67,13 +67,6 @@ const groupName = matching(/^[\w.-]*$/, 'a conductor group of letters, digits an
 export const conductorGroup = refine(groupName, (group) => group.toLowerCase());
 const offByDefault = orElse(flag, false);
 const state = oneOf(provisionStates);
-const faults: Fault[] = [
-  'power failure',
-  'clean failure',
-  'service failure',
-  'rescue abort failure',
-  'restored from backup',
-];
 const power = nullable(oneOf(['power on', 'power off']));
 
 export const nodeFields: Fields<Node> = {

@@ -74,7 +74,6 @@ const bios = viewsOf<BiosSetting>('biosSettings', {
   // Clients are typed for text, whatever the BMC's type is.
   value: field(optionalText(), {
     shown: 'brief',
-    reads: ['name'],
     show: ({ value }) => (value === null || typeof value === 'string' ? value : JSON.stringify(value)),
   }),
   ...Object.fromEntries(registryKeys.map((key) => [key, fromRegistry(key)])),

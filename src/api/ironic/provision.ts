@@ -28,7 +28,8 @@ const target = choiceSince<Target>({
   rescue: 38,
   unrescue: 38,
   deploy: 73,
-  undeploy: 73,
+  // Documented as new in 1.73, but Ironic takes it in every version.
+  undeploy: 1,
   unhold: 85,
   service: 87,
 });

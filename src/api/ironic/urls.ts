@@ -7,14 +7,19 @@ import { requestedVersion } from './versions.ts';
 const jsonSuffix = /^([^?]*)\.json\/?(?=\?|$)/;
 const suffixIsPartOfNames = 91;
 
-/** Bookmark links leave out `/v1`, and older versions allow `.json` at the end. */
+const nodeAtTheEnd = /^\/v1\/nodes(\/(?:states|management|maintenance|validate|vendor_passthru)(?:\/\w+)*)(\/[^/?]+)/;
+
+/**
+ * Bookmark links leave out `/v1`, some clients put the node last (`/nodes/states/console/NODE`), and older versions
+ * allow `.json` at the end.
+ */
 export function ironicUrls(routes: readonly Route[]): (request: IncomingMessage) => string {
   const collections = new Set(routes.flatMap(({ path }) => /^\/v1\/(\w+)/.exec(path)?.[1] ?? []));
   return ({ url = '/', headers }) => {
     const full = url.startsWith('/v1') || !collections.has(/^\/(\w+)/.exec(url)?.[1] ?? '') ? url : `/v1${url}`;
     const drops =
       full.includes('.json') && full.startsWith('/v1') && (requestedVersion(headers) ?? 0) < suffixIsPartOfNames;
-    return drops ? full.replace(jsonSuffix, '$1') : full;
+    return (drops ? full.replace(jsonSuffix, '$1') : full).replace(nodeAtTheEnd, '/v1/nodes$2$1');
   };
 }
 

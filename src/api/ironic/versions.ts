@@ -49,12 +49,12 @@ export function datedRecord<P extends Params>(params: P): Kind<Values<P>> {
   return dated((version) => record(paramsAt(params, version)));
 }
 
-/** Older versions refuse any value but null, which asks for nothing. */
-export function since<T>(first: number, kind: Kind<T>, refusal?: RefusalKind): Kind<T> {
+/** Older versions refuse any value but null and `nothing`, which ask for nothing. */
+export function since<T>(first: number, kind: Kind<T>, refusal?: RefusalKind, nothing: unknown = null): Kind<T> {
   const absent: Kind<T> = {
     schema: null,
     read(value, name) {
-      if (value !== null) throw tooNew(`"${name}"`, first, refusal);
+      if (value !== null && value !== nothing) throw tooNew(`"${name}"`, first, refusal);
       return undefined as T;
     },
   };

@@ -1,4 +1,6 @@
 // The one place where errors become HTTP.
+import { STATUS_CODES } from 'node:http';
+import type { Socket } from 'node:net';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from '../../base/log.ts';
 import { redactText } from '../../base/redact.ts';
@@ -38,18 +40,39 @@ function classify(error: unknown, request: FastifyRequest): [status: number, mes
   return status >= 400 && status < 500 ? [status, messageOf(error)] : undefined;
 }
 
-/** Ironic's envelope: JSON text inside JSON. */
+/** Ironic's: JSON text inside JSON. */
+function envelope(status: number, message: string): object {
+  const faultcode = status < 500 ? 'Client' : 'Server';
+  return {
+    error_message: JSON.stringify({ faultcode, faultstring: redactText(clip(message, 4096)), debuginfo: null }),
+  };
+}
+
 export function sendError(error: unknown, request: FastifyRequest, reply: FastifyReply, log: Logger): void {
   const known = classify(error, request);
   if (!known) log.error({ err: error, request: request.id, route: request.routeOptions.url }, 'A request failed');
   const [status, message] = known ?? [500, `The service failed. Its log has the cause, under ${request.id}.`];
   if (error instanceof Refusal && error.retryAfterSeconds) reply.header('retry-after', error.retryAfterSeconds);
-  const fault = {
-    faultcode: status < 500 ? 'Client' : 'Server',
-    faultstring: redactText(clip(message, 4096)),
-    debuginfo: null,
-  };
-  sendJson(reply.code(status), { error_message: JSON.stringify(fault) });
+  sendJson(reply.code(status), envelope(status, message));
+}
+
+const brokenRequests: Record<string, [status: number, message: string]> = {
+  HPE_HEADER_OVERFLOW: [431, 'The URL and headers are longer than 16 KiB.'],
+  ERR_HTTP_REQUEST_TIMEOUT: [408, 'The request did not arrive in time.'],
+};
+
+/** For what fails before there is a request. The client must learn that the connection ends, or its next call dies. */
+export function refuseConnection(error: Error, socket: Socket): void {
+  if (!socket.writable) return void socket.destroy();
+  const [status, message] = brokenRequests[codeOf(error) ?? ''] ?? [400, 'This is not a valid HTTP request.'];
+  const body = JSON.stringify(envelope(status, message));
+  const head = [
+    `HTTP/1.1 ${status} ${STATUS_CODES[status]}`,
+    'Connection: close',
+    'Content-Type: application/json',
+    `Content-Length: ${Buffer.byteLength(body)}`,
+  ];
+  socket.end(`${head.join('\r\n')}\r\n\r\n${body}`, () => socket.destroy());
 }
 
 /** As bytes, because Fastify adds a charset to the type of a string, and some clients compare the type whole. */

@@ -26,7 +26,8 @@ const operations = listOf(
   refine(operation, ({ op, path, value }, name): PatchOperation => {
     if (value === undefined && op !== 'remove') throw invalid(`${name} needs a "value" to ${op} at ${path}.`);
     const [, field = '', ...keys] = path.split('/').map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
-    if (keys.includes('__proto__')) throw invalid(`${path} uses the reserved key __proto__. Choose another.`);
+    if ([field, ...keys].includes('__proto__'))
+      throw invalid(`${path} uses the reserved key __proto__. Choose another.`);
     return { op, path, field, keys, value: value ?? null };
   }),
   0,
@@ -39,27 +40,38 @@ function failure({ op, path }: PatchOperation, reason: string): Refusal {
   return invalid(`Couldn't apply patch (${op} ${clip(path, 200)}). Reason: ${reason}.`);
 }
 
-/** Returns a changed copy of `parent`, which shares whatever the operation leaves alone. */
-function change(parent: Json | undefined, [key = '', ...below]: string[], patch: PatchOperation): Json {
-  const inserts = below.length === 0 && patch.op === 'add';
-  const removes = below.length === 0 && patch.op === 'remove';
-  const next = (old: Json | undefined): Json => (below.length === 0 ? patch.value : change(old, below, patch));
-  if (Array.isArray(parent)) {
-    const index = key === '-' ? parent.length : /^(0|[1-9]\d*)$/.test(key) ? Number(key) : Number.NaN;
-    if (!(index < parent.length + Number(inserts))) throw failure(patch, `the list has no item "${clip(key, 100)}"`);
-    return removes ? parent.toSpliced(index, 1) : parent.toSpliced(index, inserts ? 0 : 1, next(parent[index]));
-  }
-  if (!isObject(parent)) throw failure(patch, `what should hold "${clip(key, 100)}" is not an object or a list`);
-  if (!inserts && !Object.hasOwn(parent, key)) {
-    throw failure(patch, `can't ${patch.op} a non-existent object '${clip(key, 100)}'`);
-  }
-  const copy = { ...parent };
-  if (removes) delete copy[key];
-  else copy[key] = next(parent[key]);
-  return copy;
+/** Where `key` is in a list. With `add`, one past the end is a place too. */
+function indexIn(list: Json[], key: string, patch: PatchOperation, adding: boolean): number {
+  const index = key === '-' ? list.length : /^(0|[1-9]\d*)$/.test(key) ? Number(key) : Number.NaN;
+  if (index < list.length + Number(adding)) return index;
+  throw failure(patch, `the list has no item "${clip(key, 100)}"`);
 }
 
-/** Leaves `document` as it is. */
+function objectWith(parent: Json | undefined, key: string, patch: PatchOperation, adding: boolean): JsonObject {
+  if (!isObject(parent)) throw failure(patch, `what should hold "${clip(key, 100)}" is not an object or a list`);
+  if (adding || Object.hasOwn(parent, key)) return parent;
+  throw failure(patch, `can't ${patch.op} a non-existent object '${clip(key, 100)}'`);
+}
+
+function apply(document: JsonObject, patch: PatchOperation): void {
+  const keys = [patch.field, ...patch.keys];
+  const last = keys.pop() ?? '';
+  let parent: Json | undefined = document;
+  for (const key of keys) {
+    parent = Array.isArray(parent)
+      ? parent[indexIn(parent, key, patch, false)]
+      : objectWith(parent, key, patch, false)[key];
+  }
+  const adding = patch.op === 'add';
+  const values = patch.op === 'remove' ? [] : [structuredClone(patch.value)];
+  if (Array.isArray(parent)) parent.splice(indexIn(parent, last, patch, adding), adding ? 0 : 1, ...values);
+  else if (patch.op === 'remove') delete objectWith(parent, last, patch, false)[last];
+  else objectWith(parent, last, patch, adding)[last] = values[0];
+}
+
+/** Leaves `document` and `patch` as they are. */
 export function applyPatch(document: JsonObject, patch: readonly PatchOperation[]): JsonObject {
-  return patch.reduce((result, each) => change(result, [each.field, ...each.keys], each) as JsonObject, document);
+  const result = structuredClone(document);
+  for (const each of patch) apply(result, each);
+  return result;
 }

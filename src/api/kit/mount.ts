@@ -1,7 +1,8 @@
 // Puts routes on a server. Every request is signed in before its body is read, and checked before its handler runs.
+import { buffer } from 'node:stream/consumers';
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Authenticator } from '../../auth/index.ts';
-import { clip } from '../../base/text.ts';
+import { clip, formatBytes } from '../../base/text.ts';
 import type { Caller } from '../../model/caller.ts';
 import { Refusal } from '../../model/errors.ts';
 import { allowed, authorize, isPolicyName } from '../../model/policy.ts';
@@ -9,6 +10,7 @@ import type { App } from '../../services/app.ts';
 import { HttpError, sendError, sendJson } from './errors.ts';
 import { checkJson, parseBody } from './json-body.ts';
 import { type Kind, record } from './kinds.ts';
+import { limits } from './limits.ts';
 import type { Call, Route } from './route.ts';
 
 const stranger: Caller = { user: null, project: null, roles: [] };
@@ -18,6 +20,14 @@ function queryOf(route: Route): Kind<object> {
   const known = queries.get(route) ?? record(route.query ?? {}, 'query parameter');
   queries.set(route, known);
   return known;
+}
+
+/** Fastify reads no body for a GET, but Ironic's vendor methods take their arguments in one. */
+async function bodyOfGet({ headers, raw }: FastifyRequest): Promise<Buffer | undefined> {
+  const length = Number(headers['content-length'] ?? 0);
+  if (length > limits.bodyBytes)
+    throw new Refusal('too-large', `The body is larger than ${formatBytes(limits.bodyBytes)}.`);
+  return length > 0 ? buffer(raw) : undefined;
 }
 
 export function needsSignIn({ policy }: Route): boolean {
@@ -42,7 +52,8 @@ function mountRoute(server: FastifyInstance, app: App, authenticator: Authentica
     if (policy !== 'public' && !route.ownerAware) authorize(caller, policy);
     // Only an escape can put into a URL what can't be stored.
     if (request.url.includes('%')) for (const part of [request.params, request.query]) checkJson(part);
-    const sent = Buffer.isBuffer(request.body) ? parseBody(request.body, route.lenient ?? false) : undefined;
+    const bytes = method === 'GET' && route.body ? await bodyOfGet(request) : request.body;
+    const sent = Buffer.isBuffer(bytes) ? parseBody(bytes, route.lenient ?? false) : undefined;
     const call: Call<string, object> = {
       app,
       caller,
@@ -65,12 +76,23 @@ function mountRoute(server: FastifyInstance, app: App, authenticator: Authentica
   server.route({ method, url: path, bodyLimit, onRequest: needsSignIn(declared) ? signIn : [], handler: answer });
 }
 
-function noSuchRoute(server: FastifyInstance, request: FastifyRequest, reply: FastifyReply): Error {
+function hasPath({ path }: Route, segments: readonly string[]): boolean {
+  const pattern = path.split('/').filter(Boolean);
+  return (
+    pattern.length === segments.length && pattern.every((part, at) => part === segments[at] || part.startsWith(':'))
+  );
+}
+
+/** A path answers 405 only in the variants that have it. */
+function refuseUnrouted(routes: readonly Route[], request: FastifyRequest, reply: FastifyReply): never {
   const [url = ''] = request.url.split('?');
-  const methods = ['DELETE', 'GET', 'PATCH', 'POST', 'PUT'].filter((method) => server.findRoute({ method, url }));
-  if (methods.length === 0) return new Refusal('not-found', `There is nothing at ${clip(url, 200)}.`);
+  const segments = url.split('/').filter(Boolean);
+  const siblings = routes.filter((route) => hasPath(route, segments));
+  if (siblings.length === 0) throw new Refusal('not-found', `There is nothing at ${clip(url, 200)}.`);
+  const methods = [...new Set(siblings.map((route) => route.method))].sort();
   reply.header('allow', methods.join(', '));
-  return new HttpError(405, `${clip(url, 200)} does not take ${request.method}. Use ${methods.join(' or ')}.`);
+  siblings.at(-1)?.variant?.(request, reply);
+  throw new HttpError(405, `${clip(url, 200)} does not take ${request.method}. Use ${methods.join(' or ')}.`);
 }
 
 export function mount(server: FastifyInstance, app: App, authenticator: Authenticator, routes: readonly Route[]): void {
@@ -84,8 +106,6 @@ export function mount(server: FastifyInstance, app: App, authenticator: Authenti
     }
     sendError(error, request, reply, app.log);
   });
-  server.setNotFoundHandler((request, reply) =>
-    sendError(noSuchRoute(server, request, reply), request, reply, app.log),
-  );
+  server.setNotFoundHandler((request, reply) => refuseUnrouted(routes, request, reply));
   for (const route of routes) mountRoute(server, app, authenticator, route);
 }

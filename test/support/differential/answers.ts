@@ -31,6 +31,7 @@ const loosely: Record<string, (value: any) => unknown> = {
   last_error: kindOf,
   reason: kindOf,
   conductor: kindOf,
+  reservation: (value) => ['object', 'string'].includes(typeof value),
   driver_internal_info: kindOf,
   created_at: isTime,
   updated_at: (value) => value === null || isTime(value),
@@ -38,6 +39,8 @@ const loosely: Record<string, (value: any) => unknown> = {
   inspection_started_at: (value) => value === null || isTime(value),
   inspection_finished_at: (value) => value && isTime(value),
   next: (value) => ['limit', 'marker'].map((name) => new URL(value, 'http://base').searchParams.get(name)),
+  image_type: () => undefined,
+  steps: (value) => value.toSorted((a: any, b: any) => a.step.localeCompare(b.step)),
   version: (value) => value.id,
   shards: (value) => Object.fromEntries(value.map(({ name, count }: any) => [name, count])),
   links: (value) =>
