@@ -1,3 +1,50 @@
-import type { Command } from 'commander';
+import { type Command, InvalidArgumentError } from 'commander';
+import { untilAborted } from '../base/abort.ts';
+import { resolveDataDir } from '../base/data-dir.ts';
+import { machineCount, stopSignal } from './lab-flags.ts';
 
-export function register(_program: Command): void {}
+interface DemoFlags {
+  machines?: number;
+  qemu?: boolean;
+  kvm?: boolean;
+  image?: string;
+  checksum?: string;
+  dataDir?: string;
+  exit?: boolean;
+}
+
+function imageUrl(text: string): string {
+  if (!/^https?:\/\//.test(text) || !URL.canParse(text)) throw new InvalidArgumentError('Give an http or https URL.');
+  return text;
+}
+
+export function register(program: Command): void {
+  program
+    .command('demo')
+    .description('run a service and a lab together, and provision the machines')
+    .option('--machines <N>', 'how many (default: 3, or 1 with --qemu)', machineCount)
+    .option('--qemu', 'virtual machines that boot the real ramdisk, in place of simulated ones')
+    .option('--kvm', 'with --qemu: use hardware virtualisation')
+    .option('--image <URL>', 'deploy this whole-disk image in place of the built-in one', imageUrl)
+    .option('--checksum <VALUE>', "the image's checksum, or its URL (default: computed from an extra download)")
+    .option('--data-dir <DIR>', 'with --qemu: where the built ramdisk is kept (default: ~/.local/share/wrought)')
+    .option('--exit', 'stop afterwards, with status 0 only if every machine booted its image')
+    .action(async (flags: DemoFlags) => {
+      if (flags.checksum && !flags.image) throw new Error('--checksum belongs to an image. Add --image URL.');
+      if (flags.kvm && !flags.qemu) throw new Error('--kvm is for virtual machines. Add --qemu.');
+      const signal = stopSignal();
+      const [{ runDemo }, { startService }] = await Promise.all([
+        import('../lab/demo/index.ts'),
+        import('../server/index.ts'),
+      ]);
+      const succeeded = await runDemo({
+        ...flags,
+        machines: flags.machines ?? (flags.qemu ? 1 : 3),
+        ramdiskHome: resolveDataDir(flags.dataDir),
+        startService,
+        linger: flags.exit ? undefined : () => untilAborted(signal),
+        signal,
+      });
+      if (!succeeded) process.exitCode = 1;
+    });
+}

@@ -1,3 +1,43 @@
-import type { Command } from 'commander';
+import { join } from 'node:path';
+import { type Command, Option } from 'commander';
+import { untilAborted } from '../base/abort.ts';
+import type { BootMode } from '../lab/machine.ts';
+import { diskSizes, machineCount, stopSignal } from './lab-flags.ts';
 
-export function register(_program: Command): void {}
+interface LabFlags {
+  machines: number;
+  dir: string;
+  qemu?: boolean;
+  kvm?: boolean;
+  disks?: number[];
+  bmc: 'redfish' | 'ipmi';
+  bootMode: BootMode;
+  prefix?: string;
+  tls?: boolean;
+}
+
+export function register(program: Command): void {
+  program
+    .command('lab')
+    .description('run practice machines behind emulated BMCs')
+    .option('--machines <N>', 'how many', machineCount, 1)
+    .requiredOption('--dir <DIR>', 'folder for lab.json and the disks and journals, which start empty')
+    .option('--qemu', 'virtual machines that boot the real ramdisk, in place of simulated ones')
+    .option('--kvm', 'with --qemu: use hardware virtualisation')
+    .option('--disks <SIZES>', "each machine's disks, such as 8G,16G (default: 8G)", diskSizes)
+    .addOption(new Option('--bmc <KIND>', 'only redfish is available').choices(['redfish', 'ipmi']).default('redfish'))
+    .addOption(new Option('--boot-mode <MODE>', "the firmware's mode").choices(['uefi', 'bios']).default('uefi'))
+    .option('--prefix <NAME>', 'name the machines NAME-1, NAME-2 and so on (default: a random name)')
+    .option('--tls', 'the BMCs speak HTTPS, with a self-signed certificate')
+    .action(async ({ bmc, ...flags }: LabFlags) => {
+      if (bmc === 'ipmi') throw new Error('The lab has no IPMI BMC yet. Use --bmc redfish.');
+      if (flags.kvm && !flags.qemu) throw new Error('--kvm is for virtual machines. Add --qemu.');
+      const stop = stopSignal();
+      const { startLab } = await import('../lab/index.ts');
+      const lab = await startLab(flags);
+      const what = `${flags.machines} ${flags.qemu ? 'virtual' : 'simulated'} machine${flags.machines > 1 ? 's' : ''}`;
+      console.log(`${what} ready, as described in ${join(flags.dir, 'lab.json')}. Ctrl-C stops the lab.`);
+      await untilAborted(stop);
+      await lab.close();
+    });
+}

@@ -1,13 +1,16 @@
 // A set of practice machines, each behind its own emulated BMC.
 import { randomBytes } from 'node:crypto';
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises';
+import { rename, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { JsonObject } from '../base/json.ts';
+import { formatBytes } from '../base/text.ts';
 import { selfSignedCertificate } from './bmc/certificate.ts';
 import { type Bmc, type BmcOptions, startBmc } from './bmc/index.ts';
-import { createHardware } from './hardware.ts';
+import { claimFolder } from './folder.ts';
+import { createHardware, largestDisk, smallestDisk } from './hardware.ts';
 import { createJournal } from './journal.ts';
 import type { BootMode, Hardware, Machine } from './machine.ts';
+import { createQemuMachine } from './qemu/index.ts';
 import { createSimulatedMachine, type MachineFaults } from './simulated.ts';
 
 export interface LabOptions {
@@ -16,6 +19,9 @@ export interface LabOptions {
   /** Sizes in bytes; by default one disk of 8 GiB. */
   disks?: readonly number[];
   bootMode?: BootMode;
+  /** Virtual machines in place of simulated ones. */
+  qemu?: boolean;
+  kvm?: boolean;
   /** Machines are named `PREFIX-1` and so on. The default is random, so that labs can share a service. */
   prefix?: string;
   /** BMCs speak HTTPS, with a self-signed certificate that each node's driver_info trusts. */
@@ -44,14 +50,18 @@ export interface Lab {
 /** Resolves once every BMC listens and `lab.json` is in place. */
 export async function startLab(options: LabOptions): Promise<Lab> {
   const { prefix = `lab-${randomBytes(2).toString('hex')}`, bootMode = 'uefi', sessionSlots } = options;
+  const { disks = [8 * 1024 ** 3], qemu, kvm } = options;
+  if (disks.some((bytes) => bytes < smallestDisk || bytes > largestDisk))
+    throw new Error(`A lab disk has from ${formatBytes(smallestDisk)} to ${formatBytes(largestDisk)}.`);
   const dir = resolve(options.dir);
   const description = join(dir, 'lab.json');
-  await mkdir(dir, { recursive: true });
+  const releaseFolder = await claimFolder(dir);
   await rm(description, { force: true });
 
   const machines: LabMachine[] = [];
   async function close(): Promise<void> {
     await Promise.all(machines.splice(0).map(({ bmc, machine }) => bmc.close().then(() => machine.powerOff())));
+    await releaseFolder();
   }
 
   try {
@@ -60,11 +70,10 @@ export async function startLab(options: LabOptions): Promise<Lab> {
       const hardware = await createHardware({
         name: `${prefix}-${number}`,
         dir: join(dir, `machine-${number}`),
-        diskSizes: options.disks ?? [8 * 1024 ** 3],
-        cpus: 4,
-        memoryMib: 8192,
+        diskSizes: disks,
+        ...(qemu ? { cpus: 1, memoryMib: 1024 } : { cpus: 4, memoryMib: 8192 }),
       });
-      machines.push(await startMachine(hardware, { bootMode, sessionSlots, tls }));
+      machines.push(await startMachine(hardware, { bootMode, sessionSlots, tls, qemu, kvm }));
     }
     await writeFile(`${description}.new`, `${JSON.stringify({ machines: machines.map(describe) }, null, 2)}\n`);
     await rename(`${description}.new`, description);
@@ -75,10 +84,16 @@ export async function startLab(options: LabOptions): Promise<Lab> {
   return { machines: [...machines], close };
 }
 
-async function startMachine(hardware: Hardware, options: BmcOptions & { bootMode: BootMode }): Promise<LabMachine> {
+async function startMachine(
+  hardware: Hardware,
+  options: BmcOptions & Pick<LabOptions, 'qemu' | 'kvm'>,
+): Promise<LabMachine> {
   const journal = join(hardware.dir, 'journal.jsonl');
   const faults: MachineFaults = {};
-  const machine = createSimulatedMachine(hardware, createJournal(journal), faults);
+  const record = createJournal(journal);
+  const machine = options.qemu
+    ? createQemuMachine(hardware, record, { kvm: options.kvm })
+    : createSimulatedMachine(hardware, record, faults);
   const bmc = await startBmc(hardware, machine, options);
   const node = {
     name: hardware.name,

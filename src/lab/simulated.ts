@@ -1,44 +1,95 @@
 // A machine without a processor: its firmware is this file, and its ramdisk is the real agent working on disk files.
-import { sleep } from '../base/clock.ts';
-import { messageOf } from '../base/text.ts';
+import { fileHost, startAgent } from '../agent/index.ts';
+import { untilAborted } from '../base/abort.ts';
+import { withDeadline } from '../base/clock.ts';
+import { codeOf, messageOf } from '../base/text.ts';
+import { readBootSettingsFromCd } from '../ramdisk/index.ts';
+import type { BootSettings } from '../wire/protocol.ts';
 import type { Journal } from './journal.ts';
-import type { BootChoice, Hardware, Machine } from './machine.ts';
+import type { BootChoice, BootMode, Hardware, Machine } from './machine.ts';
 import { holdsPartitionTable } from './partition-table.ts';
 
 /** Ways to misbehave, read at each start. */
 export interface MachineFaults {
-  /** How long the firmware's self-test takes. */
-  selfTestMs?: number;
+  /** The firmware's self-test lasts until this resolves. */
+  selfTest?: () => Promise<unknown>;
+  /** The start gets no further: `self-test` reads no medium, `kernel` reads it and starts no agent. */
+  hangsIn?: 'self-test' | 'kernel';
 }
 
-export function createSimulatedMachine(hardware: Hardware, journal: Journal, faults: MachineFaults = {}): Machine {
-  let running: { power: AbortController; stopped: Promise<void> } | undefined;
+/** One start of the machine. It ends when its controller is aborted, with one of these reasons. */
+type Ending = 'reboot' | 'power-off';
 
-  async function boot(_choice: BootChoice, signal: AbortSignal): Promise<void> {
-    if (faults.selfTestMs) await sleep(faults.selfTestMs, signal);
-    const bootable = await Promise.all(hardware.disks.map((disk) => holdsPartitionTable(disk.path)));
-    signal.throwIfAborted();
-    if (!bootable.includes(true)) throw new Error('No disk holds a partition table.');
-    journal({ event: 'boot', into: 'disk' });
+const longestMediumReadMs = 60_000;
+
+export function createSimulatedMachine(hardware: Hardware, journal: Journal, faults: MachineFaults = {}): Machine {
+  const nvram: Parameters<typeof fileHost>[0]['nvram'] = [];
+  let on = false;
+  let cut = false;
+  let start = new AbortController();
+  let life = Promise.resolve();
+
+  async function readMedium(url: string | null, signal: AbortSignal): Promise<BootSettings | undefined> {
+    try {
+      if (url === null) throw new Error('The drive is empty.');
+      const late = (): Error => new Error('Its server does not answer.');
+      return await withDeadline(longestMediumReadMs, signal, late, (timed) => readBootSettingsFromCd(url, timed));
+    } catch (error) {
+      signal.throwIfAborted();
+      journal({ event: 'boot-failed', reason: `The CD cannot be booted. ${codeOf(error) ?? messageOf(error)}` });
+      return undefined;
+    }
   }
 
-  async function powerOff(): Promise<void> {
-    if (!running) return;
-    running.power.abort();
-    await running.stopped;
-    running = undefined;
+  async function runAgent(settings: BootSettings, bootMode: BootMode, control: AbortController): Promise<void> {
+    const end = (ending: Ending) => (): void => control.abort(ending);
+    const host = fileHost({ ...hardware, bootMode, nvram, onPowerOff: end('power-off'), onReboot: end('reboot') });
+    journal({ event: 'boot', into: 'agent' });
+    const agent = await startAgent({ settings, host, listen: { host: '127.0.0.1', port: 0 } });
+    await untilAborted(control.signal);
+    await agent.stop();
+  }
+
+  async function boot({ device, mode, medium }: BootChoice, control: AbortController): Promise<void> {
+    const { signal } = control;
+    const { selfTest, hangsIn } = faults;
+    if (selfTest) await Promise.race([selfTest(), untilAborted(signal)]);
+    signal.throwIfAborted();
+    if (hangsIn === 'self-test') return;
+    if (device === 'network') journal({ event: 'boot-failed', reason: 'A simulated machine has no network boot.' });
+    const settings = device === 'cd' ? await readMedium(medium, signal) : undefined;
+    const bootable = settings ? [] : await Promise.all(hardware.disks.map((disk) => holdsPartitionTable(disk.path)));
+    signal.throwIfAborted();
+    if (hangsIn === 'kernel') return;
+    if (settings) await runAgent(settings, mode, control);
+    else if (bootable.includes(true)) journal({ event: 'boot', into: 'disk' });
+    else throw new Error('No disk holds a partition table.');
+  }
+
+  async function live(nextBoot: () => BootChoice): Promise<void> {
+    do {
+      start = new AbortController();
+      await boot(nextBoot(), start).catch((error) => {
+        if (!start.signal.aborted) journal({ event: 'boot-failed', reason: messageOf(error) });
+      });
+      await untilAborted(start.signal);
+    } while (start.signal.reason === 'reboot' && !cut);
     journal({ event: 'power-off' });
+    on = false;
+  }
+
+  function powerOff(): Promise<void> {
+    cut = true;
+    start.abort('power-off');
+    return life;
   }
 
   return {
-    isOn: () => running !== undefined,
+    isOn: () => on,
     async powerOn(nextBoot) {
       journal({ event: 'power-on' });
-      const power = new AbortController();
-      const stopped = boot(nextBoot(), power.signal).catch((error) => {
-        if (!power.signal.aborted) journal({ event: 'boot-failed', reason: messageOf(error) });
-      });
-      running = { power, stopped };
+      [on, cut] = [true, false];
+      life = live(nextBoot);
     },
     powerOff,
     shutDown: powerOff,

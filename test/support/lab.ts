@@ -5,9 +5,9 @@
 //   const api = operate(service.url);
 //   const uuid = await makeAvailable(api, machine);
 //   await deploy(api, uuid, image);
-//   expectPayload(machine, image);
+//   await expectRunning(machine, image);
 import { randomBytes } from 'node:crypto';
-import { closeSync, mkdtempSync, openSync, readSync, rmSync } from 'node:fs';
+import { closeSync, mkdtempSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
@@ -16,10 +16,14 @@ import { type ImageServer, serveImage } from '../../src/lab/image-server.ts';
 import { type Lab, type LabMachine, type LabOptions, startLab } from '../../src/lab/index.ts';
 import { readJournal } from '../../src/lab/journal.ts';
 import type { Operator } from '../../src/lab/operator.ts';
+import { holdsPartitionTable } from '../../src/lab/partition-table.ts';
 import { payloadOffset, practiceImage } from '../../src/lab/practice-image.ts';
 
 export { ApiRefused, operate } from '../../src/lab/operator.ts';
 export { type ImageServer, type Lab, type LabMachine, type Operator, practiceImage, serveImage };
+
+/** Settings for a service that drives lab machines: cleaning erases metadata only. */
+export const labSettings = { 'deploy.erase_devices_priority': 0 };
 
 /** For `beforeAll`: closing it also removes its folder. */
 export async function openLab(options: Partial<LabOptions> = {}): Promise<Lab> {
@@ -77,8 +81,38 @@ export function readDisk(machine: LabMachine, position: number, length: number, 
 }
 
 /** The disk holds all of a practice image but its partition tables, which a deploy rewrites. */
-export function expectPayload(machine: LabMachine, image: ImageServer, disk = 0) {
+export function expectPayload(machine: LabMachine, image: Pick<ImageServer, 'bytes'>, disk = 0) {
   const payload = image.bytes.subarray(payloadOffset, -33 * 512);
   const found = readDisk(machine, payloadOffset, payload.length, disk);
   expect(found.equals(payload), `disk ${disk} of ${machine.node.name} holds the image`).toBe(true);
+}
+
+/** Puts an image on a disk behind the service's back, as an earlier tenant would have. */
+export function plantImage(machine: LabMachine, image: Pick<ImageServer, 'bytes'>, disk = 0) {
+  writeFileSync(machine.hardware.disks[disk]!.path, image.bytes, { flag: 'r+' });
+}
+
+export const isBootable = (machine: LabMachine, disk = 0) => holdsPartitionTable(machine.hardware.disks[disk]!.path);
+
+export async function expectRunning(machine: LabMachine, image: ImageServer, disk = 0) {
+  await expect.poll(() => story(machine).slice(-2), { message: machine.node.name }).toEqual(['power-on', 'disk']);
+  expectPayload(machine, image, disk);
+}
+
+/** Waits until the machine is on with a CD in its drive, and yields the CD's address. */
+export async function insertedMedium({ bmc, machine }: LabMachine): Promise<string> {
+  await expect.poll(() => bmc.state.medium !== null && machine.isOn()).toBe(true);
+  return bmc.state.medium!;
+}
+
+export async function historyOf(api: Operator, uuid: string): Promise<string> {
+  const { history } = await api.call<{ history: { event: string }[] }>('GET', `/v1/nodes/${uuid}/history?detail=true`);
+  return history.map(({ event }) => event).join('\n');
+}
+
+/** Holds something back until the test lets it go on. */
+export function gate() {
+  let open!: () => void;
+  const passed = new Promise<void>((resolve) => (open = resolve));
+  return { passed, open };
 }

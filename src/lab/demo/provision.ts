@@ -1,0 +1,57 @@
+// Takes one machine from racked to running, through the public API alone.
+import { sleep } from '../../base/clock.ts';
+import { isObject, type JsonObject } from '../../base/json.ts';
+import { messageOf } from '../../base/text.ts';
+import type { LabMachine } from '../index.ts';
+import { readJournal } from '../journal.ts';
+import type { NodeView, Operator } from '../operator.ts';
+import type { Status } from './board.ts';
+
+export interface Job {
+  api: Operator;
+  machine: LabMachine;
+  instanceInfo: JsonObject;
+  show: (status: Status) => void;
+  signal: AbortSignal;
+}
+
+const longestBootMs = 10 * 60_000;
+
+/** Yields why it failed, or nothing once the machine has booted its image. */
+export async function provision({ api, machine, instanceInfo, show, signal }: Job): Promise<string | undefined> {
+  let state = 'racked';
+  function look(node: NodeView): void {
+    state = node.provision_state;
+    show({ state, detail: describe(node, machine) });
+  }
+  try {
+    const uuid = await api.enroll(machine);
+    for (const verb of ['manage', 'inspect', 'provide'] as const) await api.drive(uuid, verb, {}, look);
+    await api.set(uuid, 'instance_info', instanceInfo);
+    await api.drive(uuid, 'active', { configdrive: { meta_data: { hostname: machine.node.name } } }, look);
+    show({ state, detail: 'starting from its disk' });
+    await bootsFromDisk(machine, signal);
+    show({ state, detail: 'booted its image', outcome: 'done' });
+    return undefined;
+  } catch (error) {
+    show({ state, detail: 'failed', outcome: 'failed' });
+    return messageOf(error);
+  }
+}
+
+function describe(node: NodeView, machine: LabMachine): string {
+  const step = [node.deploy_step, node.clean_step].filter(isObject).find((each) => each.step)?.step;
+  const last = readJournal(machine.journal).at(-1);
+  if (last?.event === 'power-on') return 'booting';
+  if (typeof step === 'string') return step.replaceAll('_', ' ');
+  return last?.event === 'boot' && last.into === 'agent' ? 'running the agent' : '';
+}
+
+async function bootsFromDisk(machine: LabMachine, signal: AbortSignal): Promise<void> {
+  for (const deadline = Date.now() + longestBootMs; Date.now() < deadline; await sleep(100, signal)) {
+    const last = readJournal(machine.journal).at(-1);
+    if (last?.event === 'boot' && last.into === 'disk') return;
+    if (last?.event === 'boot-failed') throw new Error(`The image was written, but does not boot. ${last.reason}`);
+  }
+  throw new Error(`The image was written, but did not boot within ${longestBootMs / 60_000} minutes.`);
+}
