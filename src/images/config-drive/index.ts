@@ -77,7 +77,7 @@ async function forLargeSectors(volume: Buffer, sectorSize: number): Promise<Buff
     if (total > largestConfigDrive) throw new Error(configDriveTooLarge);
     files.push({ path, data });
   }
-  return withinLimit(writeFat(label, files));
+  return writeFat(label, files);
 }
 
 export async function examineConfigDrive(

@@ -1,6 +1,10 @@
 // Writes an image into part of an iSCSI LUN, with qemu-img as the initiator: no root, no kernel module.
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { withDeadline } from '../../base/clock.ts';
 import { ProgramFailed, run } from '../../base/spawn.ts';
+import { formatBytes } from '../../base/text.ts';
 
 export interface LunRegion {
   host: string;
@@ -29,7 +33,7 @@ const optionsOf = (options: Record<string, string | number>): string =>
 
 async function writePiece(
   image: LocalImage,
-  target: LunRegion,
+  target: LunRegion & { passwordFile: string },
   offset: number,
   size: number,
   signal: AbortSignal,
@@ -48,13 +52,13 @@ async function writePiece(
     'file.portal': `${target.host.includes(':') ? `[${target.host}]` : target.host}:${target.port}`,
     'file.target': target.iqn,
     'file.lun': target.lun,
+    'file.user': target.user,
+    'file.password-secret': 'chap',
   });
-  const env = { LIBISCSI_CHAP_USERNAME: target.user, LIBISCSI_CHAP_PASSWORD: target.password };
+  const secret = `secret,${optionsOf({ id: 'chap', file: target.passwordFile })}`;
   // Without "-t writeback" it reports success and never flushes.
-  await run('qemu-img', ['convert', '-n', '-W', '-t', 'writeback', '--image-opts', from, '--target-image-opts', to], {
-    signal,
-    env,
-  });
+  const how = ['-n', '-W', '-t', 'writeback', '--object', secret];
+  await run('qemu-img', ['convert', ...how, '--image-opts', from, '--target-image-opts', to], { signal });
 }
 
 /** The first MiB goes last, so that a write that is cut off leaves nothing bootable. */
@@ -65,20 +69,30 @@ export async function writeToLun(
   signal: AbortSignal,
 ): Promise<void> {
   const end = Math.ceil(image.virtualSize / 512) * 512;
+  if (end > target.region.size)
+    throw new Error(
+      `The image takes up ${formatBytes(end)}, but its place on the disk has ${formatBytes(target.region.size)}.`,
+    );
   const pieces: [offset: number, size: number][] = [];
   for (let at = headBytes; at < end; at += pieceBytes) pieces.push([at, Math.min(pieceBytes, end - at)]);
   pieces.push([0, Math.min(headBytes, end)]);
   const portal = `${target.host} port ${target.port}`;
   const stalled = (): Error =>
     new Error(`The write over iSCSI to ${portal} made no progress for ${stallMs / 1000} s (iscsi.stall_timeout).`);
+  // Arguments are there for every user of the host to read.
+  const folder = await mkdtemp(join(tmpdir(), 'wrought-chap-'));
+  const login = { ...target, passwordFile: join(folder, 'password') };
   try {
+    await writeFile(login.passwordFile, target.password);
     for (const [offset, size] of pieces)
-      await withDeadline(stallMs, signal, stalled, (bounded) => writePiece(image, target, offset, size, bounded));
+      await withDeadline(stallMs, signal, stalled, (bounded) => writePiece(image, login, offset, size, bounded));
   } catch (error) {
     if (!(error instanceof ProgramFailed)) throw error;
     const fix = /Unknown (driver|protocol)|Unable to load block driver/.test(error.message)
       ? "Install QEMU's iSCSI driver on the conductor (Debian: qemu-block-extra)."
       : 'Can the conductor reach that port?';
     throw new Error(`The write over iSCSI to ${portal} failed: ${error.message}. ${fix}`);
+  } finally {
+    await rm(folder, { recursive: true, force: true });
   }
 }
