@@ -41,18 +41,16 @@ export interface Endpoint {
 
 /**
  * `restrict=on` drops everything that the guest sends, but for one address that is relayed to the service.
- * Firmware strings tell the ramdisk (see its lab.sh) to lead the service's own address there, and the agent where
- * the host reaches it.
+ * The firmware string tells the ramdisk (see its lab.sh) to lead the service's own address there.
  */
 function network(hardware: Hardware, service: Endpoint | undefined): string[] {
   const command = service && [process.execPath, packagePath('assets/lab/relay.mjs'), service.host, `${service.port}`];
   const opening: Record<string, string> = command
     ? { guestfwd: `tcp:${relay}-cmd:${command.map(quoted).join(' ')}` }
     : {};
-  const notes = [`ipa-advertise-host=${addressOf(hardware)}`];
-  if (service) notes.push(`wrought.lab ${relay} ${service.host} ${service.port}`);
+  const note = service && `wrought.lab ${relay} ${service.host} ${service.port} ${addressOf(hardware)}`;
   return [
-    ...notes.flatMap((value) => ['-smbios', options('type=11', { value })]),
+    ...(note ? ['-smbios', options('type=11', { value: note })] : []),
     ...hardware.macs.flatMap((mac, index) => [
       '-netdev',
       options('user', {
