@@ -71,10 +71,12 @@ function show({ node, operation }: Work, activity: Wait['shows']): void {
 }
 
 /** Replaces what follows the cursor, and moves the cursor on. */
-async function moveOn(work: Work, following: PlannedStep[]): Promise<void> {
-  const { steps, cursor } = work.operation.value;
+async function moveOn(work: Work, outcome: 'done' | 'failed', following: PlannedStep[]): Promise<void> {
+  const { steps, cursor, attempt } = work.operation.value;
+  const ran = { from: attempt.startedAt ?? Date.now(), to: Date.now(), outcome };
+  const ended = steps.slice(0, cursor + 1).map((step, index) => (index === cursor ? { ...step, ran } : step));
   work.operation.set({
-    steps: [...steps.slice(0, cursor + 1), ...following],
+    steps: [...ended, ...following.map((step) => ({ ...step, ran: undefined }))],
     cursor: cursor + 1,
     attempt: freshAttempt,
   });
@@ -87,7 +89,7 @@ export async function fail(work: Work, message: string): Promise<void> {
   const { steps, cursor, failure, abort_requested, goal } = operation.value;
   if (failure) {
     await note(work, { severity: 'WARNING', event: `Cleaning up after the failure failed too: ${message}` });
-    return moveOn(work, steps.slice(cursor + 1));
+    return moveOn(work, 'failed', steps.slice(cursor + 1));
   }
   const step = steps[cursor];
   // After a failed step the machine may be in any condition, so it waits for a person.
@@ -96,7 +98,7 @@ export async function fail(work: Work, message: string): Promise<void> {
   operation.set({
     failure: { message: publicText(node.value, message), phase: step?.phase ?? null, fault, announced: false },
   });
-  return moveOn(work, cleanUp);
+  return moveOn(work, 'failed', cleanUp);
 }
 
 export function abort(work: Work, when: 'during' | 'after'): Promise<void> {
@@ -112,7 +114,7 @@ export function complete(work: Work, { replan }: Extract<Outcome, { kind: 'done'
   const { steps, cursor, abort_requested, failure } = work.operation.value;
   const remaining = steps.slice(cursor + 1);
   if (abort_requested && !failure && remaining.length > 0) return abort(work, 'after');
-  return moveOn(work, replan ? replan(remaining) : remaining);
+  return moveOn(work, 'done', replan ? replan(remaining) : remaining);
 }
 
 export function wait(work: Work, { shows, note: text }: Pick<Wait, 'shows' | 'note'>): void {

@@ -5,7 +5,7 @@ import type { Store } from '../store/store.ts';
 const dayMs = 86_400_000;
 const batch = 500;
 
-/** Deletes old history, operations and conductors, in transactions small enough to hold nothing up. */
+/** Deletes old history, events, operations and conductors, in transactions small enough to hold nothing up. */
 export async function prune(store: Store, settings: Settings): Promise<void> {
   const kept = settings['conductor.node_history_max_entries'];
   for (const [node_uuid, count] of kept > 0 ? await store.history.countBy('node_uuid') : []) {
@@ -18,6 +18,8 @@ export async function prune(store: Store, settings: Settings): Promise<void> {
     });
     await store.transaction((tx) => tx.history.deleteWhere({ node_uuid, id: { below: newest.at(-1)?.id ?? 0 } }));
   }
+  const yesterday = timestamp(Date.now() - dayMs);
+  while ((await store.transaction((tx) => tx.events.prune(yesterday, batch))) === batch);
   const days = settings['conductor.operation_retention_days'];
   if (days === 0) return;
   const old = { below: timestamp(Math.max(0, Date.now() - days * dayMs)) };

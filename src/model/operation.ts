@@ -12,6 +12,8 @@ export interface PlannedStep {
   priority: number;
   /** Set for a step that runs on this child node instead. */
   child?: string;
+  /** Set once it has ended; in milliseconds since 1970. */
+  ran?: { from: number; to: number; outcome: 'done' | 'failed' };
   /** Set for a step that the agent runs. */
   inBand?: { abortable: boolean; rebootAfter: boolean };
 }

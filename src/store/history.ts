@@ -13,7 +13,7 @@ export function publicText(node: Node, text: string): string {
 }
 
 export async function addHistory(tx: Transaction, node: Node, entry: HistoryEntry): Promise<void> {
-  await tx.history.insert({
+  const { uuid, severity, event_type, event, user } = await tx.history.insert({
     ...entry,
     event: publicText(node, entry.event),
     node_uuid: node.uuid,
@@ -21,4 +21,5 @@ export async function addHistory(tx: Transaction, node: Node, entry: HistoryEntr
     state: node.provision_state,
     target_provision_state: node.target_provision_state,
   });
+  await tx.events.add('history', node, { uuid, name: node.name, severity, event_type, event, user });
 }

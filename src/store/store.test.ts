@@ -164,6 +164,33 @@ onBothDatabases((newDatabase, kind) => {
     expect(await claim({ shards: ['s1', 's2'] })).toBeDefined();
   });
 
+  test('a reader that follows the cursors gets every event once, however the writers overlap', async () => {
+    const { store } = await open();
+    let cursor = await store.events.end();
+    const names = Array.from({ length: 60 }, (_, index) => `n${index}`);
+    const slowly = (name: string, index: number) =>
+      store.transaction(async (tx) => {
+        await tx.nodes.insert({ driver: 'd', name });
+        for (let turn = 0; turn < (index % 7) * 5; turn++) await tx.nodes.count();
+      });
+    const writing = Promise.all(names.map(slowly));
+    const seen: unknown[] = [];
+    async function readOn() {
+      const page = await store.events.after(cursor, 7);
+      cursor = page.at(-1)?.cursor ?? cursor;
+      return seen.push(...page.map(({ data }) => data.name));
+    }
+    await expect.poll(readOn, { interval: 1 }).toBe(names.length);
+    await writing;
+    expect(new Set(seen)).toEqual(new Set(names));
+
+    const [first] = await store.events.after('0-0', 1);
+    expect(await store.transaction((tx) => tx.events.prune('9999', 1000))).toBe(names.length - 1);
+    expect(
+      await Promise.all([cursor, first!.cursor, '0-0', 'nonsense'].map((each) => store.events.canResume(each))),
+    ).toEqual([true, false, false, false]);
+  });
+
   test('an upgrade is all or nothing, and an older release then refuses the database', async () => {
     const { store, url } = await open();
     await addNode(store, { name: 'kept' });

@@ -1,5 +1,7 @@
+import type { Node } from '../model/node.ts';
 import type { Stored } from '../model/stored.ts';
 import type { Database, Session, WriteSession } from './database.ts';
+import { announcing, type EventReader, type EventWriter, eventReader, eventWriter } from './events.ts';
 import { type LeaseReader, type LeaseWriter, leaseReader, leaseWriter } from './leases.ts';
 import { type Liveness, livenessOf } from './liveness.ts';
 import { type Reader, repositoryOf, type Writer } from './repository.ts';
@@ -11,6 +13,7 @@ export type Readers = { [K in TableKey]: Reader<RecordOf<K>> };
 type Writers = { [K in TableKey]: Writer<RecordOf<K>> };
 
 export interface Transaction extends Writers {
+  events: EventWriter;
   leases: LeaseWriter;
   liveness: Liveness;
   conductorName: string | null;
@@ -19,6 +22,7 @@ export interface Transaction extends Writers {
 }
 
 export interface Store extends Readers {
+  events: EventReader;
   leases: LeaseReader;
   /**
    * Resolves once the changes are on disk. `work` must await nothing but `tx`: on SQLite every other write waits
@@ -30,8 +34,7 @@ export interface Store extends Readers {
   close(): Promise<void>;
 }
 
-/** For the store's own care, which also needs the session. */
-export function transactionBinder(
+function transactionBinder(
   vault: Vault,
   conductorName: string | null,
 ): { writers: (session: Session) => Writers; bind: (session: WriteSession) => Transaction } {
@@ -42,7 +45,8 @@ export function transactionBinder(
     const repository = repositoryOf(tables[key] as Table<Stored>, vault);
     Object.defineProperty(prototype, key, {
       get(this: { [sessionKey]: Session }) {
-        const value = repository(this[sessionKey]);
+        const plain = repository(this[sessionKey]);
+        const value = key === 'nodes' ? announcing(plain as Writer<Node>, eventWriter(this[sessionKey])) : plain;
         Object.defineProperty(this, key, { value });
         return value;
       },
@@ -52,6 +56,7 @@ export function transactionBinder(
     Object.assign(Object.create(prototype) as Writers, { [sessionKey]: session });
   const bind = (session: WriteSession): Transaction =>
     Object.assign(writers(session), {
+      events: eventWriter(session),
       leases: leaseWriter(session),
       liveness: livenessOf(session),
       conductorName,
@@ -63,6 +68,7 @@ export function transactionBinder(
 export function createStore(database: Database, vault: Vault, conductorName: string | null): Store {
   const { writers, bind } = transactionBinder(vault, conductorName);
   const rest: Omit<Store, TableKey> = {
+    events: eventReader(database.reader),
     leases: leaseReader(database.reader),
     transaction: (work) => database.transaction((session) => work(bind(session))),
     urgentTransaction: (work) => database.urgentTransaction((session) => work(bind(session))),

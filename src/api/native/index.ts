@@ -1,6 +1,8 @@
 import type { Route } from '../kit/route.ts';
+import { eventRoutes } from './events.ts';
 import { inventoryRoutes } from './inventories.ts';
+import { operationRoutes } from './operations.ts';
 import { stepRoutes } from './steps.ts';
 
 /** What Wrought offers beyond Ironic's API, under /wrought/v1. */
-export const nativeRoutes: readonly Route[] = [...stepRoutes, ...inventoryRoutes];
+export const nativeRoutes: readonly Route[] = [...eventRoutes, ...operationRoutes, ...stepRoutes, ...inventoryRoutes];

@@ -51,6 +51,7 @@ export async function quarantine(session: WriteSession): Promise<number> {
       power_observed: 0,
     }),
   );
+  await session.rows(session.db.deleteFrom('events'));
   return failUnfinished(
     session,
     'The database was restored from a backup made during this operation, so it was not resumed.',

@@ -36,9 +36,9 @@ export async function holdsRecords(session: Session): Promise<boolean> {
   return false;
 }
 
-/** Makes the target hold exactly the source's rows, apart from its conductors. Both must have the same format. */
+/** Makes the target hold exactly the source's rows, apart from its conductors and events. Both must have the same format. */
 export async function replaceRows(source: Session, target: WriteSession, names = tableNames): Promise<void> {
-  for (const table of ['wrought_meta', ...names].reverse()) await target.rows(target.db.deleteFrom(table));
+  for (const table of ['wrought_meta', 'events', ...names].reverse()) await target.rows(target.db.deleteFrom(table));
   await target.rows(
     target.db
       .insertInto('wrought_meta')

@@ -1,0 +1,78 @@
+import { timestamp } from '../../base/clock.ts';
+import type { JsonObject } from '../../base/json.ts';
+import { maskSecrets } from '../../base/redact.ts';
+import { Refusal } from '../../model/errors.ts';
+import { type Operation, stepId } from '../../model/operation.ts';
+import { nodes } from '../../services/nodes.ts';
+import { integer, uuid } from '../kit/kinds.ts';
+import { type Route, route } from '../kit/route.ts';
+
+const reading = { method: 'GET', policy: 'baremetal:node:history:get', ownerAware: true } as const;
+const time = (ms: number | null | undefined): string | null => (ms ? timestamp(ms) : null);
+
+function operationView(operation: Operation, hasLogs: boolean): JsonObject {
+  const { cursor, attempt, status } = operation;
+  const unended = (index: number): string =>
+    index > cursor ? 'pending' : status === 'running' ? 'running' : 'interrupted';
+  return {
+    uuid: operation.uuid,
+    verb: operation.verb,
+    status,
+    goal: operation.goal,
+    error: operation.failure?.message ?? null,
+    activity: status === 'running' ? attempt.note : null,
+    user: operation.user,
+    project: operation.project,
+    created_at: operation.created_at,
+    finished_at: operation.finished_at,
+    has_agent_logs: hasLogs,
+    steps: operation.steps.map((step, index) => ({
+      id: stepId(step),
+      phase: step.phase,
+      args: maskSecrets(step.args),
+      status: step.ran?.outcome ?? unended(index),
+      started_at: time(step.ran?.from ?? (index === cursor ? attempt.startedAt : null)),
+      ended_at: time(step.ran?.to),
+    })),
+  };
+}
+
+export const operationRoutes: Route[] = [
+  route({
+    ...reading,
+    path: '/wrought/v1/nodes/:node/operations',
+    summary: "List a node's operations with their steps, newest first",
+    query: { limit: integer(1, 200) },
+    async handle({ app: { store }, caller, params, query }) {
+      const where = { node_uuid: (await nodes.open(store, caller, params.node, reading.policy)).uuid };
+      const operations = await store.operations.list({
+        where,
+        sort: { key: 'id', direction: 'desc' },
+        limit: query.limit ?? 20,
+      });
+      const logged = new Set(
+        (await store.agentLogs.list({ where, columns: ['operation_uuid'] })).map((log) => log.operation_uuid),
+      );
+      return { operations: operations.map((operation) => operationView(operation, logged.has(operation.uuid))) };
+    },
+  }),
+  route({
+    ...reading,
+    path: '/wrought/v1/nodes/:node/operations/:operation/agent-logs',
+    summary: "Download the agent's logs of an operation, as a gzipped tar archive",
+    async handle({ app: { store }, caller, params, reply }) {
+      const node = await nodes.open(store, caller, params.node, reading.policy);
+      const where = { node_uuid: node.uuid, operation_uuid: uuid.read(params.operation, 'operation') };
+      const [log] = await store.agentLogs.list({ where, sort: { key: 'id', direction: 'desc' }, limit: 1 });
+      if (!log)
+        throw new Refusal(
+          'not-found',
+          'That operation has no agent logs. They are kept after failures, or as agent.deploy_logs_collect says.',
+        );
+      reply
+        .type('application/gzip')
+        .header('content-disposition', `attachment; filename="${where.operation_uuid}.tar.gz"`);
+      return reply.send(Buffer.from(log.archive, 'base64'));
+    },
+  }),
+];

@@ -1,0 +1,67 @@
+import type { JsonObject } from '../base/json.ts';
+import type { Node } from './node.ts';
+import { stepId } from './operation.ts';
+
+/** Something that happened, for those who watch the fleet. It holds no secret. */
+export interface FleetEvent {
+  /** Where a reader goes on from after this event. */
+  cursor: string;
+  /** `node` (made or changed), `node-deleted`, `history`. */
+  kind: string;
+  created_at: string;
+  node_uuid: string | null;
+  /** The node's at that time: they decide who may see the event. */
+  owner: string | null;
+  lessee: string | null;
+  data: JsonObject;
+}
+
+export type NodeSummary = Pick<
+  Node,
+  | 'uuid'
+  | 'name'
+  | 'provision_state'
+  | 'target_provision_state'
+  | 'provision_updated_at'
+  | 'power_state'
+  | 'target_power_state'
+  | 'maintenance'
+  | 'fault'
+  | 'last_error'
+  | 'updated_at'
+> & {
+  /** The clean, deploy or service step under way, and its place among them, from 1. */
+  step: { id: string; number: number; of: number } | null;
+  /** What the node is doing or waiting for, in words. */
+  activity: string | null;
+};
+
+function currentStep(node: Node): NodeSummary['step'] {
+  for (const phase of ['clean', 'deploy', 'service'] as const) {
+    const { interface: owner, step } = node[`${phase}_step`];
+    const { [`${phase}_steps`]: all, [`${phase}_step_index`]: index } = node.driver_internal_info;
+    if (typeof owner === 'string' && typeof step === 'string' && Array.isArray(all) && typeof index === 'number') {
+      return { id: stepId({ interface: owner, step }), number: index + 1, of: all.length };
+    }
+  }
+  return null;
+}
+
+export function summarise(node: Node): NodeSummary {
+  const { activity } = node.driver_internal_info;
+  return {
+    uuid: node.uuid,
+    name: node.name,
+    provision_state: node.provision_state,
+    target_provision_state: node.target_provision_state,
+    provision_updated_at: node.provision_updated_at,
+    power_state: node.power_state,
+    target_power_state: node.target_power_state,
+    maintenance: node.maintenance,
+    fault: node.fault,
+    last_error: node.last_error,
+    updated_at: node.updated_at,
+    step: currentStep(node),
+    activity: typeof activity === 'string' ? activity : null,
+  };
+}

@@ -1,0 +1,28 @@
+import { sleep } from '../base/clock.ts';
+import type { Caller } from '../model/caller.ts';
+import type { FleetEvent } from '../model/event.ts';
+import { allowed, type PolicyName } from '../model/policy.ts';
+import type { App } from './app.ts';
+
+const pageSize = 500;
+const pollMs = 150;
+
+/** The right that it takes to see an event; for a kind that isn't listed, the right to see its node. */
+const policies: Record<string, PolicyName> = { history: 'baremetal:node:history:get' };
+
+/** The event as this caller may see it, if at all. */
+export function eventFor(caller: Caller, event: FleetEvent): FleetEvent | undefined {
+  if (!allowed(caller, policies[event.kind] ?? 'baremetal:node:get', event)) return undefined;
+  if (event.kind !== 'node' || allowed(caller, 'baremetal:node:get:last_error', event)) return event;
+  return { ...event, data: { ...event.data, last_error: null, activity: null } };
+}
+
+/** Pages of the events after `cursor`, as they come, until the signal fires. A page is empty when nothing happened. */
+export async function* followEvents({ store }: App, cursor: string, signal: AbortSignal): AsyncGenerator<FleetEvent[]> {
+  for (let place = cursor; !signal.aborted; ) {
+    const page = await store.events.after(place, pageSize);
+    place = page.at(-1)?.cursor ?? place;
+    yield page;
+    if (page.length < pageSize) await sleep(pollMs, signal).catch(() => {});
+  }
+}
