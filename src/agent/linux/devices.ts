@@ -115,6 +115,22 @@ function arraysOn(name: string): string[] {
 }
 
 const oneAtATime = createLimiter(1);
+/** Once in a boot, so that an array that is being erased is not started again. */
+let assembled = false;
+
+/** Starts the arrays that udev has seen members of. Only a running array can be protected by its name, or wiped inside. */
+export function assembleArrays(signal: AbortSignal): Promise<void> {
+  const isIdleMember = (name: string): boolean =>
+    namesIn(blockFolder, name, 'holders').length === 0 &&
+    textAt('/run/udev/data', `b${textAt(blockFolder, name, 'dev')}`).includes('E:ID_FS_TYPE=linux_raid_member');
+  return oneAtATime.run(async () => {
+    const wanted = !assembled && namesIn(blockFolder).some(isIdleMember);
+    assembled = true;
+    if (!wanted) return;
+    await run('mdadm', ['--assemble', '--scan', '--run'], { signal, accept: [0, 1, 2] });
+    await settle(signal);
+  }, signal);
+}
 
 export function stopArraysOn(disk: Disk, signal: AbortSignal): Promise<void> {
   const arrays = (): string[] => [disk.name, ...(disk.otherNames ?? [])].flatMap((name) => arraysOn(basename(name)));

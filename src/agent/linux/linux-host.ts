@@ -7,7 +7,7 @@ import { messageOf } from '../../base/text.ts';
 import type { LldpFields } from '../../wire/inventory.ts';
 import { mib } from '../disk/access.ts';
 import type { BootMode, Disk, Host, MachineFacts } from '../host.ts';
-import { createArray, format, openDevice, settle, stopArraysOn, withMounted } from './devices.ts';
+import { assembleArrays, createArray, format, openDevice, settle, stopArraysOn, withMounted } from './devices.ts';
 import { listDisks } from './disks.ts';
 import * as facts from './facts.ts';
 import { linuxFirmware } from './firmware.ts';
@@ -16,7 +16,7 @@ import { exportWithLio } from './lio.ts';
 import { listenForLldp } from './lldp.ts';
 import type { Ramdisk } from './ramdisk.ts';
 import { eraseAta, eraseNvme, unlockAta } from './secure-erase.ts';
-import { namesIn, textAt } from './sysfs.ts';
+import { textAt } from './sysfs.ts';
 
 const factWithinMs = 60_000;
 /** What a memory burn-in leaves to the agent and the kernel. */
@@ -107,15 +107,6 @@ async function logs(signal: AbortSignal): Promise<Record<string, string>> {
   return { ...texts, ...Object.fromEntries(await Promise.all(outputs)) };
 }
 
-async function disks(root: string, signal: AbortSignal): Promise<Disk[]> {
-  await settle(signal);
-  // udev waits for an array's missing disks for ever. One that is not running could not be protected by its name.
-  const waiting = namesIn('/sys/block').filter((name) => textAt('/sys/block', name, 'md/array_state') === 'inactive');
-  for (const name of waiting) await run('mdadm', ['--run', `/dev/${name}`], { signal, accept: [0, 1] });
-  if (waiting.length > 0) await settle(signal);
-  return listDisks(root);
-}
-
 export function linuxHost(ramdisk: Ramdisk): Host {
   const { root } = ramdisk;
   const bootMode = existsSync('/sys/firmware/efi') ? 'uefi' : 'bios';
@@ -136,7 +127,11 @@ export function linuxHost(ramdisk: Ramdisk): Host {
     macs: async () => facts.readInterfaces(root).map((nic) => nic.mac_address),
     describe: (signal) => describe(ramdisk, bootMode, lldpOf, signal),
     logs,
-    disks: (signal) => disks(root, signal),
+    async disks(signal) {
+      await settle(signal);
+      await assembleArrays(signal);
+      return listDisks(root);
+    },
     open: openDevice,
     async release(disk, signal) {
       await stopArraysOn(disk, signal);
