@@ -72,8 +72,8 @@ export async function openRunbookFor(
   approval: 'name' | 'traits',
 ): Promise<Runbook> {
   const runbook = await runbooks.open(app.store, caller, identity, 'baremetal:runbook:use');
-  const traits = approval === 'name' ? [runbook.name] : runbook.traits;
-  if (traits.length === 0) throw invalid(`Runbook ${identity} has no traits, so it fits no node. Give it one.`);
+  // The stock CLI asks for the newest version, yet has no command that gives a runbook traits.
+  const traits = approval === 'name' || runbook.traits.length === 0 ? [runbook.name] : runbook.traits;
   if (!traits.some((trait) => node.traits.includes(trait))) {
     throw invalid(
       `This runbook has not been approved for use on node ${nodeLabel(node)}, ` +

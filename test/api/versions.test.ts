@@ -54,7 +54,7 @@ test('from 1.112 a runbook has a free name, and its traits approve it', async ()
   await reaches(path, { provision_state: 'manageable' });
   const clean = (minor: number) =>
     call('PUT', `${path}/states/provision`, { target: 'clean', runbook: 'wipe.v2' }, atVersion(minor));
-  expect((await clean(112)).fault).toContain('has no traits');
+  expect((await clean(112)).fault).toContain('traits: wipe.v2');
   await ok('PUT', '/v1/runbooks/wipe.v2/traits', { traits: ['CUSTOM_B', 'CUSTOM_A'] });
   expect((await clean(112)).fault).toContain('CUSTOM_A, CUSTOM_B');
   await ok('PUT', `${path}/traits/CUSTOM_B`);

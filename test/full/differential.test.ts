@@ -1,6 +1,5 @@
 // Sends the same requests to Ironic and to Wrought. Set DIFFERENTIAL_SEEDS=1,2,3 to try other sequences.
 import { readFileSync } from 'node:fs';
-import { isDeepStrictEqual } from 'node:util';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import { packagePath } from '../../src/base/package.ts';
 import { comparable, send } from '../support/differential/answers.ts';
@@ -79,19 +78,9 @@ describe.skipIf(lacksPeer())('against Ironic', () => {
       const request = nextRequest(dice, world);
       const [theirs, ours] = await Promise.all([send(peer.url, request), send(service.url, request)]);
       await Promise.all([settle(peer.url, request), settle(service.url, request)]);
-      if (process.env.EXPLORE) {
-        if (!isDeepStrictEqual(comparable(ours), comparable(theirs)))
-          (await import('node:fs')).appendFileSync(
-            process.env.EXPLORE,
-            `${JSON.stringify({ seed, count, request, theirs, ours, a: comparable(theirs), b: comparable(ours) })}\n`,
-          );
-        if (request.method !== 'GET' && ours.status < 300 !== theirs.status < 300)
-          await Promise.all([empty(peer.url), empty(service.url)]);
-      } else
-        expect(
-          comparable(ours),
-          `request ${count}: ${JSON.stringify({ request, theirs, ours }).slice(0, 3000)}`,
-        ).toEqual(comparable(theirs));
+      expect(comparable(ours), `request ${count}: ${JSON.stringify({ request, theirs, ours }).slice(0, 3000)}`).toEqual(
+        comparable(theirs),
+      );
       statuses.add(ours.status);
       if (request.method === 'GET') continue;
       for (const collection of collections) {
