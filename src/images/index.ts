@@ -20,7 +20,7 @@ export interface ImagesOptions {
 }
 
 /** A deploy may be finished by another conductor, whose release() this one never hears. */
-const longestHoldMs = 3_600_000;
+const longestHoldMs = 1_800_000;
 const sweepMs = 60_000;
 /** Each is held in memory, several times over. */
 const configDrivesAtOnce = 8;

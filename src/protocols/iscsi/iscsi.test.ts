@@ -34,9 +34,9 @@ async function setUp(format: 'raw' | 'qcow2', logical_sectors = 512) {
     initiatorAddress: account.host,
     chap: { username: account.user, password: account.password },
   };
-  const { port, close } = await startTgtd({ path: disk, logical_sectors } as Disk, request, signal);
-  onTestFinished(close);
-  return { image: { path, format, virtualSize: bytes.length }, target: { ...account, port, region }, disk };
+  const tgtd = await startTgtd({ path: disk, logical_sectors } as Disk, request, signal);
+  onTestFinished(() => tgtd.close());
+  return { image: { path, format, virtualSize: bytes.length }, target: { ...account, port: tgtd.port, region }, disk };
 }
 
 test.each([
