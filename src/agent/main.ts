@@ -3,7 +3,7 @@ import { parseArgs } from 'node:util';
 import { messageOf } from '../base/text.ts';
 import { type AgentOptions, fileHost, startAgent } from './index.ts';
 import { linuxHost } from './linux/linux-host.ts';
-import { bootSettingsOf, detectRamdisk, machineSetting, type Ramdisk } from './linux/ramdisk.ts';
+import { bootSettingsOf, detectRamdisk, type Ramdisk } from './linux/ramdisk.ts';
 import { loggerFrom, logLine } from './logs.ts';
 
 const usage = `This is not Wrought's ramdisk, so the agent uses no device. It can serve regular files as a machine's disks:
@@ -14,13 +14,14 @@ const log = loggerFrom((level, fields, message) => {
 });
 
 function onThisMachine(ramdisk: Ramdisk): AgentOptions {
-  const port = (name: string): number | undefined => Number(machineSetting(ramdisk, name)) || undefined;
+  const { kernelLine } = ramdisk;
+  const port = (name: string): number | undefined => Number(kernelLine.get(name)) || undefined;
   return {
     settings: bootSettingsOf(ramdisk),
     host: linuxHost(ramdisk),
     listen: { host: '::', port: port('ipa-listen-port') ?? 9999 },
     advertise: {
-      host: process.env.WROUGHT_ADVERTISE_HOST || machineSetting(ramdisk, 'ipa-advertise-host'),
+      host: process.env.WROUGHT_ADVERTISE_HOST || kernelLine.get('ipa-advertise-host'),
       port: port('ipa-advertise-port'),
     },
   };

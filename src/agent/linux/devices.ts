@@ -1,6 +1,6 @@
 // Opens, formats and mounts block devices, and starts and stops arrays.
 import { constants } from 'node:fs';
-import { mkdtemp, open, rmdir } from 'node:fs/promises';
+import { mkdtemp, open, rmdir, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { createLimiter } from '../../base/limiter.ts';
 import { retry, TransientError } from '../../base/retry.ts';
@@ -127,6 +127,9 @@ export function assembleArrays(signal: AbortSignal): Promise<void> {
     const wanted = !assembled && namesIn(blockFolder).some(isIdleMember);
     assembled = true;
     if (!wanted) return;
+    // Read-only until the first write, so that an inventory changes nothing and starts no rebuild.
+    await run('modprobe', ['md_mod'], { signal });
+    await writeFile('/sys/module/md_mod/parameters/start_ro', '1', { signal });
     await run('mdadm', ['--assemble', '--scan', '--run'], { signal, accept: [0, 1, 2] });
     await settle(signal);
   }, signal);

@@ -2,7 +2,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { type BootSettings, bootSettingsPath } from '../../wire/protocol.ts';
-import { textAt } from './sysfs.ts';
 
 declare const proof: unique symbol;
 
@@ -23,12 +22,6 @@ export function detectRamdisk(root = '/'): Ramdisk | undefined {
   if (!existsSync(join(root, 'etc/wrought-ramdisk'))) return undefined;
   const kernelLine = parseKernelLine(readFileSync(join(root, 'proc/cmdline'), 'utf8'));
   return kernelLine.get('wrought.ramdisk') === '1' ? ({ root, kernelLine } as unknown as Ramdisk) : undefined;
-}
-
-/** A setting of one machine: on the kernel line or, where machines share a medium, in an OEM string of SMBIOS. */
-export function machineSetting({ root, kernelLine }: Ramdisk, name: string): string | undefined {
-  const oemStrings = textAt(root, 'sys/firmware/dmi/tables/DMI');
-  return kernelLine.get(name) ?? new RegExp(`${name}=([\\w.:-]+)\0`).exec(oemStrings)?.[1];
 }
 
 /** From the boot medium's file, or else from the kernel line. */

@@ -131,7 +131,10 @@ async function format(disk: Disk, partition: Partition, fileSystem: string, labe
     });
   } else if (fileSystem === 'vfat') {
     const place = ['-S', `${sector}`, '--offset', `${partition.start / sector}`];
-    await run('mkfs.vfat', ['-n', label, ...place, disk.path, kib], { signal });
+    // mkfs.vfat would choose these by the size of the whole file.
+    const bits = partition.size > 2 ** 29 ? 32 : partition.size > 2 ** 25 ? 16 : 12;
+    const shape = ['-F', `${bits}`, '-s', `${(bits === 32 ? 4096 : 16_384) / sector}`];
+    await run('mkfs.vfat', ['-n', label, ...shape, ...place, disk.path, kib], { signal });
   } else throw new Error(`A simulated machine can make ext2, ext3, ext4 and vfat, but not ${fileSystem}.`);
 }
 
