@@ -58,24 +58,22 @@ describe('wrought lab', () => {
 describe('wrought demo', () => {
   test('keeps its service running, lets a second demo run beside it, and leaves no files', async () => {
     const env = { TMPDIR: folderForTest() };
-    const first = inBackground(['demo', '--machines', '1'], env);
-    await expect.poll(first.output).toContain('Ctrl-C');
-    const url = /OS_ENDPOINT=(\S+)/.exec(first.output())![1]!;
-
-    const second = await wrought(['demo', '--exit'], { env });
-    expect(second).toMatchObject({ status: 0, stderr: '' });
-    expect(second.stdout).toMatch(/demo-3 +active +booted its image.*3 of 3 booted.*Try next/s);
-    expect(second.stdout).not.toContain('\x1b');
-    expect((await operate(url).call('GET', '/v1/nodes')).nodes).toMatchObject([{ provision_state: 'active' }]);
-
-    expect(await first.stop()).toBe(0);
+    const demos = [1, 2].map(() => inBackground(['demo', '--machines', '1'], env));
+    for (const demo of demos) await expect.poll(demo.output).toContain('Ctrl-C');
+    for (const demo of demos) {
+      const url = /OS_ENDPOINT=(\S+)/.exec(demo.output())![1]!;
+      expect((await operate(url).call('GET', '/v1/nodes')).nodes).toMatchObject([{ provision_state: 'active' }]);
+      expect(demo.output()).toMatch(/demo-1 +active +booted its image.*1 of 1 booted.*Try next/s);
+      expect(demo.output()).not.toContain('\x1b');
+      expect(await demo.stop()).toBe(0);
+    }
     expect(readdirSync(env.TMPDIR)).toEqual([]);
   });
 
   test("deploys the user's image, and fails if that does not boot", async () => {
     const demo = (url: string) => wrought(['demo', '--exit', '--machines', '1', '--image', url]);
     const good = await imageForTest();
-    expect(await demo(good.url)).toMatchObject({ status: 0 });
+    expect(await demo(good.url)).toMatchObject({ status: 0, stderr: '' });
     expect(await demo(`${good.url}.missing`)).toMatchObject({ status: 1, stderr: expect.stringContaining('404') });
     const blank = await imageForTest(Buffer.alloc(1024 ** 2, 'no partition table'));
     expect(await demo(blank.url)).toMatchObject({ status: 1, stdout: expect.stringContaining('0 of 1 booted') });

@@ -1,6 +1,7 @@
 // Who is believed during a boot, and that nothing is done to the wrong machine.
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { imageFiles } from '../src/interfaces/images.ts';
 import { readBootSettingsFromCd } from '../src/ramdisk/index.ts';
 import * as lab from './support/lab.ts';
 import { openService, type TestService } from './support/service.ts';
@@ -38,7 +39,10 @@ async function heldDeploy() {
   const image = await lab.imageForTest();
   const uuid = await lab.makeAvailable(api, machine);
   await api.set(uuid, 'instance_info', image.instanceInfo);
-  await api.start(uuid, 'active', { deploy_steps: [{ interface: 'deploy', step: 'hold', args: {}, priority: 70 }] });
+  await api.start(uuid, 'active', {
+    configdrive: { user_data: 'private' },
+    deploy_steps: [{ interface: 'deploy', step: 'hold', args: {}, priority: 70 }],
+  });
   const node = await api.settled(uuid);
   expect(node.provision_state).toBe('deploy hold');
   const cd = machine.bmc.state.medium!;
@@ -50,7 +54,7 @@ describe("a node's files", () => {
   test('hold a secret in their address, and die with the operation', async () => {
     const { uuid, cd } = await heldDeploy();
     const secret = cd.split('/').at(-2)!;
-    const files = [cd];
+    const files = ['boot.iso', imageFiles.disk, imageFiles.configDrive].map((name) => new URL(name, cd).href);
     expect(secret).toMatch(/^[\w-]{43}$/);
     expect(JSON.stringify(await api.node(uuid)) + service.log()).not.toContain(secret);
     for (const file of files) {
@@ -141,7 +145,7 @@ describe('the right machine', () => {
   async function withOldData() {
     const machine = await lab.machineForTest();
     const old = { bytes: lab.randomImage() };
-    async function expectUntouched() {
+    function expectUntouched() {
       expect(lab.readDisk(machine, 0, old.bytes.length).equals(old.bytes)).toBe(true);
     }
     return { machine, plant: () => lab.plantImage(machine, old), expectUntouched };
@@ -157,9 +161,9 @@ describe('the right machine', () => {
     machine.bmc.faults.identity = { [field]: claimed };
     const namesBoth = new RegExp(`${machine.hardware[field]}.*${claimed}`, 'i');
     await expect(lab.deploy(api, uuid, await lab.imageForTest())).rejects.toThrow(namesBoth);
-    await expectUntouched();
+    expectUntouched();
     await expect(api.drive(uuid, 'deleted')).rejects.toThrow(namesBoth);
-    await expectUntouched();
+    expectUntouched();
   });
 
   test('filler values contradict nothing', async () => {

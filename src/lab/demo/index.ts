@@ -3,14 +3,13 @@ import { setMaxListeners } from 'node:events';
 import { mkdir, mkdtemp, rm, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { JsonObject } from '../../base/json.ts';
 import { codeOf } from '../../base/text.ts';
 import { ensureRamdisk } from '../../ramdisk/index.ts';
 import { type LabMachine, startLab } from '../index.ts';
 import { operate } from '../operator.ts';
 import { createBoard } from './board.ts';
 import { demoImage } from './image.ts';
-import { provision } from './provision.ts';
+import { type Job, provision } from './provision.ts';
 
 interface Service {
   url: string;
@@ -62,7 +61,8 @@ export async function runDemo(options: DemoOptions): Promise<boolean> {
     const kind = `${qemu ? 'virtual' : 'simulated'} machine${machines > 1 ? 's' : ''}`;
     report(`Wrought is at ${service.url}, with ${machines} ${kind} behind Redfish BMCs.`);
     report('Each is enrolled, verified, inspected, cleaned and deployed.\n');
-    const succeeded = await provisionAll(service.url, lab.machines, image.instanceInfo, signal);
+    const order = { instanceInfo: image.instanceInfo, greets: Boolean(qemu && !options.image), signal };
+    const succeeded = await provisionAll(service.url, lab.machines, order);
     report(options.linger ? thingsToTry(service.url, dir, qemu) : afterExit(qemu));
     await options.linger?.();
     return succeeded;
@@ -72,18 +72,23 @@ export async function runDemo(options: DemoOptions): Promise<boolean> {
   }
 }
 
-/** On the usual port if that is free. */
-async function startOwnService({ startService }: DemoOptions, dataDir: string): Promise<Service> {
+/** On the usual port, if that is free and the user will want to talk to the service. */
+async function startOwnService({ startService, linger }: DemoOptions, dataDir: string): Promise<Service> {
   const flags = { dataDir, database: `sqlite:${join(dataDir, 'wrought.db')}`, set: settings };
   try {
-    return await startService({ ...flags, listen: '127.0.0.1:6385' });
+    return await startService({ ...flags, listen: `127.0.0.1:${linger ? 6385 : 0}` });
   } catch (error) {
     if (codeOf(error) !== 'EADDRINUSE') throw error;
     return startService({ ...flags, listen: '127.0.0.1:0' });
   }
 }
 
-async function provisionAll(url: string, machines: LabMachine[], instanceInfo: JsonObject, signal: AbortSignal) {
+async function provisionAll(
+  url: string,
+  machines: LabMachine[],
+  order: Pick<Job, 'instanceInfo' | 'greets' | 'signal'>,
+) {
+  const { signal } = order;
   setMaxListeners(0, signal);
   const began = Date.now();
   const names = machines.map(({ node }) => node.name);
@@ -91,7 +96,7 @@ async function provisionAll(url: string, machines: LabMachine[], instanceInfo: J
   const board = createBoard(names, process.stdout);
   const errors = await Promise.all(
     machines.map((machine) =>
-      provision({ api, machine, instanceInfo, signal, show: (status) => board.show(machine.node.name, status) }),
+      provision({ ...order, api, machine, show: (status) => board.show(machine.node.name, status) }),
     ),
   );
   board.close();

@@ -1,27 +1,44 @@
 // Takes one machine from racked to running, through the public API alone.
+import { readFileSync } from 'node:fs';
 import { sleep } from '../../base/clock.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { messageOf } from '../../base/text.ts';
 import type { LabMachine } from '../index.ts';
 import { readJournal } from '../journal.ts';
 import type { NodeView, Operator } from '../operator.ts';
+import { serialLogOf } from '../qemu/index.ts';
 import type { Status } from './board.ts';
 
 export interface Job {
   api: Operator;
   machine: LabMachine;
   instanceInfo: JsonObject;
+  /** The image is the built-in one for virtual machines, which prints its host name once it runs. */
+  greets: boolean;
   show: (status: Status) => void;
   signal: AbortSignal;
 }
 
 const longestBootMs = 10 * 60_000;
+// A node flips between waiting and running at every step, which would only flicker.
+const phases: Record<string, string> = {
+  'inspect wait': 'inspecting',
+  'clean wait': 'cleaning',
+  'wait call-back': 'deploying',
+};
 
 /** Yields why it failed, or nothing once the machine has booted its image. */
-export async function provision({ api, machine, instanceInfo, show, signal }: Job): Promise<string | undefined> {
+export async function provision({
+  api,
+  machine,
+  instanceInfo,
+  greets,
+  show,
+  signal,
+}: Job): Promise<string | undefined> {
   let state = 'racked';
   function look(node: NodeView): void {
-    state = node.provision_state;
+    state = phases[node.provision_state] ?? node.provision_state;
     show({ state, detail: describe(node, machine) });
   }
   try {
@@ -30,7 +47,7 @@ export async function provision({ api, machine, instanceInfo, show, signal }: Jo
     await api.set(uuid, 'instance_info', instanceInfo);
     await api.drive(uuid, 'active', { configdrive: { meta_data: { hostname: machine.node.name } } }, look);
     show({ state, detail: 'starting from its disk' });
-    await bootsFromDisk(machine, signal);
+    await bootsFromDisk(machine, greets, signal);
     show({ state, detail: 'booted its image', outcome: 'done' });
     return undefined;
   } catch (error) {
@@ -47,10 +64,12 @@ function describe(node: NodeView, machine: LabMachine): string {
   return last?.event === 'boot' && last.into === 'agent' ? 'running the agent' : '';
 }
 
-async function bootsFromDisk(machine: LabMachine, signal: AbortSignal): Promise<void> {
+async function bootsFromDisk(machine: LabMachine, greets: boolean, signal: AbortSignal): Promise<void> {
+  const hasGreeted = (): boolean =>
+    readFileSync(serialLogOf(machine.hardware), 'latin1').includes(`wrought-tenant: hostname=${machine.node.name}`);
   for (const deadline = Date.now() + longestBootMs; Date.now() < deadline; await sleep(100, signal)) {
     const last = readJournal(machine.journal).at(-1);
-    if (last?.event === 'boot' && last.into === 'disk') return;
+    if (last?.event === 'boot' && last.into === 'disk' && (!greets || hasGreeted())) return;
     if (last?.event === 'boot-failed') throw new Error(`The image was written, but does not boot. ${last.reason}`);
   }
   throw new Error(`The image was written, but did not boot within ${longestBootMs / 60_000} minutes.`);
