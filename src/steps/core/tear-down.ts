@@ -35,7 +35,8 @@ export const tearDownSteps: readonly StepDefinition[] = [
     id: 'core.forget_instance',
     summary: 'Removes what was stored about the tenant.',
     afterCrash: 'rerun',
-    async run({ record }) {
+    async run({ record, images, node }) {
+      images.release(node);
       record(
         { kind: 'release-tenant' },
         {
