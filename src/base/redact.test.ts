@@ -62,6 +62,12 @@ it('masks deeply, and copies', () => {
   expect(JSON.stringify(original)).toBe(text);
 });
 
+it('masks the value of a setting that names a password', () => {
+  const pairs = ['AdminPassword', 'PasswordStatus'].map((name) => ({ name, value: name.toLowerCase() }));
+  expect(maskSecrets(pairs).map(({ value }) => value)).toEqual(['******', 'passwordstatus']);
+  expect(secretsIn(pairs)).toEqual(['adminpassword']);
+});
+
 it('finds the literal secrets of a document', () => {
   const info = { a: { ipmi_password: 'one' }, tokens: ['two'], pw: '', url: 'http://u:thr%40ee@h/x?sig=four&page=2' };
   expect(secretsIn(info)).toEqual(['one', 'two', 'thr@ee', 'four']);

@@ -1,5 +1,5 @@
 // The one redactor, for answers, errors, history and logs. Every scan takes time linear in its input.
-import { isObject } from './json.ts';
+import { isObject, type JsonObject } from './json.ts';
 
 export const mask = '******';
 
@@ -24,6 +24,14 @@ export function isSecretKey(key: string): boolean {
   return verdict;
 }
 
+/** Like `isSecretKey`, and it also knows the `value` of a pair such as `{name: 'AdminPassword', value: ...}`. */
+export function isSecretEntry(object: JsonObject, key: string): boolean {
+  if (key !== 'value') return isSecretKey(key);
+  // Only names that end so: PasswordStatus is a setting like any other.
+  const named = /(pass(word|wd|phrase)|pwd|secret)\d{0,3}$/i;
+  return [object.name, object.path].some((name) => typeof name === 'string' && named.test(name));
+}
+
 /** Whether the text is a URL with credentials, or with a query, which may be a signature. */
 export function urlHoldsSecret(text: string): boolean {
   return /^\s*[a-z][a-z0-9+.-]*:\/\//i.test(text) && (/\?[^#]/.test(text) || maskUserInfo(text) !== text);
@@ -35,7 +43,7 @@ export function maskSecrets<T>(json: T): T {
   if (!isObject(json)) return json;
   const entries = Object.entries(json).map(([key, value]) => {
     const tells = value !== null && value !== undefined && typeof value !== 'boolean';
-    return [key, tells && isSecretKey(key) ? mask : maskSecrets(value)];
+    return [key, tells && isSecretEntry(json, key) ? mask : maskSecrets(value)];
   });
   return Object.fromEntries(entries) as T;
 }
@@ -45,7 +53,7 @@ export function secretsIn(json: unknown): string[] {
   const found = new Set<string>();
   const visit = (value: unknown, secret: boolean): void => {
     if (Array.isArray(value)) for (const item of value) visit(item, secret);
-    else if (isObject(value)) for (const [key, item] of Object.entries(value)) visit(item, isSecretKey(key));
+    else if (isObject(value)) for (const [key, item] of Object.entries(value)) visit(item, isSecretEntry(value, key));
     else if (secret && (typeof value === 'string' || typeof value === 'number')) found.add(String(value));
     else if (typeof value === 'string') for (const part of secretsInUrl(value)) found.add(part);
   };

@@ -41,7 +41,7 @@ const table: [Rights, string][] = [
     everyone,
     `GET nodes[/detail]; GET ports[/detail]; GET portgroups[/detail]; GET allocations; GET runbooks
     GET volume; GET volume/connectors; GET volume/targets; GET chassis/*/nodes[/detail]
-    POST /wrought/v1/steps/check`,
+    POST /wrought/v1/steps/check; GET /wrought/v1/events`,
   ],
   [
     seesNode,
@@ -54,7 +54,8 @@ const table: [Rights, string][] = [
   [
     ownersReaders,
     `GET nodes/*/history[/*]; GET nodes/*/inventory; GET runbooks/*[/traits]
-    GET /wrought/v1/nodes/*/inventories[/*]; GET /wrought/v1/nodes/*/inventory-differences`,
+    GET /wrought/v1/nodes/*/inventories[/*]; GET /wrought/v1/nodes/*/inventory-differences
+    GET /wrought/v1/nodes/*/operations[/*/agent-logs]`,
   ],
   [
     operators,
@@ -104,6 +105,7 @@ const open: Record<string, number> = {
   'GET /wrought/v1/openapi.json': 200,
   'GET /v1/lookup': 404,
   'POST /v1/heartbeat/:node': 400,
+  'POST /v1/heartbeat': 400,
   'POST /v1/continue_inspection': 404,
 };
 

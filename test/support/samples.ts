@@ -38,7 +38,10 @@ export function plantRecords(store: Store, tenants: { owner: string | null; less
     await tx.biosSettings.insert({ ...ofNode, name: 'Turbo', value: 'on' });
     const inspected = { ...ofNode, inventory: { interfaces: [], disks: [] } };
     await tx.inventories.insert(inspected);
+    const operation = await tx.operations.insert({ ...ofNode, verb: 'manage', status: 'succeeded', secret: 'x' });
+    await tx.agentLogs.insert({ ...ofNode, operation_uuid: operation.uuid, archive: btoa('logs') });
     const others = {
+      operation,
       inventory: await tx.inventories.insert(inspected),
       port: await tx.ports.insert({ ...ofNode, address: newMac() }),
       portgroup: await tx.portgroups.insert(ofNode),
@@ -105,6 +108,7 @@ function bodies(records: Records, url: string): Record<string, Json> {
     'POST /wrought/v1/nodes/:node/try-rules': { rules: [records.rule, { actions }] },
     'POST /wrought/v1/steps/check': { steps: [step] },
     'POST /v1/heartbeat/:node': { callback_url: url, agent_token: 'none' },
+    'POST /v1/heartbeat': { node_ident: node_uuid, callback_url: url, agent_token: 'none' },
     'POST /v1/continue_inspection': { inventory: { interfaces: [{ mac_address: newMac() }] } },
   };
 }
@@ -124,6 +128,7 @@ export function sampleFor(route: Pick<Route, 'method' | 'path'>, records: Record
   const sample: Sample = { method, path, params: { ...records }, query: {}, body: bodies(records, url)[nameOf(route)] };
   if (path === '/v1/nodes/:node/allocation') sample.params.node = records.allocated;
   if (path === '/v1/nodes/validate') sample.query = { node: records.node };
+  if (path === '/wrought/v1/events') sample.query = { follow: 'false' };
   if (path === '/v1/lookup') sample.query = { node_uuid: records.node };
   if (path.endsWith('/vendor_passthru')) sample.query = { method: records.method };
   else if (method === 'PATCH' && !path.includes('/vendor_passthru'))

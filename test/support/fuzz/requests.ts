@@ -3,7 +3,7 @@ import type { IronicRoute } from '../../../src/api/ironic/route.ts';
 import { newest } from '../../../src/api/ironic/versions.ts';
 import type { Route } from '../../../src/api/kit/route.ts';
 import { routes } from '../../../src/api/routes.ts';
-import type { Dice } from '../differential/requests.ts';
+import type { Dice } from '../differential/dice.ts';
 import { type Records, sampleFor, urlOf } from '../samples.ts';
 
 /** Put where Wrought promises to mask it: it may show nowhere. */
@@ -153,6 +153,8 @@ export function requestFor(declared: Route, context: Context) {
   if (fault === 'query')
     sample.query[dice.pick([...Object.keys(route.query ?? {}), '__proto__'])] = dice.pick(oddTexts);
   if (fault === 'path') sample.params[dice.pick(route.path.match(/(?<=:)\w+/g) ?? [''])] = dice.pick(oddSegments);
+  // A stream that is followed has no end.
+  if (route.query?.follow) sample.query.follow = 'false';
   const json = JSON.stringify(body);
   const target = urlOf(sample);
   return {

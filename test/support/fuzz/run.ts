@@ -6,7 +6,7 @@ import type { Route } from '../../../src/api/kit/route.ts';
 import { routes } from '../../../src/api/routes.ts';
 import { clip } from '../../../src/base/text.ts';
 import { interfaceKinds } from '../../../src/model/node.ts';
-import { createDice } from '../differential/requests.ts';
+import { createDice } from '../differential/dice.ts';
 import { imageForTest } from '../lab.ts';
 import { nameOf, plantRecords, type Records, storeOf } from '../samples.ts';
 import { serviceForTest } from '../service.ts';
@@ -22,10 +22,11 @@ const onlyFakes = {
 
 const states = ['enroll', 'manageable', 'manageable', 'available', 'active', 'clean failed', 'deploy failed'] as const;
 
-function faultIn(path: string, status: number, text: string): string | undefined {
+function faultIn(path: string, status: number, text: string, type: unknown): string | undefined {
   if (status >= 500) return 'a server error';
-  const mayEcho = status < 300 && !path.includes('/history');
+  const mayEcho = status < 300 && !/\/(history|events)/.test(path);
   if (text.includes(hiddenSecret) || (!mayEcho && text.includes(echoedSecret))) return 'a secret';
+  if (status < 300 && type !== 'application/json') return undefined;
   try {
     const answer = JSON.parse(text || '{}');
     return status < 400 || JSON.parse(answer.error_message).faultstring ? undefined : 'no message';
@@ -54,10 +55,10 @@ export async function expectToSurviveFuzz({
 
   async function send(name: string, request: ReturnType<typeof requestFor>): Promise<number> {
     const answer = await client.request(request).catch((cause) => {
-      throw new Error(`No answer to ${clip(JSON.stringify(request), 900)}\n${service.log().slice(-2000)}`, { cause });
+      throw new Error(`No answer to ${clip(JSON.stringify(request), 900)}`, { cause });
     });
     const text = await answer.body.text();
-    const fault = faultIn(request.path, answer.statusCode, text);
+    const fault = faultIn(request.path, answer.statusCode, text, answer.headers['content-type']);
     const report = `${clip(JSON.stringify(request), 900)} -> ${answer.statusCode} ${clip(text, 300)}`;
     if (fault) faults.set(`${fault} from ${name}`, report);
     counts.requests++;

@@ -1,0 +1,223 @@
+// The calls of Metal³'s baremetal-operator, in its order and at the version that it pins, against lab machines.
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { hashSync } from 'bcryptjs';
+import { expect, test } from 'vitest';
+import type { Json, JsonObject } from '../../src/base/json.ts';
+import {
+  expectPayload,
+  imageForTest,
+  type LabMachine,
+  labSettings,
+  machineForTest,
+  type Operator,
+  operate,
+  story,
+} from '../support/lab.ts';
+import { folderForTest, serviceForTest } from '../support/service.ts';
+
+async function connect(): Promise<Operator> {
+  const file = join(folderForTest(), 'htpasswd');
+  writeFileSync(file, `metal3:${hashSync('operator-password', 4)}\n`);
+  const { url } = await serviceForTest({
+    set: { ...labSettings, auth_strategy: 'http_basic', http_basic_auth_user_file: file },
+  });
+  const newest = (await fetch(`${url}/v1/`)).headers.get('x-openstack-ironic-api-maximum-version');
+  expect(Number(newest?.split('.')[1])).toBeGreaterThanOrEqual(110);
+  const headers = {
+    Authorization: `Basic ${btoa('metal3:operator-password')}`,
+    'X-OpenStack-Ironic-API-Version': '1.110',
+  };
+  const api = operate(url, { headers, pollMs: 100 });
+  expect((await api.call('GET', '/v1/drivers')).drivers).not.toEqual([]);
+  return api;
+}
+
+/** It only ever adds and removes; undefined removes. */
+function patch(api: Operator, uuid: string, fields: JsonObject) {
+  const operations = Object.entries(fields).map(([path, value]) => ({
+    op: value === undefined ? 'remove' : 'add',
+    path: `/${path}`,
+    value,
+  }));
+  return api.call('PATCH', `/v1/nodes/${uuid}`, operations);
+}
+
+async function register(api: Operator, machine: LabMachine): Promise<string> {
+  const name = 'metal3~worker-0';
+  const address = machine.hardware.macs[0]!;
+  const portsOf = async (query: string) =>
+    (await api.call('GET', `/v1/ports?${query}&fields=node_uuid,uuid,address`)).ports;
+  await expect(api.node(name)).rejects.toMatchObject({ status: 404 });
+  expect(await portsOf(`address=${address}`)).toEqual([]);
+
+  const driver_info = {
+    ...machine.node.driver_info,
+    redfish_verify_ca: false,
+    force_persistent_boot_device: 'Default',
+  };
+  const { uuid } = await api.call<{ uuid: string }>('POST', '/v1/nodes', {
+    name,
+    driver: 'redfish',
+    driver_info,
+    boot_interface: 'redfish-virtual-media',
+    inspect_interface: 'agent',
+    raid_interface: 'no-raid',
+    disable_power_off: false,
+    properties: { capabilities: 'boot_mode:uefi', cpu_arch: 'x86_64' },
+  });
+  await api.call('POST', '/v1/ports', { node_uuid: uuid, address, pxe_enabled: true });
+  expect(await portsOf(`node_uuid=${uuid}`)).toMatchObject([{ node_uuid: uuid, address }]);
+  await patch(api, uuid, { automated_clean: true, driver_info });
+  await patch(api, uuid, { 'driver_info/kernel_append_params': '%default% console=ttyS0' });
+  await api.drive(uuid, 'manage');
+
+  // It compares what it reads back with what it sent, and starts over at any difference.
+  expect(await api.node(name)).toMatchObject({
+    uuid,
+    driver_info: { ...driver_info, redfish_password: '******' },
+    reservation: null,
+    target_provision_state: null,
+    power_state: 'power off',
+  });
+  const listed = await api.call('GET', '/v1/nodes?fields=uuid,name,provision_state,boot_interface');
+  expect(listed.nodes).toMatchObject([
+    { name, provision_state: 'manageable', boot_interface: 'redfish-virtual-media' },
+  ]);
+  return uuid;
+}
+
+async function power(api: Operator, uuid: string, body: JsonObject, reaches: string): Promise<void> {
+  await api.call('PUT', `/v1/nodes/${uuid}/states/power`, body);
+  const idle = { power_state: reaches, target_power_state: null, reservation: null, last_error: null };
+  await expect.poll(() => api.node(uuid)).toMatchObject(idle);
+}
+
+const cleanStep = (id: string, args?: Json) => ({ interface: id.split('.')[0], step: id.split('.')[1], args });
+
+test('a host is registered, inspected, prepared, provisioned, rebooted, deprovisioned and deleted', async () => {
+  const [api, machine, image] = await Promise.all([connect(), machineForTest(), imageForTest()]);
+  const uuid = await register(api, machine);
+  const node = `/v1/nodes/${uuid}`;
+
+  await expect(api.call('GET', `${node}/inventory`)).rejects.toMatchObject({ status: 404 });
+  await api.drive(uuid, 'inspect');
+  const { inventory, plugin_data } = await api.call<any>('GET', `${node}/inventory`);
+  const text = expect.any(String);
+  expect(inventory).toMatchObject({
+    hostname: text,
+    system_vendor: { manufacturer: text, product_name: text, serial_number: text },
+    cpu: { architecture: 'x86_64', count: 4, model_name: text, flags: expect.any(Array) },
+    memory: { physical_mb: 8192 },
+    disks: [{ name: text, size: 8 * 1024 ** 3, rotational: expect.any(Boolean), serial: text }],
+  });
+  expect(inventory.interfaces[0]).toMatchObject({ name: text, mac_address: machine.hardware.macs[0] });
+  expect(plugin_data.all_interfaces[inventory.interfaces[0].name]).toHaveProperty('pxe_enabled');
+  expect(await api.call('GET', `${node}/bios?detail=true`)).toHaveProperty('bios');
+  expect(await api.call('GET', `${node}/firmware`)).toHaveProperty('firmware');
+
+  // Making an array needs a real kernel, so only its layout is sent.
+  const layout = { logical_disks: [{ raid_level: '1', size_gb: 'MAX', controller: 'software', is_root_volume: true }] };
+  await patch(api, uuid, { raid_interface: 'agent' });
+  await api.call('PUT', `${node}/states/raid`, layout);
+  expect(await api.node(uuid)).toMatchObject({ target_raid_config: layout });
+  await api.call('PUT', `${node}/states/raid`, {});
+  const clean_steps = ['raid.delete_configuration', 'deploy.erase_devices_metadata'].map((id) => cleanStep(id));
+  await api.drive(uuid, 'clean', { clean_steps });
+  await api.drive(uuid, 'provide');
+
+  const instance = {
+    image_source: image.url,
+    image_os_hash_algo: 'sha256',
+    image_os_hash_value: image.sha256,
+    image_disk_format: 'raw',
+    capabilities: {},
+    root_device: {
+      name: `s== ${inventory.disks[0].name}`,
+      serial: `<in> ${inventory.disks[0].serial.slice(1)}`,
+      size: '>= 4',
+      rotational: String(inventory.disks[0].rotational),
+    },
+  };
+  const byKey = Object.fromEntries(Object.entries(instance).map(([key, value]) => [`instance_info/${key}`, value]));
+  await patch(api, uuid, { instance_uuid: crypto.randomUUID(), ...byKey });
+  expect(await api.call('GET', `${node}/validate`)).toMatchObject({ boot: { result: true }, deploy: { result: true } });
+  const configdrive = {
+    user_data: '#cloud-config\n',
+    meta_data: { uuid, 'metal3-namespace': 'metal3', 'local-hostname': 'worker-0' },
+    network_data: { links: [], networks: [], services: [] },
+  };
+  const targets = new Set<string | null>();
+  const active = await api.drive(uuid, 'active', { configdrive }, (seen) => targets.add(seen.target_provision_state));
+  expect([...targets]).toEqual(['active', null]);
+  expect(active.instance_info).toMatchObject(instance);
+  expectPayload(machine, image);
+  await expect.poll(() => story(machine).at(-1)).toBe('disk');
+
+  await power(api, uuid, { target: 'soft power off', timeout: 180 }, 'power off');
+  await api.call('POST', `${node}/vmedia`, { device_type: 'cdrom', image_url: image.url });
+  expect(await api.call('GET', `${node}/vmedia`)).toContainEqual(
+    expect.objectContaining({ image: image.url, inserted: true }),
+  );
+  await api.call('DELETE', `${node}/vmedia`);
+  expect(machine.bmc.state.medium).toBeNull();
+  await power(api, uuid, { target: 'power on' }, 'power on');
+  await power(api, uuid, { target: 'rebooting' }, 'power on');
+
+  expect(await api.drive(uuid, 'deleted')).toMatchObject({ instance_info: {}, instance_uuid: null });
+  await api.drive(uuid, 'manage');
+  await power(api, uuid, { target: 'power off' }, 'power off');
+  await api.call('DELETE', node);
+  await expect(api.node(uuid)).rejects.toMatchObject({ status: 404 });
+});
+
+test('a deploy is aborted, and the host provisioned with a live ISO instead', async () => {
+  const [api, machine, image] = await Promise.all([connect(), machineForTest(), imageForTest()]);
+  const uuid = await register(api, machine);
+  await patch(api, uuid, { automated_clean: false });
+  await api.drive(uuid, 'provide');
+
+  machine.faults.hangsIn = 'kernel';
+  await patch(api, uuid, { 'instance_info/image_source': image.url, 'instance_info/image_checksum': image.sha256 });
+  await api.start(uuid, 'active');
+  await expect.poll(async () => (await api.node(uuid)).provision_state).toBe('wait call-back');
+  await api.start(uuid, 'abort');
+  await expect
+    .poll(() => api.node(uuid))
+    .toMatchObject({ provision_state: 'deploy failed', last_error: expect.stringContaining('aborted') });
+  delete machine.faults.hangsIn;
+  await api.drive(uuid, 'deleted');
+
+  await patch(api, uuid, { deploy_interface: 'ramdisk', 'instance_info/boot_iso': image.url });
+  await api.drive(uuid, 'active');
+  expect(machine.bmc.state.medium).not.toBeNull();
+  await api.drive(uuid, 'deleted');
+  expect(await patch(api, uuid, { deploy_interface: undefined })).toMatchObject({ deploy_interface: 'direct' });
+});
+
+test('a host that was provisioned elsewhere is adopted, and detached without being touched', async () => {
+  const [api, machine, image] = await Promise.all([connect(), machineForTest(), imageForTest()]);
+  const uuid = await register(api, machine);
+  await patch(api, uuid, { instance_uuid: crypto.randomUUID(), instance_info: image.instanceInfo });
+  await api.drive(uuid, 'adopt');
+
+  await api.call('PUT', `/v1/nodes/${uuid}/maintenance`, { reason: 'Detached' });
+  await api.call('DELETE', `/v1/nodes/${uuid}`);
+  expect(story(machine)).toEqual([]);
+});
+
+// No real interface has BIOS or firmware steps yet.
+test('BIOS and firmware requests are taken in the form that it sends', async () => {
+  const api = await connect();
+  const { uuid } = await api.call<{ uuid: string }>('POST', '/v1/nodes', { driver: 'fake-hardware' });
+  await api.drive(uuid, 'manage');
+  const firmware = cleanStep('firmware.update', { settings: [{ component: 'bmc', url: (await imageForTest()).url }] });
+  const setting = (value: string) => cleanStep('bios.apply_configuration', { settings: [{ name: 'Turbo', value }] });
+  const bios = async () => (await api.call('GET', `/v1/nodes/${uuid}/bios?detail=true`)).bios;
+
+  await api.drive(uuid, 'clean', { clean_steps: [setting('On'), firmware] });
+  expect(await bios()).toMatchObject([{ name: 'Turbo', value: 'On' }]);
+  await api.drive(uuid, 'adopt');
+  await api.drive(uuid, 'service', { service_steps: [setting('Off'), firmware] });
+  expect(await bios()).toMatchObject([{ name: 'Turbo', value: 'Off' }]);
+});
