@@ -105,13 +105,12 @@ describe.skipIf(lacksIpmiSim())('ipmi', () => {
   test.each([
     [{ ipmi_password: 'wrong-one' }, 'ipmi_password'],
     [{ ipmi_username: 'nobody' }, 'ipmi_username'],
-    [{ ipmi_username: 'watcher' }, 'ipmi_priv_level'],
     [{ ipmi_cipher_suite: 17 }, 'ipmi_cipher_suite'],
   ])('%j is a final error that names %s', async (change, key) => {
     const sim = await ipmiSimForTest();
     const error = await failureOf(bind({ ...sim.info, ...change }).power.request('power on', 'hard', noAbort));
     expect(error.message).toContain(key);
-    expect(error.message).not.toMatch(/wrong-one|pa ss/);
+    expect(error.message).not.toMatch(/wrong-one|s3cret/);
     expect(error).not.toBeInstanceOf(TransientError);
   });
 

@@ -12,12 +12,11 @@ import { defaultSettings, type Settings } from '../../src/model/settings/index.t
 
 export const noAbort = new AbortController().signal;
 
-/** They log out when the running test ends. */
-export function driversForTest(settings: Partial<Settings> = {}, observe?: Observe) {
+/** For `beforeAll`. */
+export function openDrivers(settings: Partial<Settings> = {}, observe?: Observe) {
   // Generous by default, since the machine that runs the tests may be slow.
   const all = { ...defaultSettings, 'redfish.connect_timeout': 60, ...settings };
   const drivers = createDrivers({ settings: all, log: silentLogger, observe });
-  onTestFinished(() => drivers.close());
   /** Only the fields that drivers read. */
   const node = (driver: string, driver_info: JsonObject = {}, fields: Partial<Node> = {}) =>
     ({
@@ -38,6 +37,13 @@ export function driversForTest(settings: Partial<Settings> = {}, observe?: Obser
     node,
     redfish: (info: JsonObject, fields?: Partial<Node>) => drivers.bind(node('redfish', info, fields)),
   };
+}
+
+/** They log out when the running test ends. */
+export function driversForTest(settings?: Partial<Settings>, observe?: Observe) {
+  const drivers = openDrivers(settings, observe);
+  onTestFinished(() => drivers.close());
+  return drivers;
 }
 
 /** Listens on a free loopback port until the running test ends. */

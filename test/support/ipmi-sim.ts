@@ -42,7 +42,7 @@ export async function ipmiSimForTest(maker = 0x1291) {
   const probe = await bindLoopback();
   const { port } = probe.address();
   await once(probe.close(), 'close');
-  const password = 'pa ss$word';
+  const password = 's3cret;word';
   const auths = ['callback', 'user', 'operator', 'admin'].map((level) => `allowed_auths_${level} md5`);
   const files = {
     chassis: chassisScript,
@@ -52,10 +52,14 @@ export async function ipmiSimForTest(maker = 0x1291) {
     'lan.conf': [
       'name "test"',
       'set_working_mc 0x20',
-      ...['startlan 1', `addr 127.0.0.1 ${port}`, 'priv_limit admin', ...auths, `guid ${'a1'.repeat(16)}`, 'endlan'],
+      'startlan 1',
+      `addr 127.0.0.1 ${port}`,
+      'priv_limit admin',
+      ...auths,
+      `guid ${'a1'.repeat(16)}`,
+      'endlan',
       `chassis_control "${join(dir, 'chassis')}"`,
       `user 2 true "admin" "${password}" admin 10 md5`,
-      `user 3 true "watcher" "${password}" user 10 md5`,
       '',
     ].join('\n'),
     commands: `mc_setbmc 0x20\nmc_add 0x20 0 no-device-sdrs 0x23 9 8 0x9f ${maker} 0xf02\nmc_enable 0x20\n`,

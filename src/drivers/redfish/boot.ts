@@ -55,8 +55,9 @@ export async function chooseDevice(
 
 /** Where a lasting choice was refused, the device is set again for each start, unless another one is waiting. */
 export async function renewDevice(node: Node, machine: Machine): Promise<void> {
-  const device = node.driver_internal_info.redfish_boot_device;
-  if (typeof device !== 'string' || !targets.has(device)) return;
+  const runsFromCd = node.deploy_interface === 'ramdisk' && node.provision_state === 'active';
+  const device = runsFromCd ? 'cdrom' : node.driver_internal_info.redfish_boot_device;
+  if (typeof device !== 'string' || !targets.has(device) || node.management_interface === 'noop') return;
   const override = await readOverride(machine);
   if (deviceOf(override) === null) await chooseDevice(node, override, { device, persistent: false });
 }

@@ -1,5 +1,6 @@
 // One request to the emulated BMC and its reply, as plain data.
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
+import { gzipSync } from 'node:zlib';
 import { isObject, type JsonObject } from '../../base/json.ts';
 
 export interface BmcRequest {
@@ -19,6 +20,8 @@ export interface BmcReply {
 }
 
 export const noContent: BmcReply = { status: 204 };
+/** No reply at all: the connection is dropped. */
+export const hangUp: BmcReply = { status: 0 };
 
 /** An error in Redfish's form. `id` is a message of the Base registry. */
 export function problem(status: number, id: string, message: string): BmcReply {
@@ -62,8 +65,10 @@ function parseJson(text: string): unknown {
 }
 
 export function sendReply(response: ServerResponse, { status, headers, body }: BmcReply): void {
+  if (status === hangUp.status) return void response.destroy();
   response.statusCode = status;
   const all = { 'OData-Version': '4.0', ...(body && { 'Content-Type': 'application/json' }), ...headers };
   for (const [name, value] of Object.entries(all)) response.setHeader(name, value);
-  response.end(body && JSON.stringify(body));
+  const text = body && JSON.stringify(body);
+  response.end(text && headers?.['Content-Encoding'] === 'gzip' ? gzipSync(text) : text);
 }

@@ -9,6 +9,7 @@ import { messageOf } from '../../base/text.ts';
 import type { BootMode, Hardware, Machine } from '../machine.ts';
 import type { Certificate } from './certificate.ts';
 import { type BmcReply, type BmcRequest, problem, readRequest, sendReply } from './exchange.ts';
+import { type QuirkName, withQuirks } from './quirks/index.ts';
 import { createRedfish } from './redfish.ts';
 import { type Account, createSessions, type Sessions } from './sessions.ts';
 import { type BmcFaults, type BmcState, initialState, paths } from './state.ts';
@@ -17,6 +18,7 @@ export interface BmcOptions {
   bootMode?: BootMode;
   sessionSlots?: number;
   tls?: Certificate;
+  quirks?: readonly QuirkName[];
 }
 
 export interface Bmc {
@@ -28,6 +30,8 @@ export interface Bmc {
   sessions: Pick<Sessions, 'open' | 'opened' | 'expire'>;
   /** The latest requests, oldest first, as `METHOD /path`. */
   requests: string[];
+  /** Replaces the quirks that it was started with. */
+  setQuirks(quirks: readonly QuirkName[]): void;
   close(): Promise<void>;
 }
 
@@ -39,7 +43,8 @@ export async function startBmc(hardware: Hardware, machine: Machine, options: Bm
   const state = initialState(hardware, machine, bootMode);
   const { faults } = state;
   const sessions = createSessions(account, sessionSlots);
-  const redfish = createRedfish(state, sessions);
+  const standard = createRedfish(state, sessions);
+  let redfish = withQuirks(standard, state, options.quirks ?? []);
   const requests: string[] = [];
 
   async function answer(request: BmcRequest): Promise<BmcReply> {
@@ -70,6 +75,9 @@ export async function startBmc(hardware: Hardware, machine: Machine, options: Bm
     faults,
     sessions,
     requests,
+    setQuirks(quirks) {
+      redfish = withQuirks(standard, state, quirks);
+    },
     async close() {
       server.close();
       server.closeAllConnections();

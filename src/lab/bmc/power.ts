@@ -17,4 +17,7 @@ export const resets: Record<string, (state: BmcState) => Promise<void>> = {
   GracefulShutdown: async ({ machine }) => (machine.isOn() ? machine.shutDown() : undefined),
   ForceRestart: restart,
   PowerCycle: restart,
+  Nmi: async (state) => {
+    state.interrupts++;
+  },
 };

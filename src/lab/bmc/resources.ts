@@ -11,6 +11,7 @@ export function resources(state: BmcState): Resource[] {
     ...collection(`${paths.root}/Managers`, 'Manager', [manager(state)]),
     ...collection(`${paths.root}/Chassis`, 'Chassis', [chassis(state)]),
     ...collection(`${paths.manager}/VirtualMedia`, 'VirtualMedia', [cdDrive(state)]),
+    resource(paths.secureBoot, 'SecureBoot.v1_0_0', 'Secure boot', { SecureBootEnable: state.secureBoot }),
     ...components(state.hardware),
   ];
 }
@@ -54,6 +55,7 @@ function system(state: BmcState): Resource {
       'BootSourceOverrideEnabled@Redfish.AllowableValues': [...bootRepeats],
       'BootSourceOverrideMode@Redfish.AllowableValues': Object.keys(bootModes),
     },
+    SecureBoot: link(paths.secureBoot),
     ProcessorSummary: { Count: 1, LogicalProcessorCount: hardware.cpus, Status: healthy },
     MemorySummary: { TotalSystemMemoryGiB: hardware.memoryMib / 1024, Status: healthy },
     ...Object.fromEntries(Object.entries(componentPaths).map(([name, path]) => [name, link(path)])),

@@ -30,6 +30,10 @@ export interface BmcState {
   faults: BmcFaults;
   boot: BootOverride;
   medium: string | null;
+  /** Only remembered: no lab machine checks signatures. */
+  secureBoot: boolean;
+  /** How many non-maskable interrupts were asked for. */
+  interrupts: number;
   indicator: (typeof indicatorStates)[number];
 }
 
@@ -39,7 +43,7 @@ export function initialState(hardware: Hardware, machine: Machine, mode: BootMod
     BootSourceOverrideEnabled: 'Disabled',
     BootSourceOverrideMode: mode === 'uefi' ? 'UEFI' : 'Legacy',
   };
-  return { hardware, machine, faults: {}, boot, medium: null, indicator: 'Off' };
+  return { hardware, machine, faults: {}, boot, medium: null, secureBoot: false, interrupts: 0, indicator: 'Off' };
 }
 
 /** What the firmware is told as it starts. A one-time override is spent by that. */
@@ -67,6 +71,7 @@ export const paths = {
   chassis: `${root}/Chassis/1`,
   sessionService: `${root}/SessionService`,
   sessions: `${root}/SessionService/Sessions`,
+  secureBoot: `${system}/SecureBoot`,
   reset: `${system}/Actions/ComputerSystem.Reset`,
   addDisk: `${system}/Actions/Oem/Lab.AddDisk`,
   insertMedia: `${cd}/Actions/VirtualMedia.InsertMedia`,

@@ -10,6 +10,7 @@ type Write = (state: BmcState, body: JsonObject) => BmcReply | Promise<BmcReply>
 /** By method and path. */
 export const writes: ReadonlyMap<string, Write> = new Map<string, Write>([
   [`PATCH ${paths.system}`, patchSystem],
+  [`PATCH ${paths.secureBoot}`, patchSecureBoot],
   [`POST ${paths.reset}`, reset],
   [`POST ${paths.insertMedia}`, insertMedia],
   [`POST ${paths.ejectMedia}`, ejectMedia],
@@ -37,6 +38,13 @@ function patchSystem(state: BmcState, body: JsonObject): BmcReply {
   }
   Object.assign(state.boot, body.Boot);
   state.indicator = indicatorStates.find((each) => each === body.IndicatorLED) ?? state.indicator;
+  return noContent;
+}
+
+function patchSecureBoot(state: BmcState, { SecureBootEnable }: JsonObject): BmcReply {
+  if (typeof SecureBootEnable !== 'boolean')
+    return problem(400, 'PropertyValueTypeError', 'SecureBootEnable must be true or false.');
+  state.secureBoot = SecureBootEnable;
   return noContent;
 }
 

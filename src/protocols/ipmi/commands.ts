@@ -45,7 +45,7 @@ export async function readBoot(send: Send): Promise<{ target: BootTarget; persis
   const [, , flags = 0, device = 0] = await send([chassis, 0x09, 0x05, 0, 0]);
   const selector = (device & 0x3c) === supermicroUefiDisk ? bootSelectors.disk : device & 0x3c;
   const target = (Object.keys(bootSelectors) as BootTarget[]).find((each) => bootSelectors[each] === selector);
-  return target && flags & bootFlags.valid ? { target, persistent: (flags & bootFlags.persistent) !== 0 } : undefined;
+  return target ? { target, persistent: (flags & bootFlags.persistent) !== 0 } : undefined;
 }
 
 /** Without this a BMC forgets the boot device if the machine has not started within a minute. Not all know it. */

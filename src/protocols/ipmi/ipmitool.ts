@@ -30,6 +30,7 @@ export type Send = (request: readonly number[]) => Promise<number[]>;
 
 /** What ipmitool's messages mean, the most telling first. */
 const symptoms: readonly [RegExp, Problem, string][] = [
+  [/insufficient resources|No session slot|rsp=0x(c0|c3|c4|d1|d2)/i, 'busy', 'is busy'],
   [
     /RAKP \d HMAC is invalid|unauthorized name|Invalid user name|NULL user name|integrity check|Activate Session (error|command failed)/i,
     'sign-in',
@@ -41,7 +42,6 @@ const symptoms: readonly [RegExp, Problem, string][] = [
     'cipher',
     'refused the cipher suite',
   ],
-  [/insufficient resources|No session slot|rsp=0x(c0|c3|c4|d1|d2)/i, 'busy', 'is busy'],
   [/rsp=0xc1/, 'unsupported', 'does not know this command'],
   [/Address lookup/i, 'unreachable', 'cannot be reached: its name is not known'],
   [

@@ -112,15 +112,17 @@ async function mend(
   before: Override,
   meant: Pick<Override, 'target' | 'enabled' | 'mode'>,
   modeIfAsked: Mode | undefined,
-): Promise<void> {
+): Promise<Override> {
   let now = await again(before);
   if (meant.mode && now.mode !== before.mode && now.mode !== meant.mode) {
     await change(now, { [modeKey]: meant.mode }, modeIfAsked);
     now = await again(now);
   }
   if (meant.enabled && meant.target && now.target === meant.target && now.enabled !== meant.enabled) {
-    await change(now, { [targetKey]: meant.target, [enabledKey]: meant.enabled }, modeIfAsked);
+    await change(now, { [enabledKey]: meant.enabled }, modeIfAsked);
+    now = await again(now);
   }
+  return now;
 }
 
 /**
@@ -133,16 +135,16 @@ export async function setTarget(
   lasting: boolean,
   mode: Mode | undefined,
 ): Promise<boolean> {
-  const send = async (enabled: string): Promise<void> => {
+  const send = async (enabled: string): Promise<Override> => {
     const copies = [override.machine.system, override.pending].map((each) => bootOf(each)[enabledKey] ?? enabled);
     const unchanged = override.enabled === enabled && copies.every((each) => each === enabled);
     await change(override, { [targetKey]: target, ...(!unchanged && { [enabledKey]: enabled }) }, mode);
-    await mend(override, { target, enabled, mode: mode ?? override.mode }, mode);
+    return mend(override, { target, enabled, mode: mode ?? override.mode }, mode);
   };
   if (lasting && permits(override, enabledKey, 'Continuous')) {
     try {
-      await send('Continuous');
-      return true;
+      const after = await send('Continuous');
+      return after.target !== target || after.enabled !== 'Once';
     } catch (error) {
       if (!isRefusal(error, 400, 422)) throw error;
     }

@@ -1,0 +1,139 @@
+// Boot overrides and power.
+import { type JsonObject, omit } from '../../../base/json.ts';
+import { type BmcRequest, problem } from '../exchange.ts';
+import { link } from '../schema.ts';
+import { bootDevices, paths } from '../state.ts';
+import { type Answer, bootChange, bootIn, type Quirk, refusing, showing, spell } from './quirk.ts';
+
+const target = 'BootSourceOverrideTarget';
+const enabled = 'BootSourceOverrideEnabled';
+const mode = 'BootSourceOverrideMode';
+const choicesOf = (key: string): string => `${key}@Redfish.AllowableValues`;
+const settingsPath = `${paths.system}/Settings`;
+
+const notWritable = problem(400, 'PropertyNotWritable', 'The property is read-only.');
+
+const showingBoot = (pass: Answer, change: (boot: JsonObject) => JsonObject): Answer =>
+  showing(pass, paths.system, (body) => ({ ...body, Boot: change(bootIn(body)) }));
+
+const rewritingBoot =
+  (pass: Answer, change: (boot: JsonObject) => JsonObject): Answer =>
+  (request) => {
+    const boot = bootChange(request);
+    return pass(boot ? { ...request, body: { ...request.body, Boot: change(boot) } } : request);
+  };
+
+const asSupermicro = (pass: Answer): Answer =>
+  showing(pass, paths.system, (body) => ({ ...body, Manufacturer: 'Supermicro' }));
+
+/** A settings object that shows the properties `shown`, and takes those in `taken`, which the system then refuses. */
+function settingsObject(shown: string[], taken: string[]): Quirk {
+  return (pass) => {
+    const linked = showing(pass, paths.system, (body) => ({
+      ...body,
+      '@Redfish.Settings': { SettingsObject: link(settingsPath) },
+    }));
+    const staged = showing(pass, paths.system, (body) => ({
+      ...link(settingsPath),
+      Boot: Object.fromEntries(Object.entries(bootIn(body)).filter(([key]) => shown.includes(key))),
+    }));
+    return async (request) => {
+      const isStaged = request.path === settingsPath;
+      if (Object.keys(bootIn(request.body)).some((key) => taken.includes(key) !== isStaged)) return notWritable;
+      return isStaged ? staged({ ...request, path: paths.system }) : linked(request);
+    };
+  };
+}
+
+const resetType = ({ path, body }: BmcRequest): unknown => (path === paths.reset ? body?.ResetType : undefined);
+
+/** After a reset of the type `after`, refuses the next two requests that `isEarly` picks. */
+function tooSoon(after: RegExp, isEarly: (request: BmcRequest) => boolean, status: number, id: string): Quirk {
+  return (pass) => {
+    const early = spell(2);
+    return async (request) => {
+      if (isEarly(request) && early.holds()) return problem(status, id, 'The request cannot be taken now.');
+      const reply = await pass(request);
+      if (reply.status === 204 && after.test(String(resetType(request)))) early.start();
+      return reply;
+    };
+  };
+}
+
+export const bootQuirks = {
+  'settings-object': settingsObject([target, enabled, mode], [target, enabled, mode]),
+  'settings-object-for-mode': settingsObject([mode], [mode]),
+  'settings-object-read-only': settingsObject([target, enabled, mode], []),
+
+  'busy-in-self-test': tooSoon(
+    /^On$/,
+    (request) => bootChange(request) !== undefined,
+    400,
+    'UnableToModifyDuringSystemPOST',
+  ),
+  'power-too-soon': tooSoon(
+    /^(On|ForceOff)$/,
+    ({ path }) => path === paths.reset,
+    400,
+    'InvalidOperationForSystemState',
+  ),
+  'power-on-conflict': tooSoon(
+    /^ForceOff$/,
+    (request) => resetType(request) === 'On',
+    409,
+    'ActionParameterValueConflict',
+  ),
+
+  'whole-boot-change': (pass, state) =>
+    refusing(pass, (request) => {
+      const boot = bootChange(request);
+      const isPartial = boot && Object.keys(state.boot).some((key) => !boot[key]);
+      return isPartial && problem(400, 'PropertyMissing', 'A required property is missing.');
+    }),
+  'refuses-unchanged-enabled': (pass, state) =>
+    refusing(pass, (request) => bootChange(request)?.[enabled] === state.boot[enabled] && notWritable),
+  'resets-enabled': (pass) => asSupermicro(rewritingBoot(pass, (boot) => ({ [enabled]: 'Once', ...boot }))),
+  'device-changes-mode': (pass, state) =>
+    rewritingBoot(pass, (boot) =>
+      boot[target] ? { [mode]: state.boot[mode] === 'UEFI' ? 'Legacy' : 'UEFI', ...boot } : boot,
+    ),
+  'no-boot-mode': (pass) =>
+    refusing(
+      showingBoot(pass, (boot) => omit(boot, [mode, choicesOf(mode)])),
+      (request) => mode in (bootChange(request) ?? {}) && problem(400, 'PropertyUnknown', `${mode} is not known.`),
+    ),
+  'no-continuous': (pass) =>
+    refusing(
+      pass,
+      (request) =>
+        bootChange(request)?.[enabled] === 'Continuous' &&
+        problem(400, 'PropertyValueNotInList', 'Continuous is not taken.'),
+    ),
+  // `Cd` is the machine's own drive, which is empty.
+  'usb-cd': (pass) => {
+    const renamed = (names: Record<string, string>) => (boot: JsonObject) =>
+      typeof boot[target] === 'string' ? { ...boot, [target]: names[boot[target]] ?? boot[target] } : boot;
+    const shown = showingBoot(rewritingBoot(pass, renamed({ UsbCd: 'Cd', Cd: 'Hdd' })), (boot) => ({
+      ...renamed({ Cd: 'UsbCd' })(boot),
+      [choicesOf(target)]: [...Object.keys(bootDevices), 'UsbCd'],
+    }));
+    return asSupermicro(shown);
+  },
+
+  'changes-after-reboot': (pass, state) => {
+    let live = { mode: state.boot[mode], secureBoot: state.secureBoot };
+    const failing = spell(2);
+    const withMode = showingBoot(pass, (boot) => ({ ...boot, [mode]: live.mode }));
+    const shown = showing(withMode, paths.secureBoot, (body) => ({ ...body, SecureBootEnable: live.secureBoot }));
+    return async (request) => {
+      if (request.path === paths.secureBoot && failing.holds())
+        return problem(500, 'InternalError', 'The request failed.');
+      const reply = await shown(request);
+      if (reply.status === 204 && /^(On|ForceRestart)$/.test(String(resetType(request)))) {
+        if (live.secureBoot !== state.secureBoot) failing.start();
+        live = { mode: state.boot[mode], secureBoot: state.secureBoot };
+      }
+      return reply;
+    };
+  },
+} satisfies Record<string, Quirk>;

@@ -1,0 +1,19 @@
+// Switches that make the lab's BMC depart from the standard in the ways that real ones do.
+import type { BmcState } from '../state.ts';
+import { bootQuirks } from './boot.ts';
+import { mediaQuirks } from './media.ts';
+import type { Answer, Quirk } from './quirk.ts';
+import { transportQuirks } from './transport.ts';
+
+/** In the order in which a request meets them. */
+const quirks = { ...transportQuirks, ...bootQuirks, ...mediaQuirks };
+
+export type QuirkName = keyof typeof quirks;
+export const quirkNames = Object.keys(quirks) as QuirkName[];
+
+export function withQuirks(standard: Answer, state: BmcState, chosen: readonly QuirkName[]): Answer {
+  return quirkNames
+    .filter((name) => chosen.includes(name))
+    .map((name): Quirk => quirks[name])
+    .reduceRight((pass, quirk) => quirk(pass, state), standard);
+}
