@@ -16,6 +16,9 @@ export const forwardedPorts = {
   ssh: { host: 2222, guest: 22 },
 } as const;
 
+/** x86-64-v2, but no Intel model: on those Linux guards against Meltdown, which is very slow to emulate. */
+const emulatedCpu = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt';
+
 const relay = '10.0.2.100:80';
 
 export const serialLogOf = (hardware: Hardware): string => join(hardware.dir, 'serial.log');
@@ -82,7 +85,7 @@ export function qemuArguments({ hardware, mode, kvm, service }: Start): string[]
     ['-S', '-nodefaults', '-no-user-config'],
     ['-qmp', 'stdio'],
     ['-machine', 'q35,smm=off'],
-    kvm ? ['-accel', 'kvm', '-cpu', 'host'] : ['-accel', 'tcg', '-cpu', 'Nehalem'],
+    kvm ? ['-accel', 'kvm', '-cpu', 'host'] : ['-accel', 'tcg', '-cpu', emulatedCpu],
     ['-smp', `${hardware.cpus}`, '-m', `${hardware.memoryMib}`],
     ['-uuid', hardware.uuid, '-smbios', options('type=1', { manufacturer, product: model, serial })],
     mode === 'uefi' ? ['-drive', flash(firmware.code, 'on'), '-drive', flash(variablesOf(hardware), 'off')] : [],
