@@ -1,6 +1,6 @@
 import { pino } from 'pino';
 import type { Logger } from '../base/log.ts';
-import { redactText } from '../base/redact.ts';
+import { isSecretKey, mask, redactText } from '../base/redact.ts';
 import type { Settings } from '../model/settings/index.ts';
 
 function redacted(value: unknown, depth = 0): unknown {
@@ -11,7 +11,12 @@ function redacted(value: unknown, depth = 0): unknown {
   if (depth > 3) return '...';
   return Array.isArray(value)
     ? value.map((item) => redacted(item, depth + 1))
-    : Object.fromEntries(Object.entries(value).map(([key, item]) => [key, redacted(item, depth + 1)]));
+    : Object.fromEntries(
+        Object.entries(value).map(([key, item]) => [
+          key,
+          typeof item === 'string' && isSecretKey(key) ? mask : redacted(item, depth + 1),
+        ]),
+      );
 }
 
 /** JSON lines on standard error, or in a file. Every text passes the redactor. */

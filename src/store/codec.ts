@@ -1,21 +1,22 @@
 // Turns records into rows and back. Secrets are encrypted here, so no other code can forget to.
 import { isObject } from '../base/json.ts';
-import { isSecretKey, urlHoldsSecret } from '../base/redact.ts';
+import { isSecretEntry, urlHoldsSecret } from '../base/redact.ts';
 import type { Row } from './database.ts';
 import type { Column } from './tables.ts';
 import type { Vault } from './vault.ts';
 
 const marker = '$sealed';
 
-function sealInside(value: unknown, vault: Vault, key = ''): unknown {
+function sealInside(value: unknown, vault: Vault, secret = false): unknown {
   if (value === null || value === undefined || typeof value === 'boolean') return value;
   // A user's own "$sealed" key is sealed too, so it can never be mistaken for ours.
-  const isSecret =
-    isSecretKey(key) || (typeof value === 'string' ? urlHoldsSecret(value) : isObject(value) && marker in value);
+  const isSecret = secret || (typeof value === 'string' ? urlHoldsSecret(value) : isObject(value) && marker in value);
   if (isSecret) return { [marker]: vault.seal(value) };
   if (Array.isArray(value)) return value.map((item) => sealInside(item, vault));
   if (!isObject(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, sealInside(item, vault, name)]));
+  return Object.fromEntries(
+    Object.entries(value).map(([name, item]) => [name, sealInside(item, vault, isSecretEntry(value, name))]),
+  );
 }
 
 function openInside(value: unknown, vault: Vault): unknown {

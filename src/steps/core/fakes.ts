@@ -1,5 +1,6 @@
 // The steps of the `fake` interfaces. They touch no machine, but take the time that they are told to.
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
+import { isSecretEntry } from '../../base/redact.ts';
 import { done, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import { invalid } from '../../model/errors.ts';
 import { drawDelayMs } from '../../model/settings/kinds.ts';
@@ -35,7 +36,7 @@ export const fakeSteps: readonly StepDefinition[] = [
     ...fake,
     id: 'bios.apply_configuration',
     summary: 'Records BIOS settings.',
-    priority: { clean: 0 },
+    priority: { clean: 0, service: 0 },
     args: {
       settings: { description: 'A list of {name, value}.', required: true, example: [{ name: 'Quiet', value: 'On' }] },
     },
@@ -44,7 +45,11 @@ export const fakeSteps: readonly StepDefinition[] = [
       const wanted = [...new Map(namedEntries(step.args, 'name'))];
       record({
         kind: 'bios-settings',
-        settings: wanted.map(([name, { value }]) => ({ name, value: asText(value), registry: {} })),
+        settings: wanted.map(([name, entry]) => ({
+          name,
+          value: isSecretEntry(entry, 'value') ? null : asText(entry.value),
+          registry: {},
+        })),
       });
       return done;
     },
@@ -53,7 +58,7 @@ export const fakeSteps: readonly StepDefinition[] = [
     ...fake,
     id: 'bios.factory_reset',
     summary: 'Forgets the recorded BIOS settings.',
-    priority: { clean: 0 },
+    priority: { clean: 0, service: 0 },
     async run({ record }) {
       record({ kind: 'bios-settings', settings: [] });
       return done;
@@ -63,14 +68,14 @@ export const fakeSteps: readonly StepDefinition[] = [
     ...fake,
     id: 'bios.cache_bios_settings',
     summary: 'Pretends to read BIOS settings.',
-    priority: { clean: 0 },
+    priority: { clean: 0, service: 0 },
     run: nothing,
   },
   {
     ...fake,
     id: 'firmware.update',
     summary: 'Pretends to update firmware.',
-    priority: { clean: 0 },
+    priority: { clean: 0, service: 0 },
     args: {
       settings: {
         description: 'A list of {component, url}.',
