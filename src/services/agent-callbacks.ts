@@ -50,15 +50,8 @@ function answerFor({ settings }: App, node: Node, agent_token: string): LookupAn
 }
 
 /** Notes the contact, and gives the token if nobody has had it yet. */
-async function introduce(
-  app: App,
-  tx: Transaction,
-  node: Node,
-  boot: AgentBoot,
-  change: Partial<AgentBoot> = {},
-): Promise<LookupAnswer> {
+async function introduce(app: App, tx: Transaction, node: Node, boot: AgentBoot): Promise<LookupAnswer> {
   await tx.agentBoots.update(boot.uuid, {
-    ...change,
     lookup_at: Date.now(),
     token_given_by: boot.token_given_by ?? 'lookup',
   });
@@ -116,7 +109,13 @@ export function macsOfInventory(inventory: JsonObject): string[] {
 
 export async function continueInspection(
   app: App,
-  call: { nodeUuid?: string; token?: string; body: JsonObject },
+  call: {
+    nodeUuid?: string;
+    token?: string;
+    body: JsonObject;
+    /** For an agent that takes its token from the lookup that follows. */
+    withholdToken?: boolean;
+  },
 ): Promise<LookupAnswer> {
   const { nodeUuid, token, body } = call;
   if (!isObject(body.inventory)) throw invalid('The body must have an object named inventory.');
@@ -130,6 +129,7 @@ export async function continueInspection(
     if ((token !== undefined || boot.token_given_by !== null) && !sameSecret(token ?? '', boot.token))
       throw wrongToken();
     await tx.leases.wake(node.uuid);
-    return introduce(app, tx, node, boot, { inspection: body });
+    await tx.agentBoots.update(boot.uuid, { inspection: body });
+    return call.withholdToken ? answerFor(app, node, mask) : introduce(app, tx, node, boot);
   });
 }

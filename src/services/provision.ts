@@ -61,7 +61,7 @@ function refuseIfBarred(app: App, node: Node, verb: Verb): void {
     );
   }
   if (node.retired && verb === 'provide')
-    throw conflict(`Node ${name} is retired, so it cannot become available. Set retired to false first.`);
+    throw invalid(`Node ${name} is retired, so it cannot become available. Set retired to false first.`);
 }
 
 function automaticLessee({ settings }: App, caller: Caller, node: Node): Partial<Node> {

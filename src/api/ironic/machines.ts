@@ -76,9 +76,15 @@ export const machineRoutes: IronicRoute[] = [
     lenient: true,
     status: 202,
     async handle({ app, query, body, version }) {
-      const answer = await continueInspection(app, { nodeUuid: query.node_uuid, token: query.agent_token, body });
       // Agents that were written for ironic-inspector send no version, and expect its answer.
-      return version < inspectionCallback ? { uuid: answer.node.uuid } : answer;
+      const withholdToken = version < inspectionCallback;
+      const answer = await continueInspection(app, {
+        nodeUuid: query.node_uuid,
+        token: query.agent_token,
+        body,
+        withholdToken,
+      });
+      return withholdToken ? { uuid: answer.node.uuid } : answer;
     },
   }),
 ];
