@@ -2,10 +2,10 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hashSync } from 'bcryptjs';
-import { Agent, request } from 'undici';
+import { Agent, getGlobalDispatcher, request, setGlobalDispatcher } from 'undici';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { selfSignedCertificate } from '../src/lab/bmc/certificate.ts';
-import { operate } from './support/lab.ts';
+import { deploy, expectPayload, imageForTest, machineForTest, makeAvailable, operate } from './support/lab.ts';
 import { folderForTest, serviceForTest, wrought } from './support/service.ts';
 
 type Headers = Record<string, string>;
@@ -188,6 +188,22 @@ describe('TLS', () => {
     await expect(get(`${service.url}/v1`, {}, showing(stranger))).rejects.toThrow(ended);
     expect(service.machinesUrl).toMatch(/^https:/);
     expect((await get(`${service.machinesUrl}/v1/nodes`, {}, showing())).status).toBe(404);
+  });
+
+  it('lets a machine deploy, with sign-in on', async () => {
+    const [server, machine, image] = await Promise.all([certificate(), machineForTest(), imageForTest()]);
+    const tls = { 'machines.enable_tls': true, 'machines.cert_file': server.path, 'machines.key_file': server.keyFile };
+    const service = await serviceForTest({
+      set: { ...tls, auth_strategy: 'token', 'conductor.automated_clean': false },
+    });
+    const token = (await wrought(['token', 'create', '--role', 'admin', ...service.dataFlags])).stdout.trim();
+    const api = operate(service.url, { headers: bearer(token), pollMs: 100 });
+    // A BMC has to be told to trust a private certificate; the agent learns it from its boot medium.
+    const usual = getGlobalDispatcher();
+    setGlobalDispatcher(new Agent({ connect: { ca: server.cert } }));
+    onTestFinished(() => setGlobalDispatcher(usual));
+    await deploy(api, await makeAvailable(api, machine), image);
+    expectPayload(machine, image);
   });
 
   it('names the setting that is wrong', async () => {

@@ -2,7 +2,6 @@
 import { expect, test } from 'vitest';
 import { problem } from '../../src/lab/bmc/exchange.ts';
 import { apiForSuite } from '../support/api.ts';
-import { fakeNode } from '../support/fakes.ts';
 import {
   historyOf,
   imageForTest,
@@ -25,7 +24,10 @@ async function adopted() {
 
 test('an error of 100 KiB is cut, keeping its head and tail', async () => {
   const api = connect();
-  const uuid = await fakeNode(api, ['manage'], { extra: { text: 'words '.repeat(17_000) } });
+  const uuid = await makeManageable(api, await machineForTest(), {
+    inspect_interface: 'redfish',
+    extra: { text: 'words '.repeat(17_000) },
+  });
   const actions = [{ op: 'fail', args: ['HEAD {node.extra[text]}TAIL'] }];
   const rule = await api.call<{ uuid: string }>('POST', '/v1/inspection_rules', { actions });
   await api.start(uuid, 'inspect');

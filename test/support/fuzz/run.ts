@@ -84,7 +84,9 @@ export async function expectToSurviveFuzz({
   }
 
   // Whatever got in must come out again.
-  const lists = routes.filter((route) => route.method === 'POST' && !/:|events|continue|wrought/.test(route.path));
+  const lists = routes.filter(
+    ({ method, path, status }) => method === 'POST' && status === 201 && /^\/v1\/[^:]+$/.test(path),
+  );
   for (const { path } of lists) {
     const query = path.endsWith('allocations') ? '' : '?detail=true';
     const headers = { 'x-openstack-ironic-api-version': 'latest' };
