@@ -13,6 +13,9 @@ import { lacksPeer } from '../support/shared.ts';
 
 const seeds = (process.env.DIFFERENTIAL_SEEDS ?? '1,2,3').split(',').map(Number);
 const requestsPerSeed = 600;
+const documented = readFileSync(packagePath('docs', 'compatibility.md'), 'utf8')
+  .split('\n')
+  .map((row) => row.split('|')[1]?.trim());
 
 const call = (url: string, method: string, path: string, body?: unknown) =>
   send(url, { version: peerVersion, method, path, body });
@@ -101,6 +104,6 @@ describe.skipIf(lacksPeer())('against Ironic', () => {
       return look ? look(last!.body) : last!.status;
     }
     expect({ ironic: await observe(peer.url), wrought: await observe(service.url) }).toEqual({ ironic, wrought });
-    expect(readFileSync(packagePath('docs', 'compatibility.md'), 'utf8')).toContain(`| ${what} |`);
+    expect(documented).toContain(what);
   });
 });

@@ -103,6 +103,7 @@ function underNode({ dice, one, world, version }: Context, node: string, fault: 
     path: `/v1/nodes/${node}/${path}`,
     body,
   });
+  const hasRaid = world.nodes.get(node)?.raid_interface !== 'no-raid';
   const disk = { raid_level: '1', size_gb: 'MAX' };
   const fitting = dice.chance(80) && onwards[world.nodes.get(node)?.provision_state];
   const target = choose(fitting || Object.values(onwards).flat(), ['nonsense', 'clean', 'rescue']);
@@ -149,7 +150,9 @@ function underNode({ dice, one, world, version }: Context, node: string, fault: 
       'states/raid',
       choose<unknown>(
         [{ logical_disks: [disk] }],
-        [{ logical_disks: [] }, { logical_disks: [{ ...disk, raid_level: 1 }] }],
+        hasRaid
+          ? [{ logical_disks: [] }, { logical_disks: [{ ...disk, raid_level: 1 }] }]
+          : [{ logical_disks: [disk] }],
       ),
     ),
     at('PUT', 'states/console', { enabled: choose<unknown>([true, 'false'], ['maybe']) }),
