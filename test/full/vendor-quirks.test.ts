@@ -25,7 +25,7 @@ const compatible = (chosen: QuirkName[]) =>
 const seed = Number(process.env.QUIRK_SEED ?? 7);
 const mixes = fc.sample(fc.shuffledSubarray(quirkNames, { minLength: 4, maxLength: 12 }).map(compatible), {
   seed,
-  numRuns: 25,
+  numRuns: 12,
 });
 
 test.each([

@@ -17,6 +17,7 @@ const advice: Partial<Record<Problem, string>> = {
     "Set driver_info.redfish_verify_ca to the path of its authority's PEM file, or pin it with " +
     'driver_info.redfish_fingerprint. redfish_verify_ca=false turns the check off.',
   'not-redfish': 'Check driver_info.redfish_address.',
+  'bad-answer': 'Check driver_info.redfish_address and driver_info.redfish_system_id.',
   'other-origin': 'If that is the same BMC, set driver_info.redfish_address to it.',
   'sign-in': 'Check driver_info.redfish_username and driver_info.redfish_password.',
   privilege: 'The account in driver_info.redfish_username may lack the privilege, or the BMC a licence.',

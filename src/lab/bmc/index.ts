@@ -18,7 +18,7 @@ export interface BmcOptions {
   bootMode?: BootMode;
   sessionSlots?: number;
   tls?: Certificate;
-  quirks?: readonly QuirkName[];
+  quirks?: readonly string[];
 }
 
 export interface Bmc {

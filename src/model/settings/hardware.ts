@@ -43,6 +43,10 @@ export const hardwareSettings = {
     100,
   ),
   'redfish.busy_timeout': seconds(60, 'How long a call waits for a BMC that is busy, or slow to take a medium.'),
+  'redfish.boot_mode_config_timeout': seconds(
+    900,
+    'How long a new boot mode or secure boot state may take to show after a restart.',
+  ),
   'ipmi.command_retry_timeout': integer(60, 'Seconds after which ipmitool is stopped, with its own retries.', 1, 3600),
   'ipmi.disable_boot_timeout': flag(true, 'Ask the BMC not to forget the boot device after a minute.'),
   'fake.power_delay': fakeDelay('power'),

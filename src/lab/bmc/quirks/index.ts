@@ -11,7 +11,9 @@ const quirks = { ...transportQuirks, ...bootQuirks, ...mediaQuirks };
 export type QuirkName = keyof typeof quirks;
 export const quirkNames = Object.keys(quirks) as QuirkName[];
 
-export function withQuirks(standard: Answer, state: BmcState, chosen: readonly QuirkName[]): Answer {
+export function withQuirks(standard: Answer, state: BmcState, chosen: readonly string[]): Answer {
+  const unknown = chosen.find((name) => !Object.hasOwn(quirks, name));
+  if (unknown !== undefined) throw new Error(`There is no quirk "${unknown}". The lab has: ${quirkNames.join(', ')}.`);
   return quirkNames
     .filter((name) => chosen.includes(name))
     .map((name): Quirk => quirks[name])
