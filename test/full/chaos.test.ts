@@ -2,7 +2,7 @@
 // It runs until each mishap has happened once; CHAOS_MINUTES=30 makes it longer, and CHAOS_SEED picks other dice.
 // The seed fixes the order, victims and lengths of the mishaps, but not how they interleave with the work.
 import { randomUUID } from 'node:crypto';
-import { expect, onTestFailed, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { sleep } from '../../src/base/clock.ts';
 import { goals, hasSettled, type Verb } from '../../src/lab/operator.ts';
 import { clusterForTest } from '../support/cluster.ts';
@@ -84,7 +84,6 @@ test(`the fleet comes through chaos (seed ${seed})`, { timeout: (minutes + 15) *
   ];
   const calm = () => Promise.all(lanes.map((lane) => lane.stop()));
   onTestFinished(() => calm().then(() => {}));
-  onTestFailed(() => console.error(cluster.conductors.map((each) => each.log().slice(-5000)).join('\n')));
 
   let rounds = 0;
   async function work() {

@@ -26,7 +26,7 @@ async function caughtInTheAct() {
   const { reservation } = await api.node(uuid);
   const holder = cluster.named(reservation);
   const survivor = cluster.conductors.find((each) => each !== holder)!;
-  cluster.machines.backends = [survivor.machinesUrl];
+  cluster.machines.backends = [survivor.backendUrl];
   const viaSurvivor = lab.operate(survivor.url);
   async function expectFinishedElsewhere() {
     expect(await viaSurvivor.settled(uuid)).toMatchObject({ provision_state: 'active', last_error: null });

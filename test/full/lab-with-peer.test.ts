@@ -6,7 +6,12 @@ import { lacksPeer } from '../support/shared.ts';
 
 describe.skipIf(lacksPeer())('real Ironic', () => {
   test('manages a lab machine, inspects it, powers it and inserts a medium', async () => {
-    const peer = await openPeer();
+    const { url } = await lab.imageForTest(Buffer.alloc(2048), 'medium.iso');
+    // Ironic copies a medium to a web folder of its own, by a hard link, and gives the BMC that copy's address.
+    const published = new URL('/published', url).href;
+    const peer = await openPeer(
+      `[DEFAULT]\ntempdir = /mnt\n[deploy]\nhttp_url = ${published}\n[redfish]\nuse_swift = false\n`,
+    );
     onTestFinished(() => peer.close());
     const api = lab.operate(peer.url);
     const machine = await lab.machineForTest();
@@ -24,9 +29,9 @@ describe.skipIf(lacksPeer())('real Ironic', () => {
     const { properties } = await api.drive(uuid, 'inspect');
     expect(properties).toMatchObject({ memory_mb: hardware.memoryMib, vendor: hardware.manufacturer });
 
-    const { url } = await lab.imageForTest(Buffer.alloc(2048), 'medium.iso');
-    await ask('POST', 'vmedia', { device_type: 'cdrom', image_url: url, image_download_source: 'http' });
-    await expect.poll(() => bmc.state.medium).toBe(url);
+    await ask('POST', 'vmedia', { device_type: 'cdrom', image_url: url });
+    await idle();
+    expect(bmc.state.medium, await lab.historyOf(api, uuid)).toMatch(new RegExp(`^${published}/.*${uuid}`));
     await ask('PUT', 'management/boot_device', { boot_device: 'cdrom', persistent: true });
     expect(bmc.state.boot).toMatchObject({ BootSourceOverrideTarget: 'Cd', BootSourceOverrideEnabled: 'Continuous' });
 

@@ -4,11 +4,12 @@ import { createServer, type IncomingMessage, request, type ServerResponse } from
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { onTestFinished } from 'vitest';
+import { onTestFailed, onTestFinished } from 'vitest';
 import { codeOf } from '../../src/base/text.ts';
 import { labSettings } from './lab.ts';
+import { freePort } from './ports.ts';
 import { openPostgres } from './postgres.ts';
-import { folderForTest, type ServiceOptions, serviceForTest, type TestService } from './service.ts';
+import { folderForTest, type ServiceOptions, serviceForTest } from './service.ts';
 
 /** Takes its backends in turn, and passes over one that refuses the connection. It never repeats a request. */
 async function balancerForTest() {
@@ -50,13 +51,18 @@ export async function clusterForTest(size: number, set: ServiceOptions['set'] = 
   const database = await postgres.createDatabase();
   const [clients, machines] = [await balancerForTest(), await balancerForTest()];
   const shared = { ...labSettings, 'secrets.key_file': join(folderForTest(), 'key'), 'machines.url': machines.url };
-  const conductors: TestService[] = await Promise.all(
-    Array.from({ length: size }, (_, index) =>
-      serviceForTest({ database, set: { ...shared, host: `conductor-${index + 1}`, ...set } }),
-    ),
+  const conductors = await Promise.all(
+    Array.from({ length: size }, async (_, index) => {
+      // A conductor's own machinesUrl is the balancer's.
+      const listen = `127.0.0.1:${await freePort()}`;
+      const own = { host: `conductor-${index + 1}`, 'machines.listen': listen };
+      const service = await serviceForTest({ database, set: { ...shared, ...own, ...set } });
+      return Object.assign(service, { backendUrl: `http://${listen}` });
+    }),
   );
+  onTestFailed(() => console.error(conductors.map((each) => each.log().slice(-4000)).join('\n')));
   clients.backends = conductors.map(({ url }) => url);
-  machines.backends = conductors.map(({ machinesUrl }) => machinesUrl);
+  machines.backends = conductors.map(({ backendUrl }) => backendUrl);
   const named = (name: unknown) => conductors[Number(/^conductor-(\d+)$/.exec(String(name))![1]) - 1]!;
   return { url: clients.url, postgres, database, conductors, named, machines };
 }
