@@ -50,6 +50,10 @@ export const stepSettings = {
     'instance',
     "Whose project becomes a deployed node's lessee: instance_info.project_id, the caller's, or none.",
   ),
+  'api.project_members_can_name_steps': flag(
+    true,
+    "Let a project's members send steps of their own. When false they need a runbook, or the role manager.",
+  ),
   'deploy.fast_track': flag(false, 'Keep the agent running between inspection, cleaning and deploy.'),
   'fake.deploy_delay': fakeDelay('deploy'),
 };
