@@ -6,7 +6,8 @@ function networkCard(mac: string, index: number): InventoryInterface & { pci_add
   return {
     name: `eth${index}`,
     mac_address: mac,
-    ipv4_address: index === 0 ? '127.0.0.1' : null,
+    // From the range for documentation: inspection passes over a NIC with a loopback address.
+    ipv4_address: index === 0 ? `192.0.2.${1 + (Number.parseInt(mac.slice(-2), 16) % 254)}` : null,
     ipv6_address: null,
     has_carrier: true,
     lldp: null,
