@@ -14,6 +14,7 @@ interface LabFlags {
   bootMode: BootMode;
   prefix?: string;
   tls?: boolean;
+  quirks?: string[];
 }
 
 export function register(program: Command): void {
@@ -29,6 +30,7 @@ export function register(program: Command): void {
     .addOption(new Option('--boot-mode <MODE>', "the firmware's mode").choices(['uefi', 'bios']).default('uefi'))
     .option('--prefix <NAME>', 'name the machines NAME-1, NAME-2 and so on (default: a random name)')
     .option('--tls', 'the BMCs speak HTTPS, with a self-signed certificate')
+    .option('--quirks <NAMES>', "vendors' quirks for the BMCs, such as etag-weak,slow-eject", (text) => text.split(','))
     .action(async ({ bmc, ...flags }: LabFlags) => {
       if (bmc === 'ipmi') throw new Error('The lab has no IPMI BMC yet. Use --bmc redfish.');
       if (flags.kvm && !flags.qemu) throw new Error('--kvm is for virtual machines. Add --qemu.');

@@ -27,6 +27,7 @@ export interface LabOptions {
   /** BMCs speak HTTPS, with a self-signed certificate that each node's driver_info trusts. */
   tls?: boolean;
   sessionSlots?: number;
+  quirks?: readonly string[];
 }
 
 export interface LabMachine {
@@ -50,7 +51,7 @@ export interface Lab {
 /** Resolves once every BMC listens and `lab.json` is in place. */
 export async function startLab(options: LabOptions): Promise<Lab> {
   const { prefix = `lab-${randomBytes(2).toString('hex')}`, bootMode = 'uefi', sessionSlots } = options;
-  const { disks = [8 * 1024 ** 3], qemu, kvm } = options;
+  const { disks = [8 * 1024 ** 3], qemu, kvm, quirks } = options;
   if (disks.some((bytes) => bytes < smallestDisk || bytes > largestDisk))
     throw new Error(`A lab disk has from ${formatBytes(smallestDisk)} to ${formatBytes(largestDisk)}.`);
   const dir = resolve(options.dir);
@@ -73,7 +74,7 @@ export async function startLab(options: LabOptions): Promise<Lab> {
         diskSizes: disks,
         ...(qemu ? { cpus: 1, memoryMib: 1024 } : { cpus: 4, memoryMib: 8192 }),
       });
-      machines.push(await startMachine(hardware, { bootMode, sessionSlots, tls, qemu, kvm }));
+      machines.push(await startMachine(hardware, { bootMode, sessionSlots, tls, qemu, kvm, quirks }));
     }
     await writeFile(`${description}.new`, `${JSON.stringify({ machines: machines.map(describe) }, null, 2)}\n`);
     await rename(`${description}.new`, description);

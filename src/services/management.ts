@@ -73,7 +73,17 @@ export function requireIdle(node: Node, what: string): void {
 export async function setBootDevice(request: NodeRequest, wanted: BootDevice): Promise<void> {
   const what = `setting the boot device to ${wanted.device}`;
   requireIdle(request.node, what);
-  await commandBmc(request, what, ({ management }, signal) => management.setBootDevice(wanted, signal));
+  const set = await commandBmc(request, what, ({ management }, signal) => management.setBootDevice(wanted, signal));
+  if (!wanted.persistent) return;
+  // The driver repeats it before every start, where the BMC can't remember it.
+  await request.app.store.transaction(async (tx) => {
+    const node = await tx.nodes.lock(request.node.uuid);
+    const remembered = set.persistent ? undefined : wanted.device;
+    if (!node || node.driver_internal_info.redfish_boot_device === remembered) return;
+    await tx.nodes.update(node.uuid, {
+      driver_internal_info: { ...node.driver_internal_info, redfish_boot_device: remembered },
+    });
+  });
 }
 
 export interface VendorCall {

@@ -2,6 +2,7 @@ import type { StepDefinition, StepPhase } from '../interfaces/step.ts';
 import type { InterfaceFields, Node } from '../model/node.ts';
 import { coreInterface, type PlannedStep, stepId } from '../model/operation.ts';
 import { bootAgent } from './core/boot-agent.ts';
+import { bootSettingSteps } from './core/boot-settings.ts';
 import { childStep } from './core/child.ts';
 import { fakeSteps } from './core/fakes.ts';
 import { inBandStep, startDeploy } from './core/in-band.ts';
@@ -33,6 +34,7 @@ export const catalogue: readonly StepDefinition[] = [
   startDeploy,
   ...agentEndSteps,
   ...powerSteps,
+  ...bootSettingSteps,
   ...pauseSteps,
   ...tearDownSteps,
   ...fakeSteps,

@@ -4,7 +4,7 @@ import { isTrue } from '../../base/json.ts';
 import { backoff } from '../../base/retry.ts';
 import type { Power } from '../../interfaces/hardware.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
-import type { BootMode, Node, PowerState } from '../../model/node.ts';
+import type { Node, PowerState } from '../../model/node.ts';
 import { setOnNode } from './changes.ts';
 
 async function settle(
@@ -142,28 +142,6 @@ export const powerSteps: readonly StepDefinition[] = [
     run: finishing(async (context) => {
       if ((await context.driver.power.read(context.signal)) === 'power on') await reset(context);
       await reach(context, 'power on', 'hard');
-    }),
-  },
-  {
-    id: 'core.set_boot_mode',
-    summary: 'Sets the boot mode.',
-    afterCrash: 'rerun',
-    patience: 30,
-    run: finishing(async ({ driver: { management }, step, signal, record }) => {
-      if (!management.setBootMode) throw new Error("This node's management interface cannot set the boot mode.");
-      await management.setBootMode(step.args.mode as BootMode, signal);
-      record(setOnNode({ boot_mode: step.args.mode as BootMode }));
-    }),
-  },
-  {
-    id: 'core.set_secure_boot',
-    summary: 'Turns Secure Boot on or off.',
-    afterCrash: 'rerun',
-    patience: 30,
-    run: finishing(async ({ driver: { management }, step, signal, record }) => {
-      if (!management.setSecureBoot) throw new Error("This node's management interface cannot set Secure Boot.");
-      await management.setSecureBoot(step.args.enabled === true, signal);
-      record(setOnNode({ secure_boot: step.args.enabled === true }));
     }),
   },
 ];

@@ -1,0 +1,71 @@
+// Boot mode and secure boot, which some BMCs change only as the machine starts.
+import { sleep } from '../../base/clock.ts';
+import { backoff, TransientError } from '../../base/retry.ts';
+import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import type { BootMode } from '../../model/node.ts';
+import { setOnNode } from './changes.ts';
+import { restart } from './power.ts';
+
+/** Restarts a running machine that does not show `wanted` yet. One that is off stays off, and gets it at its next start. */
+async function takeEffect<T>(
+  context: StepContext,
+  what: string,
+  wanted: T,
+  read: () => Promise<T | null> | undefined,
+): Promise<void> {
+  const { driver, operation, settings, signal } = context;
+  const shown = await read();
+  if (shown === null) throw new Error(`This node's BMC has no ${what} to set.`);
+  const restarting = operation.attempt.memo.restarting === true;
+  if (!restarting && (shown === wanted || (await driver.power.read(signal)) === 'power off')) return;
+  await context.save({ kind: 'memo', memo: { restarting: true } });
+  await restart(context);
+
+  const seconds = settings['redfish.boot_mode_config_timeout'];
+  const deadline = Date.now() + seconds * 1000;
+  const throughErrors = (error: unknown): null => {
+    if (error instanceof TransientError) return null;
+    throw error;
+  };
+  for (let attempt = 0; (await read()?.catch(throughErrors)) !== wanted; attempt++) {
+    if (Date.now() > deadline) {
+      throw new Error(
+        `The new ${what} did not show within ${seconds} s of a restart. Look at the BMC's log, or raise redfish.boot_mode_config_timeout.`,
+      );
+    }
+    await sleep(backoff(attempt, 500, 10_000), signal);
+  }
+}
+
+export const bootSettingSteps: readonly StepDefinition[] = [
+  {
+    id: 'core.set_boot_mode',
+    summary: 'Sets the boot mode.',
+    afterCrash: 'rerun',
+    patience: 30,
+    async run(context) {
+      const { management } = context.driver;
+      const mode = context.step.args.mode as BootMode;
+      if (!management.setBootMode) throw new Error("This node's management interface cannot set the boot mode.");
+      await management.setBootMode(mode, context.signal);
+      await takeEffect(context, 'boot mode', mode, () => management.readBootMode?.(context.signal));
+      context.record(setOnNode({ boot_mode: mode }));
+      return done;
+    },
+  },
+  {
+    id: 'core.set_secure_boot',
+    summary: 'Turns Secure Boot on or off.',
+    afterCrash: 'rerun',
+    patience: 30,
+    async run(context) {
+      const { management } = context.driver;
+      const enabled = context.step.args.enabled === true;
+      if (!management.setSecureBoot) throw new Error("This node's management interface cannot set Secure Boot.");
+      await management.setSecureBoot(enabled, context.signal);
+      await takeEffect(context, 'secure boot state', enabled, () => management.readSecureBoot?.(context.signal));
+      context.record(setOnNode({ secure_boot: enabled }));
+      return done;
+    },
+  },
+];
