@@ -14,7 +14,7 @@ beforeAll(async () => {
     set: {
       'conductor.automated_cleaning_step_source': 'hybrid',
       'conductor.automated_cleaning_runbook_by_resource_class': 'gpu:CUSTOM_GPU,look:CUSTOM_LOOK,lost:CUSTOM_LOST',
-      'conductor.clean_step_priority_override': 'deploy.erase_devices:0,deploy.erase_pstore:50',
+      'conductor.clean_step_priority_override': 'deploy.erase_devices:0,deploy.erase_pstore:50,deploy.site_absent:5',
     },
   });
   api = operate(running.url, { pollMs: 50 });
@@ -119,6 +119,17 @@ test("a deploy merges its templates' steps and the user's by priority, and the u
   await api.start(uuid, 'active', { deploy_steps: [step('deploy.wait', {}, { priority: 120 })] });
   await expect.poll(() => stateOf(api, uuid)).toBe('deploy hold');
   expect(shownSteps(await api.node(uuid), 'deploy')).toEqual(['reboot', 'wait', 'deploy', 'hold']);
+});
+
+test('a step that is asked for and does not run leaves a line in history', async () => {
+  const { uuid } = await redfishNode(api);
+  await api.drive(uuid, 'provide');
+  expect(await historyOf(api, uuid)).toContainEqual(
+    expect.stringContaining('deploy.site_absent has a priority override'),
+  );
+  const fake = await fakeNode(api, ['manage', 'provide']);
+  await api.drive(fake, 'active', { deploy_steps: [step('deploy.hold', {}, { priority: 0 })] });
+  expect(await historyOf(api, fake)).toContain('The step deploy.hold has priority 0, so it does not run.');
 });
 
 test('a misspelt priority override stops the service from starting', async () => {

@@ -28,20 +28,23 @@ async function deploySteps(tx: Readers, node: Node, own: readonly StepRequest[])
   return [...(await templateSteps(tx, node)).filter((step) => !named.has(stepId(step))), ...own];
 }
 
-/** `runbook` names the one that automated cleaning uses. */
-export type Plan = { steps: PlannedStep[]; runbook?: string };
+/** `remarks` are for the node's history. */
+export type Plan = { steps: PlannedStep[]; remarks: string[] };
 
 async function planWithCleaning(tx: Readers, request: PlanRequest): Promise<Plan> {
   const { node, settings, transition } = request;
   try {
     const runbook = await cleaningRunbook(tx, node, settings);
     const chosen = runbook && { steps: runbook.steps, disableRamdisk: runbook.disable_ramdisk };
-    return { steps: plan({ ...request, ...chosen }), runbook: runbook?.name };
+    return {
+      steps: plan({ ...request, ...chosen }),
+      remarks: runbook ? [`Automated cleaning uses the runbook ${runbook.name}.`] : [],
+    };
   } catch (error) {
     if (!(error instanceof Refusal) || transition.verb !== 'undeploy') throw error;
     // The operator's mistake must not keep a tenant from leaving, nor let the node come back uncleaned.
     const teardown = plan({ ...request, transition: { ...transition, run: ['teardown'] } });
-    return { steps: [...teardown, plannedStep('clean', 'core.fail', { message: messageOf(error) })] };
+    return { steps: [...teardown, plannedStep('clean', 'core.fail', { message: messageOf(error) })], remarks: [] };
   }
 }
 
@@ -52,8 +55,13 @@ export async function planTransition(tx: Readers, given: Omit<PlanRequest, 'chil
     ...given,
     children: reachesChildren ? await tx.nodes.list({ where: { parent_node: node.uuid } }) : [],
   };
-  if (transition.run.includes('deploy'))
-    return { steps: plan({ ...request, steps: await deploySteps(tx, node, steps) }) };
+  if (transition.run.includes('deploy')) {
+    const named = await deploySteps(tx, node, steps);
+    const remarks = named
+      .filter((step) => step.priority === 0)
+      .map((step) => `The step ${stepId(step)} has priority 0, so it does not run.`);
+    return { steps: plan({ ...request, steps: named }), remarks };
+  }
   const automated = transition.run.includes('clean') && transition.verb !== 'clean' && cleansItself(node, settings);
-  return automated ? planWithCleaning(tx, request) : { steps: plan(request) };
+  return automated ? planWithCleaning(tx, request) : { steps: plan(request), remarks: [] };
 }

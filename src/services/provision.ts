@@ -111,19 +111,14 @@ async function begin(
   const change = requested(app, caller, before, request);
   const node = { ...before, ...change };
   requireValid(app, node, validatedFor[verb] ?? []);
-  const { steps, runbook } = await planTransition(tx, {
+  const { steps, remarks } = await planTransition(tx, {
     node,
     settings: app.settings,
     transition,
     steps: own,
     disableRamdisk,
   });
-  if (runbook)
-    await addHistory(tx, node, {
-      severity: 'INFO',
-      event_type: 'cleaning',
-      event: `Automated cleaning uses the runbook ${runbook}.`,
-    });
+  for (const event of remarks) await addHistory(tx, node, { severity: 'INFO', event_type: 'provisioning', event });
   const goal = node.retired && transition.to === 'available' ? 'manageable' : transition.to;
   if (configDrive != null) {
     await tx.configDrives.deleteWhere({ node_uuid: node.uuid });
@@ -158,6 +153,18 @@ async function steer(tx: Transaction, node: Node, verb: Verb): Promise<Node> {
   return verb === 'abort' ? node : tx.nodes.update(node.uuid, inProgress(node, steered, 'running'));
 }
 
+function authorizeSteps(
+  { settings }: App,
+  { project, roles }: Caller,
+  { steps = [], runbook }: TransitionRequest,
+): void {
+  if (steps.length === 0 || runbook || project === null || settings['api.project_members_can_name_steps']) return;
+  if (roles.some((role) => role === 'admin' || role === 'manager' || role === 'service')) return;
+  throw forbidden(
+    "A project's members may not send steps of their own here. Use a runbook, or ask for the role manager.",
+  );
+}
+
 export async function requestTransition(
   app: App,
   caller: Caller,
@@ -165,6 +172,7 @@ export async function requestTransition(
   request: TransitionRequest,
 ): Promise<void> {
   const { verb, runbook, configDrive } = request;
+  authorizeSteps(app, caller, request);
   if (configDrive != null) checkConfigDrive(configDrive);
   await app.store.transaction(async (tx) => {
     const node = await lockDrivenNode(app, tx, nodeUuid);

@@ -2,6 +2,7 @@ import type { StepDefinition, StepPhase } from '../interfaces/step.ts';
 import type { Node } from '../model/node.ts';
 import { stepId } from '../model/operation.ts';
 import type { Settings } from '../model/settings/index.ts';
+import type { BuiltInStepId } from '../wire/agent-steps.ts';
 import { stepsFor } from './catalogue.ts';
 import { agentStepsFor, stepPhases } from './requested-steps.ts';
 
@@ -16,6 +17,22 @@ export type ListedStep = {
   args: Record<string, { description: string; required: boolean }>;
 };
 
+const agentSummaries: Partial<Record<BuiltInStepId, string>> = {
+  'deploy.erase_devices_metadata': 'Erases the partition tables and signatures of every disk.',
+  'deploy.erase_devices': 'Erases every disk whole.',
+  'deploy.erase_devices_express': 'Erases every disk as well as can be done quickly.',
+  'deploy.erase_pstore': "Erases the kernel's crash records from the firmware.",
+  'deploy.clean_uefi_nvram': 'Removes UEFI boot entries.',
+  'deploy.burnin_cpu': 'Tests the CPUs under load.',
+  'deploy.burnin_memory': 'Tests the memory.',
+  'deploy.burnin_disk': 'Overwrites every disk and reads it back.',
+  'deploy.write_image': 'Writes an image to the root disk.',
+  'deploy.inject_files': 'Writes files into the installed system.',
+  'raid.create_configuration': "Builds the software RAID of the node's target_raid_config.",
+  'raid.apply_configuration': 'Builds the software RAID that it is given.',
+  'raid.delete_configuration': 'Deletes all software RAID.',
+};
+
 type Offer = Pick<StepDefinition, 'summary' | 'needsAgent' | 'abortable' | 'args'> & { id: string; priority: number };
 
 function offersIn(node: Node, phase: StepPhase): Offer[] {
@@ -23,7 +40,7 @@ function offersIn(node: Node, phase: StepPhase): Offer[] {
   const agents = agentStepsFor(node, phase).map((each) => ({
     ...each,
     id: stepId(each),
-    summary: 'A step of the agent.',
+    summary: agentSummaries[stepId(each) as BuiltInStepId] ?? 'A step of the agent.',
     needsAgent: true,
     args: each.argsinfo,
   }));

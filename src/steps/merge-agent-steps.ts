@@ -1,6 +1,7 @@
 import type { StepDefinition } from '../interfaces/step.ts';
 import type { Node } from '../model/node.ts';
 import { type PlannedStep, stepId } from '../model/operation.ts';
+import { warning } from './core/changes.ts';
 import { confirmInBand, inBandDetails, offeredSteps } from './core/in-band.ts';
 
 /** Before the first step of the phase that ranks lower. Steps without a rank of their own, at 0, stay last. */
@@ -37,6 +38,12 @@ export function mergeAgentSteps(
           inBand: inBandDetails(each),
         }))
         .filter((each) => each.priority > 0 && !planned.has(stepId(each)));
+      for (const [id, priority] of Object.entries(overrides)) {
+        if (priority === 0 || planned.has(id) || added.some((each) => stepId(each) === id)) continue;
+        context.record(
+          warning(`The step ${id} has a priority override, but neither this node nor its agent offers it.`),
+        );
+      }
       const steps = placeBoots(node, added.reduce(inserted, confirmInBand(remaining, phase, offered)), true);
       return { kind: 'done', replan: () => steps };
     },

@@ -250,7 +250,9 @@ test('a typo is refused with the nearest name, and the host stays active', async
 });
 
 test('a project member can run an approved runbook, but no steps of their own', async () => {
-  const guarded = await serviceForTest({ set: { auth_strategy: 'token' } });
+  const guarded = await serviceForTest({
+    set: { auth_strategy: 'token', 'api.project_members_can_name_steps': false },
+  });
   async function signedIn(...flags: string[]) {
     const { stdout } = await wrought(['token', 'create', ...flags, ...guarded.dataFlags]);
     return operate(guarded.url, { headers: { authorization: `Bearer ${stdout.trim()}` }, pollMs: 50 });
@@ -262,7 +264,12 @@ test('a project member can run an approved runbook, but no steps of their own', 
   await admin.call('PUT', `/v1/nodes/${uuid}/traits/${name}`);
   await admin.drive(uuid, 'adopt');
 
-  await expectRefusal(service(member, uuid, inspect), 403, 'service_steps');
+  await expectRefusal(service(member, uuid, inspect), 403, 'Use a runbook');
+  await expectRefusal(
+    member.start(uuid, 'rebuild', { deploy_steps: [{ ...inspect, priority: 10 }] }),
+    403,
+    'Use a runbook',
+  );
   await member.drive(uuid, 'service', { runbook: name });
   expect((await storedData(admin, uuid)).inventory.memory.physical_mb).toBe(8192);
   await expectRefusal(member.call('POST', `/wrought/v1/nodes/${uuid}/try-rules`, {}), 403, '');

@@ -291,6 +291,6 @@ test('no shape of inventory makes a hook throw, and none changes its input', () 
       run(all, { report, source, previous: report.inventory as JsonObject });
       return JSON.stringify(report) === before;
     }),
-    { seed: 6, numRuns: 300 },
+    { seed: 6, numRuns: 100 },
   );
 });

@@ -25,9 +25,9 @@ export function ruleLabel({ uuid, description }: Pick<Rule, 'uuid' | 'descriptio
   return description ? `${uuid} ("${clip(description, 80)}")` : uuid;
 }
 
-/** Each part is copied only when a field names it, and is as the actions before have left it. */
-function scopeOf(draft: Draft, masked: boolean, item: Json | undefined): Scope {
-  const scope: Scope = { item };
+/** Each part is copied only when a field first names it. */
+function scopeOf(draft: Draft, masked: boolean): Scope {
+  const scope: Scope = {};
   for (const part of ['node', 'inventory', 'plugin_data'] as const) {
     let view: unknown;
     const get = (): unknown => (view ??= masked ? maskSecrets(draft[part]) : draft[part]);
@@ -36,27 +36,35 @@ function scopeOf(draft: Draft, masked: boolean, item: Json | undefined): Scope {
   return scope;
 }
 
+const mostFilledIn = 1 << 20;
+
 /** The filled-in arguments of each turn of the entry's loop; one turn when it has none. */
 function* turns(
   { loop }: JsonObject,
   args: JsonObject,
-  draft: Draft,
-  { masked, keepTypes }: { masked: boolean; keepTypes: boolean },
+  scopeOfTurn: () => Scope,
+  keepTypes: boolean,
 ): Generator<{ args: JsonObject; missing: string[] }> {
   const items = isObject(loop) ? [loop] : Array.isArray(loop) && loop.length > 0 ? loop : [undefined];
+  let size = 0;
   for (const item of items) {
-    const filling: Filling = { scope: scopeOf(draft, masked, undefined), keepTypes, missing: [] };
+    const filling: Filling = { scope: scopeOfTurn(), keepTypes, missing: [] };
     if (item !== undefined) filling.scope.item = fill(item, filling);
-    yield { args: fill(args, filling) as JsonObject, missing: filling.missing };
+    const filled = fill(args, filling) as JsonObject;
+    // A rule that copies its data into itself doubles it at every turn.
+    size += JSON.stringify(filled).length;
+    if (size > mostFilledIn) throw new Error('Its arguments come to more than 1 MiB when their fields are filled in.');
+    yield { args: filled, missing: filling.missing };
   }
 }
 
-function judge(entry: JsonObject, draft: Draft, masked: boolean, matches: Matcher): Required<ConditionReport> {
+function judge(entry: JsonObject, scope: Scope, matches: Matcher): Required<ConditionReport> {
   const op = textAt(entry, 'op') ?? '';
   const condition = findCondition(op);
-  const checks = [...turns(entry, nameArguments(condition, entry.args), draft, { masked, keepTypes: true })].map(
-    (turn) => ({ ...turn, holds: condition.holds(turn.args, matches) !== condition.inverted }),
-  );
+  const checks = [...turns(entry, nameArguments(condition, entry.args), () => scope, true)].map((turn) => ({
+    ...turn,
+    holds: condition.holds(turn.args, matches) !== condition.inverted,
+  }));
   const counted = entry.multiple === 'last' ? checks.slice(-1) : checks;
   // `first` stops at the first item that holds, which comes to the same as `any`.
   const holds = entry.multiple === 'all' ? counted.every((each) => each.holds) : counted.some((each) => each.holds);
@@ -64,17 +72,13 @@ function judge(entry: JsonObject, draft: Draft, masked: boolean, matches: Matche
 }
 
 const mostPluginData = 16 << 20;
-const mostNodeData = 1 << 20;
 
 function act(entry: JsonObject, rule: Rule, draft: Draft, masked: boolean): void {
   const op = textAt(entry, 'op') ?? '';
   const action = findAction(op);
-  const how = { masked: masked || action.speaks === true, keepTypes: false };
-  let written = 0;
-  for (const { args, missing } of turns(entry, nameArguments(action, entry.args), draft, how)) {
-    // A rule that copies its data into itself doubles it at every turn.
-    written += JSON.stringify(args).length;
-    if (written > mostNodeData) throw new Error('It writes more than 1 MiB.');
+  // Made anew for each turn, which sees what the last one did.
+  const scope = (): Scope => scopeOf(draft, masked || action.speaks === true);
+  for (const { args, missing } of turns(entry, nameArguments(action, entry.args), scope, false)) {
     if (missing.length === 0 || action.speaks) action.run(args, draft, rule.uuid);
     else {
       const what = rule.sensitive ? 'a field' : clip(missing.join(', '), 200);
@@ -91,7 +95,7 @@ function applyRule(rule: Rule, draft: Draft, settings: Settings, report: RuleRep
   try {
     for (const [index, entry] of rule.conditions.entries()) {
       place = entryLabel('conditions', index, entry);
-      const { checks, ...result } = judge(entry, draft, masked, matches);
+      const { checks, ...result } = judge(entry, scopeOf(draft, masked), matches);
       report.conditions.push(rule.sensitive || !masked ? result : { ...result, checks });
       if (!result.holds) return;
     }

@@ -206,7 +206,7 @@ describe('actions', () => {
 
   test('a rule that copies its data into itself is stopped', () => {
     const actions = [{ op: 'extend-plugin-data', args: ['copies', '{plugin_data}'], loop: [...Array(100).keys()] }];
-    expect(() => apply([{ actions }])).toThrow('It writes more than 1 MiB');
+    expect(() => apply([{ actions }])).toThrow('more than 1 MiB');
   });
 });
 
