@@ -183,7 +183,7 @@ test('a GPT is fitted to the disk and gains the config drive; two deploys leave 
     await blkid(path, 0, 'PTUUID'),
   );
   expect(nvram.map(({ label }) => label)).toEqual(['Wrought', 'UEFI PXEv4']);
-  expect(nvram[0]!.devicePath).toContain('\\EFI\\debian\\shimx64.efi');
+  expect(nvram[0]!.devicePath.toLowerCase()).toContain('\\efi\\debian\\shimx64.efi');
 
   await step('clean', 'deploy.clean_uefi_nvram');
   expect(nvram.map(({ label }) => label)).toEqual(['UEFI PXEv4']);

@@ -1,11 +1,10 @@
 // Makes a written disk boot: a boot loader where the image brings none for this disk, and the UEFI boot entry.
 import type { JsonObject } from '../../base/json.ts';
-import { run } from '../../base/spawn.ts';
-import { messageOf } from '../../base/text.ts';
 import { hasType, type Partition } from '../../wire/partition-table.ts';
 import type { CommandContext } from '../context.ts';
 import { readTable, withDisk } from '../disk/access.ts';
-import type { Disk } from '../host.ts';
+import { listFat } from '../disk/fat.ts';
+import type { Disk, OpenDisk } from '../host.ts';
 import { choiceParam } from '../params.ts';
 import { writtenImage } from './deployment.ts';
 
@@ -21,23 +20,12 @@ const loaderPatterns = [
   `boot/boot${suffix}`,
 ].map((path) => new RegExp(`^/efi/${path}\\.efi$`, 'i'));
 
-async function findLoader(
-  { boot, signal }: CommandContext,
-  disk: Disk,
-  partition: Partition,
-): Promise<string | undefined> {
-  try {
-    const { stdout } = await run('mdir', ['-/', '-b', '-a', '-i', `${disk.path}@@${partition.start}`, '::/EFI'], {
-      signal,
-      env: { MTOOLS_SKIP_CHECK: '1' },
-    });
-    const files = stdout.split('\n').map((line) => line.replace(/^::/, ''));
-    return loaderPatterns.flatMap((pattern) => files.filter((file) => pattern.test(file)))[0]?.replaceAll('/', '\\');
-  } catch (error) {
-    signal.throwIfAborted();
-    boot.log.warn({ disk: disk.name, error: messageOf(error) }, 'The EFI partition could not be listed');
-    return undefined;
-  }
+async function findLoader(open: OpenDisk): Promise<{ partition: Partition; loader: string } | undefined> {
+  const partition = (await readTable(open))?.partitions.find((each) => hasType(each, 'efi'));
+  if (!partition) return undefined;
+  const files = await listFat((offset, length) => open.read(partition.start + offset, length), 3);
+  const [best] = loaderPatterns.flatMap((pattern) => files.filter((file) => pattern.test(file)));
+  return best ? { partition, loader: best.replaceAll('/', '\\') } : undefined;
 }
 
 /** Leaves one entry for each boot disk, however many deploys came before. */
@@ -45,9 +33,8 @@ async function setBootEntries(context: CommandContext, bootDisks: Disk[]): Promi
   const { host, boot, signal } = context;
   const wanted: { disk: Disk; partition: Partition; loader: string }[] = [];
   for (const disk of bootDisks) {
-    const partition = (await withDisk(context, disk, readTable))?.partitions.find((each) => hasType(each, 'efi'));
-    const loader = partition && (await findLoader(context, disk, partition));
-    if (loader) wanted.push({ disk, partition, loader });
+    const found = await withDisk(context, disk, findLoader);
+    if (found) wanted.push({ disk, ...found });
     else boot.log.warn({ disk: disk.name }, 'No UEFI boot loader was found, so no boot entry is made');
   }
   for (const { id, label, devicePath } of await host.firmware.bootEntries(signal)) {
