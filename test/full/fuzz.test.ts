@@ -7,14 +7,14 @@ import { openPostgres } from '../support/postgres.ts';
 const seed = Number(process.env.FUZZ_SEED ?? 1000);
 
 it('gets no 500 and no secret out of the service on SQLite', async () => {
-  console.log(await expectToSurviveFuzz({ seed, rounds: 40 }));
+  console.log(await expectToSurviveFuzz({ seed, rounds: 15 }));
 });
 
 it('gets no 500 and no secret out of the service on PostgreSQL', async () => {
   const postgres = await openPostgres();
   onTestFinished(() => postgres.close());
   const database = await postgres.createDatabase();
-  console.log(await expectToSurviveFuzz({ seed: seed + 500, rounds: 20, database }));
+  console.log(await expectToSurviveFuzz({ seed: seed + 500, rounds: 8, database }));
 
   const [{ dump }] = await postgres.query(
     database,

@@ -51,7 +51,7 @@ export async function expectToSurviveFuzz({
   onTestFinished(() => Promise.all([store.close(), client.close()]).then(() => {}));
   const { url } = await imageForTest();
   const faults = new Map<string, string>();
-  const counts = { requests: 0, accepted: 0, storedSecrets: 0 };
+  const counts = { requests: 0, accepted: 0 };
 
   async function send(name: string, request: ReturnType<typeof requestFor>): Promise<number> {
     const answer = await client.request(request).catch((cause) => {
@@ -63,7 +63,6 @@ export async function expectToSurviveFuzz({
     if (fault) faults.set(`${fault} from ${name}`, report);
     counts.requests++;
     if (answer.statusCode < 300) counts.accepted++;
-    if (answer.statusCode < 300 && request.body?.includes(hiddenSecret)) counts.storedSecrets++;
     return answer.statusCode;
   }
 
@@ -78,6 +77,9 @@ export async function expectToSurviveFuzz({
         const { node } = (records = await plantRecords(store, { owner: null, lessee: null }));
         const provision_state = dice.pick(states);
         await store.transaction((tx) => tx.nodes.update(node, { provision_state }));
+        // So that every route has a secret that it could leak.
+        const body = JSON.stringify([{ op: 'add', path: '/driver_info/redfish_password', value: hiddenSecret }]);
+        expect(await send('planting', { method: 'PATCH', path: `/v1/nodes/${node}`, headers: {}, body })).toBe(200);
       }
       await send(nameOf(route), requestFor(route, { dice, records, url }));
     }
@@ -102,6 +104,5 @@ export async function expectToSurviveFuzz({
   const kept = files.map((file) => readFileSync(join(file.parentPath, file.name), 'latin1')).join();
   expect(kept.match(/.{0,80}(hidden|echoed)-\w+-secret/s)?.[0]).toBeUndefined();
   expect(counts.accepted).toBeGreaterThan(counts.requests / 5);
-  expect(counts.storedSecrets).toBeGreaterThan(0);
   return counts;
 }
