@@ -93,7 +93,8 @@ try {
       const node = await call('GET', `nodes/${name}?fields=provision_state,last_error`);
       if (node.last_error) throw new Error(node.last_error);
       if (node.provision_state === goal) return;
-      await sleep(250);
+      // Looking must not be most of what the service does.
+      await sleep(Math.max(250, 30 * machines.length));
     }
   }
 
