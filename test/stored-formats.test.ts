@@ -1,0 +1,102 @@
+// What a release has stored must open, whole, in every later one. test/fixtures has a backup of each format, with its
+// key and the records that it holds. After adding a migration, make the new one with WROUGHT_WRITE_FIXTURE=1.
+import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
+import Sqlite from 'better-sqlite3';
+import { describe, expect, test } from 'vitest';
+import { packagePath } from '../src/base/package.ts';
+import { withStore } from '../src/server/open.ts';
+import { withDatabase } from '../src/store/care/access.ts';
+import { migrate } from '../src/store/migrate.ts';
+import { migrations } from '../src/store/migrations/index.ts';
+import type { Store } from '../src/store/store.ts';
+import { tableKeys } from '../src/store/tables.ts';
+import { onBothDatabases } from './support/databases.ts';
+import { fakeNode, stateOf } from './support/fakes.ts';
+import { operate } from './support/lab.ts';
+import { plantRecords } from './support/samples.ts';
+import { folderForTest, serviceForTest, wrought } from './support/service.ts';
+
+const fixture = (format: number, name: string) => packagePath('test', 'fixtures', `format-${format}`, name);
+
+async function recordsOf(store: Store) {
+  const kept = tableKeys.filter((key) => key !== 'conductors');
+  return Object.fromEntries(
+    await Promise.all(kept.map(async (key) => [key, await (store[key] as Store['nodes']).list()])),
+  );
+}
+
+/** A data folder as that release left it. */
+function unpack(format: number) {
+  const dataDir = folderForTest();
+  writeFileSync(join(dataDir, 'wrought.db'), gunzipSync(readFileSync(fixture(format, 'wrought.db.gz'))));
+  copyFileSync(fixture(format, 'test-only.key'), join(dataDir, 'secret.key'));
+  return dataDir;
+}
+
+function schemaOf(path: string) {
+  const database = new Sqlite(path);
+  const statements = database.prepare('select sql from sqlite_master order by name').pluck().all();
+  database.close();
+  return statements;
+}
+
+async function writeFixture(format: number) {
+  const service = await serviceForTest({ set: { host: 'conductor' } });
+  const api = operate(service.url);
+  const node = await fakeNode(api, ['manage', 'provide'], {
+    name: 'held',
+    description: 'Grüße',
+    driver_info: { password: 'example' },
+  });
+  const deploy_steps = [{ interface: 'deploy', step: 'hold', args: {}, priority: 50 }];
+  await api.start(node, 'active', { deploy_steps, configdrive: { user_data: 'example' } });
+  await api.settled(node);
+  const records = await withStore({ dataDir: service.dataDir }, async (store) => {
+    const planted = await plantRecords(store, { owner: 'ours', lessee: 'theirs' });
+    await store.transaction(async (tx) => {
+      await tx.tokens.insert({ hash: '0'.repeat(64), role: 'reader' });
+      await tx.agentBoots.insert({
+        node_uuid: planted.node,
+        token: 'example',
+        token_given_by: 'medium',
+        heartbeat_at: 1_700_000_000_000,
+      });
+      await tx.firmwareComponents.insert({ node_uuid: planted.node, component: 'bmc', initial_version: '1.0' });
+    });
+    return recordsOf(store);
+  });
+  const backup = join(folderForTest(), 'backup');
+  await wrought(['db', 'backup', backup, ...service.dataFlags]);
+  mkdirSync(fixture(format, ''), { recursive: true });
+  writeFileSync(fixture(format, 'wrought.db.gz'), gzipSync(readFileSync(backup), { level: 9 }));
+  writeFileSync(fixture(format, 'records.json.gz'), gzipSync(JSON.stringify(records), { level: 9 }));
+  copyFileSync(join(service.dataDir, 'secret.key'), fixture(format, 'test-only.key'));
+}
+
+test("there is a fixture of today's format", async () => {
+  if (process.env.WROUGHT_WRITE_FIXTURE) await writeFixture(migrations.length);
+  expect(existsSync(fixture(migrations.length, 'wrought.db.gz'))).toBe(true);
+});
+
+describe.each(migrations.map((_, index) => index + 1))('format %i', (format) => {
+  test('is still what its migrations make', async () => {
+    const fresh = join(folderForTest(), 'fresh.db');
+    await withDatabase({ url: `sqlite:${fresh}` }, (database) => migrate(database, migrations.slice(0, format)));
+    expect(schemaOf(fresh)).toEqual(schemaOf(join(unpack(format), 'wrought.db')));
+  });
+
+  onBothDatabases((newDatabase) => {
+    test('opens whole, and its unfinished deploy goes on', async () => {
+      const [dataDir, database] = [unpack(format), await newDatabase()];
+      expect(await wrought(['db', 'upgrade', '--data-dir', dataDir])).toMatchObject({ status: 0 });
+      expect(await wrought(['db', 'copy', '--to', database, '--data-dir', dataDir])).toMatchObject({ status: 0 });
+      const records = JSON.parse(gunzipSync(readFileSync(fixture(format, 'records.json.gz'))).toString());
+      expect(await withStore({ dataDir, database }, recordsOf)).toMatchObject(records);
+      const api = operate((await serviceForTest({ dataDir, database })).url);
+      await api.start('held', 'unhold');
+      await expect.poll(() => stateOf(api, 'held')).toBe('active');
+    });
+  });
+});
