@@ -13,8 +13,9 @@ export interface Disk extends InventoryDisk {
   /** `remote` is Fibre Channel, iSCSI or NVMe-oF. */
   attachment: 'local' | 'remote' | 'virtual-media';
   readOnly: boolean;
-  /** The names of its other paths. */
-  otherNames?: string[];
+  otherPaths?: Pick<InventoryDisk, 'name' | 'hctl' | 'by_path'>[];
+  /** The names of the arrays whose records it holds, whether or not they run. */
+  memberOf?: string[];
   /** Of a software RAID array: its own name, and the names of the disks under it. */
   array?: { volumeName: string | null; members: string[] };
 }

@@ -6,7 +6,8 @@ import type { Disk } from './host.ts';
 import { nodeParam } from './params.ts';
 import { agentVersion, managerName } from './version.ts';
 
-const listed = (disk: Disk): InventoryDisk => omit(disk, ['path', 'attachment', 'readOnly', 'otherNames', 'array']);
+const listed = (disk: Disk): InventoryDisk =>
+  omit(disk, ['path', 'attachment', 'readOnly', 'otherPaths', 'memberOf', 'array']);
 
 export async function collectInventory({ host, node, log }: Boot, signal: AbortSignal): Promise<InspectionReport> {
   const [facts, disks] = await Promise.all([host.describe(signal), host.disks(signal)]);

@@ -3,23 +3,27 @@ import { checkHints, chooseRootDisk, diskMatches, rootHintsOf } from '../../wire
 import type { Disk } from '../host.ts';
 import { type AgentNode, objectsParam } from '../params.ts';
 
+/** The disk as each of its paths shows it, since a hint may name any of them. */
+const pathsTo = (disk: Disk): Disk[] => [disk, ...(disk.otherPaths ?? []).map((path) => ({ ...disk, ...path }))];
+
 /** The disks and arrays that `properties.skip_block_devices` protects. An array and its members go together. */
 export function protectedDisks(disks: Disk[], node: AgentNode): Set<Disk> {
   const hints = objectsParam(node.properties, 'skip_block_devices', []);
   const problems = hints.flatMap((hint) => (hint.volume_name ? [] : checkHints(hint, 'properties.skip_block_devices')));
   if (problems.length > 0) throw new Error(problems.join(' '));
-  const paths = (disk: Disk): Disk[] => [disk, ...(disk.otherNames ?? []).map((name) => ({ ...disk, name }))];
   const matches = (disk: Disk): boolean =>
     hints.some((hint) =>
       hint.volume_name
         ? hint.volume_name === disk.array?.volumeName
-        : paths(disk).some((path) => diskMatches(path, hint)),
+        : pathsTo(disk).some((path) => diskMatches(path, hint)),
     );
   const named = new Set(disks.filter(matches).map((disk) => disk.name));
   const names = disks
     .filter((disk) => named.has(disk.name) || disk.array?.members.some((member) => named.has(member)))
     .flatMap((disk) => [disk.name, ...(disk.array?.members ?? [])]);
-  return new Set(disks.filter((disk) => names.includes(disk.name)));
+  const holdsNamedVolume = (disk: Disk): boolean =>
+    hints.some(({ volume_name }) => disk.memberOf?.some((name) => name === volume_name));
+  return new Set(disks.filter((disk) => names.includes(disk.name) || holdsNamedVolume(disk)));
 }
 
 /** The name of the array that takes the image when no hint says otherwise. */
@@ -37,7 +41,10 @@ export function findRootDisk(disks: Disk[], node: AgentNode): Disk {
   const hinted = Object.keys(hints ?? {}).length > 0;
   const rootVolume = writable.find((disk) => disk.array?.volumeName === rootVolumeName);
   if (rootVolume && !hinted) return rootVolume;
-  return chooseRootDisk(hinted || local.length === 0 ? writable : local, hints);
+  if (!hinted) return chooseRootDisk(local.length > 0 ? local : writable, hints);
+  return (
+    writable.find((disk) => pathsTo(disk).some((path) => diskMatches(path, hints))) ?? chooseRootDisk(writable, hints)
+  );
 }
 
 export const describeDisk = (disk: Disk): string => `${disk.name} (serial ${disk.serial ?? 'unknown'})`;

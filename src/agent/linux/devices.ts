@@ -10,6 +10,7 @@ import { alignedBuffers } from '../disk/aligned-buffers.ts';
 import { openBacking } from '../disk/open-file.ts';
 import { arrayDataOffset } from '../disk/raid-plan.ts';
 import type { ArrayRequest, Disk, OpenDisk } from '../host.ts';
+import { arrayNameOn } from './disks.ts';
 import { namesIn, textAt } from './sysfs.ts';
 
 const blockFolder = '/sys/class/block';
@@ -121,8 +122,7 @@ let assembled = false;
 /** Starts the arrays that udev has seen members of. Only a running array can be protected by its name, or wiped inside. */
 export function assembleArrays(signal: AbortSignal): Promise<void> {
   const isIdleMember = (name: string): boolean =>
-    namesIn(blockFolder, name, 'holders').length === 0 &&
-    textAt('/run/udev/data', `b${textAt(blockFolder, name, 'dev')}`).includes('E:ID_FS_TYPE=linux_raid_member');
+    namesIn(blockFolder, name, 'holders').length === 0 && arrayNameOn('/', join(blockFolder, name)) !== undefined;
   return oneAtATime.run(async () => {
     const wanted = !assembled && namesIn(blockFolder).some(isIdleMember);
     assembled = true;
@@ -136,7 +136,7 @@ export function assembleArrays(signal: AbortSignal): Promise<void> {
 }
 
 export function stopArraysOn(disk: Disk, signal: AbortSignal): Promise<void> {
-  const arrays = (): string[] => [disk.name, ...(disk.otherNames ?? [])].flatMap((name) => arraysOn(basename(name)));
+  const arrays = (): string[] => [disk, ...(disk.otherPaths ?? [])].flatMap(({ name }) => arraysOn(basename(name)));
   async function stop(): Promise<void> {
     if (arrays().length === 0) return;
     await settle(signal);

@@ -38,9 +38,21 @@ function attachmentOf(folder: string, tran: string | null, product: string): Dis
   return remoteTransports.includes(tran ?? '') ? 'remote' : 'local';
 }
 
+const udevRecord = (root: string, folder: string): Map<string, string> =>
+  fieldsOf(textAt(root, 'run/udev/data', `b${textAt(folder, 'dev')}`), /^E:(\w+)=(.*)$/gm);
+
+/** An array's name is stored as `host:name`. */
+const withoutHost = (name: string): string => name.replace(/^.*:/, '');
+
+/** The name of the array that a disk or partition belongs to. */
+export function arrayNameOn(root: string, folder: string): string | undefined {
+  const udev = udevRecord(root, folder);
+  return udev.get('ID_FS_TYPE') === 'linux_raid_member' ? withoutHost(udev.get('ID_FS_LABEL') ?? '') : undefined;
+}
+
 function describeDevice(root: string, name: string): Disk {
   const folder = join(root, 'sys/block', name);
-  const udev = fieldsOf(textAt(root, 'run/udev/data', `b${textAt(folder, 'dev')}`), /^E:(\w+)=(.*)$/gm);
+  const udev = udevRecord(root, folder);
   const device = (file: string): string => textAt(folder, 'device', file);
   const tran = transportOf(folder);
   const address = basename(targetOf(folder, 'device'));
@@ -64,13 +76,16 @@ function describeDevice(root: string, name: string): Disk {
     tran,
     attachment: attachmentOf(folder, tran, `${device('vendor')} ${device('model')}`),
     readOnly: textAt(folder, 'ro') === '1',
+    memberOf: ['.', ...namesIn(folder).filter((entry) => entry.startsWith(name))].flatMap(
+      (entry) => arrayNameOn(root, join(folder, entry)) ?? [],
+    ),
   };
   if (!name.startsWith('md')) return disk;
   const diskUnder = (member: string): string => {
     const path = targetOf(folder, 'slaves', member);
     return `/dev/${basename(textAt(path, 'partition') ? dirname(path) : path)}`;
   };
-  const volumeName = udev.get('MD_NAME')?.replace(/^.*:/, '') ?? null;
+  const volumeName = withoutHost(udev.get('MD_NAME') ?? '') || null;
   const members = [...new Set(namesIn(folder, 'slaves').map(diskUnder))];
   return {
     ...disk,
@@ -108,7 +123,10 @@ export async function listDisks(root: string): Promise<Disk[]> {
     const paths = devices.filter((device) => identityOf(device) === identity);
     const readable = paths.length > 1 ? await Promise.all(paths.map(isReadable)) : [];
     const chosen = paths[Math.max(0, readable.indexOf(true))] as Disk;
-    disks.push({ ...chosen, otherNames: paths.filter((path) => path !== chosen).map(({ name }) => name) });
+    disks.push({
+      ...chosen,
+      otherPaths: paths.filter((path) => path !== chosen).map(({ name, hctl, by_path }) => ({ name, hctl, by_path })),
+    });
     for (const { name } of paths) standsFor.set(name, chosen);
   }
   return disks.map((disk) => {

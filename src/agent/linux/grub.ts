@@ -1,6 +1,6 @@
 // Installs GRUB for a partition image, or for an image on an array. The image's own tools come first, since its
 // updates will use them; an image without any gets the ramdisk's GRUB.
-import { appendFile, cp, mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { appendFile, cp, lstat, mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from '../../base/spawn.ts';
 import { hasType, type Partition } from '../../wire/partition-table.ts';
@@ -124,7 +124,7 @@ async function installForUefi(installation: Installation, bootDisk: Disk, shippe
   const folder = await resolveInside(root, '/boot/efi');
   await mkdir(folder, { recursive: true });
   await whileMounted([await partitionDevice(bootDisk, partition, signal)], folder, signal, async () => {
-    await run('cp', ['-r', '--dereference', `${shipped}/.`, folder], { signal });
+    await run('cp', ['-r', `${shipped}/.`, folder], { signal });
     const signed = (await readdir(shipped, { recursive: true })).some((name) => /shim\w*\.efi$/i.test(name));
     // Red Hat's installer refuses UEFI, where its signed files need only be copied.
     if (signed && !(await imageTool(installation, 'install'))?.includes('/grub-')) return;
@@ -143,6 +143,9 @@ async function addEfiToFstab(installation: Installation): Promise<void> {
   if (efi) await appendFile(fstab, `\nUUID=${efi.fileSystem.uuid} /boot/efi vfat umask=0077,nofail 0 1\n`);
 }
 
+/** FAT holds nothing else, and an image's link could lead into the ramdisk. */
+const isPlain = (path: string): Promise<boolean> => lstat(path).then((found) => found.isFile() || found.isDirectory());
+
 async function install(installation: Installation, bootDisks: Disk[], imageEfi: Volume | undefined): Promise<void> {
   const { host, signal, root, disk } = installation;
   await writeMenu(installation);
@@ -152,7 +155,7 @@ async function install(installation: Installation, bootDisks: Disk[], imageEfi: 
   }
   const shipped = await mkdtemp('/run/wrought-efi-');
   const keep = async (from: string): Promise<void> =>
-    (await exists(from)) ? cp(from, shipped, { recursive: true }) : undefined;
+    (await exists(from)) ? cp(from, shipped, { recursive: true, filter: isPlain }) : undefined;
   try {
     await keep(await resolveInside(root, '/boot/efi'));
     if (disk.array && imageEfi) await host.withMounted(disk, imageEfi, signal, keep);

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { folderForTest } from '../../../test/support/service.ts';
 import { webForTest } from '../../../test/support/web.ts';
-import { protectedDisks } from '../disk/selection.ts';
+import { findRootDisk, protectedDisks } from '../disk/selection.ts';
 import { nodeParam } from '../params.ts';
 import { listDisks } from './disks.ts';
 import { parseBmcChannel, parseMemoryModules, readInterfaces, readNuma } from './facts.ts';
@@ -36,7 +36,7 @@ test('tells own disks from remote ones and virtual media, and two paths are one 
   const { root, files, disk } = tree();
   const lun = 'E:ID_WWN=0x6001\nE:ID_SERIAL_SHORT=LUN7';
   disk('sda', 'pci/ata1/host0', {}, 'E:ID_SERIAL_SHORT=S3Z');
-  disk('sdb', 'pci/host1/rport-1:0-0', {}, lun);
+  disk('sdb', 'pci/host1/rport-1:0-0', {}, `${lun}\nE:ID_PATH=fc-1`);
   disk('sdc', 'pci/host2/rport-2:0-0', {}, lun);
   files('dev', { sdc: 'only this path can be read' });
   disk('sdd', 'pci/usb1/1-1', { 'device/model': 'Virtual Floppy', ro: '1' });
@@ -62,13 +62,17 @@ test('tells own disks from remote ones and virtual media, and two paths are one 
     '/dev/nvme1n1 nvme-tcp remote',
   ]);
   expect(disks[0]).toMatchObject({ serial: 'S3Z', size: 10 * 2 ** 30 });
-  const node = nodeParam({ node: { properties: { skip_block_devices: [{ name: '/dev/sdb' }] } } });
+  const node = nodeParam({ node: { properties: { skip_block_devices: [{ by_path: '/dev/disk/by-path/fc-1' }] } } });
+  expect(findRootDisk(disks, nodeParam({ node: { properties: { root_device: { name: '/dev/sdb' } } } }))).toBe(
+    disks[1],
+  );
   expect([...protectedDisks(disks, node)]).toEqual([disks[1]]);
 });
 
 test('an array and its disks are protected together', async () => {
   const { root, files, link, disk } = tree();
-  for (const name of ['sda', 'sdb', 'sdc']) disk(name, name);
+  for (const name of ['sda', 'sdb']) disk(name, name);
+  disk('sdc', 'sdc', {}, 'E:ID_FS_TYPE=linux_raid_member\nE:ID_FS_LABEL=host:stopped');
   for (const [n, name] of ['root', 'data'].entries()) {
     disk(`md${n}`, 'virtual', {}, `E:MD_NAME=any:${name}`);
     for (const member of ['sda', 'sdb']) {
@@ -82,6 +86,7 @@ test('an array and its disks are protected together', async () => {
       name.slice(5),
     );
   expect(kept({ volume_name: 'data' })).toEqual(['md1', 'sda', 'sdb']);
+  expect(kept({ volume_name: 'stopped' })).toEqual(['sdc']);
   expect(kept({ name: '/dev/sdb' })).toEqual(['md0', 'md1', 'sda', 'sdb']);
 });
 

@@ -43,6 +43,8 @@ export async function onErasableDisks(context: StepContext, title: string, work:
   const fractions = new Map(physical.map((disk) => [disk, 0]));
   const total = physical.reduce((sum, disk) => sum + disk.size, 0);
   const failures: string[] = [];
+  if (disks.every((disk) => disk.attachment === 'virtual-media'))
+    outcome.history.push(`${title} found no disk. If the machine has one, the ramdisk lacks its controller's driver.`);
 
   async function attempt(disk: Disk, action: DiskWork): Promise<void> {
     const started = Date.now();
