@@ -68,6 +68,7 @@ export function nodeParam(params: JsonObject): AgentNode {
     instance_info: objectParam(node, 'instance_info', {}),
     driver_info: objectParam(node, 'driver_info', {}),
     driver_internal_info: objectParam(node, 'driver_internal_info', {}),
+    raid_config: objectParam(node, 'raid_config', {}),
     target_raid_config: objectParam(node, 'target_raid_config', {}),
   };
 }
@@ -78,5 +79,6 @@ export type AgentNode = {
   instance_info: JsonObject;
   driver_info: JsonObject;
   driver_internal_info: JsonObject;
+  raid_config: JsonObject;
   target_raid_config: JsonObject;
 };

@@ -55,7 +55,10 @@ function readVolumes(config: JsonObject, disks: Disk[]) {
   return logicalDisks.map((logicalDisk, index) => {
     choiceParam(logicalDisk, 'controller', ['software']);
     const level = choiceParam(logicalDisk, 'raid_level', Object.keys(levels) as RaidLevel[]);
-    const root = marked.length > 0 ? marked.includes(logicalDisk) : index === 0 && level === '1';
+    const root =
+      marked.length > 0
+        ? marked.includes(logicalDisk)
+        : index === 0 && level === '1' && logicalDisk.is_root_volume == null;
     if (root && level !== '1') throw invalidParams('The root volume must be RAID 1, so that each of its disks boots.');
     const name = textParam(logicalDisk, 'volume_name', root ? rootVolumeName : `volume${index + 1}`);
     if (!/^\w[\w.-]{0,23}$/.test(name))

@@ -10,7 +10,7 @@ import { burnInCpu, burnInDisk, burnInMemory } from './burn-in.ts';
 import { eraseDevices, eraseExpress, eraseMetadata } from './erase.ts';
 import { cleanUefiNvram, erasePstore } from './firmware.ts';
 import { injectFiles } from './inject-files.ts';
-import { applyRaid, createRaid, deleteRaid } from './raid.ts';
+import { applyRaid, createRaid, deleteRaid, keepingRaid } from './raid.ts';
 import { loadSiteSteps } from './site.ts';
 
 export interface RunnableStep {
@@ -19,14 +19,14 @@ export interface RunnableStep {
 }
 
 const implementations: Record<BuiltInStepId, RunnableStep['run']> = {
-  'deploy.erase_devices_metadata': eraseMetadata,
-  'deploy.erase_devices': eraseDevices,
-  'deploy.erase_devices_express': eraseExpress,
+  'deploy.erase_devices_metadata': keepingRaid(eraseMetadata),
+  'deploy.erase_devices': keepingRaid(eraseDevices),
+  'deploy.erase_devices_express': keepingRaid(eraseExpress),
   'deploy.erase_pstore': erasePstore,
   'deploy.clean_uefi_nvram': cleanUefiNvram,
   'deploy.burnin_cpu': burnInCpu,
   'deploy.burnin_memory': burnInMemory,
-  'deploy.burnin_disk': burnInDisk,
+  'deploy.burnin_disk': keepingRaid(burnInDisk),
   'deploy.write_image': writeImage,
   'deploy.inject_files': injectFiles,
   'raid.create_configuration': createRaid,

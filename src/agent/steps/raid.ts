@@ -10,7 +10,7 @@ import { arrayModel, bootPartitions, type PlannedArray, planArrays } from '../di
 import { describeDisk, protectedDisks, rootVolumeName } from '../disk/selection.ts';
 import { invalidParams } from '../errors.ts';
 import type { Disk } from '../host.ts';
-import { flagParam, objectParam } from '../params.ts';
+import { flagParam, objectParam, objectsParam } from '../params.ts';
 
 const isOwnDisk = (disk: Disk): boolean => disk.attachment === 'local' && !disk.readOnly && !disk.array;
 
@@ -91,10 +91,10 @@ async function build(
     if (missing.some(({ name }) => name === disk.array?.volumeName)) await withDisk(context, disk, wipeMetadata);
 
   const namedRoot = present.find(({ root, name }) => root && name !== rootVolumeName);
-  const logical_disks = present.map(({ logicalDisk, bytes, name }) => ({
+  const logical_disks = present.map(({ logicalDisk, name, root }) => ({
     ...logicalDisk,
     volume_name: name,
-    size_gb: Math.floor(bytes / 2 ** 30),
+    is_root_volume: root,
   }));
   outcome.node = { raid_config: { logical_disks }, root_device: namedRoot && { model: arrayModel(namedRoot.name) } };
 }
@@ -135,4 +135,21 @@ export async function applyRaid(context: StepContext): Promise<void> {
   await plan(context, config);
   if (flagParam(context.args, 'delete_existing', true)) await deleteRaid(context);
   await build(context, config, () => true);
+}
+
+type Step = (context: StepContext) => Promise<void>;
+
+/**
+ * Erasing a disk ends its arrays, and the next image would go to one bare disk. So this builds the node's recorded
+ * software RAID again afterwards. It goes by the record, which also outlasts a clean that was cut short.
+ */
+export function keepingRaid(erase: Step): Step {
+  return async (context) => {
+    await erase(context);
+    const recorded = objectsParam(context.node.raid_config, 'logical_disks', []);
+    const logical_disks = recorded.filter(({ controller }) => controller === 'software');
+    if (logical_disks.length === 0) return;
+    await build(context, { logical_disks }, () => true);
+    context.outcome.node = undefined;
+  };
 }

@@ -64,7 +64,7 @@ export async function runOnAgent(
 
 /** The node and its ports, as the agent's step commands take them. No BMC password is in it. */
 export async function agentParams({ node, records, settings }: StepContext): Promise<JsonObject> {
-  const { uuid, properties, target_raid_config } = node;
+  const { uuid, properties, raid_config, target_raid_config } = node;
   const ports = (await records.ports()).map(({ uuid: port, address, pxe_enabled }) => ({
     uuid: port,
     address,
@@ -76,7 +76,10 @@ export async function agentParams({ node, records, settings }: StepContext): Pro
   );
   // The agent gets an image's credentials with the image, and only if it fetches that itself.
   const instance_info = omit(maskSecrets(node.instance_info), ['image_source', 'image_checksum']);
-  return { node: { uuid, properties, driver_info, instance_info, target_raid_config, driver_internal_info }, ports };
+  return {
+    node: { uuid, properties, driver_info, instance_info, raid_config, target_raid_config, driver_internal_info },
+    ports,
+  };
 }
 
 export function agentPhase({ phase }: PlannedStep): AgentPhase {
