@@ -33,33 +33,41 @@ interface Profile {
 const ready = [verb('manage'), verb('provide')];
 const deploy = verb('active', { configdrive: { meta_data: { hostname: 'crash' } } });
 
-function everyVerb(node: Node): Request[] {
-  return [
-    verb('manage'),
-    verb('inspect'),
-    verb('clean', { clean_steps: optionalSteps(node, 'clean') }),
-    ['power', { target: 'rebooting' }],
-    ['boot_mode', { target: 'uefi' }],
-    verb('provide'),
-    deploy,
-    verb('service', { service_steps: optionalSteps(node, 'service') }),
-    verb('rescue', { rescue_password: 'open sesame' }),
-    verb('unrescue'),
-    verb('rebuild', { deploy_steps: optionalSteps(node, 'deploy').map((step) => ({ ...step, priority: 10 })) }),
-    verb('deleted'),
-    verb('manage'),
-    verb('adopt'),
-  ];
-}
+const beforeTenant = (node: Node): Request[] => [
+  verb('manage'),
+  verb('clean', { clean_steps: optionalSteps(node, 'clean') }),
+  verb('inspect'),
+  ['power', { target: 'rebooting' }],
+  ['boot_mode', { target: 'uefi' }],
+];
+
+const withTenant = (node: Node): Request[] => [
+  verb('rebuild', { deploy_steps: optionalSteps(node, 'deploy').map((step) => ({ ...step, priority: 10 })) }),
+  verb('service', { service_steps: optionalSteps(node, 'service') }),
+  verb('rescue', { rescue_password: 'open sesame' }),
+  verb('unrescue'),
+];
 
 const profiles: Record<string, Profile> = {
   'fake hardware': {
     fields: { driver: 'fake-hardware', boot_interface: 'fake', inspect_interface: 'fake' },
-    life: (node) => [...everyVerb(node), ['secure_boot', { target: true }]],
+    life: (node) => [
+      ...beforeTenant(node),
+      ['secure_boot', { target: true }],
+      verb('provide'),
+      deploy,
+      ...withTenant(node),
+      verb('deleted'),
+    ],
   },
-  'every verb on a Redfish machine': {
-    fields: { inspect_interface: 'redfish', rescue_interface: 'agent' },
-    life: everyVerb,
+  'before a tenant': {
+    fields: { inspect_interface: 'redfish' },
+    life: (node) => [...beforeTenant(node), verb('adopt')],
+  },
+  'a tenant comes and goes': { fields: {}, life: () => [...ready, deploy, verb('deleted')] },
+  'with a tenant': {
+    fields: { inspect_interface: 'redfish', rescue_interface: 'agent', automated_clean: false },
+    life: (node) => [...ready, deploy, ...withTenant(node)],
   },
   'in-band inspection, and fast track': {
     fields: { inspect_interface: 'agent', fast_track: true },
@@ -83,7 +91,7 @@ const profiles: Record<string, Profile> = {
 };
 
 const stepsRun = new Set<StepDefinition>();
-const wave = 12;
+const wave = 10;
 
 async function crashEverywhere(
   database: string,
@@ -99,20 +107,20 @@ async function crashEverywhere(
     }
   }
 
-  /** What each plan left behind, and whether any was crashed. */
-  async function liveThrough(machine: LabMachine, point: number) {
+  /** What each plan left behind, and the number of the last one that was crashed. */
+  async function liveThrough(machine: LabMachine, point: number, plans: number) {
     const uuid = await api.enroll(machine, fields);
     // Some steps work on stored data, which a fake inspection doesn't leave.
     await service.store.transaction((tx) => tx.inventories.insert({ node_uuid: uuid, source: 'bmc' }));
     const ends = [];
-    let crashed = false;
-    for (const [path, body] of life((await service.store.nodes.get(uuid))!)) {
+    let crashed = 0;
+    for (const [path, body] of life((await service.store.nodes.get(uuid))!).slice(0, plans)) {
       const fuse: Fuse = { left: point, commands: new Map() };
       service.fuses.set(uuid, fuse);
       if (body.target === 'active') await api.set(uuid, 'instance_info', instanceInfo?.(image) ?? image.instanceInfo);
       await api.call('PUT', `/v1/nodes/${uuid}/states/${path}`, body);
       await rest(uuid);
-      crashed ||= fuse.left < 0;
+      if (fuse.left < 0) crashed = ends.length + 1;
       const { provision_state, power_state, target_power_state, maintenance, last_error, instance_info } =
         await api.node(uuid);
       // A step that may not be repeated says so, and that ends the comparison.
@@ -137,26 +145,32 @@ async function crashEverywhere(
     return { ends, crashed, point };
   }
 
-  async function runWave(points: number[]) {
+  async function runWave(points: number[], plans: number) {
     const lab = await openLab({ machines: points.length });
-    return Promise.all(lab.machines.map((machine, index) => liveThrough(machine, points[index]!))).finally(() =>
+    return Promise.all(lab.machines.map((machine, index) => liveThrough(machine, points[index]!, plans))).finally(() =>
       lab.close(),
     );
   }
 
-  const [{ ends: expected }] = (await runWave([Number.POSITIVE_INFINITY])) as [Awaited<ReturnType<typeof liveThrough>>];
-  for (let first = 0, more = true; more; first += wave) {
-    const results = await runWave(Array.from({ length: wave }, (_, index) => first + index));
+  const [{ ends: expected }] = (await runWave([Number.POSITIVE_INFINITY], 100)) as [
+    Awaited<ReturnType<typeof liveThrough>>,
+  ];
+  // A life ends with its last plan that still has points to try.
+  for (let first = 0, plans = expected.length; plans > 0; first += wave) {
+    const results = await runWave(
+      Array.from({ length: wave }, (_, index) => first + index),
+      plans,
+    );
     for (const { ends, point } of results)
       expect(ends, `crashed at point ${point}`).toEqual(expected.slice(0, ends.length));
-    more = results.at(-1)!.crashed;
+    plans = Math.max(...results.slice(-2).map(({ crashed }) => crashed));
   }
   expect(service.bugs).toEqual([]);
   return expected;
 }
 
 onBothDatabases((newDatabase, kind) => {
-  const names = kind === 'SQLite' ? Object.keys(profiles) : ['fake hardware', 'in-band inspection, and fast track'];
+  const names = kind === 'SQLite' ? Object.keys(profiles) : ['fake hardware', 'a tenant comes and goes'];
   test.each(names)('%s', async (name) => {
     const ends = await crashEverywhere(await newDatabase(), profiles[name]!);
     expect(

@@ -20,7 +20,7 @@ import { openStore } from '../../src/store/open.ts';
 import { folderForTest } from './service.ts';
 
 export interface Fuse {
-  /** How many points pass before the crash. There is one before and one after each side effect. */
+  /** How many points pass before the crash. There is one after each side effect, which is also just before the next. */
   left: number;
   /** Every command that an agent started in the background, by its id. */
   commands: Map<string, string>;
@@ -38,7 +38,7 @@ function watched<T extends object>(target: T, point: (counts: boolean) => void):
       if (typeof value !== 'function') return value;
       const counts = !onlyLooks.test(String(name));
       return (...args: unknown[]) => {
-        point(counts);
+        point(false);
         const result = value.apply(object, args);
         return result instanceof Promise ? result.finally(() => point(counts)) : result;
       };
@@ -113,6 +113,7 @@ export async function crashingService(url: string, set: string[], stepsRun: Set<
       observeStep() {},
     };
     try {
+      if (fuse.left === 0) point(true);
       await advance(env, node, run);
     } catch (error) {
       if (!dead) bugs.push(error);
