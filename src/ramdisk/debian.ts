@@ -1,11 +1,14 @@
 // The slow parts of a build come from Debian. Each is kept in the user's cache folder under a hash of its inputs.
+import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
+import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { packagePath } from '../base/package.ts';
-import { ProgramFailed, run } from '../base/spawn.ts';
+import { programPath, run } from '../base/spawn.ts';
 
 const suite = 'trixie';
 
@@ -59,6 +62,24 @@ async function hostAptOptions(signal?: AbortSignal): Promise<string[]> {
     .map((line) => `--aptopt=${line}`);
 }
 
+/** It has mounts and a large tree to remove, so an abort interrupts it as a terminal would, and waits. */
+async function runMmdebstrap(args: string[], cwd: string, signal?: AbortSignal) {
+  signal?.throwIfAborted();
+  const env = { ...process.env, PATH: programPath };
+  const child = spawn('mmdebstrap', args, { cwd, env, detached: true, stdio: ['ignore', 'ignore', 'pipe'] });
+  const interrupt = (): void => {
+    if (child.pid && child.exitCode === null && child.signalCode === null) process.kill(-child.pid, 'SIGINT');
+  };
+  signal?.addEventListener('abort', interrupt);
+  try {
+    const [log] = await Promise.all([text(child.stderr), once(child, 'close')]);
+    signal?.throwIfAborted();
+    return { status: child.exitCode, lastLines: log.trim().split('\n').slice(-15).join('\n') };
+  } finally {
+    signal?.removeEventListener('abort', interrupt);
+  }
+}
+
 /** Installs packages into a temporary tree, from which the hooks take what they need. Hooks run in `cwd`. */
 export async function bootstrap(
   recipe: { packages: readonly string[]; hooks: readonly string[]; cwd: string },
@@ -80,17 +101,13 @@ export async function bootstrap(
     '-',
     ...(mirror ? [mirror] : []),
   ];
-  try {
-    await run('mmdebstrap', args, { signal, cwd: recipe.cwd });
-  } catch (error) {
-    if (!(error instanceof ProgramFailed)) throw error;
-    const lastLines = error.result.stderr.trim().split('\n').slice(-15).join('\n');
-    const advice = root
-      ? 'It needs a Debian mirror in reach (see --mirror).'
-      : 'It needs a Debian mirror in reach (see --mirror) and, without root, user namespaces: the package uidmap ' +
-        'and a range for this user in /etc/subuid and /etc/subgid.';
-    throw new Error(`mmdebstrap failed. ${advice} Its last lines:\n${lastLines}`, { cause: error });
-  }
+  const { status, lastLines } = await runMmdebstrap(args, recipe.cwd, signal);
+  if (status === 0) return;
+  const rootless = ' and, without root, the package uidmap and a range for this user in /etc/subuid and /etc/subgid';
+  throw new Error(
+    `mmdebstrap failed. It needs a Debian mirror in reach (see --mirror)${root ? '' : rootless}. ` +
+      `Its last lines:\n${lastLines}`,
+  );
 }
 
 export interface DebianBase {

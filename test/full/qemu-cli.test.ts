@@ -12,7 +12,7 @@ const signatures = async (disk: string) => (await run('wipefs', ['--noheadings',
 
 describe.skipIf(lacksPeer())('the stock baremetal CLI', () => {
   test.each([
-    { bootMode: 'uefi', set: metadataOnly, boots: ['agent', 'agent', 'agent', 'disk', 'agent'] },
+    { bootMode: 'uefi', set: {}, boots: ['agent', 'agent', 'agent', 'disk', 'agent'] },
     { bootMode: 'bios', set: { ...metadataOnly, ...fastTrack }, boots: ['agent', 'disk', 'agent'] },
   ] as const)('inspects, deploys and undeploys a machine in $bootMode mode', async ({ bootMode, set, boots }) => {
     const { service, machine, tenantReport } = await guestForTest({ bootMode }, set);
@@ -24,8 +24,8 @@ describe.skipIf(lacksPeer())('the stock baremetal CLI', () => {
     const state = async () => JSON.parse(await cli('node', 'show', node.name, '-f', 'json')).provision_state;
 
     const created = await cli(
-      ...['node', 'create', '--name', node.name, '--driver', 'redfish', '-f', 'json'],
-      ...['--boot-interface', 'redfish-virtual-media', '--inspect-interface', 'agent'],
+      ...`node create -f json --name ${node.name} --driver redfish`.split(' '),
+      ...'--boot-interface redfish-virtual-media --inspect-interface agent'.split(' '),
       ...pairs('--driver-info', node.driver_info),
       ...pairs('--property', { capabilities: `boot_mode:${bootMode}` }),
     );
@@ -36,7 +36,7 @@ describe.skipIf(lacksPeer())('the stock baremetal CLI', () => {
     expect(inventory).toMatchObject({
       cpu: { architecture: 'x86_64', count: hardware.cpus },
       memory: { physical_mb: hardware.memoryMib },
-      disks: [{ name: '/dev/sda', size: 4 * gib, serial: disk.serial }],
+      disks: [{ name: '/dev/nvme0n1', size: 4 * gib, serial: disk.serial }],
       interfaces: [{ mac_address: hardware.macs[0], ipv4_address: '10.0.2.15' }],
       system_vendor: {
         manufacturer: hardware.manufacturer,
@@ -54,7 +54,7 @@ describe.skipIf(lacksPeer())('the stock baremetal CLI', () => {
     await cli('node', 'deploy', node.name, '--config-drive', configDrive, '--wait');
     expect(await state()).toBe('active');
     expect(await tenantReport()).toEqual([
-      'root=/dev/sda3',
+      'root=/dev/nvme0n1p3',
       `firmware=${bootMode}`,
       `hostname=web-${bootMode}`,
       'ready',

@@ -3,8 +3,17 @@ import { join } from 'node:path';
 import { bootstrap, cached } from '../../src/ramdisk/debian.ts';
 
 const packages = [
-  ...['linux-image-cloud-amd64', 'initramfs-tools', 'zstd', 'systemd-sysv', 'udev', 'e2fsprogs', 'cloud-init'],
-  ...['grub2-common', 'grub-pc-bin', 'grub-efi-amd64-bin', 'efibootmgr'],
+  'linux-image-cloud-amd64',
+  'initramfs-tools',
+  'zstd',
+  'systemd-sysv',
+  'udev',
+  'e2fsprogs',
+  'cloud-init',
+  'grub2-common',
+  'grub-pc-bin',
+  'grub-efi-amd64-bin',
+  'efibootmgr',
 ];
 
 const hooks = [

@@ -5,6 +5,7 @@ import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { run } from '../../src/base/spawn.ts';
+import { addDisk } from '../../src/lab/hardware.ts';
 import { addressOf, forwardedPorts } from '../../src/lab/qemu/index.ts';
 import { imageForTest, type LabMachine, makeAvailable, makeManageable, readDisk } from '../support/lab.ts';
 import { folderForTest } from '../support/service.ts';
@@ -43,15 +44,18 @@ async function expectNoWayToHost(inGuest: (command: string) => Promise<unknown>)
   expect(connections).toBe(0);
 }
 
-async function partitionScenario(bootMode: 'uefi' | 'bios', first: string, second: string) {
+async function expectRebuildKeepsEphemeral(bootMode: 'uefi' | 'bios', first: string, second: string) {
   const guest = await guestForTest({ bootMode }, quickly);
   const { api, machine, tenantReport } = guest;
   const image = await tenantImageForTest('partition');
   const uuid = await makeAvailable(api, machine, { deploy_interface: first, rescue_interface: 'agent' });
   const instance = { ...image.instanceInfo, ...partitionImage, swap_mb: 64, ephemeral_gb: 1 };
   const report = (name: string, visitors: string) => [
-    expect.stringMatching(/^root=\/dev\/sda\d$/),
-    ...[`firmware=${bootMode}`, `hostname=${name}`, `visitors=${visitors}`, 'ready'],
+    expect.stringMatching(/^root=\/dev\/nvme0n1p\d$/),
+    `firmware=${bootMode}`,
+    `hostname=${name}`,
+    `visitors=${visitors}`,
+    'ready',
   ];
 
   await api.set(uuid, 'instance_info', instance);
@@ -69,31 +73,36 @@ async function partitionScenario(bootMode: 'uefi' | 'bios', first: string, secon
 }
 
 test('UEFI: a partition image over iscsi, a rebuild over direct that keeps ephemeral data, and a rescue', async () => {
-  const { api, machine, uuid } = await partitionScenario('uefi', 'iscsi', 'direct');
+  const { api, machine, uuid } = await expectRebuildKeepsEphemeral('uefi', 'iscsi', 'direct');
   const password = "it's a $ecret";
   await api.start(uuid, 'rescue', { rescue_password: password });
   expect(await api.settled(uuid)).toMatchObject({ provision_state: 'rescue', last_error: null });
   const { stdout } = await ssh(machine, password, 'mount -o ro LABEL=ephemeral0 /mnt && cat /mnt/visitors');
   expect(stdout).toBe('first\nsecond\n');
+  // Two deploys have made one boot entry.
+  expect((await ssh(machine, password, 'efibootmgr')).stdout.match(/Wrought/g)).toHaveLength(1);
   await expect(ssh(machine, 'another', 'true')).rejects.toThrow('Permission denied');
   await expectNoWayToHost((command) => ssh(machine, password, command));
 });
 
-test('erase_devices leaves a pattern nowhere, but on a skipped disk', async () => {
-  const sizes = [48 * mib, 16 * mib + 512, 8 * mib];
-  const { api, machine } = await guestForTest({ disks: sizes }, {});
+test('erase_devices leaves a pattern nowhere, on NVMe or SCSI, but on a skipped disk', async () => {
+  const { api, machine } = await guestForTest({ disks: [64 * mib, 8 * mib] }, {});
   const { disks } = machine.hardware;
+  const skipped = disks[1]!;
+  await addDisk(machine.hardware, 16 * mib + 512);
   const pattern = "the last tenant's data ";
   for (const { path, bytes } of disks) writeFileSync(path, Buffer.alloc(bytes, pattern));
-  const skip_block_devices = [{ serial: disks[2]!.serial }];
-  await makeAvailable(api, machine, { properties: { ...machine.node.properties, skip_block_devices } });
-  expect(disks.map(({ path }) => readFileSync(path).includes(pattern))).toEqual([false, false, true]);
-  expect(readFileSync(disks[2]!.path).equals(Buffer.alloc(sizes[2]!, pattern))).toBe(true);
+  const properties = { ...machine.node.properties, skip_block_devices: [{ serial: skipped.serial }] };
+  const uuid = await makeAvailable(api, machine, { properties });
+  expect(disks.map(({ path }) => readFileSync(path).includes(pattern))).toEqual([false, true, false]);
+  expect(readFileSync(skipped.path).equals(Buffer.alloc(skipped.bytes, pattern))).toBe(true);
+  const history = JSON.stringify(await api.call('GET', `/v1/nodes/${uuid}/history?detail=true`));
+  for (const method of ['NVMe user data erase', 'overwritten with random data']) expect(history).toContain(method);
 });
 
 describe.skipIf(onlySomeGuests)('with WROUGHT_ALL_GUESTS=1', () => {
   test('BIOS: a partition image over direct, and a rebuild over iscsi that keeps ephemeral data', async () => {
-    await partitionScenario('bios', 'direct', 'iscsi');
+    await expectRebuildKeepsEphemeral('bios', 'direct', 'iscsi');
   });
 
   test('a whole-disk image over iscsi, on the smaller of two disks', async () => {

@@ -26,7 +26,7 @@ export async function guestForTest(lab: Partial<LabOptions>, set: ServiceOptions
   /** The folder is gone by the time a failure is reported, so the last reading is kept. */
   const serial = () => (output = existsSync(log) ? stripVTControlCharacters(readFileSync(log, 'utf8')) : output);
   onTestFinished(() => void serial());
-  onTestFailed(() => console.error(`Service:\n${service.log().slice(-4000)}\nSerial port:\n${output.slice(-8000)}`));
+  onTestFailed(() => console.error(`Service:\n${service.log().slice(-1500)}\nSerial port:\n${output.slice(-8000)}`));
 
   /** The lines that the guest has printed since the last call, once `last` is among them. */
   async function linesUpTo(last: string) {

@@ -1,8 +1,9 @@
-// The virtual hardware of a lab machine, as QEMU's command line and monitor commands.
+// The virtual hardware of a lab machine, as QEMU's command line.
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { packagePath } from '../../base/package.ts';
-import type { BootChoice, Disk, Hardware } from '../machine.ts';
+import type { BootChoice, Hardware } from '../machine.ts';
+import { asArguments, type Drive, scsiController } from './drives.ts';
 
 export const firmware = { code: '/usr/share/OVMF/OVMF_CODE_4M.fd', variables: '/usr/share/OVMF/OVMF_VARS_4M.fd' };
 
@@ -73,12 +74,13 @@ export interface Start {
   hardware: Hardware;
   mode: BootChoice['mode'];
   kvm: boolean;
+  drives: readonly Drive[];
   /** The one address that the guest may reach. */
   service?: Endpoint;
 }
 
-/** QEMU starts paused, and is given its drives through the monitor: a CD's address is a secret. */
-export function qemuArguments({ hardware, mode, kvm, service }: Start): string[] {
+/** QEMU starts paused, and is given its CD through the monitor, since that address is a secret. */
+export function qemuArguments({ hardware, mode, kvm, drives, service }: Start): string[] {
   const { manufacturer, model, serial } = hardware;
   const flash = (file: string, readonly: string): string => options('if=pflash', { format: 'raw', readonly, file });
   return [
@@ -89,33 +91,11 @@ export function qemuArguments({ hardware, mode, kvm, service }: Start): string[]
     ['-smp', `${hardware.cpus}`, '-m', `${hardware.memoryMib}`],
     ['-uuid', hardware.uuid, '-smbios', options('type=1', { manufacturer, product: model, serial })],
     mode === 'uefi' ? ['-drive', flash(firmware.code, 'on'), '-drive', flash(variablesOf(hardware), 'off')] : [],
-    ['-display', 'none', '-device', 'VGA', '-device', 'virtio-rng-pci', '-device', 'virtio-scsi-pci,id=disks'],
+    ['-display', 'none', '-device', 'VGA', '-device', 'virtio-rng-pci'],
+    scsiController,
+    drives.flatMap(asArguments),
     ['-chardev', `socket,id=serial,fd=${channels.serial}`, '-serial', 'chardev:serial'],
     ['-chardev', `socket,id=bios,fd=${channels.bios}`, '-device', 'isa-debugcon,iobase=0x402,chardev=bios'],
     network(hardware, service),
   ].flat();
-}
-
-export type MonitorCommand = [name: string, values?: Record<string, unknown>];
-
-/** Zeros become holes, so an erased disk is sparse again. A lab's disks need not outlive the host. */
-export function attachDisk(disk: Disk, index: number, bootindex: number): MonitorCommand[] {
-  const drive = `disk${index}`;
-  const thin = { discard: 'unmap', 'detect-zeroes': 'unmap', cache: { 'no-flush': true } };
-  const file = { driver: 'file', filename: disk.path, ...thin };
-  const device = { driver: 'scsi-hd', bus: 'disks.0', 'scsi-id': index, drive, serial: disk.serial, bootindex };
-  return [
-    ['blockdev-add', { 'node-name': drive, driver: 'raw', file, ...thin }],
-    ['device_add', { ...device, device_id: disk.serial }],
-  ];
-}
-
-export function attachCd(url: string): MonitorCommand[] {
-  const driver = new URL(url).protocol.slice(0, -1);
-  // Like a BMC out of its box, this one checks no certificate.
-  const file = { driver, url, readahead: 1024 * 1024, timeout: 60, ...(driver === 'https' && { sslverify: false }) };
-  return [
-    ['blockdev-add', { 'node-name': 'cd', driver: 'raw', 'read-only': true, file }],
-    ['device_add', { driver: 'scsi-cd', bus: 'disks.0', 'scsi-id': 0, lun: 1, drive: 'cd', bootindex: 0 }],
-  ];
 }

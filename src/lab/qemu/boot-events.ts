@@ -14,8 +14,8 @@ export function watchBoot(tell: (entry: JournalEntry) => void): (line: string) =
     // SeaBIOS names each device that it tries, and then the address that it jumps to.
     if (line.startsWith('Booting from 0000:7c00') && biosDevice === 'Hard Disk') return { event: 'boot', into: 'disk' };
     biosDevice = /^Booting from (.+)\.\.\./.exec(line)?.[1] ?? biosDevice;
-    // OVMF names the entry that it starts. The CD is the only SCSI device whose unit number is not 0.
-    if (/BdsDxe: starting .* from .*(HD\(|Scsi\(0x\w+,0x0\))/.test(line)) return { event: 'boot', into: 'disk' };
+    // OVMF names the entry that it starts. The CD is the first SCSI device.
+    if (/BdsDxe: starting .* from .*(HD\(|NVMe\(|Scsi\(0x[^0])/.test(line)) return { event: 'boot', into: 'disk' };
     if (/No bootable (device|option)|BdsDxe: starting .*Shell/.test(line)) return failed('No device could be booted.');
     return undefined;
   }

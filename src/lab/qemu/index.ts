@@ -1,16 +1,14 @@
 // A lab machine that is a QEMU guest. Each boot is a process of its own, so the BMC is asked what to boot each time.
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { open, readFile, writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { withDeadline } from '../../base/clock.ts';
 import { messageOf } from '../../base/text.ts';
 import { readBootSettingsFromCd, requireTools } from '../../ramdisk/index.ts';
 import type { Journal } from '../journal.ts';
-import type { BootChoice, Disk, Hardware, Machine } from '../machine.ts';
+import type { BootChoice, Hardware, Machine } from '../machine.ts';
 import {
   addressOf,
-  attachCd,
-  attachDisk,
   type Endpoint,
   firmware,
   forwardedPorts,
@@ -19,6 +17,7 @@ import {
   variablesOf,
 } from './arguments.ts';
 import { watchBoot } from './boot-events.ts';
+import { asCommands, cdDrive, type Drive, diskDrive, mostNvmeDisks } from './drives.ts';
 import { type Ending, type Qemu, qemuProgram, startQemu } from './process.ts';
 
 export { addressOf, forwardedPorts, serialLogOf } from './arguments.ts';
@@ -35,29 +34,17 @@ async function serviceOf(cd: string, signal: AbortSignal): Promise<Endpoint | un
   }
 }
 
-/** SeaBIOS tries its first disk only, so those with boot code go first. */
-async function hasBootCode(disk: Disk): Promise<boolean> {
-  const file = await open(disk.path);
-  const { buffer } = await file.read(Buffer.alloc(512), 0, 512, 0).finally(() => file.close());
-  return buffer.readUInt16LE(510) === 0xaa55 && buffer.readUInt32LE(0) !== 0;
-}
-
-const bootRank = { withCode: 100, others: 400 };
-
 export function createQemuMachine(hardware: Hardware, journal: Journal, { kvm = false } = {}): Machine {
   requireTools('A QEMU machine', { [qemuProgram]: 'qemu-system-x86', [firmware.code]: 'ovmf', setpriv: 'util-linux' });
   let power: { cut: AbortController; gone: Promise<void> } | undefined;
   let running: Qemu | undefined;
   let hasBooted = false;
+  const nvmeDisks = Math.min(hardware.disks.length, mostNvmeDisks);
 
   async function connect(qemu: Qemu, cd: string | null): Promise<void> {
     await qemu.send(['qmp_capabilities']);
-    for (const [index, disk] of hardware.disks.entries())
-      await qemu.send(
-        ...attachDisk(disk, index, ((await hasBootCode(disk)) ? bootRank.withCode : bootRank.others) + index),
-      );
     if (cd)
-      await qemu.send(...attachCd(cd)).catch((error: unknown) => {
+      await qemu.send(...asCommands(cdDrive(cd))).catch((error: unknown) => {
         journal({
           event: 'boot-failed',
           reason: `The CD cannot be read: ${messageOf(error).replaceAll(cd, 'its URL')}`,
@@ -78,18 +65,21 @@ export function createQemuMachine(hardware: Hardware, journal: Journal, { kvm = 
     const service = cd ? await serviceOf(cd, signal) : undefined;
     if (mode === 'uefi' && !existsSync(variablesOf(hardware)))
       await writeFile(variablesOf(hardware), await readFile(firmware.variables));
+    const drives: Drive[] = [];
+    for (const [index, disk] of hardware.disks.entries())
+      drives.push(await diskDrive(disk, index, index < nvmeDisks ? 'nvme' : 'scsi'));
     signal.throwIfAborted();
     hasBooted = false;
     const onLine = watchBoot((entry) => {
       hasBooted = entry.event === 'boot';
       journal(entry);
     });
-    const qemu = startQemu(qemuArguments({ hardware, mode, kvm, service }), serialLogOf(hardware), onLine);
+    const qemu = startQemu(qemuArguments({ hardware, mode, kvm, drives, service }), serialLogOf(hardware), onLine);
+    running = qemu;
     const kill = (): void => qemu.kill();
     signal.addEventListener('abort', kill);
     try {
       await connect(qemu, cd);
-      running = qemu;
       return await qemu.ended;
     } finally {
       running = undefined;
@@ -134,8 +124,9 @@ export function createQemuMachine(hardware: Hardware, journal: Journal, { kvm = 
       else await powerOff();
     },
     async plugDisk(disk) {
-      const index = hardware.disks.indexOf(disk);
-      await running?.send(...attachDisk(disk, index, bootRank.others + index));
+      // A QEMU that starts from now on has the disk anyway.
+      const qemu = running;
+      await qemu?.send(...asCommands(await diskDrive(disk, hardware.disks.indexOf(disk), 'scsi')));
     },
   };
 }

@@ -5,9 +5,11 @@ import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { programPath } from '../../base/spawn.ts';
 import { clip } from '../../base/text.ts';
-import { channels, type MonitorCommand } from './arguments.ts';
+import { channels } from './arguments.ts';
 
 export const qemuProgram = 'qemu-system-x86_64';
+
+export type MonitorCommand = [name: string, values?: Record<string, unknown>];
 
 export type Ending = { cause: 'reboot' | 'power-off' } | { cause: 'failure'; reason: string };
 

@@ -1,0 +1,55 @@
+// A machine's first disks are NVMe, which erases itself at once where overwriting would take an emulated CPU many
+// minutes. Disks that come later are SCSI, which can be plugged into a running guest.
+import { open } from 'node:fs/promises';
+import type { Disk } from '../machine.ts';
+import type { MonitorCommand } from './process.ts';
+
+/** Each takes a PCI slot. */
+export const mostNvmeDisks = 16;
+
+export const scsiController = ['-device', 'virtio-scsi-pci,id=scsi'];
+
+export interface Drive {
+  block: Record<string, unknown>;
+  device: Record<string, unknown>;
+}
+
+async function hasBootCode(disk: Disk): Promise<boolean> {
+  const file = await open(disk.path);
+  const { buffer } = await file.read(Buffer.alloc(512), 0, 512, 0).finally(() => file.close());
+  return buffer.readUInt16LE(510) === 0xaa55 && buffer.readUInt32LE(0) !== 0;
+}
+
+export async function diskDrive(disk: Disk, index: number, bus: 'nvme' | 'scsi'): Promise<Drive> {
+  const drive = `disk${index}`;
+  // Zeros become holes, so an erased disk is sparse again. A lab's disks need not outlive the host.
+  const thin = { discard: 'unmap', 'detect-zeroes': 'unmap', cache: { 'no-flush': true } };
+  // SeaBIOS tries its first disk only, so those with boot code go first.
+  const bootindex = ((await hasBootCode(disk)) ? 1000 : 2000) + index;
+  const scsi = { driver: 'scsi-hd', bus: 'scsi.0', 'scsi-id': index + 1, device_id: disk.serial };
+  return {
+    block: { 'node-name': drive, driver: 'raw', file: { driver: 'file', filename: disk.path, ...thin }, ...thin },
+    device: { ...(bus === 'scsi' ? scsi : { driver: 'nvme' }), drive, serial: disk.serial, bootindex },
+  };
+}
+
+export function cdDrive(url: string): Drive {
+  const driver = new URL(url).protocol.slice(0, -1);
+  // Like a BMC out of its box, this one checks no certificate.
+  const file = { driver, url, readahead: 1024 * 1024, timeout: 60, ...(driver === 'https' && { sslverify: false }) };
+  return {
+    block: { 'node-name': 'cd', driver: 'raw', 'read-only': true, file },
+    device: { driver: 'scsi-cd', bus: 'scsi.0', 'scsi-id': 0, drive: 'cd', bootindex: 0 },
+  };
+}
+
+export function asArguments({ block, device }: Drive): string[] {
+  return ['-blockdev', JSON.stringify(block), '-device', JSON.stringify(device)];
+}
+
+export function asCommands({ block, device }: Drive): MonitorCommand[] {
+  return [
+    ['blockdev-add', block],
+    ['device_add', device],
+  ];
+}
