@@ -77,6 +77,8 @@ export interface ArrayRequest {
 export interface Host {
   bootMode: BootMode;
   firmware: Firmware;
+  /** False where many machines share a process, and each must stay small. */
+  alone: boolean;
   /** The most that a burn-in may use, since simulated machines share one real one. */
   burnInLimits(): { threads: number; memoryBytes: number; diskBytes: number };
   /** A folder with the site's own steps. */

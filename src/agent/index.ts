@@ -29,7 +29,7 @@ export interface AgentOptions {
 export interface RunningAgent {
   port: number;
   /** Pulls the plug, and resolves once nothing more can reach a disk. */
-  stop(): Promise<void>;
+  stop: () => Promise<void>;
 }
 
 /** Time for the answer of a last command to leave. */

@@ -21,7 +21,7 @@ const isBlank = (bytes: Buffer) => bytes.equals(Buffer.alloc(bytes.length));
 
 async function writer(setup?: AgentSetup) {
   const agent = await agentForTest(setup);
-  const files: Record<string, Buffer | string> = {};
+  const files: Parameters<typeof filesForTest>[0] = {};
   const web = await filesForTest(files);
   function write(bytes: Buffer, more = {}, configdrive?: string) {
     files['/image'] = bytes;
@@ -62,9 +62,9 @@ async function configDrive(sectorSize = 512) {
 }
 
 describe('every form of an image gives the same bytes, over old data', () => {
-  const forms: Record<string, (raw: Buffer) => Promise<Buffer> | Buffer> = {
-    raw: (raw) => raw,
-    gzip: (raw) => Buffer.concat([gzipSync(raw), Buffer.alloc(300_000)]),
+  const forms: Record<string, (raw: Buffer) => Promise<Buffer>> = {
+    raw: async (raw) => raw,
+    gzip: async (raw) => Buffer.concat([gzipSync(raw), Buffer.alloc(300_000)]),
     xz: (raw) => pack(raw, 'xz'),
     zstd: (raw) => pack(raw, 'zstd'),
     qcow2: (raw) => toQcow2(raw),

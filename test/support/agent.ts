@@ -104,5 +104,5 @@ export async function agentForTest({ settings, answer, adapt = (host) => host, .
   await expect.poll(() => heartbeats().length, { interval: 10 }).toBeGreaterThan(0);
   const { callback_url: url, agent_token } = heartbeats()[0]!.body;
   const paths = disks.map(({ path }) => path);
-  return { ...commandsFor(url, agent_token), url, calls, heartbeats, paths, disk: paths[0]!, stop: agent.stop };
+  return { ...commandsFor(url, agent_token), url, calls, heartbeats, paths, disk: paths[0]!, stop: () => agent.stop() };
 }

@@ -1,5 +1,5 @@
 // Downloads an image into a sink: hashed as it arrives, unpacked, and decoded if it is a qcow2.
-import { createHash } from 'node:crypto';
+import { availableParallelism } from 'node:os';
 import { rootCertificates } from 'node:tls';
 import { type DownloadOptions, openDownload } from '../../base/download.ts';
 import type { JsonObject } from '../../base/json.ts';
@@ -7,8 +7,10 @@ import { formatBytes } from '../../base/text.ts';
 import { type Chunks, peek, sniffPacking, unpack } from '../../base/unpack.ts';
 import { imageHeadBytes, inspectImage, parseQcow2Header } from '../../wire/image-format.ts';
 import type { CommandContext } from '../context.ts';
+import { mib } from '../disk/access.ts';
 import { invalidParams } from '../errors.ts';
 import { choiceParam, objectParam, textParam, textsParam } from '../params.ts';
+import { hashHere, hashInThread } from './hasher.ts';
 import { createQcow2Decoder, type Qcow2Decoder } from './qcow2.ts';
 import type { ImageSink } from './sink.ts';
 
@@ -55,31 +57,41 @@ async function copyRaw(chunks: Chunks, sink: ImageSink): Promise<void> {
   }
 }
 
+function checkDigest({ algorithm, checksum }: ImageSource, actual: string): void {
+  if (actual !== checksum)
+    throw new Error(
+      `The image's ${algorithm} checksum is ${actual}, but ${checksum} was expected. Correct the checksum or the image.`,
+    );
+}
+
 /** `ready` is called once the image is known to be usable, before the first write. */
 export async function streamImage(
   source: ImageSource,
   sink: ImageSink,
-  { signal, progress }: CommandContext,
+  { host, signal, progress }: CommandContext,
   ready: () => Promise<void>,
 ): Promise<void> {
   let decoder: Qcow2Decoder | undefined;
   do {
     const download = await openDownload(source.url, source.download);
-    const hash = createHash(source.algorithm);
+    const worthAThread = host.alone && availableParallelism() > 1 && (download.size ?? 0) >= 256 * mib;
+    const hash = (worthAThread ? hashInThread : hashHere)(source.algorithm);
     let received = 0;
     async function* hashed(): Chunks {
       for await (const chunk of download.chunks) {
-        hash.update(chunk);
+        await hash.update(chunk);
         if (received % 2 ** 22 < chunk.length)
           progress(`Writing the image: ${formatBytes(received)}`, download.size ? received / download.size : undefined);
         received += chunk.length;
         yield chunk;
       }
     }
-    const packed = await peek(hashed(), imageHeadBytes);
-    const unpacked = unpack(packed.chunks, signal)[Symbol.asyncIterator]();
+    let unpacked: AsyncIterator<Buffer> | undefined;
     try {
-      const { head, chunks } = await peek({ [Symbol.asyncIterator]: () => unpacked }, imageHeadBytes);
+      const packed = await peek(hashed(), imageHeadBytes);
+      const iterator = unpack(packed.chunks, signal)[Symbol.asyncIterator]();
+      unpacked = iterator;
+      const { head, chunks } = await peek({ [Symbol.asyncIterator]: () => iterator }, imageHeadBytes);
       if (!decoder) {
         if (head.length === 0) throw new Error('The image is empty.');
         if (sniffPacking(head)) throw new Error('The image is packed twice. Pack it once.');
@@ -89,15 +101,11 @@ export async function streamImage(
         await ready();
       }
       await (decoder ? decoder.pass(chunks) : copyRaw(chunks, sink));
+      checkDigest(source, await hash.digest());
     } finally {
       download.close();
-      await unpacked.return?.();
+      await unpacked?.return?.();
+      await hash.close();
     }
-    const actual = hash.digest('hex');
-    if (actual !== source.checksum)
-      throw new Error(
-        `The image's ${source.algorithm} checksum is ${actual}, but ${source.checksum} was expected. ` +
-          'Correct the checksum or the image.',
-      );
   } while (decoder && !decoder.complete());
 }

@@ -114,6 +114,7 @@ export function linuxHost(ramdisk: Ramdisk): Host {
   const host: Host = {
     bootMode,
     firmware: linuxFirmware,
+    alone: true,
     siteSteps: '/etc/wrought/steps.d',
     burnInLimits: () => ({
       threads: availableParallelism(),

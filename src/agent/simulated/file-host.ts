@@ -157,7 +157,9 @@ const needsKernel = (what: string) => (): Promise<never> =>
   Promise.reject(new Error(`A simulated machine has no kernel, so it can't ${what}. Use "wrought lab --qemu".`));
 
 export function fileHost(machine: FileMachine): Host {
+  const alone = machine.alone ?? false;
   return {
+    alone,
     bootMode: machine.bootMode,
     firmware: firmwareOver(machine.nvram ?? []),
     burnInLimits: () => ({ threads: 1, memoryBytes: burnInBytes, diskBytes: burnInBytes }),
@@ -167,7 +169,7 @@ export function fileHost(machine: FileMachine): Host {
     describe: async () => describeMachine(machine),
     logs: async () => ({}),
     disks: () => Promise.all(machine.disks.map(describeFile)),
-    open: (disk, signal) => openFile(disk, machine.alone ?? false, signal),
+    open: (disk, signal) => openFile(disk, alone, signal),
     async eraseByCommand(disk, _allowed, signal) {
       signal.throwIfAborted();
       const behaviour = machine.disks.find(({ path }) => path === disk.path)?.selfErase ?? 'works';
