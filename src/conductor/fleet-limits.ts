@@ -14,6 +14,8 @@ export async function admit(work: Work, settings: Settings): Promise<boolean> {
   const { id, steps, cursor, slot, failure } = operation.value;
   const phase = limitedPhases.find((each) => each === steps[cursor]?.phase);
   if (!phase || failure || slot === `admitted ${phase}`) return true;
+  // That step waits for the BMC's first answer, so a dead BMC never holds a place.
+  if (steps[cursor]?.interface === 'core' && steps[cursor].step === 'claim_machine') return true;
   await tx.exclusive(`limit ${phase}`);
   const limit = settings[limits[phase]];
   const ahead = await tx.operations.count({

@@ -33,10 +33,12 @@ export async function refuseSharedMachine(context: StepContext): Promise<void> {
 
 export const claimMachine: StepDefinition = {
   id: 'core.claim_machine',
-  summary: "Makes sure that no other node's tenant is on this machine.",
+  summary: "Makes sure that the BMC answers, and that no other node's tenant is on this machine.",
   afterCrash: 'rerun',
   async run(context) {
     const { node, step, operation } = context;
+    // A node whose BMC is dead stays here, outside the fleet's limits.
+    await context.driver.power.read(context.signal);
     const movesIn = step.phase === 'deploy' || step.phase === 'adopt';
     // Marked before looking, so that of two nodes that start together at least one sees the other.
     if (movesIn && node.driver_internal_info.holds_tenant !== true) {
