@@ -43,7 +43,7 @@ describe('wrought lab', () => {
   });
 
   test.each([
-    [['--bmc', 'ipmi'], /no IPMI BMC.*--bmc redfish/],
+    [['--bmc', 'ipmi', '--tls'], /are for Redfish.*--bmc redfish/],
     [['--machines', '0'], /--machines.*from 1 to/],
     [['--disks', '8G,big'], /"big" is not a size/],
     [['--disks', '900T'], /from 1 MiB to 15 TiB/],

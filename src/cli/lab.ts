@@ -26,13 +26,14 @@ export function register(program: Command): void {
     .option('--qemu', 'virtual machines that boot the real ramdisk, in place of simulated ones')
     .option('--kvm', 'with --qemu: use hardware virtualisation')
     .option('--disks <SIZES>', "each machine's disks, such as 8G,16G (default: 8G)", diskSizes)
-    .addOption(new Option('--bmc <KIND>', 'only redfish is available').choices(['redfish', 'ipmi']).default('redfish'))
+    .addOption(new Option('--bmc <KIND>', "the BMCs' protocol").choices(['redfish', 'ipmi']).default('redfish'))
     .addOption(new Option('--boot-mode <MODE>', "the firmware's mode").choices(['uefi', 'bios']).default('uefi'))
     .option('--prefix <NAME>', 'name the machines NAME-1, NAME-2 and so on (default: a random name)')
     .option('--tls', 'the BMCs speak HTTPS, with a self-signed certificate')
     .option('--quirks <NAMES>', "vendors' quirks for the BMCs, such as etag-weak,slow-eject", (text) => text.split(','))
-    .action(async ({ bmc, ...flags }: LabFlags) => {
-      if (bmc === 'ipmi') throw new Error('The lab has no IPMI BMC yet. Use --bmc redfish.');
+    .action(async (flags: LabFlags) => {
+      if (flags.bmc === 'ipmi' && (flags.tls || flags.quirks))
+        throw new Error('--tls and --quirks are for Redfish. Leave them out, or use --bmc redfish.');
       if (flags.kvm && !flags.qemu) throw new Error('--kvm is for virtual machines. Add --qemu.');
       const stop = stopSignal();
       const { startLab } = await import('../lab/index.ts');

@@ -8,6 +8,7 @@ import { selfSignedCertificate } from './bmc/certificate.ts';
 import { type Bmc, type BmcOptions, startBmc } from './bmc/index.ts';
 import { claimFolder } from './folder.ts';
 import { createHardware, largestDisk, smallestDisk } from './hardware.ts';
+import { type IpmiPort, startIpmi } from './ipmi/index.ts';
 import { createJournal } from './journal.ts';
 import type { BootMode, Hardware, Machine } from './machine.ts';
 import { createQemuMachine } from './qemu/index.ts';
@@ -19,6 +20,8 @@ export interface LabOptions {
   /** Sizes in bytes; by default one disk of 8 GiB. */
   disks?: readonly number[];
   bootMode?: BootMode;
+  /** The protocol with which the nodes are enrolled. */
+  bmc?: 'redfish' | 'ipmi';
   /** Virtual machines in place of simulated ones. */
   qemu?: boolean;
   kvm?: boolean;
@@ -60,7 +63,9 @@ export async function startLab(options: LabOptions): Promise<Lab> {
   await rm(description, { force: true });
 
   const machines: LabMachine[] = [];
+  const ipmiPorts: IpmiPort[] = [];
   async function close(): Promise<void> {
+    await Promise.all(ipmiPorts.splice(0).map((port) => port.close()));
     await Promise.all(machines.splice(0).map(({ bmc, machine }) => bmc.close().then(() => machine.powerOff())));
     await releaseFolder();
   }
@@ -75,6 +80,11 @@ export async function startLab(options: LabOptions): Promise<Lab> {
         ...(qemu ? { cpus: 1, memoryMib: 1024 } : { cpus: 4, memoryMib: 8192 }),
       });
       machines.push(await startMachine(hardware, { bootMode, sessionSlots, tls, qemu, kvm, quirks }));
+    }
+    for (const { bmc, node } of options.bmc === 'ipmi' ? machines : []) {
+      const port = await startIpmi(bmc);
+      ipmiPorts.push(port);
+      Object.assign(node, { driver: 'ipmi', boot_interface: 'ipxe', driver_info: port.driverInfo });
     }
     await writeFile(`${description}.new`, `${JSON.stringify({ machines: machines.map(describe) }, null, 2)}\n`);
     await rename(`${description}.new`, description);
