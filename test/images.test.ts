@@ -184,6 +184,24 @@ test('streams beyond the limit wait their turn, and the address dies with the op
   expect((await fetch(url)).status).toBe(404);
 });
 
+test('a machine that waits for a stream says so, and goes on when one is free', async () => {
+  const [first, second] = (await labForTest({ machines: 2 })).machines as [LabMachine, LabMachine];
+  const [blocker, uuid] = await Promise.all([makeAvailable(api, first), makeAvailable(api, second)]);
+  first.faults.selfTestMs = 600_000;
+  await api.set(blocker, 'instance_info', (await imageForTest(Buffer.alloc(64 * mib))).instanceInfo);
+  await api.start(blocker, 'active');
+  const url = (await insertedMedium(first)).replace('boot.iso', 'image');
+  const unread = [await fetch(url), await fetch(url)];
+  const deployed = deploy(api, uuid, await imageForTest());
+  await expect
+    .poll(async () => (await api.node(uuid)).driver_internal_info)
+    .toMatchObject({ activity: expect.stringContaining('images.max_streams') });
+  for (const each of unread) await each.body!.cancel();
+  expect(await deployed).toMatchObject({ provision_state: 'active' });
+  await api.start(blocker, 'abort');
+  await api.settled(blocker);
+});
+
 test('a download that kill -9 cut off is made again, whole', async () => {
   const own = await serviceForTest({ set });
   const client = operate(own.url, { pollMs: 100 });
@@ -194,6 +212,9 @@ test('a download that kill -9 cut off is made again, whole', async () => {
   await client.set(uuid, 'instance_info', image.instanceInfo);
   await client.start(uuid, 'active');
   await expect.poll(() => image.downloads).toBe(1);
+  await expect
+    .poll(async () => (await client.node(uuid)).driver_internal_info)
+    .toMatchObject({ activity: expect.stringContaining('is being fetched') });
   await own.kill();
   flow();
   await own.start();
@@ -230,6 +251,18 @@ test('custom-agent boots the agent and writes nothing itself', async () => {
   const machine = await machineForTest();
   await api.drive(await makeAvailable(api, machine, { deploy_interface: 'custom-agent' }), 'active');
   expect([story(machine).includes('agent'), readDisk(machine, 0, mib).some(Boolean)]).toEqual([true, false]);
+});
+
+test('custom-agent gives the config drive to the step that writes the image', async () => {
+  const machine = await machineForTest();
+  const uuid = await makeAvailable(api, machine, { deploy_interface: 'custom-agent' });
+  const image = await imageForTest();
+  const image_info = { urls: [image.url], os_hash_algo: 'sha256', os_hash_value: image.sha256 };
+  await api.drive(uuid, 'active', {
+    deploy_steps: [{ interface: 'deploy', step: 'write_image', priority: 80, args: { image_info } }],
+    configdrive: { user_data: 'mine' },
+  });
+  expect(await configDriveFile(machine, 'user_data')).toBe('mine');
 });
 
 test('rescue boots the ramdisk and forgets its password; unrescue goes back to the disk', async () => {

@@ -117,5 +117,19 @@ test('a private CA is trusted only when it is given, also through a proxy', asyn
   expect(tunnels).toEqual([`Basic ${btoa('p:w')}`, `Basic ${btoa('p:w')}`]);
   expect(String(await fetchAll(`${plain.url}/x`, { proxies }))).toBe(`proxied ${plain.url}/x`);
   expect(String(await fetchAll(plain.url, { proxies: { ...proxies, noProxy: 'a.test, 127.0.0.0/8' } }))).toBe('plain');
+  // That address leads to loopback, and is refused by the same rule as a link-local one.
+  const refused = `http://0.0.0.0:${proxy.port}`;
+  for (const { url } of [plain, secure])
+    await expect(fetchAll(url, { proxies: { http: refused, https: refused } })).rejects.toThrow('never fetched');
   await expect(fetchAll(plain.url.replace('http', 'https'))).rejects.toThrow('does not speak TLS');
+});
+
+test('a server that only drips is given up', async () => {
+  const web = await webForTest((_, response) => {
+    response.writeHead(200, { etag: '"1"' });
+    const drip = setInterval(() => response.write('x'), 5);
+    response.on('close', () => clearInterval(drip));
+  });
+  // On a busy host the drops can be late enough to count as silence.
+  await expect(fetchAll(web.url, { stallMs: 100 })).rejects.toThrow(/less than 1 MiB in 0.5 s|silent|cut short/);
 });

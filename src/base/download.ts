@@ -12,6 +12,8 @@ export interface DownloadOptions extends Route {
   name?: string;
   /** Like a user and password in the URL, it goes to the first origin only. */
   authorization?: string | undefined;
+  /** What to tell the user when the server refuses access. */
+  signInAdvice?: string;
   accept?: string;
   /** For how long failures that may pass are tried again, counted from the first since any progress; 120 s by default. */
   retryMs?: number;
@@ -47,9 +49,8 @@ function mayPass(error: unknown): boolean {
   return passingCodes.test(codeOf(error) ?? '');
 }
 
-function reasonOf(error: unknown): string {
-  if (error instanceof HttpStatus && [401, 403].includes(error.status))
-    return `${error.message}; check the credentials`;
+function reasonOf(error: unknown, { signInAdvice = 'check the credentials' }: DownloadOptions): string {
+  if (error instanceof HttpStatus && [401, 403].includes(error.status)) return `${error.message}; ${signInAdvice}`;
   if (error instanceof HttpStatus || error instanceof HostRefused || error instanceof Unusable) return error.message;
   const code = codeOf(error) ?? 'an unknown error';
   if (/CERT|SELF_SIGNED|UNABLE_TO_(VERIFY|GET)/.test(code))
@@ -99,7 +100,9 @@ function createPatience(address: string, options: DownloadOptions) {
     // Always two more tries, however long a busy host took over the first.
     const spent = failures >= 2 && Date.now() - since >= (options.retryMs ?? 120_000);
     if (spent || !mayPass(error))
-      throw new Error(`Could not download ${options.name ?? showUrl(address)}: ${reasonOf(error)}.`, { cause: error });
+      throw new Error(`Could not download ${options.name ?? showUrl(address)}: ${reasonOf(error, options)}.`, {
+        cause: error,
+      });
     await sleep(backoff(failures++, 200, 3000), options.signal);
   }
   async function insist<T>(work: () => Promise<T>): Promise<T> {
@@ -112,6 +115,17 @@ function createPatience(address: string, options: DownloadOptions) {
     }
   }
   return { failed, insist, progressed: (): void => void (failures = 0) };
+}
+
+/** A server that sends a byte now and then is never silent, and would keep a download's place for ever. */
+function createPaceCheck({ stallMs = Infinity }: DownloadOptions): (bytes: number, waitedMs: number) => void {
+  const lap = { bytes: 0, ms: 0 };
+  return (bytes, waitedMs) => {
+    lap.bytes += bytes;
+    lap.ms += waitedMs;
+    if (lap.bytes >= 2 ** 20) Object.assign(lap, { bytes: 0, ms: 0 });
+    else if (lap.ms > 5 * stallMs) throw new Unusable(`the server sent less than 1 MiB in ${(5 * stallMs) / 1000} s`);
+  };
 }
 
 /** What tells one version of a file from the next; undefined when the server gives nothing of the kind. */
@@ -154,6 +168,8 @@ export async function openDownload(address: string, options: DownloadOptions): P
 
   const size = headers['content-length'] === undefined ? null : Number(headers['content-length']);
   async function* chunks(): AsyncIterable<Buffer> {
+    const checkPace = createPaceCheck(options);
+    let waitingSince = Date.now();
     try {
       for (let position = 0; ; position = await patience.insist(resume)) {
         try {
@@ -163,7 +179,9 @@ export async function openDownload(address: string, options: DownloadOptions): P
             if (fresh.length === 0) continue;
             delivered = position;
             patience.progressed();
+            checkPace(fresh.length, Date.now() - waitingSince);
             yield fresh;
+            waitingSince = Date.now();
           }
           if (delivered >= (size ?? 0)) return;
           throw Object.assign(new Error('short'), { code: 'ECONNRESET' });

@@ -8,7 +8,13 @@ import { isIP, type LookupFunction, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { checkHost, type HostRules, listsHost } from './host-rules.ts';
 
-export type Proxies = { http?: string | undefined; https?: string | undefined; noProxy?: string | undefined };
+export type Proxies = {
+  http?: string | undefined;
+  https?: string | undefined;
+  noProxy?: string | undefined;
+  /** Whether the operator chose them. */
+  trusted?: true;
+};
 
 export interface Route {
   signal: AbortSignal;
@@ -42,7 +48,7 @@ export function basicAuthOf(url: URL): string | undefined {
   return `Basic ${Buffer.from(bytes, 'latin1').toString('base64')}`;
 }
 
-function proxyFor(url: URL, proxies: Proxies = {}): URL | undefined {
+export function proxyFor(url: URL, proxies: Proxies = {}): URL | undefined {
   const proxy = url.protocol === 'https:' ? proxies.https : proxies.http;
   const port = url.port || (url.protocol === 'https:' ? '443' : '80');
   const exempt = (proxies.noProxy ?? '').split(/[\s,]+/).some((entry) => {
@@ -65,6 +71,18 @@ const checkedLookup =
       }
       return options.all ? callback(null, found) : callback(null, addresses[0] ?? '', found[0]?.family);
     });
+
+const noRules: HostRules = { allowed: [], denied: [] };
+
+/** The options that hold a connection to the rules. An address is not looked up, so it is judged at once. */
+function guarded(to: URL, rules: HostRules): RequestOptions {
+  if (isIP(hostOf(to))) checkHost(rules, hostOf(to), []);
+  return { lookup: checkedLookup(rules) };
+}
+
+/** The lists are about where files come from, but not even a proxy may be link-local. */
+const guardedProxy = (proxy: URL, route: Route): RequestOptions =>
+  route.proxies?.trusted ? {} : guarded(proxy, noRules);
 
 const trust = ({ ca }: Route): { ca?: string; rejectUnauthorized?: boolean } =>
   ca === false ? { rejectUnauthorized: false } : { ca };
@@ -96,7 +114,12 @@ function proxyHeaders(proxy: URL): Record<string, string> {
 function tunnel(proxy: URL, url: URL, route: Route): Promise<Socket> {
   const host = `${url.hostname}:${url.port || 443}`;
   return new Promise((resolve, reject) =>
-    begin(proxy, route, { method: 'CONNECT', path: host, headers: { host, ...proxyHeaders(proxy) } })
+    begin(proxy, route, {
+      method: 'CONNECT',
+      path: host,
+      headers: { host, ...proxyHeaders(proxy) },
+      ...guardedProxy(proxy, route),
+    })
       .on('error', reject)
       .on('connect', (response: IncomingMessage, socket: Socket) => {
         if (response.statusCode === 200) return resolve(socket.setTimeout(0));
@@ -112,15 +135,12 @@ export async function sendRequest(
   extraHeaders: Record<string, string>,
   route: Route,
 ): Promise<IncomingMessage> {
-  const { rules = { allowed: [], denied: [] } } = route;
+  const { rules = noRules } = route;
   const host = hostOf(url);
   const headers = { host: url.host, 'user-agent': 'wrought', 'accept-encoding': 'identity', ...extraHeaders };
   const path = url.pathname + url.search;
   const proxy = proxyFor(url, route.proxies);
-  if (!proxy) {
-    if (isIP(host)) checkHost(rules, host, []);
-    return answerOf(begin(url, route, { method, path, headers, lookup: checkedLookup(rules) }));
-  }
+  if (!proxy) return answerOf(begin(url, route, { method, path, headers, ...guarded(url, rules) }));
   // Behind a proxy, this host may be unable to resolve the name. Then the name alone is judged.
   const found = await resolveName(host, { all: true }).catch(() => []);
   checkHost(
@@ -130,7 +150,9 @@ export async function sendRequest(
   );
   if (url.protocol === 'http:') {
     const forwarded = { ...headers, ...proxyHeaders(proxy) };
-    return answerOf(begin(proxy, route, { method, path: url.origin + path, headers: forwarded }));
+    return answerOf(
+      begin(proxy, route, { method, path: url.origin + path, headers: forwarded, ...guardedProxy(proxy, route) }),
+    );
   }
   const socket = await tunnel(proxy, url, route);
   const createConnection = (): Socket =>

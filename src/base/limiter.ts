@@ -2,6 +2,8 @@ export interface Limiter {
   /** Runs `work` once a slot is free, first come first served. An abort while waiting leaves the queue. */
   run<T>(work: () => Promise<T>, signal?: AbortSignal): Promise<T>;
   readonly waiting: number;
+  /** Whether new work would have to wait. */
+  readonly full: boolean;
 }
 
 export function createLimiter(slots: number): Limiter {
@@ -40,6 +42,9 @@ export function createLimiter(slots: number): Limiter {
     },
     get waiting() {
       return queue.size;
+    },
+    get full() {
+      return busy >= slots;
     },
   };
 }

@@ -48,7 +48,9 @@ function startUnpacker(packing: Packing, signal: AbortSignal): Unpacker {
     const gunzip = createGunzip({ chunkSize: 256 * 1024 });
     return { input: gunzip, output: gunzip, failure: Promise.resolve(undefined), stop: () => gunzip.destroy() };
   }
-  const child = spawn(packing, ['-dc'], { signal, killSignal: 'SIGKILL', env: { PATH: programPath } });
+  // A file can ask xz for gigabytes of memory; "xz -9" needs 65 MiB. zstd has such a limit of its own.
+  const env = { PATH: programPath, XZ_DEFAULTS: '--memlimit-decompress=512MiB' };
+  const child = spawn(packing, ['-dc'], { signal, killSignal: 'SIGKILL', env });
   let complaint = '';
   child.stderr.setEncoding('utf8').on('data', (text: string) => (complaint = clip(complaint + text, 500)));
   child.stdin.on('error', () => {});

@@ -4,7 +4,7 @@ import { randomSecret } from '../base/secret.ts';
 import type { Effect } from '../interfaces/step.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { stateOf } from '../model/states.ts';
-import { addHistory, type HistoryEntry } from '../store/history.ts';
+import { addHistory, type HistoryEntry, publicText } from '../store/history.ts';
 import type { Work } from './draft.ts';
 
 const keptAgentLogs = 10;
@@ -112,6 +112,10 @@ async function applyEffect(work: Work, effect: Effect, settings: Settings): Prom
     }
     case 'history':
       return note(work, { severity: effect.severity, event: effect.event, event_type: effect.event_type });
+    case 'activity': {
+      const activity = publicText(node.value, effect.note);
+      return node.set({ driver_internal_info: { ...node.value.driver_internal_info, activity } });
+    }
     case 'memo': {
       const { attempt } = operation.value;
       return operation.set({ attempt: { ...attempt, memo: { ...attempt.memo, ...effect.memo } } });

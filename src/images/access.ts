@@ -2,7 +2,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { DownloadOptions } from '../base/download.ts';
-import type { Proxies } from '../base/http-request.ts';
+import { type Proxies, proxyFor } from '../base/http-request.ts';
 import { codeOf } from '../base/text.ts';
 import { proxiesOf } from '../interfaces/instance.ts';
 import type { Node } from '../model/node.ts';
@@ -21,7 +21,7 @@ const retryMs = 3000;
 function environmentProxies(): Proxies {
   const read = (name: string): string | undefined => process.env[name] || process.env[name.toUpperCase()] || undefined;
   const noProxy = `${read('no_proxy') ?? ''},localhost,127.0.0.0/8,::1`;
-  return { http: read('http_proxy'), https: read('https_proxy'), noProxy };
+  return { http: read('http_proxy'), https: read('https_proxy'), noProxy, trusted: true };
 }
 
 async function trustedCertificates(setting: string): Promise<string | false | undefined> {
@@ -46,4 +46,9 @@ export async function accessFor(node: Node, settings: Settings, dataDir: string)
       retryMs,
     },
   };
+}
+
+/** Whether a proxy that the node names, and so perhaps a tenant, could read a request to this URL. */
+export function overheard({ download: { proxies, ca } }: Access, url: URL): boolean {
+  return !proxies?.trusted && proxyFor(url, proxies) !== undefined && (url.protocol === 'http:' || ca === false);
 }

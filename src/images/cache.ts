@@ -7,6 +7,7 @@ import { createLimiter } from '../base/limiter.ts';
 import type { Logger } from '../base/log.ts';
 import { TransientError } from '../base/retry.ts';
 import { codeOf, formatBytes, messageOf } from '../base/text.ts';
+import type { Tell } from '../interfaces/images.ts';
 
 export interface Workshop {
   /** An empty folder, removed afterwards. */
@@ -27,7 +28,7 @@ export interface Lent<Facts> {
 export interface Cache<Facts> {
   limit: number;
   find(key: string): Promise<Lent<Facts> | undefined>;
-  obtain(key: string, name: string, make: Make<Facts>, signal: AbortSignal): Promise<Lent<Facts>>;
+  obtain(key: string, name: string, make: Make<Facts>, signal: AbortSignal, tell?: Tell): Promise<Lent<Facts>>;
   /** Removes what has outlived its lifetime. */
   sweep(): Promise<void>;
   close(): Promise<void>;
@@ -42,7 +43,13 @@ export interface CacheOptions {
 }
 
 type Entry<Facts> = { facts: Facts; bytes: number; usedAt: number; borrowers: number };
-type Job = { ended: Promise<void>; controller: AbortController; waiters: number; reserved: number };
+type Job = {
+  ended: Promise<void>;
+  controller: AbortController;
+  waiters: Set<{ tell?: Tell }>;
+  activity: string;
+  reserved: number;
+};
 
 /** Holes take up no room. */
 async function bytesTaken(path: string): Promise<number> {
@@ -175,8 +182,19 @@ export function createCache<Facts>({ folder, limit, lifetimeMs, concurrency, log
   }
 
   function start(key: string, name: string, make: Make<Facts>): Job {
-    const job: Job = { ended: Promise.resolve(), controller: new AbortController(), waiters: 0, reserved: 0 };
-    job.ended = makers.run(() => build(key, name, make, job), job.controller.signal);
+    const activity = `${name} waits its turn: the cache fetches ${concurrency} at once (image_download_concurrency).`;
+    const job: Job = {
+      ended: Promise.resolve(),
+      controller: new AbortController(),
+      waiters: new Set(),
+      activity,
+      reserved: 0,
+    };
+    job.ended = makers.run(() => {
+      job.activity = `${name} is being fetched into the cache and checked.`;
+      for (const { tell } of job.waiters) tell?.(job.activity);
+      return build(key, name, make, job);
+    }, job.controller.signal);
     inBackground(job.ended);
     jobs.set(key, job);
     return job;
@@ -209,19 +227,28 @@ export function createCache<Facts>({ folder, limit, lifetimeMs, concurrency, log
     return lend(key);
   }
 
-  async function obtain(key: string, name: string, make: Make<Facts>, signal: AbortSignal): Promise<Lent<Facts>> {
+  async function obtain(
+    key: string,
+    name: string,
+    make: Make<Facts>,
+    signal: AbortSignal,
+    tell?: Tell,
+  ): Promise<Lent<Facts>> {
     const found = (await find(key)) ?? lend(key);
     if (found) return found;
     signal.throwIfAborted();
     const job = jobs.get(key) ?? start(key, name, make);
-    job.waiters++;
+    const waiter = { tell };
+    job.waiters.add(waiter);
+    tell?.(job.activity);
     try {
       await untilAborted(job.ended, signal);
       const made = lend(key);
       if (!made) throw new TransientError(`${name} was removed from the image cache as it arrived.`);
       return made;
     } finally {
-      if (--job.waiters === 0) {
+      job.waiters.delete(waiter);
+      if (job.waiters.size === 0) {
         jobs.delete(key);
         job.controller.abort();
       }

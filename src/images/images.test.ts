@@ -2,6 +2,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { crc32 } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { imagesForTest, nodeWith, pack, sha256, toQcow2, transform } from '../../test/support/images.ts';
 import { folderForTest } from '../../test/support/service.ts';
@@ -9,7 +10,10 @@ import { filesForTest, webForTest } from '../../test/support/web.ts';
 import { sleep } from '../base/clock.ts';
 import { TransientError } from '../base/retry.ts';
 import { run } from '../base/spawn.ts';
+import { defaultSettings } from '../model/settings/index.ts';
 import { openIso } from '../protocols/iso/index.ts';
+import { accessFor } from './access.ts';
+import { httpSource } from './sources/http.ts';
 
 const mib = 2 ** 20;
 const randomRaw = (size: number) => randomBytes(size).fill(0, 0, 8);
@@ -206,8 +210,60 @@ describe('the cache', () => {
     expect(await imagesForTest(operator).bytesFor(as(''))).toHaveLength(raw.length);
     await expect(
       imagesForTest({ ...operator, 'deploy.image_server_auth_hosts': ['other.test'] }).bytesFor(as('')),
-    ).rejects.toThrow('401');
+    ).rejects.toThrow(/401.*deploy.image_server_auth_hosts/);
   });
+
+  test("the operator's password goes to no host and no proxy of a tenant's choice", async () => {
+    // Nothing is fetched: a source's identity holds what it would send.
+    async function isSent(address: string, hosts: string[], driver_info = {}) {
+      const settings = {
+        ...defaultSettings,
+        'deploy.image_server_auth_strategy': 'http_basic',
+        'deploy.image_server_user': 'u',
+        'deploy.image_server_password': 'right',
+        'deploy.image_server_auth_hosts': hosts,
+      } as const;
+      const access = await accessFor(nodeWith({}, { driver_info }), settings, '');
+      return httpSource(address, access).identity.includes(`Basic ${btoa('u:right')}`);
+    }
+    const proxies = { image_http_proxy: 'http://proxy.test', image_https_proxy: 'http://proxy.test' };
+    expect(await isSent('https://tenant.test/x', [])).toBe(false);
+    expect(await isSent('https://tenant.test/x', ['images.test'])).toBe(false);
+    expect(await isSent('http://images.test/x', ['images.test'])).toBe(true);
+    expect(await isSent('http://images.test/x', ['images.test'], proxies)).toBe(false);
+    expect(await isSent('https://images.test/x', ['images.test'], proxies)).toBe(true);
+  });
+
+  test('a download that waits its turn says so', async () => {
+    const endless = await webForTest((_, response) => response.write(raw));
+    const { images, signal } = imagesForTest({ image_download_concurrency: 1 });
+    const first = new AbortController();
+    const blocking = images.prepare(nodeWith({ image_source: endless.url, image_checksum: sha256(raw) }), first.signal);
+    await expect.poll(() => endless.requests.length).toBe(1);
+    const told: string[] = [];
+    const waiting = images.prepare((await served(raw)).node(), signal, (activity) => told.push(activity));
+    await expect.poll(() => told).toEqual([expect.stringContaining('waits its turn')]);
+    first.abort();
+    await Promise.allSettled([blocking, waiting]);
+    expect(told.slice(1)).toEqual([expect.stringContaining('is being fetched')]);
+  });
+});
+
+test('a CD that has left the cache is fetched once for all its ranges, though its server shows no version', async () => {
+  const web = await filesForTest({ '/cd': 'live' });
+  const node = nodeWith({ boot_iso: `${web.url}/cd` }, { deploy_interface: 'ramdisk' });
+  const { images, signal } = imagesForTest();
+  const image = await imagesForTest().images.prepare(node, signal);
+  for (let range = 0; range < 3; range++) await images.withFile(node, image, signal, (path) => readFile(path));
+  expect(web.gets('/cd')).toBe(2);
+});
+
+test('xz data that asks for gigabytes of memory is refused', async () => {
+  const packed = await pack(raw, 'xz -T1');
+  // The block header's dictionary size, and its checksum.
+  packed[16] = 38;
+  packed.writeUInt32LE(crc32(packed.subarray(12, 20)), 20);
+  await expect(imagesForTest().bytesFor((await served(packed)).node())).rejects.toThrow('Memory usage limit');
 });
 
 test('file:// reads regular files inside the allowed folders, afresh when they change', async () => {

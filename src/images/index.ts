@@ -1,6 +1,8 @@
+import { randomUUID } from 'node:crypto';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { createLimiter } from '../base/limiter.ts';
+import type { Json } from '../base/json.ts';
+import { createLimiter, type Limiter } from '../base/limiter.ts';
 import type { Logger } from '../base/log.ts';
 import { messageOf } from '../base/text.ts';
 import type { Images } from '../interfaces/images.ts';
@@ -9,7 +11,7 @@ import type { Settings } from '../model/settings/index.ts';
 import { writeToLun } from '../protocols/iscsi/index.ts';
 import { type Access, accessFor } from './access.ts';
 import { createCache, type Lent } from './cache.ts';
-import { encodeConfigDrive, examineConfigDrive } from './config-drive/index.ts';
+import { encodeConfigDrive, examineConfigDrive, isAddress } from './config-drive/index.ts';
 import type { CachedImage } from './intake.ts';
 import { prepareInstance } from './prepare.ts';
 
@@ -35,8 +37,11 @@ export function createImages({ settings, dataDir, log }: ImagesOptions): Images 
   });
   const streams = createLimiter(settings['images.max_streams']);
   const iscsiWrites = createLimiter(settings['iscsi.max_concurrent_writes']);
-  const configDrives = createLimiter(configDrivesAtOnce);
+  // A slow server must not hold up the drives that need none.
+  const [fetchedDrives, givenDrives] = [createLimiter(configDrivesAtOnce), createLimiter(configDrivesAtOnce)];
+  const configDrives = (value: Json): Limiter => (isAddress(value) ? fetchedDrives : givenDrives);
   const holds = new Map<string, { file: Lent<CachedImage>; since: number }>();
+  const waitingForStream = new Set<string>();
   const access = (node: Node): Promise<Access> => accessFor(node, settings, dataDir);
 
   function release(nodeUuid: string): void {
@@ -51,7 +56,11 @@ export function createImages({ settings, dataDir, log }: ImagesOptions): Images 
 
   const withFile: Images['withFile'] = async (node, image, signal, work) => {
     const found = image.key === null ? undefined : await cache.find(image.key);
-    const again = found ? { image, file: found } : await prepareInstance({ access: await access(node), cache, signal });
+    // A BMC asks for its CD in hundreds of ranges, which must share one download.
+    const occasion = image.key ?? '';
+    const again = found
+      ? { image, file: found }
+      : await prepareInstance({ access: await access(node), cache, signal, occasion });
     try {
       if (!again.file || (again.image.key !== image.key && again.image.checksum.value !== image.checksum.value))
         throw new Error('The image has changed at its source since this deploy checked it. Deploy again.');
@@ -63,27 +72,48 @@ export function createImages({ settings, dataDir, log }: ImagesOptions): Images 
   };
 
   return {
-    async prepare(node, signal) {
+    async prepare(node, signal, tell) {
       release(node.uuid);
-      const { image, file } = await prepareInstance({ access: await access(node), cache, signal });
+      const { image, file } = await prepareInstance({
+        access: await access(node),
+        cache,
+        signal,
+        occasion: randomUUID(),
+        tell,
+      });
       release(node.uuid);
       if (file) holds.set(node.uuid, { file, since: Date.now() });
       return image;
     },
     release: (node) => release(node.uuid),
     withFile,
-    inStreamTurn: (send, signal) => streams.run(send, signal),
-    writeOverIscsi: (node, image, connect, signal) =>
-      withFile(node, image, signal, (path) =>
-        iscsiWrites.run(async () => {
+    inStreamTurn({ uuid }, send, signal, changed) {
+      if (streams.full) {
+        waitingForStream.add(uuid);
+        changed();
+      }
+      const begin = (): Promise<void> => {
+        if (waitingForStream.delete(uuid)) changed();
+        return send();
+      };
+      return streams.run(begin, signal).finally(() => waitingForStream.delete(uuid));
+    },
+    waitsForStream: ({ uuid }) => waitingForStream.has(uuid),
+    writeOverIscsi: (node, image, connect, signal, tell) =>
+      withFile(node, image, signal, (path) => {
+        const most = settings['iscsi.max_concurrent_writes'];
+        if (iscsiWrites.full)
+          tell(`The write waits its turn: a conductor makes ${most} at once (iscsi.max_concurrent_writes).`);
+        return iscsiWrites.run(async () => {
+          tell('The conductor is writing the image over iSCSI.');
           const local = { path, format: image.format, virtualSize: image.virtualSize ?? 0 };
           await writeToLun(local, await connect(), settings['iscsi.stall_timeout'] * 1000, signal);
-        }, signal),
-      ),
+        }, signal);
+      }),
     examineConfigDrive: (node, value, signal) =>
-      configDrives.run(async () => examineConfigDrive(value, await access(node), signal), signal),
+      configDrives(value).run(async () => examineConfigDrive(value, await access(node), signal), signal),
     encodeConfigDrive: (node, value, sectorSize, signal) =>
-      configDrives.run(async () => encodeConfigDrive(value, sectorSize, await access(node), signal), signal),
+      configDrives(value).run(async () => encodeConfigDrive(value, sectorSize, await access(node), signal), signal),
     async close() {
       clearInterval(sweeper);
       await cache.close();

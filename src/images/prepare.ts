@@ -1,7 +1,7 @@
 // Finds what a node's instance_info names, and has it in the cache or checks it at its origin.
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { peek, sniffPacking, unpack } from '../base/unpack.ts';
-import type { PreparedImage } from '../interfaces/images.ts';
+import type { PreparedImage, Tell } from '../interfaces/images.ts';
 import { allowedChecksum, diskInstanceOf, type ImageWish, ramdiskInstanceOf } from '../interfaces/instance.ts';
 import { type Checksum, findChecksum } from '../model/checksum.ts';
 import { imageHeadBytes, inspectImage, parseQcow2Header } from '../wire/image-format.ts';
@@ -16,25 +16,27 @@ export interface Preparation {
   access: Access;
   cache: Cache<CachedImage>;
   signal: AbortSignal;
+  /** Stands for the version of a file of which nothing tells whether it has changed. */
+  occasion: string;
+  tell?: Tell;
 }
 
 /** `file` is missing when the machine fetches the image from its origin. */
 export type Prepared = { image: PreparedImage; file?: Lent<CachedImage> };
 
 async function cached(
-  { cache, signal }: Preparation,
+  { cache, signal, tell }: Preparation,
   recipe: unknown[],
   name: string,
   make: Make<CachedImage>,
 ): Promise<Required<Prepared>> {
   const key = createHash('sha256').update(JSON.stringify(recipe)).digest('hex');
-  const file = await cache.obtain(key, name, make, signal);
+  const file = await cache.obtain(key, name, make, signal, tell);
   return { image: { key, ...file.facts }, file };
 }
 
-/** A file of which nothing tells whether it has changed is fetched every time. */
-const versionOf = async (source: Source, signal: AbortSignal): Promise<string> =>
-  (await source.version(signal)) ?? randomUUID();
+const versionOf = async (source: Source, { signal, occasion }: Preparation): Promise<string> =>
+  (await source.version(signal)) ?? occasion;
 
 async function checksumOf(
   { checksum }: ImageWish,
@@ -82,7 +84,7 @@ async function prepareImage(wish: ImageWish, preparation: Preparation): Promise<
   }
   const checksums = [source.digest, checksum].filter((each) => each != null);
   // A checksum says all that a version could, and costs no request.
-  const version = checksums.length > 0 ? checksums : await versionOf(source, signal);
+  const version = checksums.length > 0 ? checksums : await versionOf(source, preparation);
   const recipe = { checksums, declared: wish.format, forceRaw: access.settings.force_raw_images, room: cache.limit };
   return cached(
     preparation,
@@ -94,7 +96,7 @@ async function prepareImage(wish: ImageWish, preparation: Preparation): Promise<
 
 async function prepareFile(address: string, preparation: Preparation): Promise<Required<Prepared>> {
   const source = await findSource(address, preparation.access, preparation.signal);
-  const version = await versionOf(source, preparation.signal);
+  const version = await versionOf(source, preparation);
   return cached(preparation, ['file', source.identity, version], source.name, (workshop) => takeFile(source, workshop));
 }
 

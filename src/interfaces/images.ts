@@ -14,6 +14,9 @@ export type PreparedImage = {
   virtualSize: number | null;
 };
 
+/** Hears, in words, what a call that takes long is doing or waiting for. */
+export type Tell = (activity: string) => void;
+
 export interface IscsiDestination {
   host: string;
   port: number;
@@ -33,7 +36,7 @@ export interface Images {
    * Checks the node's disk image, or its CD for the deploy interface `ramdisk`, and keeps it in the cache until
    * release(). A TransientError means that images in use fill the cache.
    */
-  prepare(node: Node, signal: AbortSignal): Promise<PreparedImage>;
+  prepare(node: Node, signal: AbortSignal, tell?: Tell): Promise<PreparedImage>;
   release(node: Node): void;
   /** Lends the cached file, fetching it first if this conductor lacks it. */
   withFile<T>(
@@ -42,14 +45,17 @@ export interface Images {
     signal: AbortSignal,
     work: (path: string, file: { size: number; version: string }) => Promise<T>,
   ): Promise<T>;
-  /** Runs `send` when fewer than the most allowed streams are going to machines. */
-  inStreamTurn(send: () => Promise<void>, signal: AbortSignal): Promise<void>;
+  /** Runs `send` when fewer than the most allowed streams are going to machines. `changed` hears a wait begin and end. */
+  inStreamTurn(node: Node, send: () => Promise<void>, signal: AbortSignal, changed: () => void): Promise<void>;
+  /** Whether the node's machine waits for such a turn at this conductor. */
+  waitsForStream(node: Node): boolean;
   /** `connect` is called when it is this write's turn, so that no target stands open while it waits. */
   writeOverIscsi(
     node: Node,
     image: PreparedImage,
     connect: () => Promise<IscsiDestination>,
     signal: AbortSignal,
+    tell: Tell,
   ): Promise<void>;
   /** Builds or fetches a config drive, and tells what a deploy must know of it. */
   examineConfigDrive(node: Node, value: Json, signal: AbortSignal): Promise<{ size: number; labelled: boolean }>;

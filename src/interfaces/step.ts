@@ -48,6 +48,8 @@ export type Effect =
   | { kind: 'bios-settings'; settings: Fields<BiosSetting>[] }
   | { kind: 'firmware'; components: Fields<FirmwareComponent>[] }
   | { kind: 'history'; severity: HistoryEvent['severity']; event: string; event_type?: string }
+  /** What the node's `activity` says while the step goes on. */
+  | { kind: 'activity'; note: string }
   /** Merged into what this step remembers between its calls. */
   | { kind: 'memo'; memo: JsonObject }
   /** Merged into the operation's facts, for later steps. */

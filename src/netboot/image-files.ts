@@ -49,17 +49,21 @@ async function sendSpan(path: string, span: Span, response: ServerResponse, sign
 }
 
 async function serveImage(
-  { app: { images }, node, name, request, response }: ImageFileRequest,
+  { app: { images, store }, node, name, request, response }: ImageFileRequest,
   image: PreparedImage,
   signal: AbortSignal,
 ): Promise<void> {
+  // Has the step show the wait now. It looks every few seconds anyway, so a failure costs nothing.
+  const wake = (): void => void store.transaction((tx) => tx.leases.wake(node.uuid)).catch(() => {});
   await images.withFile(node, image, signal, async (path, { size, version }) => {
     const send = async (): Promise<void> => {
       const span = beginRangedAnswer(request, response, size, `"${version}"`);
       if (span) await sendSpan(path, span, response, signal);
     };
     // A BMC reads its CD in small ranges, and gives up when one is late.
-    await (name === imageFiles.disk && request.method === 'GET' ? images.inStreamTurn(send, signal) : send());
+    await (name === imageFiles.disk && request.method === 'GET'
+      ? images.inStreamTurn(node, send, signal, wake)
+      : send());
   });
 }
 
@@ -81,14 +85,13 @@ async function serveConfigDrive(
 export async function serveImageFile(call: ImageFileRequest): Promise<boolean> {
   const { operation, node, name, response } = call;
   const image = operation.facts.image as PreparedImage | undefined;
-  if (!image) return false;
   const gone = new AbortController();
   if (response.destroyed) gone.abort();
   response.once('close', () => gone.abort());
   try {
-    if (name === imageFiles.configDrive) return await serveConfigDrive(call, gone.signal);
-    if (image.key === null || name !== (node.deploy_interface === 'ramdisk' ? imageFiles.cd : imageFiles.disk))
-      return false;
+    if (name === imageFiles.configDrive && ['deploy', 'rebuild'].includes(operation.verb))
+      return await serveConfigDrive(call, gone.signal);
+    if (!image?.key || name !== (node.deploy_interface === 'ramdisk' ? imageFiles.cd : imageFiles.disk)) return false;
     await serveImage(call, image, gone.signal);
   } catch (error) {
     if (gone.signal.aborted || response.headersSent) response.destroy();

@@ -45,9 +45,11 @@ async function unzip(packed: Buffer): Promise<Buffer> {
 
 const asIso = (volume: Buffer): Promise<IsoVolume | undefined> => openIso(volume).catch(() => undefined);
 
+export const isAddress = (value: Json): boolean => typeof value === 'string' && /^https?:\/\//i.test(value);
+
 async function volumeOf(value: Json, access: Access, signal: AbortSignal): Promise<Buffer> {
   if (typeof value !== 'string') return writeIso(label, filesOf(isObject(value) ? value : {}, access.node));
-  if (!/^https?:\/\//i.test(value)) return unzip(Buffer.from(value, 'base64'));
+  if (!isAddress(value)) return unzip(Buffer.from(value, 'base64'));
   const body = await readSource(httpSource(value, access), largestEncodedConfigDrive, configDriveTooLarge, signal);
   if (describeFat(body) || (await asIso(body))) return body;
   return unzip(sniffPacking(body) ? body : Buffer.from(body.toString('latin1'), 'base64'));

@@ -1,27 +1,33 @@
 import { unescape } from 'node:querystring';
-import { fetchHeaders, openDownload, showUrl, versionOf } from '../../base/download.ts';
+import { type DownloadOptions, fetchHeaders, openDownload, showUrl, versionOf } from '../../base/download.ts';
 import { listsHost } from '../../base/host-rules.ts';
 import { basicAuthOf, hostOf } from '../../base/http-request.ts';
-import type { Settings } from '../../model/settings/index.ts';
-import type { Access } from '../access.ts';
+import { isLoopback } from '../../base/loopback.ts';
+import { type Access, overheard } from '../access.ts';
 import type { Source } from './source.ts';
 
-function operatorAuthorization(url: URL, settings: Settings): string | undefined {
+/** Tenants choose the URL, so the operator's password goes only where the operator has said. */
+function operatorAuthorization(url: URL, access: Access): Pick<DownloadOptions, 'authorization' | 'signInAdvice'> {
+  const { settings } = access;
+  if (settings['deploy.image_server_auth_strategy'] !== 'http_basic') return {};
   const hosts = settings['deploy.image_server_auth_hosts'];
-  if (settings['deploy.image_server_auth_strategy'] !== 'http_basic') return undefined;
-  if (hosts.length > 0 && !listsHost(hosts, hostOf(url))) return undefined;
+  const withheld = 'deploy.image_server_password was not sent, because';
+  if (!(hosts.length > 0 ? listsHost(hosts, hostOf(url)) : isLoopback(url.hostname)))
+    return { signInAdvice: `${withheld} that host is not in the setting deploy.image_server_auth_hosts` };
+  if (overheard(access, url)) return { signInAdvice: `${withheld} the node's own proxy could read it` };
   const { 'deploy.image_server_user': user, 'deploy.image_server_password': password } = settings;
   if (user === null || password === null)
     throw new Error(
       'The strategy http_basic needs the settings deploy.image_server_user and deploy.image_server_password.',
     );
-  return `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`;
+  return { authorization: `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}` };
 }
 
 export function httpSource(address: string, access: Access): Source {
   const url = new URL(address);
-  const authorization = basicAuthOf(url) ?? operatorAuthorization(url, access.settings);
-  const options = { ...access.download, authorization };
+  const own = basicAuthOf(url);
+  const options = { ...access.download, ...(own ? { authorization: own } : operatorAuthorization(url, access)) };
+  const { authorization } = options;
   return {
     name: showUrl(address),
     path: unescape(url.pathname),

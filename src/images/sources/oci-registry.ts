@@ -6,7 +6,7 @@ import { HttpStatus, hostOf } from '../../base/http-request.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { isLoopback } from '../../base/loopback.ts';
 import { codeOf } from '../../base/text.ts';
-import type { Access } from '../access.ts';
+import { type Access, overheard } from '../access.ts';
 
 export interface Registry {
   /** The Authorization header that stands for the user's credentials, or empty. */
@@ -35,9 +35,12 @@ function authorizationOf(secret: string): string {
   return `${isPair ? 'Basic' : 'Bearer'} ${secret}`;
 }
 
-async function secretFor(host: string, { node, settings }: Access): Promise<string | undefined> {
+function ownSecret({ node }: Access): string | undefined {
   const own = node.instance_info.image_pull_secret || node.driver_info.image_pull_secret;
-  if (typeof own === 'string' && own) return own.trim();
+  return typeof own === 'string' && own ? own.trim() : undefined;
+}
+
+async function operatorSecret(host: string, { settings }: Access): Promise<string | undefined> {
   const path = settings['oci.authentication_config'];
   if (path === null) return undefined;
   const what = 'The file in the setting oci.authentication_config';
@@ -72,7 +75,8 @@ async function fetchToken(
 }
 
 export async function openRegistry(host: string, repository: string, name: string, access: Access): Promise<Registry> {
-  const secret = await secretFor(host, access);
+  const own = ownSecret(access);
+  const secret = own ?? (await operatorSecret(host, access));
   const credentials = secret ? authorizationOf(secret) : '';
   const hostname = hostOf(new URL(`https://${host}`));
   let secure = !listsHost(access.settings['oci.insecure_registries'], hostname);
@@ -93,6 +97,10 @@ export async function openRegistry(host: string, repository: string, name: strin
       const wantsToken = /^bearer /i.test(cause.challenge ?? '') && !credentials.startsWith('Bearer');
       if (!wantsToken && !credentials)
         throw new Error(`The registry of ${name} asks for credentials. Set instance_info.image_pull_secret.`);
+      if (credentials && own === undefined && overheard(access, new URL(url)))
+        throw new Error(
+          `The registry of ${name} asks for credentials, and the node's own proxy could read the operator's. Set instance_info.image_pull_secret, or unset that proxy.`,
+        );
       authorization = wantsToken
         ? await fetchToken(cause.challenge ?? '', repository, secure, { ...options, authorization: credentials })
         : credentials;

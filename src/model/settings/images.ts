@@ -35,7 +35,7 @@ export const imageSettings = {
   'deploy.image_server_auth_strategy': choice(['noauth', 'http_basic'], 'noauth', 'How to sign in to image servers.'),
   'deploy.image_server_user': text(null, 'The user for http_basic.'),
   'deploy.image_server_password': text(null, 'The password for http_basic.'),
-  'deploy.image_server_auth_hosts': hosts('The hosts that are sent that password. When empty, every image server is.'),
+  'deploy.image_server_auth_hosts': hosts('The hosts that are sent that password. When empty, only loopback is.'),
   'oci.authentication_config': text(null, 'The path of a Docker config.json with the credentials of OCI registries.'),
   'oci.insecure_registries': hosts('OCI registries that speak plain HTTP. One on loopback is found out by itself.'),
   'iscsi.portal_port': integer(3260, 'The port on which the agent exports its disk.', 1, 65535),

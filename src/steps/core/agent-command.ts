@@ -6,6 +6,7 @@ import type { PlannedStep } from '../../model/operation.ts';
 import { agentOptions } from '../../model/settings/disks.ts';
 import type { AgentPhase } from '../../wire/agent-steps.ts';
 import { setOnNode } from './changes.ts';
+import { configDriveOf, configDriveUrl } from './config-drive.ts';
 
 export type AgentAnswer = { kind: 'result'; result: Json } | Wait;
 
@@ -63,7 +64,8 @@ export async function runOnAgent(
 }
 
 /** The node and its ports, as the agent's step commands take them. No BMC password is in it. */
-export async function agentParams({ node, records, settings }: StepContext): Promise<JsonObject> {
+export async function agentParams(context: StepContext, forInstaller = false): Promise<JsonObject> {
+  const { node, records, settings } = context;
   const { uuid, properties, raid_config, target_raid_config } = node;
   const ports = (await records.ports()).map(({ uuid: port, address, pxe_enabled }) => ({
     uuid: port,
@@ -75,7 +77,11 @@ export async function agentParams({ node, records, settings }: StepContext): Pro
     Object.entries(node.driver_info).filter(([key]) => key.startsWith('agent_burnin_')),
   );
   // The agent gets an image's credentials with the image, and only if it fetches that itself.
-  const instance_info = omit(maskSecrets(node.instance_info), ['image_source', 'image_checksum']);
+  const shown = omit(maskSecrets(node.instance_info), ['image_source', 'image_checksum']);
+  const { image_source, image_checksum } = node.instance_info;
+  const instance_info = forInstaller
+    ? { ...shown, image_source, image_checksum, configdrive: await configDriveOf(context) }
+    : shown;
   return {
     node: { uuid, properties, driver_info, instance_info, raid_config, target_raid_config, driver_internal_info },
     ports,
@@ -96,7 +102,13 @@ export async function executeOnAgent(
   const phase = agentPhase(context.step);
   const answer = await runOnAgent(context, `${phase}.execute_${phase}_step`, async () => {
     const { interface: owner, step, args } = typeof call === 'function' ? await call() : call;
-    return { step: { interface: owner, step, args, priority: context.step.priority }, ...(await agentParams(context)) };
+    // With custom-agent the user's own steps install the system, and so need what it is made from.
+    const installs = phase === 'deploy' && context.node.deploy_interface === 'custom-agent';
+    const drive = installs && step === 'write_image' && { configdrive: await configDriveUrl(context) };
+    return {
+      step: { interface: owner, step, args: { ...drive, ...args }, priority: context.step.priority },
+      ...(await agentParams(context, installs)),
+    };
   });
   return answer.kind === 'wait' ? answer : { kind: 'result', result: stepOutcome(context, answer.result) };
 }

@@ -1,19 +1,16 @@
 // Whatever can be known before the machine boots fails here, while its disks are untouched.
-import type { Json } from '../../base/json.ts';
 import { formatBytes, messageOf } from '../../base/text.ts';
 import type { PreparedImage } from '../../interfaces/images.ts';
-import { chooseConfigDrive, type DiskInstance, diskInstanceOf, writesImage } from '../../interfaces/instance.ts';
+import { type DiskInstance, diskInstanceOf, writesImage } from '../../interfaces/instance.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import { chooseRootDisk, rootHintsOf } from '../../wire/hints.ts';
 import type { InventoryDisk } from '../../wire/inventory.ts';
 import { arrangePartitions, planLayout } from '../../wire/layout.ts';
 import { warning } from '../core/changes.ts';
+import { configDriveOf } from '../core/config-drive.ts';
+import { withActivity } from './activity.ts';
 
 const bothSizes = (bytes: number): string => `${formatBytes(bytes)} (${bytes} bytes)`;
-
-export async function configDriveOf({ node, records }: StepContext): Promise<Json | undefined> {
-  return chooseConfigDrive(node, await records.configDrive());
-}
 
 async function configDriveBytes(context: StepContext): Promise<number> {
   const drive = await configDriveOf(context);
@@ -46,6 +43,9 @@ async function byLastInspection<T>(check: () => T | Promise<T>): Promise<T> {
   }
 }
 
+const prepare = (context: StepContext): Promise<PreparedImage> =>
+  withActivity(context, (tell) => context.images.prepare(context.node, context.signal, tell));
+
 async function checkDiskImage(context: StepContext, { layout, bootMode }: DiskInstance): Promise<PreparedImage> {
   // The quick checks come before the download.
   const disk = await byLastInspection(() => inspectedRootDisk(context));
@@ -57,7 +57,7 @@ async function checkDiskImage(context: StepContext, { layout, bootMode }: DiskIn
         planLayout({ ...layout, ...request }, { size: disk.size, sectorSize: disk.logical_sectors || 512 }),
       );
   }
-  const image = await context.images.prepare(context.node, context.signal);
+  const image = await prepare(context);
   const size = image.virtualSize ?? 0;
   if (layout.image_type === 'partition' && size > layout.root_mb * 2 ** 20) {
     throw new Error(
@@ -73,13 +73,19 @@ async function checkDiskImage(context: StepContext, { layout, bootMode }: DiskIn
   return image;
 }
 
+async function checkCd(context: StepContext): Promise<PreparedImage> {
+  if ((await configDriveOf(context)) !== undefined)
+    context.record(
+      warning('The deploy interface ramdisk delivers no config drive, so the one that was given is unused.'),
+    );
+  return prepare(context);
+}
+
 /** Checks once in an operation. Later steps ask too, since a template can turn the check's own step off. */
 export async function checkedImage(context: StepContext): Promise<PreparedImage> {
-  const { node, operation, settings, images, signal } = context;
+  const { node, operation, settings } = context;
   if (operation.facts.image) return operation.facts.image as PreparedImage;
-  const image = await (writesImage(node)
-    ? checkDiskImage(context, diskInstanceOf(node, settings))
-    : images.prepare(node, signal));
+  const image = await (writesImage(node) ? checkDiskImage(context, diskInstanceOf(node, settings)) : checkCd(context));
   await context.save({ kind: 'facts', facts: { image } });
   return image;
 }

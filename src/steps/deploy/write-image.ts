@@ -19,7 +19,9 @@ import {
 } from '../../wire/deploy.ts';
 import { type AgentAnswer, agentParams, executeOnAgent, runningAgent, runOnAgent } from '../core/agent-command.ts';
 import { setInternal } from '../core/changes.ts';
-import { checkedImage, configDriveOf } from './check.ts';
+import { configDriveUrl } from '../core/config-drive.ts';
+import { withActivity } from './activity.ts';
+import { checkedImage } from './check.ts';
 
 function placementOf({ node, settings, operation }: StepContext, image: PreparedImage): Placement {
   const { layout, bootMode } = diskInstanceOf(node, settings);
@@ -29,9 +31,6 @@ function placementOf({ node, settings, operation }: StepContext, image: Prepared
   const mayHoldData = operation.verb === 'rebuild' || isObject(node.driver_internal_info.instance);
   return { ...layout, ...common, preserve_ephemeral: layout.preserve_ephemeral && mayHoldData };
 }
-
-const configDriveUrl = async (context: StepContext): Promise<string | null> =>
-  (await configDriveOf(context)) === undefined ? null : context.fileUrl(imageFiles.configDrive);
 
 function whereToFetch(
   context: StepContext,
@@ -65,7 +64,10 @@ async function writeImageArgs(context: StepContext): Promise<WriteImageArgs> {
 }
 
 function conclude(context: StepContext, answer: AgentAnswer): Outcome {
-  if (answer.kind === 'wait') return answer;
+  if (answer.kind === 'wait') {
+    const note = `The machine waits its turn: the image goes to ${context.settings['images.max_streams']} at once (images.max_streams).`;
+    return context.images.waitsForStream(context.node) ? { ...answer, note } : answer;
+  }
   context.record(setInternal(layoutRecord(diskInstanceOf(context.node, context.settings))));
   context.images.release(context.node);
   return done;
@@ -105,7 +107,7 @@ async function writeOverIscsi(context: StepContext): Promise<void> {
     return target;
   };
   try {
-    await images.writeOverIscsi(node, image, connect, signal);
+    await withActivity(context, (tell) => images.writeOverIscsi(node, image, connect, signal, tell));
   } catch (error) {
     // After an abort the clean-up switches the machine off, and a conductor that takes over replaces the target.
     if (opened && !signal.aborted) {

@@ -1,0 +1,13 @@
+import type { Json } from '../../base/json.ts';
+import { imageFiles } from '../../interfaces/images.ts';
+import { chooseConfigDrive } from '../../interfaces/instance.ts';
+import type { StepContext } from '../../interfaces/step.ts';
+
+export async function configDriveOf({ node, records }: StepContext): Promise<Json | undefined> {
+  return chooseConfigDrive(node, await records.configDrive());
+}
+
+/** Where the machine gets the drive, built for its disk. */
+export async function configDriveUrl(context: StepContext): Promise<string | null> {
+  return (await configDriveOf(context)) === undefined ? null : context.fileUrl(imageFiles.configDrive);
+}
