@@ -58,6 +58,9 @@ test('a step that cannot run is refused with the reason, and the state stays', a
   for (const [asked, text] of [
     [step('deploy.erase_device_metadata'), 'Did you mean "deploy.erase_devices_metadata"?'],
     [step('deploy.burnin_cpu', { timeot: 1 }), 'Did you mean "timeout"?'],
+    [step('deploy.burnin_cpu', { timeout: 'long' }), '"timeout" must be a whole number'],
+    [step('deploy.burnin_memory', { bytes: 'lots' }), '"bytes" must be a size'],
+    [step('deploy.clean_uefi_nvram', { match_patterns: ['('] }), 'is not a regular expression'],
     [step('deploy.wait', { seconds: 'long' }), 'must be a number'],
     [step('deploy.inject_files'), 'It is a deploy or service step'],
     [step('bios.factory_reset'), 'It needs the bios_interface'],

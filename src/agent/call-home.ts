@@ -3,10 +3,10 @@
 import { sleep } from '../base/clock.ts';
 import { backoff, TransientError } from '../base/retry.ts';
 import { messageOf } from '../base/text.ts';
+import { nodeParam } from '../wire/params.ts';
 import type { BootSettings } from '../wire/protocol.ts';
 import type { Boot } from './context.ts';
 import { collectInventory } from './inventory.ts';
-import { nodeParam } from './params.ts';
 import { createServiceClient } from './service-client.ts';
 import { agentVersion } from './version.ts';
 

@@ -2,10 +2,10 @@
 // lease has passed to another is refused.
 import { randomUUID } from 'node:crypto';
 import { clip, messageOf } from '../base/text.ts';
+import { textParam } from '../wire/params.ts';
 import type { CommandRequest, CommandResult } from '../wire/protocol.ts';
+import { Refusal } from '../wire/refusal.ts';
 import type { Boot, Command } from './context.ts';
-import { Refusal } from './errors.ts';
-import { textParam } from './params.ts';
 
 export interface CommandRunner {
   execute(request: CommandRequest, caller: string, wait: boolean): Promise<CommandResult>;

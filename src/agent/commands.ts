@@ -1,12 +1,13 @@
 // Every command that the agent answers to, but for `command.cancel`, which is the runner's own.
+
+import { flagParam, textParam } from '../wire/params.ts';
+import { invalidParams } from '../wire/refusal.ts';
 import type { Command } from './context.ts';
-import { invalidParams } from './errors.ts';
 import { installBootLoader } from './image/boot-loader.ts';
 import { writtenImage } from './image/deployment.ts';
 import { finishIscsiTarget, startIscsiTarget, stopIscsiTarget } from './image/iscsi.ts';
 import { collectInventory } from './inventory.ts';
 import { archiveLogs } from './logs.ts';
-import { flagParam, textParam } from './params.ts';
 import { executeStep, listSteps } from './steps/catalogue.ts';
 
 const quick = (run: Command['run']): Command => ({ background: false, run });

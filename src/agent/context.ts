@@ -1,10 +1,10 @@
 import type { Json, JsonObject } from '../base/json.ts';
 import type { Logger } from '../base/log.ts';
 import type { PartitionUuids } from '../wire/deploy.ts';
+import type { AgentNode } from '../wire/params.ts';
 import type { StepOutcome } from '../wire/protocol.ts';
 import type { Disk, Host, RunningTarget } from './host.ts';
 import type { Deployment } from './image/deployment.ts';
-import type { AgentNode } from './params.ts';
 
 /** What the agent knows and keeps for the length of one boot. */
 export interface Boot {

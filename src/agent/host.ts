@@ -1,8 +1,10 @@
 // Everything that differs between a real machine and a simulated one. The rest of the agent reaches a disk, the
 // firmware or the operating system only through a Host.
+
 import type { InspectionReport, Inventory, InventoryDisk } from '../wire/inventory.ts';
 import type { Geometry, Partition } from '../wire/partition-table.ts';
 import type { SystemIdentity } from '../wire/protocol.ts';
+import type { RaidLevel } from '../wire/raid-volumes.ts';
 
 export type BootMode = 'uefi' | 'bios';
 
@@ -65,8 +67,6 @@ export interface RunningTarget {
   port: number;
   close(): Promise<void>;
 }
-
-export type RaidLevel = '0' | '1' | '5' | '6' | '1+0';
 
 export interface ArrayRequest {
   name: string;

@@ -1,9 +1,9 @@
 import { omit } from '../base/json.ts';
 import type { InspectionReport, InventoryDisk } from '../wire/inventory.ts';
+import { nodeParam } from '../wire/params.ts';
 import type { Boot } from './context.ts';
 import { findRootDisk } from './disk/selection.ts';
 import type { Disk } from './host.ts';
-import { nodeParam } from './params.ts';
 import { agentVersion, managerName } from './version.ts';
 
 const listed = (disk: Disk): InventoryDisk =>

@@ -3,10 +3,10 @@ import { createServer, type IncomingMessage, type Server } from 'node:http';
 import { isObject } from '../base/json.ts';
 import { sameSecret } from '../base/secret.ts';
 import { formatBytes, messageOf } from '../base/text.ts';
+import { countParam, objectParam, textParam } from '../wire/params.ts';
 import type { CommandRequest } from '../wire/protocol.ts';
+import { Refusal } from '../wire/refusal.ts';
 import type { CommandRunner } from './command-runner.ts';
-import { Refusal } from './errors.ts';
-import { countParam, objectParam, textParam } from './params.ts';
 import { agentVersion } from './version.ts';
 
 /** Room for a config drive of 64 MiB in base64. */

@@ -5,7 +5,7 @@ import { isSecretKey } from '../base/redact.ts';
 import { conflict, invalid } from '../model/errors.ts';
 import { interfaceKinds, type Node, nodeLabel } from '../model/node.ts';
 import { type ProvisionState, runningStates, tenantStates, waitingStates } from '../model/states.ts';
-import { checkHints } from '../wire/hints.ts';
+import { checkHints, checkSkipList } from '../wire/hints.ts';
 
 export const interfaceFields = interfaceKinds.map((kind) => `${kind}_interface` as const);
 
@@ -97,4 +97,7 @@ export function checkNewHints(node: Partial<Node>, change: Partial<Node>): void 
     const faults = isDeepStrictEqual(hints, node[field]?.root_device) ? [] : checkHints(hints, `${field}.root_device`);
     if (faults.length > 0) throw invalid(faults.join(' '));
   }
+  const skipped = change.properties?.skip_block_devices;
+  const faults = isDeepStrictEqual(skipped, node.properties?.skip_block_devices) ? [] : checkSkipList(skipped);
+  if (faults.length > 0) throw invalid(faults.join(' '));
 }

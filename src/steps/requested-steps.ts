@@ -1,7 +1,7 @@
 // Turns the steps that a user names into planned ones, and refuses what is wrong before the node changes state.
 import { distance } from 'fastest-levenshtein';
 import type { JsonObject } from '../base/json.ts';
-import { clip } from '../base/text.ts';
+import { clip, messageOf } from '../base/text.ts';
 import type { StepDefinition, StepPhase } from '../interfaces/step.ts';
 import { invalid } from '../model/errors.ts';
 import { didYouMean } from '../model/nearest.ts';
@@ -11,6 +11,7 @@ import type { StepRequest } from '../model/resources.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { builtInAgentSteps, siteStepPrefix } from '../wire/agent-steps.ts';
 import type { AgentStep } from '../wire/protocol.ts';
+import { checkAgentArguments } from '../wire/step-arguments.ts';
 import { agentCapableDeploys } from './agent-based.ts';
 import { catalogue, findStep, fullName, stepsFor } from './catalogue.ts';
 import { inBandDetails } from './core/in-band.ts';
@@ -58,13 +59,25 @@ function checkNames(id: string, args: JsonObject, known: Arguments): void {
   }
 }
 
+function checkValues(id: string, args: JsonObject, node: Node): void {
+  try {
+    checkAgentArguments(id, { args, node });
+  } catch (error) {
+    throw invalid(`The step ${id} cannot run: ${messageOf(error)}`);
+  }
+}
+
+const hasOwnRamdisk = ({ driver_info }: Node): boolean => Boolean(driver_info.deploy_iso || driver_info.deploy_ramdisk);
+
 /** Whether only the running agent can tell if it has this step. */
 function agentMayHave(node: Node, phase: StepPhase, request: StepRequest): boolean {
   if (agentStepsFor(node, phase).length === 0) return false;
   if (request.step.startsWith(siteStepPrefix)) return true;
-  const ownRamdisk =
-    node.deploy_interface === 'custom-agent' || node.driver_info.deploy_iso || node.driver_info.deploy_ramdisk;
-  return Boolean(ownRamdisk) && request.interface !== 'inspect' && !isNearKnown(stepId(request));
+  return (
+    (node.deploy_interface === 'custom-agent' || hasOwnRamdisk(node)) &&
+    request.interface !== 'inspect' &&
+    !isNearKnown(stepId(request))
+  );
 }
 
 /** What to do about a step that the node doesn't have. */
@@ -103,6 +116,8 @@ export function resolveStep(node: Node, settings: Settings, phase: StepPhase, re
   const inBand = agentStepsFor(node, phase).find((step) => stepId(step) === id);
   if (inBand) {
     checkNames(id, planned.args, inBand.argsinfo ?? {});
+    // Another agent may take other values.
+    if (!hasOwnRamdisk(node)) checkValues(id, planned.args, node);
     return { ...planned, inBand: inBandDetails(inBand) };
   }
   if (agentMayHave(node, phase, request)) return { ...planned, inBand: inBandDetails(planned) };

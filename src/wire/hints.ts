@@ -113,6 +113,26 @@ export function checkHints(hints: unknown, field: string): string[] {
   });
 }
 
+/** What is wrong with `properties.skip_block_devices`. Each entry is hints, or the `volume_name` of a software array. */
+export function checkSkipList(list: unknown): string[] {
+  const field = 'properties.skip_block_devices';
+  if (list === undefined || list === null) return [];
+  // An entry without hints would match every disk, and none would be erased.
+  if (!Array.isArray(list) || !list.every((hints) => isObject(hints) && Object.keys(hints).length > 0))
+    return [`${field} must be a list of hints, none of them empty, such as [{"serial": "S3Z8NB0K"}].`];
+  return (list as JsonObject[]).flatMap((hints) => (hints.volume_name ? [] : checkHints(hints, field)));
+}
+
+/** The disks of an inventory that `properties.skip_block_devices` does not name by their hints. */
+export function notSkipped<Disk extends HintedDisk>(
+  disks: readonly Disk[],
+  { skip_block_devices }: JsonObject,
+): Disk[] {
+  const entries = (Array.isArray(skip_block_devices) ? skip_block_devices : []).filter(isObject);
+  const skipped = entries.filter((hints) => Object.keys(hints).length > 0 && !hints.volume_name);
+  return disks.filter((disk) => !skipped.some((hints) => diskMatches(disk, hints)));
+}
+
 /** The tenant's hints come before the operator's. */
 export function rootHintsOf(node: { properties?: JsonObject; instance_info?: JsonObject }): unknown {
   const own = node.instance_info?.root_device;

@@ -123,3 +123,9 @@ test('burn-in runs, and reads its options from driver_info too', async () => {
   );
   expect((await step('clean', 'deploy.burnin_disk', { loops: 2 })).history[0]).toContain('2 × 16 MiB');
 });
+
+test('finding no disk fails the erase of a node that is known to have one', async () => {
+  const { erase } = await filled([{ attachment: 'virtual-media' }]);
+  expect((await erase({}, { local_gb: 0 })).error).toBeUndefined();
+  expect((await erase({}, { local_gb: 446 })).error).toContain('found no disk');
+});

@@ -61,3 +61,11 @@ test('one wrong file stops all before any is written', async () => {
   expect(readdirSync(join(root, 'etc'))).toEqual([]);
   expect((await inject([{ path: '/opt/a', content: '' }])).error).toContain('holds the folder /opt');
 });
+
+test('a file is not fetched from a denied host', async () => {
+  const web = await filesForTest({ '/motd': 'welcome' });
+  const files = [{ path: '/etc/motd', content: `${web.url}/motd` }];
+  const node = { driver_internal_info: { denied_hosts: ['127.0.0.0/8'] } };
+  const { error } = await (await agentForTest({})).step('deploy', 'deploy.inject_files', { files }, node);
+  expect([error, web.requests]).toEqual([expect.stringContaining('images.denied_hosts'), []]);
+});

@@ -1,7 +1,8 @@
 // Which disks the agent may write to.
-import { checkHints, chooseRootDisk, diskMatches, rootHintsOf } from '../../wire/hints.ts';
+import { checkSkipList, chooseRootDisk, diskMatches, rootHintsOf } from '../../wire/hints.ts';
+import { type AgentNode, objectsParam } from '../../wire/params.ts';
+import { rootVolumeName } from '../../wire/raid-volumes.ts';
 import type { Disk } from '../host.ts';
-import { type AgentNode, objectsParam } from '../params.ts';
 
 /** The disk as each of its paths shows it, since a hint may name any of them. */
 const pathsTo = (disk: Disk): Disk[] => [disk, ...(disk.otherPaths ?? []).map((path) => ({ ...disk, ...path }))];
@@ -9,7 +10,7 @@ const pathsTo = (disk: Disk): Disk[] => [disk, ...(disk.otherPaths ?? []).map((p
 /** The disks and arrays that `properties.skip_block_devices` protects. An array and its members go together. */
 export function protectedDisks(disks: Disk[], node: AgentNode): Set<Disk> {
   const hints = objectsParam(node.properties, 'skip_block_devices', []);
-  const problems = hints.flatMap((hint) => (hint.volume_name ? [] : checkHints(hint, 'properties.skip_block_devices')));
+  const problems = checkSkipList(hints);
   if (problems.length > 0) throw new Error(problems.join(' '));
   const matches = (disk: Disk): boolean =>
     hints.some((hint) =>
@@ -25,9 +26,6 @@ export function protectedDisks(disks: Disk[], node: AgentNode): Set<Disk> {
     hints.some(({ volume_name }) => disk.memberOf?.some((name) => name === volume_name));
   return new Set(disks.filter((disk) => names.includes(disk.name) || holdsNamedVolume(disk)));
 }
-
-/** The name of the array that takes the image when no hint says otherwise. */
-export const rootVolumeName = 'root';
 
 export function findRootDisk(disks: Disk[], node: AgentNode): Disk {
   const kept = protectedDisks(disks, node);

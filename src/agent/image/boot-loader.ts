@@ -1,11 +1,11 @@
 // Makes a written disk boot: a boot loader where the image brings none for this disk, and the UEFI boot entry.
 import type { JsonObject } from '../../base/json.ts';
+import { choiceParam } from '../../wire/params.ts';
 import { hasType, type Partition } from '../../wire/partition-table.ts';
 import type { CommandContext } from '../context.ts';
 import { readTable, withDisk } from '../disk/access.ts';
 import { listFat } from '../disk/fat.ts';
 import type { Disk, OpenDisk } from '../host.ts';
-import { choiceParam } from '../params.ts';
 import { writtenImage } from './deployment.ts';
 
 const entryLabel = 'Wrought';

@@ -1,10 +1,10 @@
 // The iSCSI deploy: the agent prepares and finishes the disk, and a conductor writes the image in between.
 import type { JsonObject } from '../../base/json.ts';
 import type { IscsiTarget } from '../../wire/deploy.ts';
+import { countParam, nodeParam, objectParam, textParam } from '../../wire/params.ts';
+import { invalidParams } from '../../wire/refusal.ts';
 import type { Boot, CommandContext } from '../context.ts';
 import { withDisk } from '../disk/access.ts';
-import { invalidParams } from '../errors.ts';
-import { countParam, nodeParam, objectParam, textParam } from '../params.ts';
 import { bootFromArray } from './boot-loader.ts';
 import { abandonDeployment, type Deployment, finishDeployment, planDeployment } from './deployment.ts';
 

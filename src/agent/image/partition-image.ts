@@ -2,14 +2,15 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import type { JsonObject } from '../../base/json.ts';
 import type { PartitionUuids } from '../../wire/deploy.ts';
+import { probeFileSystem } from '../../wire/file-system.ts';
 import { type DiskLabel, type PartitionRole, planLayout } from '../../wire/layout.ts';
+import { choiceParam, countParam, flagParam } from '../../wire/params.ts';
 import { type Partition, partitionTypes } from '../../wire/partition-table.ts';
 import type { CommandContext } from '../context.ts';
 import { readTable, withDisk, writeTable } from '../disk/access.ts';
-import { makeSwap, probeFileSystem } from '../disk/file-system.ts';
 import { type Region, wipeMetadata, wipeRegion } from '../disk/metadata.ts';
+import { makeSwap } from '../disk/swap.ts';
 import type { Disk, OpenDisk } from '../host.ts';
-import { choiceParam, countParam, flagParam } from '../params.ts';
 import { configDriveLabel } from './config-drive.ts';
 import type { Placement } from './deployment.ts';
 

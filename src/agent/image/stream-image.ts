@@ -2,14 +2,15 @@
 import { availableParallelism } from 'node:os';
 import { rootCertificates } from 'node:tls';
 import { type DownloadOptions, openDownload } from '../../base/download.ts';
+import type { HostRules } from '../../base/host-rules.ts';
 import type { JsonObject } from '../../base/json.ts';
 import { formatBytes } from '../../base/text.ts';
 import { type Chunks, peek, sniffPacking, unpack } from '../../base/unpack.ts';
 import { imageHeadBytes, inspectImage, parseQcow2Header } from '../../wire/image-format.ts';
+import { choiceParam, objectParam, textParam, textsParam } from '../../wire/params.ts';
+import { invalidParams } from '../../wire/refusal.ts';
 import type { CommandContext } from '../context.ts';
 import { mib } from '../disk/access.ts';
-import { invalidParams } from '../errors.ts';
-import { choiceParam, objectParam, textParam, textsParam } from '../params.ts';
 import { hashHere, hashInThread } from './hasher.ts';
 import { createQcow2Decoder, type Qcow2Decoder } from './qcow2.ts';
 import type { ImageSink } from './sink.ts';
@@ -26,6 +27,10 @@ export function trustOf({ boot, signal }: CommandContext): DownloadOptions {
   return { signal, ca: boot.ca && [...rootCertificates, boot.ca].join('\n') };
 }
 
+export function hostRulesIn(from: JsonObject): HostRules {
+  return { allowed: textsParam(from, 'allowed_hosts', []), denied: textsParam(from, 'denied_hosts', []) };
+}
+
 export function imageSourceOf(info: JsonObject, context: CommandContext): ImageSource {
   const [url] = textsParam(info, 'urls');
   if (!url) throw invalidParams('"urls" must name the image.');
@@ -39,7 +44,7 @@ export function imageSourceOf(info: JsonObject, context: CommandContext): ImageS
     download: {
       ...trustOf(context),
       name: 'the image',
-      rules: { allowed: textsParam(info, 'allowed_hosts', []), denied: textsParam(info, 'denied_hosts', []) },
+      rules: hostRulesIn(info),
       proxies: {
         http: optional(proxies, 'http'),
         https: optional(proxies, 'https'),
@@ -93,8 +98,6 @@ export async function streamImage(
       unpacked = iterator;
       const { head, chunks } = await peek({ [Symbol.asyncIterator]: () => iterator }, imageHeadBytes);
       if (!decoder) {
-        if (head.length === 0) throw new Error('The image is empty.');
-        if (sniffPacking(head)) throw new Error('The image is packed twice. Pack it once.');
         const { format, virtualSize } = inspectImage(head, source.declaredFormat);
         sink.checkFits(virtualSize ?? (sniffPacking(packed.head) ? 0 : (download.size ?? 0)));
         if (format === 'qcow2') decoder = createQcow2Decoder(parseQcow2Header(head), sink);

@@ -1,6 +1,7 @@
 // A whole-disk image brings its own partitions. Afterwards its table is fitted to the disk, and gains the config drive.
 import { randomUUID } from 'node:crypto';
 import type { PartitionUuids } from '../../wire/deploy.ts';
+import { probeFileSystem } from '../../wire/file-system.ts';
 import {
   freePartitionNumber,
   type Partition,
@@ -10,7 +11,6 @@ import {
   usableEnd,
 } from '../../wire/partition-table.ts';
 import { mib, readTable, withDisk, writeTable } from '../disk/access.ts';
-import { probeFileSystem } from '../disk/file-system.ts';
 import { wipeMetadata, wipeRegion } from '../disk/metadata.ts';
 import type { Disk, OpenDisk } from '../host.ts';
 import { configDriveLabel } from './config-drive.ts';

@@ -1,7 +1,7 @@
+import { objectParam, textParam } from '../../wire/params.ts';
 import type { StepContext } from '../context.ts';
 import { withDisk } from '../disk/access.ts';
 import { describeDisk } from '../disk/selection.ts';
-import { objectParam, textParam } from '../params.ts';
 import { bootFromArray } from './boot-loader.ts';
 import { abandonDeployment, finishDeployment, planDeployment } from './deployment.ts';
 import { createImageSink } from './sink.ts';

@@ -3,9 +3,9 @@
 import { appendFile, cp, lstat, mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from '../../base/spawn.ts';
+import { probeFileSystem } from '../../wire/file-system.ts';
 import { hasType, type Partition } from '../../wire/partition-table.ts';
 import { readTable, withDisk } from '../disk/access.ts';
-import { probeFileSystem } from '../disk/file-system.ts';
 import { exists, resolveInside } from '../disk/mounted-paths.ts';
 import type { Disk, Host } from '../host.ts';
 import { dropCache, partitionDevice, whileMounted } from './devices.ts';

@@ -1,15 +1,11 @@
 // Burn-in: load that checks its own results, so that a weak part fails here and not under a tenant.
 import { Worker } from 'node:worker_threads';
-import type { JsonObject } from '../../base/json.ts';
 import { formatBytes } from '../../base/text.ts';
+import { readCpuBurnIn, readDiskBurnIn, readMemoryBurnIn } from '../../wire/step-arguments.ts';
 import type { StepContext } from '../context.ts';
 import { mib, withDisk } from '../disk/access.ts';
 import { verifyPass, writeNoise } from '../disk/overwrite.ts';
-import { invalidParams } from '../errors.ts';
-import { countParam } from '../params.ts';
 import { onErasableDisks } from './erase.ts';
-
-const day = 86_400;
 
 // The threads' programs are text because the agent is one bundled file. Each defines round(), which throws on a fault.
 const cpuProgram = `
@@ -72,43 +68,25 @@ async function runThreads(context: StepContext, program: string, threads: number
   }
 }
 
-/** The step's arguments, over the node's `driver_info` keys that ironic-python-agent reads. */
-function optionsOf({ node, args }: StepContext, prefix: string): JsonObject {
-  const stored = Object.entries(node.driver_info).filter(([key]) => key.startsWith(prefix));
-  return { ...Object.fromEntries(stored.map(([key, value]) => [key.slice(prefix.length), value])), ...args };
-}
-
 export async function burnInCpu(context: StepContext): Promise<void> {
-  const options = optionsOf(context, 'agent_burnin_cpu_');
-  const seconds = countParam(options, 'timeout', day);
-  const threads = Math.min(context.host.burnInLimits().threads, countParam(options, 'cpu', 0) || Infinity);
+  const { seconds, mostThreads } = readCpuBurnIn(context);
+  const threads = Math.min(context.host.burnInLimits().threads, mostThreads);
   await runThreads(context, cpuProgram, threads, seconds);
   context.outcome.history.push(`CPU burn-in passed: ${seconds} s, threads: ${threads}.`);
 }
 
-function memoryToTest(size: JsonObject[string], available: number): number {
-  const text = typeof size === 'number' || typeof size === 'string' ? String(size) : '';
-  const [, amount, unit = ''] = /^([1-9]\d*)([KMGT%]?)$/.exec(text.toUpperCase()) ?? [];
-  if (!amount) throw invalidParams('"bytes" must be a size such as 4G, or a share such as 50%.');
-  const scale = unit === '%' ? available / 100 : 1024 ** ['', 'K', 'M', 'G', 'T'].indexOf(unit);
-  return Math.floor(Math.min(available, Number(amount) * scale));
-}
-
 export async function burnInMemory(context: StepContext): Promise<void> {
-  const options = optionsOf(context, 'agent_burnin_vm_');
+  const { seconds, bytesOf } = readMemoryBurnIn(context);
   const limits = context.host.burnInLimits();
-  const seconds = countParam(options, 'timeout', day);
-  const bytes = memoryToTest(options.bytes ?? '90%', limits.memoryBytes);
+  const bytes = bytesOf(limits.memoryBytes);
   const threads = Math.min(limits.threads, Math.ceil(bytes / (1024 * mib)));
   await runThreads(context, memoryProgram, threads, seconds, Math.floor(bytes / threads));
   context.outcome.history.push(`Memory burn-in passed: ${seconds} s on ${formatBytes(bytes)}.`);
 }
 
 export function burnInDisk(context: StepContext): Promise<void> {
-  const options = optionsOf(context, 'agent_burnin_fio_disk_');
-  const loops = countParam(options, 'loops', 4);
-  if (loops === 0) throw invalidParams('"loops" must be at least 1.');
-  const until = Date.now() + (countParam(options, 'runtime', 0) || Infinity) * 1000;
+  const { loops, seconds } = readDiskBurnIn(context);
+  const until = Date.now() + seconds * 1000;
   return onErasableDisks(context, 'Burn-in', async (disk, report) => {
     const length = Math.min(disk.size, context.host.burnInLimits().diskBytes);
     let done = 0;

@@ -1,10 +1,10 @@
 // Lists and runs the agent's steps: those of src/wire/agent-steps.ts, and the site's own.
 import { type AgentPhase, type BuiltInStepId, builtInAgentSteps } from '../../wire/agent-steps.ts';
+import { type AgentNode, countParam, nodeParam, objectParam, textParam } from '../../wire/params.ts';
 import type { AgentStep, StepOutcome } from '../../wire/protocol.ts';
+import { invalidParams } from '../../wire/refusal.ts';
 import type { Command, CommandContext, StepContext } from '../context.ts';
-import { invalidParams } from '../errors.ts';
 import { writeImage } from '../image/write-image.ts';
-import { type AgentNode, countParam, nodeParam, objectParam, textParam } from '../params.ts';
 import { agentVersion, managerName } from '../version.ts';
 import { burnInCpu, burnInDisk, burnInMemory } from './burn-in.ts';
 import { eraseDevices, eraseExpress, eraseMetadata } from './erase.ts';

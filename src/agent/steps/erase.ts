@@ -1,13 +1,13 @@
 // The three erase steps. Each disk ends in a line of history, and the step fails unless every fixed disk was erased.
 import { createLimiter } from '../../base/limiter.ts';
 import { formatBytes, messageOf } from '../../base/text.ts';
+import { countParam, flagParam } from '../../wire/params.ts';
 import type { StepContext } from '../context.ts';
 import { withDisk } from '../disk/access.ts';
 import { verifyMetadataGone, wipeMetadata } from '../disk/metadata.ts';
 import { plantMarkers, verifyPass, writeNoise, writeZeros } from '../disk/overwrite.ts';
 import { describeDisk, protectedDisks } from '../disk/selection.ts';
 import type { Disk } from '../host.ts';
-import { countParam, flagParam } from '../params.ts';
 
 /** Does its work on one disk, reporting the fraction done, and says how. */
 type DiskWork = (disk: Disk, report: (fraction: number) => void) => Promise<string>;
@@ -43,8 +43,12 @@ export async function onErasableDisks(context: StepContext, title: string, work:
   const fractions = new Map(physical.map((disk) => [disk, 0]));
   const total = physical.reduce((sum, disk) => sum + disk.size, 0);
   const failures: string[] = [];
-  if (disks.every((disk) => disk.attachment === 'virtual-media'))
-    outcome.history.push(`${title} found no disk. If the machine has one, the ramdisk lacks its controller's driver.`);
+  if (disks.every((disk) => disk.attachment === 'virtual-media')) {
+    const none = `${title} found no disk. If the machine has one, the ramdisk lacks its controller's driver.`;
+    // The last tenant's data would be handed on.
+    if (Number(node.properties.local_gb) > 0) throw new Error(`${none} If it has none, set properties.local_gb to 0.`);
+    outcome.history.push(none);
+  }
 
   async function attempt(disk: Disk, action: DiskWork): Promise<void> {
     const started = Date.now();

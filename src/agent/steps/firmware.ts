@@ -1,18 +1,9 @@
+import { readEntryPatterns } from '../../wire/step-arguments.ts';
 import type { StepContext } from '../context.ts';
-import { invalidParams } from '../errors.ts';
-import { textsParam } from '../params.ts';
 
-/** Entries that lead to a disk or a boot loader on one; those of network cards and the firmware's tools stay. */
-const diskEntries = ['^HD\\(', 'shim.*\\.efi', 'grub.*\\.efi'];
-
-export async function cleanUefiNvram({ host, args, signal, outcome }: StepContext): Promise<void> {
-  const patterns = textsParam(args, 'match_patterns', diskEntries).map((pattern, index) => {
-    try {
-      return new RegExp(pattern, 'i');
-    } catch {
-      throw invalidParams(`Item ${index + 1} of "match_patterns" is not a regular expression.`);
-    }
-  });
+export async function cleanUefiNvram(context: StepContext): Promise<void> {
+  const { host, signal, outcome } = context;
+  const patterns = readEntryPatterns(context);
   if (host.bootMode !== 'uefi') {
     outcome.history.push('The machine booted in BIOS mode, so it has no UEFI boot entries to remove.');
     return;

@@ -1,51 +1,28 @@
 // Writes files into the deployed system.
 import { chmod, chown, lstat, mkdir, rm, writeFile } from 'node:fs/promises';
-import { basename, dirname, join, posix } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { collect, openDownload } from '../../base/download.ts';
-import type { JsonObject } from '../../base/json.ts';
+import { probeFileSystem } from '../../wire/file-system.ts';
 import type { Partition } from '../../wire/partition-table.ts';
+import { type FileToInject, readFilesToInject } from '../../wire/step-arguments.ts';
 import type { StepContext } from '../context.ts';
 import { mib, readTable, withDisk } from '../disk/access.ts';
-import { probeFileSystem } from '../disk/file-system.ts';
 import { exists, resolveInside } from '../disk/mounted-paths.ts';
 import { findRootDisk } from '../disk/selection.ts';
-import { invalidParams } from '../errors.ts';
-import { trustOf } from '../image/stream-image.ts';
-import { countParam, flagParam, objectsParam, textParam } from '../params.ts';
+import { hostRulesIn, trustOf } from '../image/stream-image.ts';
 
-const fields = ['path', 'content', 'partition', 'deleted', 'mode', 'dirmode', 'owner', 'group'];
+type FileRequest = Omit<FileToInject, 'content'> & { content: Buffer | null };
 
-async function contentOf(text: string, context: StepContext): Promise<Buffer> {
-  if (!/^https?:\/\//.test(text)) {
-    if (!/^[\w+/\s-]*={0,2}\s*$/.test(text)) throw invalidParams('"content" must be base64, or an HTTP(S) URL.');
-    return Buffer.from(text, 'base64');
-  }
-  const url = text.replaceAll('{node[uuid]}', context.node.uuid);
-  const verify = flagParam(context.args, 'verify_ca', true);
-  const { chunks } = await openDownload(url, { ...trustOf(context), ...(!verify && { ca: false }) });
-  return collect(chunks, 64 * mib, 'A file to inject may have at most 64 MiB.');
+async function fetched({ content, ...file }: FileToInject, context: StepContext): Promise<FileRequest> {
+  if (content === null || Buffer.isBuffer(content)) return { ...file, content };
+  const { uuid, driver_internal_info: options } = context.node;
+  const { chunks } = await openDownload(content.url.replaceAll('{node[uuid]}', uuid), {
+    ...trustOf(context),
+    ...(!content.verify && { ca: false }),
+    rules: hostRulesIn(options),
+  });
+  return { ...file, content: await collect(chunks, 64 * mib, 'A file to inject may have at most 64 MiB.') };
 }
-
-async function readFileRequest(file: JsonObject, context: StepContext) {
-  const unknown = Object.keys(file).find((key) => !fields.includes(key));
-  if (unknown) throw invalidParams(`A file has no field "${unknown}". The fields are ${fields.join(', ')}.`);
-  const optional = (name: string): number | undefined => (file[name] == null ? undefined : countParam(file, name));
-  const path = posix.resolve('/', textParam(file, 'path'));
-  const partition = optional('partition');
-  if (path === '/' || (dirname(path) === '/' && partition === undefined))
-    throw invalidParams(`${path} must be a file in a folder, or have a "partition".`);
-  return {
-    path,
-    partition,
-    mode: optional('mode'),
-    dirmode: optional('dirmode'),
-    owner: optional('owner') ?? -1,
-    group: optional('group') ?? -1,
-    content: flagParam(file, 'deleted', false) ? null : await contentOf(textParam(file, 'content'), context),
-  };
-}
-
-type FileRequest = Awaited<ReturnType<typeof readFileRequest>>;
 
 async function place(root: string, file: FileRequest, signal: AbortSignal): Promise<void> {
   const folder = await resolveInside(root, dirname(file.path));
@@ -60,10 +37,9 @@ async function place(root: string, file: FileRequest, signal: AbortSignal): Prom
 }
 
 export async function injectFiles(context: StepContext): Promise<void> {
-  const { host, boot, node, args, signal, outcome } = context;
+  const { host, boot, node, signal, outcome } = context;
   const files: FileRequest[] = [];
-  for (const file of [...objectsParam(node.properties, 'inject_files', []), ...objectsParam(args, 'files', [])])
-    files.push(await readFileRequest(file, context));
+  for (const file of readFilesToInject(context)) files.push(await fetched(file, context));
   if (files.length === 0) return;
 
   const disk = boot.written?.disk ?? findRootDisk(await host.disks(signal), node);

@@ -2,15 +2,16 @@
 import { randomUUID } from 'node:crypto';
 import type { JsonObject } from '../../base/json.ts';
 import { formatBytes } from '../../base/text.ts';
+import { objectsParam } from '../../wire/params.ts';
 import { hasType, type Partition, type PartitionTable } from '../../wire/partition-table.ts';
+import { rootVolumeName } from '../../wire/raid-volumes.ts';
+import { readRaidApplication, readRaidCreation } from '../../wire/step-arguments.ts';
 import type { StepContext } from '../context.ts';
 import { readTable, withDisk, writeTable } from '../disk/access.ts';
 import { wipeMetadata, wipeRegion } from '../disk/metadata.ts';
 import { arrayModel, bootPartitions, type PlannedArray, planArrays } from '../disk/raid-plan.ts';
-import { describeDisk, protectedDisks, rootVolumeName } from '../disk/selection.ts';
-import { invalidParams } from '../errors.ts';
+import { describeDisk, protectedDisks } from '../disk/selection.ts';
 import type { Disk } from '../host.ts';
-import { flagParam, objectParam, objectsParam } from '../params.ts';
 
 const isOwnDisk = (disk: Disk): boolean => disk.attachment === 'local' && !disk.readOnly && !disk.array;
 
@@ -100,11 +101,8 @@ async function build(
 }
 
 export async function createRaid(context: StepContext): Promise<void> {
-  const { args, node } = context;
-  if (!node.target_raid_config.logical_disks) throw invalidParams('The node has no target_raid_config. Set it first.');
-  const root = flagParam(args, 'create_root_volume', true);
-  const others = flagParam(args, 'create_nonroot_volumes', true);
-  await build(context, node.target_raid_config, (array) => (array.root ? root : others));
+  const { root, others } = readRaidCreation(context);
+  await build(context, context.node.target_raid_config, (array) => (array.root ? root : others));
 }
 
 export async function deleteRaid(context: StepContext): Promise<void> {
@@ -130,10 +128,10 @@ export async function deleteRaid(context: StepContext): Promise<void> {
 }
 
 export async function applyRaid(context: StepContext): Promise<void> {
-  const config = objectParam(context.args, 'raid_config');
+  const { config, deleteExisting } = readRaidApplication(context);
   // A configuration that can't be built must not cost the present one.
   await plan(context, config);
-  if (flagParam(context.args, 'delete_existing', true)) await deleteRaid(context);
+  if (deleteExisting) await deleteRaid(context);
   await build(context, config, () => true);
 }
 

@@ -5,8 +5,8 @@ import { isObject } from '../../base/json.ts';
 import { run } from '../../base/spawn.ts';
 import { clip, codeOf, messageOf } from '../../base/text.ts';
 import { type AgentPhase, siteStepPrefix } from '../../wire/agent-steps.ts';
+import { countParam, flagParam, objectParam, textParam } from '../../wire/params.ts';
 import type { StepContext } from '../context.ts';
-import { countParam, flagParam, objectParam, textParam } from '../params.ts';
 import type { RunnableStep } from './catalogue.ts';
 
 const historyLines = 20;

@@ -1,5 +1,5 @@
 import { isObject, type JsonObject } from '../../base/json.ts';
-import { chooseRootDisk, diskMatches, type HintedDisk } from '../../wire/hints.ts';
+import { chooseRootDisk, type HintedDisk, notSkipped } from '../../wire/hints.ts';
 import type { Draft } from '../draft.ts';
 import { objectsAt, positiveAt, textAt } from '../values.ts';
 import type { Hook } from './hook.ts';
@@ -10,10 +10,12 @@ type Disk = JsonObject & HintedDisk;
 
 /** The disks that the operator has not set aside. */
 export function usableDisks({ inventory, node }: Draft): Disk[] {
-  const skipped = objectsAt(node.properties, 'skip_block_devices').filter((hints) => Object.keys(hints).length > 0);
-  return objectsAt(inventory, 'disks')
-    .map((disk) => ({ ...disk, name: textAt(disk, 'name') ?? '', size: positiveAt(disk, 'size') ?? 0 }))
-    .filter((disk) => !skipped.some((hints) => diskMatches(disk, hints)));
+  const disks = objectsAt(inventory, 'disks').map((disk) => ({
+    ...disk,
+    name: textAt(disk, 'name') ?? '',
+    size: positiveAt(disk, 'size') ?? 0,
+  }));
+  return notSkipped(disks, node.properties);
 }
 
 export function localGb(bytes: number, spacing: boolean): number {

@@ -4,6 +4,7 @@ import type { Agent } from '../../interfaces/agent.ts';
 import { type StepContext, type Wait, waitFor } from '../../interfaces/step.ts';
 import type { PlannedStep } from '../../model/operation.ts';
 import { agentOptions } from '../../model/settings/disks.ts';
+import type { Settings } from '../../model/settings/index.ts';
 import type { AgentPhase } from '../../wire/agent-steps.ts';
 import { setOnNode } from './changes.ts';
 import { configDriveOf, configDriveUrl } from './config-drive.ts';
@@ -63,6 +64,11 @@ export async function runOnAgent(
   return waitFor(fraction === undefined ? message : `${message} (${Math.floor(fraction * 100)}%)`, pollMs);
 }
 
+/** Which hosts the agent may fetch from, where a user has chosen the address. */
+export function hostLists(settings: Settings): { allowed_hosts: string[]; denied_hosts: string[] } {
+  return { allowed_hosts: [...settings['images.allowed_hosts']], denied_hosts: [...settings['images.denied_hosts']] };
+}
+
 /** The node and its ports, as the agent's step commands take them. No BMC password is in it. */
 export async function agentParams(context: StepContext, forInstaller = false): Promise<JsonObject> {
   const { node, records, settings } = context;
@@ -72,7 +78,7 @@ export async function agentParams(context: StepContext, forInstaller = false): P
     address,
     pxe_enabled,
   }));
-  const driver_internal_info = { ...node.driver_internal_info, ...agentOptions(settings) };
+  const driver_internal_info = { ...node.driver_internal_info, ...agentOptions(settings), ...hostLists(settings) };
   const driver_info = Object.fromEntries(
     Object.entries(node.driver_info).filter(([key]) => key.startsWith('agent_burnin_')),
   );
@@ -94,6 +100,11 @@ export function agentPhase({ phase }: PlannedStep): AgentPhase {
 
 type StepCall = { interface: string; step: string; args: JsonObject };
 
+async function completeWriteImage(context: StepContext, args: JsonObject): Promise<JsonObject> {
+  const image_info = isObject(args.image_info) ? { ...args.image_info, ...hostLists(context.settings) } : null;
+  return { configdrive: await configDriveUrl(context), ...args, image_info };
+}
+
 /** Runs one of the agent's steps. */
 export async function executeOnAgent(
   context: StepContext,
@@ -104,9 +115,9 @@ export async function executeOnAgent(
     const { interface: owner, step, args } = typeof call === 'function' ? await call() : call;
     // With custom-agent the user's own steps install the system, and so need what it is made from.
     const installs = phase === 'deploy' && context.node.deploy_interface === 'custom-agent';
-    const drive = installs && step === 'write_image' && { configdrive: await configDriveUrl(context) };
+    const completed = installs && step === 'write_image' ? await completeWriteImage(context, args) : args;
     return {
-      step: { interface: owner, step, args: { ...drive, ...args }, priority: context.step.priority },
+      step: { interface: owner, step, args: completed, priority: context.step.priority },
       ...(await agentParams(context, installs)),
     };
   });

@@ -17,7 +17,14 @@ import {
   type StartIscsiParams,
   type WriteImageArgs,
 } from '../../wire/deploy.ts';
-import { type AgentAnswer, agentParams, executeOnAgent, runningAgent, runOnAgent } from '../core/agent-command.ts';
+import {
+  type AgentAnswer,
+  agentParams,
+  executeOnAgent,
+  hostLists,
+  runningAgent,
+  runOnAgent,
+} from '../core/agent-command.ts';
 import { setInternal } from '../core/changes.ts';
 import { configDriveUrl } from '../core/config-drive.ts';
 import { withActivity } from './activity.ts';
@@ -43,8 +50,7 @@ function whereToFetch(
   return {
     urls: [source],
     ...((proxies.http || proxies.https) && { proxies, no_proxy: noProxy }),
-    allowed_hosts: [...settings['images.allowed_hosts']],
-    denied_hosts: [...settings['images.denied_hosts']],
+    ...hostLists(settings),
   };
 }
 

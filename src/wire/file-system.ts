@@ -1,7 +1,5 @@
-// Reads what a file system calls itself, and makes swap space.
-import { randomBytes } from 'node:crypto';
-import type { OpenDisk } from '../host.ts';
-import type { Region } from './metadata.ts';
+// Reads what a file system calls itself.
+import type { Partition, ReadBytes } from './partition-table.ts';
 
 export interface FileSystemFacts {
   type: 'ext4' | 'xfs' | 'btrfs' | 'vfat' | 'iso9660';
@@ -11,7 +9,10 @@ export interface FileSystemFacts {
 
 const probeBytes = 0x11000;
 
-export async function probeFileSystem(open: OpenDisk, { start, size }: Region): Promise<FileSystemFacts | undefined> {
+export async function probeFileSystem(
+  open: { read: ReadBytes },
+  { start, size }: Pick<Partition, 'start' | 'size'>,
+): Promise<FileSystemFacts | undefined> {
   const head = await open.read(start, Math.min(size, probeBytes));
   const text = (at: number, length: number): string => head.toString('latin1', at, at + length);
   const label = (at: number, length: number): string => text(at, length).replace(/\0.*/s, '').trim();
@@ -29,14 +30,4 @@ export async function probeFileSystem(open: OpenDisk, { start, size }: Region): 
   // The kernel's ext4 driver also mounts ext2 and ext3.
   if (text(0x438, 2) === '\x53\xef') return { type: 'ext4', uuid: uuid(0x468), label: label(0x478, 16) };
   return undefined;
-}
-
-export async function makeSwap(open: OpenDisk, { start, size }: Region, label: string): Promise<void> {
-  const page = Buffer.alloc(4096);
-  page.writeUInt32LE(1, 1024);
-  page.writeUInt32LE(Math.min(2 ** 32 - 1, size / page.length - 1), 1028);
-  page.set(randomBytes(16), 1036);
-  page.write(label, 1052, 16);
-  page.write('SWAPSPACE2', page.length - 10);
-  await open.write(start, page);
 }

@@ -1,6 +1,6 @@
 // Reads the parameters of a command. A wrong one is named, and its value is never repeated: it may be a secret.
 import { isObject, type JsonObject } from '../base/json.ts';
-import { invalidParams } from './errors.ts';
+import { invalidParams } from './refusal.ts';
 
 function missing<T>(name: string, expected: string, fallback: T | undefined): T {
   if (fallback === undefined) throw invalidParams(`"${name}" is required, and must be ${expected}.`);
