@@ -1,6 +1,7 @@
 // The htpasswd file. Edits take effect within a second, and a right password is checked by bcrypt only once.
 import { createHmac, randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
+import { decodeText } from '../base/decode-text.ts';
 import type { Logger } from '../base/log.ts';
 import { messageOf } from '../base/text.ts';
 import { startBcrypt } from './bcrypt.ts';
@@ -46,10 +47,12 @@ export async function openPasswordFile(path: string | null, log: Logger): Promis
   /** Returns what is newly wrong. A file that cannot be read admits nobody. */
   const load = async (): Promise<string[]> => {
     const unreadable: string[] = [];
-    const text = await readFile(path, { encoding: 'utf8', signal: AbortSignal.timeout(10_000) }).catch((error) => {
-      unreadable.push(messageOf(error));
-      return '';
-    });
+    const text = await readFile(path, { signal: AbortSignal.timeout(10_000) })
+      .then((bytes) => decodeText(bytes, { onlyAsciiMatters: true }))
+      .catch((error) => {
+        unreadable.push(messageOf(error));
+        return '';
+      });
     if (text === content) return [];
     const parsed = parseHtpasswd(text);
     content = text;

@@ -1,5 +1,7 @@
 // Finds what a node's instance_info names, and has it in the cache or checks it at its origin.
+
 import { createHash } from 'node:crypto';
+import { decodeText } from '../base/decode-text.ts';
 import { peek, sniffPacking, unpack } from '../base/unpack.ts';
 import type { PreparedImage, Tell } from '../interfaces/images.ts';
 import { allowedChecksum, diskInstanceOf, type ImageWish, ramdiskInstanceOf } from '../interfaces/instance.ts';
@@ -51,7 +53,10 @@ async function checksumOf(
     `The checksum file ${file.name} is larger than 1 MiB. Check its URL.`,
     signal,
   );
-  return allowedChecksum(findChecksum(text.toString(), source.path, checksum.algorithm), access.settings);
+  return allowedChecksum(
+    findChecksum(decodeText(text, { onlyAsciiMatters: true }), source.path, checksum.algorithm),
+    access.settings,
+  );
 }
 
 /** Reads only the image's start. Undefined for an image that the agent can't take as it is. */

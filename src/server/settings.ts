@@ -1,6 +1,7 @@
 // Reads settings from a TOML file, WROUGHT_* variables and --set. A later source wins.
 import { readFileSync, statSync } from 'node:fs';
 import { parse, TomlError } from 'smol-toml';
+import { decodeText } from '../base/decode-text.ts';
 import { isObject } from '../base/json.ts';
 import { messageOf } from '../base/text.ts';
 import { didYouMean } from '../model/nearest.ts';
@@ -14,14 +15,7 @@ const variableOf = (name: string): string => `WROUGHT_${name.replace('.', '_').t
 
 function textOf(path: string): string {
   if (statSync(path).size > largestFile) throw new Error('it is larger than 1 MiB');
-  const bytes = readFileSync(path);
-  // Windows editors save "Unicode" as UTF-16.
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
-  } catch {
-    throw new Error('it is not UTF-8 text. Save it as UTF-8');
-  }
+  return decodeText(readFileSync(path));
 }
 
 function fromFile(path: string): Entry[] {

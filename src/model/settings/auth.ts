@@ -9,7 +9,9 @@ const authStrategy: Setting<readonly (SignInMethod | 'noauth')[]> = {
   default: ['noauth'],
   help: 'How callers sign in: noauth, or any of http_basic, token and oidc.',
   parse(value) {
-    const names: readonly string[] = list([], '').parse(value);
+    const names: readonly string[] = list([], '')
+      .parse(value)
+      .map((name) => name.toLowerCase());
     if (names.length === 1 && names[0] === 'noauth') return ['noauth'];
     if (names.length > 0 && names.every(isMethod)) return names;
     throw new Error(`must be noauth, or one or more of ${signInMethods.join(', ')}`);

@@ -1,5 +1,6 @@
 // The files that inspection settings name. They are read at each use, so an edit needs no restart.
 import { readFile } from 'node:fs/promises';
+import { decodeText } from '../../base/decode-text.ts';
 import type { JsonObject } from '../../base/json.ts';
 import { messageOf } from '../../base/text.ts';
 import { isNetwork } from '../../inspection/addresses.ts';
@@ -18,7 +19,7 @@ async function readYaml<T>(
   if (path === null) return undefined;
   try {
     const { parse } = await import('yaml');
-    return read(parse(await readFile(path, { encoding: 'utf8', signal })) as Value);
+    return read(parse(decodeText(await readFile(path, { signal }))) as Value);
   } catch (error) {
     // After its first line a YAML error quotes the file, which may hold passwords.
     const [reason] = messageOf(error).split('\n');
