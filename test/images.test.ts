@@ -95,6 +95,8 @@ describe.each(['direct', 'iscsi'])('over %s', (deploy_interface) => {
     await expect(deployWith(uuid, { ...second, swap_mb: 16 }, {}, 'rebuild')).rejects.toThrow(
       'swap_mb was 8 and is now 16',
     );
+    const deploy_steps = [{ interface: 'deploy', step: 'erase_devices_metadata', priority: 90, args: {} }];
+    await expect(deployWith(uuid, second, { deploy_steps }, 'rebuild')).rejects.toThrow('would destroy the data');
     const spoilt = { ...second, image_download_source: 'http', image_checksum: sha256('other') };
     await expect(deployWith(uuid, spoilt, {}, 'rebuild')).rejects.toThrow(sha256('other'));
     await deployWith(uuid, second, {}, 'rebuild');
@@ -135,11 +137,15 @@ test('what can be known beforehand fails before the machine boots, and shows no 
   const uuid = await makeAvailable(api, machine);
   const { instanceInfo, url } = await imageForTest();
   const large = await imageForTest(await transform(Buffer.alloc(0), 'qemu-img', 'create', '-f', 'qcow2', 'OUT', '1T'));
+  const fileSystem = await imageForTest(await transform(Buffer.alloc(0), 'mkfs.ext4', '-q', 'OUT', '4M'));
   const cases: [JsonObject, RegExp, JsonObject?][] = [
     [{ image_checksum: sha256('other') }, new RegExp(`${instanceInfo.image_checksum}.*${sha256('other')}`)],
     [{ image_source: `${url.replace('//', '//u:s3cret@')}.x?sig=s3cret` }, /404/],
     [{ image_source: `http://127.0.0.1:${await freePort()}/x` }, /refused/],
     [{ ...large.instanceInfo, image_type: 'partition', root_gb: 1 }, /1 TiB.*1 GiB/],
+    [{ image_type: 'partition', root_gb: 1 }, /set image_type to whole-disk/],
+    [{ image_type: 'partition', root_gb: 1, image_download_source: 'http' }, /set image_type to whole-disk/],
+    [{ ...fileSystem.instanceInfo }, /set image_type to partition/, { configdrive: { user_data: 'x' } }],
     [{}, /config drive is not gzipped/, { configdrive: btoa('s3cret') }],
   ];
   for (const [change, reason, extra] of cases)
@@ -161,7 +167,22 @@ test('after an inspection, hints and sizes are checked before the boot too', asy
   await expect(deployWith(uuid, { ...instanceInfo, image_type: 'partition', root_gb: 4 })).rejects.toThrow(
     'the disk has 4096 MiB',
   );
+  const for4k = await imageForTest(Buffer.concat([Buffer.alloc(4096), Buffer.from('EFI PART')], mib));
+  await expect(deployWith(uuid, for4k.instanceInfo)).rejects.toThrow('partitioned for 4096-byte sectors');
   expect(story(machine)).toEqual(sofar);
+});
+
+test('a disk that is to be skipped is not taken for the root disk before the boot either', async () => {
+  const machine = await machineForTest({ disks: [4096 * mib, 8192 * mib] });
+  const properties = { skip_block_devices: [{ size: 4 }] };
+  const uuid = await makeManageable(api, machine, { inspect_interface: 'agent', properties });
+  await api.drive(uuid, 'inspect');
+  await api.drive(uuid, 'provide');
+  const { instanceInfo } = await imageForTest();
+  await expect(deployWith(uuid, { ...instanceInfo, image_type: 'partition', root_gb: 9 })).rejects.toThrow(
+    'the disk has 8192 MiB',
+  );
+  await expect(api.set(uuid, 'properties', { skip_block_devices: [{ sise: 4 }] })).rejects.toThrow('is not a hint');
 });
 
 test('streams beyond the limit wait their turn, and the address dies with the operation', async () => {

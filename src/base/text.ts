@@ -23,3 +23,5 @@ export function formatBytes(bytes: number): string {
   const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(1, bytes)) / 10));
   return `${Number((bytes / 1024 ** power).toFixed(1))} ${units[power]}`;
 }
+
+export const bothUnits = (bytes: number): string => `${formatBytes(bytes)} (${bytes} bytes)`;

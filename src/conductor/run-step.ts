@@ -1,3 +1,4 @@
+import { unlessAborted } from '../base/abort.ts';
 import { TransientError } from '../base/retry.ts';
 import { messageOf } from '../base/text.ts';
 import type { Effect, Records, StepContext, StepDefinition } from '../interfaces/step.ts';
@@ -102,15 +103,6 @@ function patienceOf({ settings }: Environment, { step }: Turn, { patience, needs
   return patience ?? (needsAgent ? forAgent : 120);
 }
 
-/** Ends with the signal even if the step doesn't; what that step does later is refused by its context. */
-function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const stop = (): void => reject(signal.reason);
-    signal.addEventListener('abort', stop, { once: true });
-    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', stop));
-  });
-}
-
 /** Calls the step once. Throws only when its result can't be stored: the lease is lost, or the database is away. */
 export async function runStep(
   env: Environment,
@@ -133,7 +125,8 @@ export async function runStep(
     signal.throwIfAborted();
     const delicate = definition.afterCrash === 'fail' || !isAbortable(node, step);
     if (delicate && operation.attempt.startedAt === null) await context.save();
-    return { kind: 'outcome', outcome: await untilAborted(definition.run(context), signal), effects };
+    // What a step does after its signal has fired is refused by its context.
+    return { kind: 'outcome', outcome: await unlessAborted(definition.run(context), signal), effects };
   } catch (thrown) {
     const error: unknown = signal.aborted ? signal.reason : thrown;
     if (error instanceof Interrupted) return { kind: 'interrupted' };

@@ -3,6 +3,7 @@
 // so a crash leaves whole entries and leftovers, which the next start removes.
 import { mkdir, mkdtemp, open, readdir, readFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { unlessAborted } from '../base/abort.ts';
 import { createLimiter } from '../base/limiter.ts';
 import type { Logger } from '../base/log.ts';
 import { TransientError } from '../base/retry.ts';
@@ -65,14 +66,6 @@ function belongsToAnotherProcess(name: string): boolean {
   } catch {
     return false;
   }
-}
-
-function untilAborted(work: Promise<void>, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason);
-    signal.addEventListener('abort', abort, { once: true });
-    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
-  });
 }
 
 export function createCache<Facts>({ folder, limit, lifetimeMs, concurrency, log }: CacheOptions): Cache<Facts> {
@@ -242,7 +235,7 @@ export function createCache<Facts>({ folder, limit, lifetimeMs, concurrency, log
     job.waiters.add(waiter);
     tell?.(job.activity);
     try {
-      await untilAborted(job.ended, signal);
+      await unlessAborted(job.ended, signal);
       const made = lend(key);
       if (!made) throw new TransientError(`${name} was removed from the image cache as it arrived.`);
       return made;

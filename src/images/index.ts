@@ -8,7 +8,7 @@ import { messageOf } from '../base/text.ts';
 import type { Images } from '../interfaces/images.ts';
 import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
-import { writeToLun } from '../protocols/iscsi/index.ts';
+import { checkInitiator, writeToLun } from '../protocols/iscsi/index.ts';
 import { type Access, accessFor } from './access.ts';
 import { createCache, type Lent } from './cache.ts';
 import { encodeConfigDrive, examineConfigDrive, isAddress } from './config-drive/index.ts';
@@ -42,6 +42,7 @@ export function createImages({ settings, dataDir, log }: ImagesOptions): Images 
   const configDrives = (value: Json): Limiter => (isAddress(value) ? fetchedDrives : givenDrives);
   const holds = new Map<string, { file: Lent<CachedImage>; since: number }>();
   const waitingForStream = new Set<string>();
+  let hasInitiator = false;
   const access = (node: Node): Promise<Access> => accessFor(node, settings, dataDir);
 
   function release(nodeUuid: string): void {
@@ -73,6 +74,8 @@ export function createImages({ settings, dataDir, log }: ImagesOptions): Images 
 
   return {
     async prepare(node, signal, tell) {
+      if (node.deploy_interface === 'iscsi' && !hasInitiator)
+        await checkInitiator(signal).then(() => (hasInitiator = true));
       release(node.uuid);
       const { image, file } = await prepareInstance({
         access: await access(node),

@@ -10,6 +10,7 @@ import type { PreparedImage } from '../interfaces/images.ts';
 import type { Checksum } from '../model/checksum.ts';
 import { imageHeadBytes, inspectImage, parseQcow2Header } from '../wire/image-format.ts';
 import type { Workshop } from './cache.ts';
+import { contentHeadBytes, contentOf } from './content.ts';
 import { hashFile } from './hash-file.ts';
 import type { Source } from './sources/source.ts';
 
@@ -61,7 +62,7 @@ async function* judged(chunks: Chunks, judge: (head: Buffer) => void): Chunks {
 }
 
 async function headOf(path: string): Promise<Buffer> {
-  return Buffer.concat(await createReadStream(path, { end: imageHeadBytes - 1 }).toArray());
+  return Buffer.concat(await createReadStream(path, { end: contentHeadBytes - 1 }).toArray());
 }
 
 async function download(
@@ -160,5 +161,6 @@ export async function takeImage(source: Source, recipe: Recipe, workshop: Worksh
     }
   }
   const checksum = file.checksum ?? (await strongHash(file.path, workshop));
-  return { path: file.path, facts: { format, virtualSize, checksum } };
+  const content = format === 'raw' ? await contentOf(await headOf(file.path)) : undefined;
+  return { path: file.path, facts: { format, virtualSize, checksum, content } };
 }

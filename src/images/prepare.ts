@@ -10,6 +10,7 @@ import { imageHeadBytes, inspectImage, parseQcow2Header } from '../wire/image-fo
 import type { Access } from './access.ts';
 import { buildBootCd } from './boot-cd.ts';
 import type { Cache, Lent, Make } from './cache.ts';
+import { contentHeadBytes, contentOf } from './content.ts';
 import { type CachedImage, takeFile, takeImage } from './intake.ts';
 import { findSource, readSource } from './sources/index.ts';
 import type { Source } from './sources/source.ts';
@@ -68,12 +69,13 @@ async function checkAtOrigin(
   const opened = await source.open(signal);
   try {
     const sent = await peek(opened.chunks, imageHeadBytes);
-    const { head, chunks } = await peek(unpack(sent.chunks, signal), imageHeadBytes);
+    const { head, chunks } = await peek(unpack(sent.chunks, signal), contentHeadBytes);
     // Leaving the loop stops the unpacker.
     for await (const _ of chunks) break;
     const { format, virtualSize } = inspectImage(head, wish.format);
     if (format === 'qcow2' && !parseQcow2Header(head).streamable) return undefined;
-    return { format, virtualSize: virtualSize ?? (sniffPacking(sent.head) ? null : opened.size) };
+    const content = format === 'raw' ? await contentOf(head) : undefined;
+    return { format, content, virtualSize: virtualSize ?? (sniffPacking(sent.head) ? null : opened.size) };
   } finally {
     opened.close();
   }

@@ -3,6 +3,9 @@ import type { Checksum } from '../model/checksum.ts';
 import type { Node } from '../model/node.ts';
 import type { ImageFormat } from '../wire/image-format.ts';
 
+/** `gptSectorSizes` are those for which it has a GPT. */
+export type ImageContent = { partitioned: boolean; gptSectorSizes: number[]; fileSystem: boolean };
+
 /** An image that has passed every check that needs no machine. It is stored with the operation, and holds no secret. */
 export type PreparedImage = {
   /** Its name in the cache; null when the machine fetches it from its origin. */
@@ -12,6 +15,8 @@ export type PreparedImage = {
   checksum: Checksum;
   /** The bytes that it takes up on a disk; null when only unpacking all of it would tell. */
   virtualSize: number | null;
+  /** Missing for a qcow2 that is not converted. */
+  content?: ImageContent;
 };
 
 /** Hears, in words, what a call that takes long is doing or waiting for. */

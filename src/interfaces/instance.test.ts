@@ -39,6 +39,10 @@ test('keeping the ephemeral partition refuses any layout but the saved one', () 
   const rebuild = (change: object) =>
     problems({ ...partition, preserve_ephemeral: true, ...change }, { driver_internal_info }).join();
   expect(rebuild({})).toBe('');
+  const afterWholeDisk = { driver_internal_info: { is_whole_disk_image: true } };
+  expect(problems({ ...partition, preserve_ephemeral: true }, afterWholeDisk).join()).toContain(
+    'no ephemeral partition',
+  );
   expect(rebuild({ ephemeral_gb: 2, preserve_ephemeral: false })).toBe('');
   expect(rebuild({ ephemeral_gb: 0 })).toContain('ephemeral_gb was 1 and is now 0');
   expect(rebuild({ capabilities: { boot_mode: 'bios' } })).toContain('boot_mode was "uefi" and is now "bios"');

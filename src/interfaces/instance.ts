@@ -180,6 +180,10 @@ function readLayout(reader: Reader, bootMode: 'uefi' | 'bios', settings: Setting
     disk_label: label === 'msdos' ? 'msdos' : 'gpt',
     boot_option: 'local',
   };
+  if (layout.preserve_ephemeral && node.driver_internal_info.is_whole_disk_image === true)
+    reader.note(
+      'The last deploy wrote a whole-disk image, so there is no ephemeral partition to keep. Unset preserve_ephemeral.',
+    );
   if (keep && saved) checkLayoutUnchanged(reader, saved, savedLayout(layout, bootMode));
   reader.attempt(() => arrangePartitions({ ...layout, deploy_boot_mode: bootMode, configDriveBytes: 0 }));
   return layout;
@@ -249,6 +253,13 @@ function readOrThrow<T>(node: Node, read: (reader: Reader) => T): T {
 
 export function diskInstanceOf(node: Node, settings: Settings): DiskInstance {
   return readOrThrow(node, (reader) => readDisk(reader, settings));
+}
+
+/** A first deploy has nothing to keep. An adopted host has no saved layout, and the agent looks for itself. */
+export function keepsEphemeral(node: Node, settings: Settings, verb: string): boolean {
+  if (!writesImage(node) || (verb !== 'rebuild' && !node.driver_internal_info.instance)) return false;
+  const { layout } = readDisk(createReader(node), settings);
+  return layout.image_type === 'partition' && layout.preserve_ephemeral;
 }
 
 export function ramdiskInstanceOf(node: Node): RamdiskInstance {

@@ -1,5 +1,6 @@
 // Pure: a node, the settings and a request give the list of steps. Nothing here looks at a machine.
 import type { JsonObject } from '../base/json.ts';
+import { keepsEphemeral } from '../interfaces/instance.ts';
 import type { StepPhase } from '../interfaces/step.ts';
 import { invalid, unsupported } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
@@ -75,7 +76,14 @@ function automatedCleaning({ node, settings }: PlanRequest): PlannedStep[] {
 // The agent runs from deploy.deploy to deploy.tear_down_agent.
 const agentWindow = { from: 99, to: 41 };
 
-function deploying({ node, settings, steps }: PlanRequest): PlannedStep[] {
+function wipesDisks(step: PlannedStep): boolean {
+  if (!step.inBand || step.priority === 0) return false;
+  if (stepId(step) === 'raid.apply_configuration')
+    return !/^"?false"?$/i.test(JSON.stringify(step.args.delete_existing ?? true));
+  return ['deploy.erase_devices_metadata', 'raid.delete_configuration'].includes(stepId(step));
+}
+
+function deploying({ node, settings, steps, transition }: PlanRequest): PlannedStep[] {
   const requested = steps.map((request) => resolveStep(node, settings, 'deploy', request));
   for (const step of requested) {
     if (stepId(step) === 'deploy.deploy' && step.priority !== 0)
@@ -85,6 +93,12 @@ function deploying({ node, settings, steps }: PlanRequest): PlannedStep[] {
         `The step ${stepId(step)} runs on the agent, so its priority must be from ${agentWindow.to} to ${agentWindow.from}.`,
       );
     }
+  }
+  const wiping = requested.find(wipesDisks);
+  if (wiping && keepsEphemeral(node, settings, transition.verb)) {
+    throw invalid(
+      `The step ${stepId(wiping)} would destroy the data that preserve_ephemeral is to keep. Take it, or its template, out of this deploy.`,
+    );
   }
   const named = new Set(requested.map(stepId));
   const all = byPriority([...defaults(node, 'deploy').filter((step) => !named.has(stepId(step))), ...requested]);

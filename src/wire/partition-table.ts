@@ -42,6 +42,13 @@ export function hasType({ type }: Partition, kind: keyof typeof partitionTypes):
   return type === partitionTypes[kind].gpt || type === partitionTypes[kind].msdos;
 }
 
+export function wrongSectorSize(image: number, disk: number): Error {
+  return new Error(
+    `The image is partitioned for ${image}-byte sectors, but the disk has ${disk}-byte sectors. ` +
+      'Use an image built for such disks, or a partition image.',
+  );
+}
+
 export type ReadBytes = (offset: number, length: number) => Promise<Buffer>;
 
 const entryBytes = 128;

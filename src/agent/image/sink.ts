@@ -1,6 +1,6 @@
 // Takes an image's bytes for one region of a disk. The start of the image, which is what makes a disk boot, is held
 // back until commit(); runs of zeros are left to the disk's own means.
-import { formatBytes } from '../../base/text.ts';
+import { bothUnits } from '../../base/text.ts';
 import { isZero } from '../disk/access.ts';
 import type { Region } from '../disk/metadata.ts';
 import type { OpenDisk } from '../host.ts';
@@ -20,8 +20,6 @@ export interface ImageSink {
 const headBytes = 128 * 1024;
 const blockBytes = 64 * 1024;
 const mostAtOnce = 8;
-
-export const bothUnits = (bytes: number): string => `${formatBytes(bytes)} (${bytes} bytes)`;
 
 export function tooLarge(bytes: number, place: string, room: number, atLeast = ''): Error {
   return new Error(`The image takes ${atLeast}${bothUnits(bytes)}, but ${place} has only ${bothUnits(room)}.`);

@@ -1,5 +1,6 @@
 // A whole-disk image brings its own partitions. Afterwards its table is fitted to the disk, and gains the config drive.
 import { randomUUID } from 'node:crypto';
+import { bothUnits } from '../../base/text.ts';
 import type { PartitionUuids } from '../../wire/deploy.ts';
 import { probeFileSystem } from '../../wire/file-system.ts';
 import {
@@ -9,21 +10,18 @@ import {
   partitionTypes,
   readPartitionTable,
   usableEnd,
+  wrongSectorSize,
 } from '../../wire/partition-table.ts';
 import { mib, readTable, withDisk, writeTable } from '../disk/access.ts';
 import { wipeMetadata, wipeRegion } from '../disk/metadata.ts';
 import type { Disk, OpenDisk } from '../host.ts';
 import { configDriveLabel } from './config-drive.ts';
 import type { Placement } from './deployment.ts';
-import { bothUnits } from './sink.ts';
 
 async function checkSectorSize(open: OpenDisk): Promise<void> {
   const sectorSize = open.sectorSize === 512 ? 4096 : 512;
   if ((await readPartitionTable(open.read, { size: open.size, sectorSize }))?.label === 'gpt')
-    throw new Error(
-      `The image is partitioned for ${sectorSize}-byte sectors, but the disk has ${open.sectorSize}-byte sectors. ` +
-        'Use an image built for such disks, or a partition image.',
-    );
+    throw wrongSectorSize(sectorSize, open.sectorSize);
 }
 
 /** The image's own partition for a config drive, or a new one at the end of the disk. */

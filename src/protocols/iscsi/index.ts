@@ -61,6 +61,15 @@ async function writePiece(
   await run('qemu-img', ['convert', ...how, '--image-opts', from, '--target-image-opts', to], { signal });
 }
 
+/** Throws unless qemu-img is installed with its iSCSI driver. Given no portal, the driver connects to nothing. */
+export async function checkInitiator(signal: AbortSignal): Promise<void> {
+  const { stderr } = await run('qemu-img', ['info', '--image-opts', 'driver=iscsi'], { signal, accept: [1] });
+  if (/Unknown (driver|protocol)|Unable to load block driver/.test(stderr))
+    throw new Error(
+      "The deploy interface iscsi needs QEMU's iSCSI driver on the conductor (Debian: qemu-block-extra).",
+    );
+}
+
 /** The first MiB goes last, so that a write that is cut off leaves nothing bootable. */
 export async function writeToLun(
   image: LocalImage,
@@ -88,10 +97,7 @@ export async function writeToLun(
       await withDeadline(stallMs, signal, stalled, (bounded) => writePiece(image, login, offset, size, bounded));
   } catch (error) {
     if (!(error instanceof ProgramFailed)) throw error;
-    const fix = /Unknown (driver|protocol)|Unable to load block driver/.test(error.message)
-      ? "Install QEMU's iSCSI driver on the conductor (Debian: qemu-block-extra)."
-      : 'Can the conductor reach that port?';
-    throw new Error(`The write over iSCSI to ${portal} failed: ${error.message}. ${fix}`);
+    throw new Error(`The write over iSCSI to ${portal} failed: ${error.message}. Can the conductor reach that port?`);
   } finally {
     await rm(folder, { recursive: true, force: true });
   }

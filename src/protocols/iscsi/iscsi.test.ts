@@ -3,12 +3,12 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { sha256, toQcow2 } from '../../../test/support/images.ts';
 import { folderForTest } from '../../../test/support/service.ts';
 import type { Disk } from '../../agent/host.ts';
 import { startTgtd } from '../../agent/simulated/tgtd.ts';
-import { writeToLun } from './index.ts';
+import { checkInitiator, writeToLun } from './index.ts';
 
 const mib = 2 ** 20;
 const { signal } = new AbortController();
@@ -68,4 +68,14 @@ test('a wrong password, a small region and a silent target each end the write', 
   onTestFinished(() => void silent.close());
   const { port } = silent.address() as AddressInfo;
   await expect(writeToLun(image, { ...target, port }, 300, signal)).rejects.toThrow('no progress');
+});
+
+test('a qemu-img without its iSCSI driver is found out with no target', async () => {
+  await checkInitiator(signal);
+  const folder = folderForTest();
+  writeFileSync(join(folder, 'qemu-img'), `#!/bin/sh\necho "Unknown driver 'iscsi'" >&2; exit 1`, { mode: 0o755 });
+  onTestFinished(() => void vi.unstubAllEnvs());
+  // PATH is read as the modules load.
+  vi.stubEnv('PATH', folder).resetModules();
+  await expect((await import('./index.ts')).checkInitiator(signal)).rejects.toThrow('qemu-block-extra');
 });

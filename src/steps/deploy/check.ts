@@ -1,27 +1,33 @@
 // Whatever can be known before the machine boots fails here, while its disks are untouched.
-import { formatBytes, messageOf } from '../../base/text.ts';
-import type { PreparedImage } from '../../interfaces/images.ts';
+import { bothUnits, messageOf } from '../../base/text.ts';
+import type { ImageContent, PreparedImage } from '../../interfaces/images.ts';
 import { type DiskInstance, diskInstanceOf, writesImage } from '../../interfaces/instance.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
-import { chooseRootDisk, rootHintsOf } from '../../wire/hints.ts';
+import { chooseRootDisk, notSkipped, rootHintsOf } from '../../wire/hints.ts';
 import type { InventoryDisk } from '../../wire/inventory.ts';
 import { arrangePartitions, planLayout } from '../../wire/layout.ts';
+import { wrongSectorSize } from '../../wire/partition-table.ts';
 import { warning } from '../core/changes.ts';
 import { configDriveOf } from '../core/config-drive.ts';
 import { withActivity } from './activity.ts';
 
-const bothSizes = (bytes: number): string => `${formatBytes(bytes)} (${bytes} bytes)`;
-
-async function configDriveBytes(context: StepContext): Promise<number> {
+async function configDriveBytes(context: StepContext, disk: InventoryDisk | undefined): Promise<number> {
   const drive = await configDriveOf(context);
   if (drive === undefined) return 0;
   const { size, labelled } = await context.images.examineConfigDrive(context.node, drive, context.signal);
+  // Not every drive can be made fit for larger sectors.
+  if (disk && disk.logical_sectors > 512)
+    await context.images.encodeConfigDrive(context.node, drive, disk.logical_sectors, context.signal);
   if (!labelled)
     context.record(
       warning('The config drive is not an ISO 9660 or FAT volume labelled config-2, so cloud-init will not find it.'),
     );
   return size;
 }
+
+/** With an array or a SAN volume, the agent's choice rests on members and paths that no inventory lists. */
+const isComposite = ({ name, tran }: InventoryDisk): boolean =>
+  name.startsWith('/dev/md') || /^(fc|iscsi|srp|nvme-.*)$/.test(tran ?? '');
 
 /** The root disk as the last inspection saw it, unless RAID or a step of the user's may have changed the disks. */
 async function inspectedRootDisk({ node, operation, records }: StepContext): Promise<InventoryDisk | undefined> {
@@ -30,7 +36,8 @@ async function inspectedRootDisk({ node, operation, records }: StepContext): Pro
     operation.steps.some((step) => step.interface === 'raid' || step.inBand);
   const record = mayDiffer ? undefined : await records.inventory();
   const disks = record?.source === 'agent' ? (record.inventory.disks as InventoryDisk[] | undefined) : undefined;
-  return Array.isArray(disks) && disks.length > 0 ? chooseRootDisk(disks, rootHintsOf(node)) : undefined;
+  if (!Array.isArray(disks) || disks.length === 0 || disks.some(isComposite)) return undefined;
+  return chooseRootDisk(notSkipped(disks, node.properties), rootHintsOf(node));
 }
 
 async function byLastInspection<T>(check: () => T | Promise<T>): Promise<T> {
@@ -46,10 +53,21 @@ async function byLastInspection<T>(check: () => T | Promise<T>): Promise<T> {
 const prepare = (context: StepContext): Promise<PreparedImage> =>
   withActivity(context, (tell) => context.images.prepare(context.node, context.signal, tell));
 
+function checkContent({ partitioned, fileSystem }: ImageContent, wholeDisk: boolean, hasConfigDrive: boolean): void {
+  if (!wholeDisk && !fileSystem) {
+    const fix = partitioned ? 'It has a partition table: set image_type to whole-disk.' : 'Check image_source.';
+    throw new Error(`The partition image holds no ext, XFS or Btrfs file system. ${fix}`);
+  }
+  if (wholeDisk && hasConfigDrive && !partitioned) {
+    const fix = fileSystem ? 'It is one file system: set image_type to partition.' : 'Check image_source.';
+    throw new Error(`The image has no partition table, so the config drive can't be added to it. ${fix}`);
+  }
+}
+
 async function checkDiskImage(context: StepContext, { layout, bootMode }: DiskInstance): Promise<PreparedImage> {
   // The quick checks come before the download.
   const disk = await byLastInspection(() => inspectedRootDisk(context));
-  const request = { deploy_boot_mode: bootMode, configDriveBytes: await configDriveBytes(context) };
+  const request = { deploy_boot_mode: bootMode, configDriveBytes: await configDriveBytes(context, disk) };
   if (layout.image_type === 'partition') {
     arrangePartitions({ ...layout, ...request });
     if (disk)
@@ -61,13 +79,18 @@ async function checkDiskImage(context: StepContext, { layout, bootMode }: DiskIn
   const size = image.virtualSize ?? 0;
   if (layout.image_type === 'partition' && size > layout.root_mb * 2 ** 20) {
     throw new Error(
-      `The image's virtual size is ${bothSizes(size)}, more than root_gb, which is ${bothSizes(layout.root_mb * 2 ** 20)}. Raise root_gb.`,
+      `The image's virtual size is ${bothUnits(size)}, more than root_gb, which is ${bothUnits(layout.root_mb * 2 ** 20)}. Raise root_gb.`,
     );
   }
+  const wholeDisk = layout.image_type === 'whole-disk';
+  if (image.content) checkContent(image.content, wholeDisk, request.configDriveBytes > 0);
+  const sectorSizes = wholeDisk ? (image.content?.gptSectorSizes ?? []) : [];
   await byLastInspection(() => {
+    if (disk?.logical_sectors && sectorSizes[0] && !sectorSizes.includes(disk.logical_sectors))
+      throw wrongSectorSize(sectorSizes[0], disk.logical_sectors);
     if (disk && size > disk.size)
       throw new Error(
-        `The image takes up ${bothSizes(size)}, but the disk ${disk.name} has only ${bothSizes(disk.size)}.`,
+        `The image takes up ${bothUnits(size)}, but the disk ${disk.name} has only ${bothUnits(disk.size)}.`,
       );
   });
   return image;

@@ -4,10 +4,9 @@ import { randomBytes } from 'node:crypto';
 import { withDeadline } from '../../base/clock.ts';
 import { showUrl } from '../../base/download.ts';
 import { hostOf } from '../../base/http-request.ts';
-import { isObject } from '../../base/json.ts';
 import { messageOf } from '../../base/text.ts';
 import { type IscsiDestination, imageFiles, type PreparedImage } from '../../interfaces/images.ts';
-import { diskInstanceOf, layoutRecord, proxiesOf } from '../../interfaces/instance.ts';
+import { diskInstanceOf, keepsEphemeral, layoutRecord, proxiesOf } from '../../interfaces/instance.ts';
 import { done, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import {
   type ImageInfo,
@@ -34,9 +33,7 @@ function placementOf({ node, settings, operation }: StepContext, image: Prepared
   const { layout, bootMode } = diskInstanceOf(node, settings);
   const common = { node_uuid: node.uuid, deploy_boot_mode: bootMode, virtual_size: image.virtualSize };
   if (layout.image_type === 'whole-disk') return { ...layout, ...common };
-  // A first deploy has nothing to keep. An adopted host has no saved layout, and the agent looks for itself.
-  const mayHoldData = operation.verb === 'rebuild' || isObject(node.driver_internal_info.instance);
-  return { ...layout, ...common, preserve_ephemeral: layout.preserve_ephemeral && mayHoldData };
+  return { ...layout, ...common, preserve_ephemeral: keepsEphemeral(node, settings, operation.verb) };
 }
 
 function whereToFetch(
