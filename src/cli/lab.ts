@@ -14,6 +14,8 @@ interface LabFlags {
   bootMode: BootMode;
   prefix?: string;
   tls?: boolean;
+  netboot?: string;
+  taps?: string[];
   quirks?: string[];
 }
 
@@ -28,6 +30,10 @@ export function register(program: Command): void {
     .option('--disks <SIZES>', "each machine's disks, such as 8G,16G (default: 8G)", diskSizes)
     .addOption(new Option('--bmc <KIND>', "the BMCs' protocol").choices(['redfish', 'ipmi']).default('redfish'))
     .addOption(new Option('--boot-mode <MODE>', "the firmware's mode").choices(['uefi', 'bios']).default('uefi'))
+    .option('--netboot <URL>', "the service's machines.url, from which simulated machines boot by network")
+    .option('--taps <NAMES>', 'with --qemu: a tap device for each machine, such as tap0,tap1', (text) =>
+      text.split(','),
+    )
     .option('--prefix <NAME>', 'name the machines NAME-1, NAME-2 and so on (default: a random name)')
     .option('--tls', 'the BMCs speak HTTPS, with a self-signed certificate')
     .option('--quirks <NAMES>', "vendors' quirks for the BMCs, such as etag-weak,slow-eject", (text) => text.split(','))
@@ -35,6 +41,10 @@ export function register(program: Command): void {
       if (flags.bmc === 'ipmi' && (flags.tls || flags.quirks))
         throw new Error('--tls and --quirks are for Redfish. Leave them out, or use --bmc redfish.');
       if (flags.kvm && !flags.qemu) throw new Error('--kvm is for virtual machines. Add --qemu.');
+      if (flags.taps && (!flags.qemu || flags.taps.length !== flags.machines))
+        throw new Error('--taps needs --qemu, and one name for each machine.');
+      if (flags.netboot !== undefined && (flags.qemu || !/^https?:\/\/\S+$/.test(flags.netboot)))
+        throw new Error('--netboot is an address such as http://127.0.0.1:7385. Virtual machines take --taps instead.');
       const stop = stopSignal();
       const { startLab } = await import('../lab/index.ts');
       const lab = await startLab(flags);

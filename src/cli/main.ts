@@ -4,6 +4,7 @@ import { packageVersion } from '../base/package.ts';
 import { messageOf } from '../base/text.ts';
 import * as db from './db.ts';
 import * as demo from './demo.ts';
+import * as dhcpOptions from './dhcp-options.ts';
 import * as lab from './lab.ts';
 import * as ramdisk from './ramdisk.ts';
 import * as serve from './serve.ts';
@@ -12,7 +13,7 @@ import * as token from './token.ts';
 const program = new Command('wrought')
   .description("Bare-metal provisioning that speaks OpenStack Ironic's API")
   .version(packageVersion());
-for (const command of [serve, lab, demo, ramdisk, token, db]) command.register(program);
+for (const command of [serve, lab, demo, ramdisk, dhcpOptions, token, db]) command.register(program);
 
 try {
   await program.parseAsync();

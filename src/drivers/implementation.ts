@@ -1,4 +1,5 @@
 import type { Logger } from '../base/log.ts';
+import type { Management } from '../interfaces/hardware.ts';
 import { invalid, type Refusal } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
@@ -19,6 +20,8 @@ export interface Binding {
   turns: Turns;
   fakes: FakeMachines;
   redfish: RedfishPool;
+  /** The node's own management interface. */
+  management: () => Management;
 }
 
 /** One implementation of an interface, such as `ipmitool` for power. */

@@ -67,7 +67,8 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
   }
 
   function bind(node: Node, beforeWrite = async (): Promise<void> => {}): Driver {
-    const binding: Binding = { node, settings, log, beforeWrite, observe, turns, fakes, redfish };
+    const management = (): Driver['management'] => part('management');
+    const binding: Binding = { management, node, settings, log, beforeWrite, observe, turns, fakes, redfish };
     const table: BindableTable = implementations;
     const part = <K extends DriverKind>(kind: K): Driver[K] => {
       const reason = unusable(node, kind);

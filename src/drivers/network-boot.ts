@@ -1,13 +1,42 @@
-// Clients expect an `ipmi` node to have a boot interface, so these names exist. Nothing can boot through them.
+// The boot interfaces `ipxe` and `http-ipxe`. They only choose the boot device: what the machine then gets is worked
+// out from the database when it asks, so there is nothing to write beforehand or to take away afterwards.
 import type { Boot } from '../interfaces/hardware.ts';
-import { unsupported } from '../model/errors.ts';
+import { invalid } from '../model/errors.ts';
+import { kernelWordsOf, kernelWordsProblem } from '../model/network-boot.ts';
+import { type Node, wantedBootMode } from '../model/node.ts';
+import type { Settings } from '../model/settings/index.ts';
 import type { Bindable } from './implementation.ts';
 
-const reason =
-  'Network boot (the boot interfaces ipxe and pxe) is not built, so this node cannot boot the agent or an image. ' +
-  'If its BMC speaks Redfish, use the redfish driver.';
+const needsCd =
+  'The deploy interface ramdisk boots from a virtual CD, which network boot has not. Choose another deploy_interface, ' +
+  'or the boot_interface redfish-virtual-media.';
 
-export const missingNetworkBoot: Bindable<Boot> = {
-  problems: () => [reason],
-  bind: () => ({ carriesToken: false, prepare: () => Promise.reject(unsupported(reason)), cleanUp: async () => {} }),
-};
+function bootProblems(node: Node, settings: Settings): string[] {
+  const words = kernelWordsProblem(kernelWordsOf(node, settings));
+  const problems = words ? [`driver_info.kernel_append_params must be ${words}.`] : [];
+  if (node.boot_interface === 'http-ipxe' && wantedBootMode(node) === 'bios')
+    problems.push('HTTP boot needs UEFI. Set the capability boot_mode to uefi, or boot_interface to ipxe.');
+  return problems;
+}
+
+/** A BMC that cannot name `device`, as IPMI cannot name HTTP boot, is asked for the network in general. */
+export function networkBoot(device: 'pxe' | 'uefihttp'): Bindable<Boot> {
+  return {
+    problems: (node, settings) => [
+      ...bootProblems(node, settings),
+      ...(node.deploy_interface === 'ramdisk' ? [needsCd] : []),
+    ],
+    bind: ({ node, settings, management }) => ({
+      carriesToken: false,
+      async prepare(_isoUrl, persistent, signal) {
+        const problems = persistent ? [needsCd] : bootProblems(node, settings);
+        if (problems.length > 0) throw invalid(problems.join(' '));
+        // With `noop` management the operator has put the network first in the boot order.
+        if (node.management_interface === 'noop') return;
+        const offered = device === 'pxe' || (await management().supportedBootDevices(signal)).includes(device);
+        await management().setBootDevice({ device: offered ? device : 'pxe', persistent: false }, signal);
+      },
+      cleanUp: async () => {},
+    }),
+  };
+}

@@ -8,7 +8,7 @@ import { fakeBoot, fakeManagement, fakePower, fakeProperties, fakeVendor } from 
 import type { Bindable, Implementation } from './implementation.ts';
 import { ipmiManagement, ipmiPower } from './ipmi/index.ts';
 import { ipmiAddress, ipmiProperties, parseIpmiInfo } from './ipmi/info.ts';
-import { missingNetworkBoot } from './network-boot.ts';
+import { networkBoot } from './network-boot.ts';
 import { noopManagement } from './noop.ts';
 import { virtualMediaBoot } from './redfish/boot.ts';
 import { parseRedfishInfo, redfishAddress, redfishProperties } from './redfish/info.ts';
@@ -35,8 +35,8 @@ export const implementations = {
   boot: {
     fake: { bind: fakeBoot },
     'redfish-virtual-media': { ...redfish, bind: virtualMediaBoot },
-    ipxe: missingNetworkBoot,
-    pxe: missingNetworkBoot,
+    ipxe: networkBoot('pxe'),
+    'http-ipxe': networkBoot('uefihttp'),
   },
   console: { fake: { bind: () => ({ describe: () => ({}) }) }, 'no-console': { bind: () => undefined } },
   deploy: { fake: {}, direct: instance, iscsi: instance, ramdisk: instance, 'custom-agent': instance },
@@ -111,7 +111,7 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
   redfish: {
     interfaces: {
       ...generic,
-      boot: ['redfish-virtual-media'],
+      boot: ['redfish-virtual-media', 'ipxe', 'http-ipxe'],
       inspect: ['redfish', ...generic.inspect],
       management: ['redfish', 'noop'],
       power: ['redfish'],
@@ -120,7 +120,7 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
     address: redfishAddress,
   },
   ipmi: {
-    interfaces: { ...generic, boot: ['ipxe', 'pxe'], management: ['ipmitool', 'noop'], power: ['ipmitool'] },
+    interfaces: { ...generic, boot: ['ipxe', 'http-ipxe'], management: ['ipmitool', 'noop'], power: ['ipmitool'] },
     properties: ipmiProperties,
     address: ipmiAddress,
   },

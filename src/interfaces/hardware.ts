@@ -66,7 +66,7 @@ export interface Management {
 export interface Boot {
   /** Whether the medium reaches this machine alone, and so may carry the agent's token. */
   carriesToken: boolean;
-  /** Makes the next start boot the image at `isoUrl`. */
+  /** Makes the next start boot the image at `isoUrl`. Network boot has no use for it: the machine asks for its script. */
   prepare(isoUrl: string, persistent: boolean, signal: AbortSignal): Promise<void>;
   /** Takes away what prepare() set up. */
   cleanUp(signal: AbortSignal): Promise<void>;

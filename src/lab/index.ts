@@ -25,6 +25,10 @@ export interface LabOptions {
   /** Virtual machines in place of simulated ones. */
   qemu?: boolean;
   kvm?: boolean;
+  /** For virtual machines: a tap device for each, on a network with DHCP. */
+  taps?: readonly string[];
+  /** For simulated machines: the `machines.url` of the service that they ask when they boot from the network. */
+  netboot?: string;
   /** Machines are named `PREFIX-1` and so on. The default is random, so that labs can share a service. */
   prefix?: string;
   /** BMCs speak HTTPS, with a self-signed certificate that each node's driver_info trusts. */
@@ -54,7 +58,7 @@ export interface Lab {
 /** Resolves once every BMC listens and `lab.json` is in place. */
 export async function startLab(options: LabOptions): Promise<Lab> {
   const { prefix = `lab-${randomBytes(2).toString('hex')}`, bootMode = 'uefi', sessionSlots } = options;
-  const { disks = [8 * 1024 ** 3], qemu, kvm, quirks } = options;
+  const { disks = [8 * 1024 ** 3], qemu, kvm, quirks, netboot } = options;
   if (disks.some((bytes) => bytes < smallestDisk || bytes > largestDisk))
     throw new Error(`A lab disk has from ${formatBytes(smallestDisk)} to ${formatBytes(largestDisk)}.`);
   const dir = resolve(options.dir);
@@ -79,7 +83,8 @@ export async function startLab(options: LabOptions): Promise<Lab> {
         diskSizes: disks,
         ...(qemu ? { cpus: 1, memoryMib: 1024 } : { cpus: 4, memoryMib: 8192 }),
       });
-      machines.push(await startMachine(hardware, { bootMode, sessionSlots, tls, qemu, kvm, quirks }));
+      const tap = options.taps?.[number - 1];
+      machines.push(await startMachine(hardware, { bootMode, sessionSlots, tls, qemu, kvm, quirks, netboot, tap }));
     }
     for (const { bmc, node } of options.bmc === 'ipmi' ? machines : []) {
       const port = await startIpmi(bmc);
@@ -97,14 +102,14 @@ export async function startLab(options: LabOptions): Promise<Lab> {
 
 async function startMachine(
   hardware: Hardware,
-  options: BmcOptions & Pick<LabOptions, 'qemu' | 'kvm'>,
+  options: BmcOptions & Pick<LabOptions, 'qemu' | 'kvm' | 'netboot'> & { tap?: string },
 ): Promise<LabMachine> {
   const journal = join(hardware.dir, 'journal.jsonl');
   const faults: MachineFaults = {};
   const record = createJournal(journal);
   const machine = options.qemu
-    ? createQemuMachine(hardware, record, { kvm: options.kvm })
-    : createSimulatedMachine(hardware, record, faults);
+    ? createQemuMachine(hardware, record, { kvm: options.kvm, tap: options.tap })
+    : createSimulatedMachine(hardware, record, faults, options.netboot);
   const bmc = await startBmc(hardware, machine, options);
   const node = {
     name: hardware.name,

@@ -5,6 +5,7 @@ import { withDeadline } from '../base/clock.ts';
 import { codeOf, messageOf } from '../base/text.ts';
 import { readBootSettingsFromCd } from '../ramdisk/index.ts';
 import type { BootSettings } from '../wire/protocol.ts';
+import { bootByIpxe } from './ipxe.ts';
 import type { Journal } from './journal.ts';
 import type { BootChoice, BootMode, Hardware, Machine } from './machine.ts';
 import { holdsPartitionTable } from './partition-table.ts';
@@ -15,6 +16,8 @@ export interface MachineFaults {
   selfTest?: () => Promise<unknown>;
   /** The start gets no further: `self-test` reads no medium, `kernel` reads it and starts no agent. */
   hangsIn?: 'self-test' | 'kernel';
+  /** In a boot from the network, this file cannot be fetched. */
+  cannotFetch?: 'kernel' | 'initrd';
 }
 
 /** One start of the machine. It ends when its controller is aborted, with one of these reasons. */
@@ -22,7 +25,13 @@ type Ending = 'reboot' | 'power-off';
 
 const longestMediumReadMs = 60_000;
 
-export function createSimulatedMachine(hardware: Hardware, journal: Journal, faults: MachineFaults = {}): Machine {
+/** `machinesUrl` stands in for DHCP: it is the service that a boot from the network asks. */
+export function createSimulatedMachine(
+  hardware: Hardware,
+  journal: Journal,
+  faults: MachineFaults = {},
+  machinesUrl?: string,
+): Machine {
   const nvram: Parameters<typeof fileHost>[0]['nvram'] = [];
   let on = false;
   let cut = false;
@@ -41,27 +50,54 @@ export function createSimulatedMachine(hardware: Hardware, journal: Journal, fau
     }
   }
 
-  async function runAgent(settings: BootSettings, bootMode: BootMode, control: AbortController): Promise<void> {
+  async function askNetwork(mode: BootMode, signal: AbortSignal): Promise<BootSettings | undefined> {
+    try {
+      if (!machinesUrl) throw new Error('Start the lab with --netboot.');
+      const script = `${machinesUrl.replace(/\/+$/, '')}/netboot/boot.ipxe`;
+      const start = { script, mac: hardware.macs[0] ?? '', mode, failsAt: faults.cannotFetch };
+      const late = (): Error => new Error('Its server does not answer.');
+      return await withDeadline(longestMediumReadMs, signal, late, (timed) => bootByIpxe(start, timed));
+    } catch (error) {
+      signal.throwIfAborted();
+      journal({ event: 'boot-failed', reason: `The network cannot be booted. ${codeOf(error) ?? messageOf(error)}` });
+      return undefined;
+    }
+  }
+
+  async function runAgent(
+    settings: BootSettings,
+    { mode: bootMode, device }: BootChoice,
+    control: AbortController,
+  ): Promise<void> {
     const end = (ending: Ending) => (): void => control.abort(ending);
-    const host = fileHost({ ...hardware, bootMode, nvram, onPowerOff: end('power-off'), onReboot: end('reboot') });
+    const bootMac = device === 'network' ? hardware.macs[0] : undefined;
+    const host = fileHost({
+      ...hardware,
+      bootMode,
+      bootMac,
+      nvram,
+      onPowerOff: end('power-off'),
+      onReboot: end('reboot'),
+    });
     journal({ event: 'boot', into: 'agent' });
     const agent = await startAgent({ settings, host, listen: { host: '127.0.0.1', port: 0 } });
     await untilAborted(control.signal);
     await agent.stop();
   }
 
-  async function boot({ device, mode, medium }: BootChoice, control: AbortController): Promise<void> {
+  async function boot(choice: BootChoice, control: AbortController): Promise<void> {
+    const { device, mode, medium } = choice;
     const { signal } = control;
     const { selfTest, hangsIn } = faults;
     if (selfTest) await Promise.race([selfTest(), untilAborted(signal)]);
     signal.throwIfAborted();
     if (hangsIn === 'self-test') return;
-    if (device === 'network') journal({ event: 'boot-failed', reason: 'A simulated machine has no network boot.' });
-    const settings = device === 'cd' ? await readMedium(medium, signal) : undefined;
+    const fromNetwork = device === 'network' ? await askNetwork(mode, signal) : undefined;
+    const settings = device === 'cd' ? await readMedium(medium, signal) : fromNetwork;
     const bootable = settings ? [] : await Promise.all(hardware.disks.map((disk) => holdsPartitionTable(disk.path)));
     signal.throwIfAborted();
     if (hangsIn === 'kernel') return;
-    if (settings) await runAgent(settings, mode, control);
+    if (settings) await runAgent(settings, choice, control);
     else if (bootable.includes(true)) journal({ event: 'boot', into: 'disk' });
     else throw new Error('No disk holds a partition table.');
   }

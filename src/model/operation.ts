@@ -83,6 +83,9 @@ export function stepId(step: { interface: string; step: string }): string {
 /** Steps of this interface are the planner's own; users neither name nor see them. */
 export const coreInterface = 'core';
 
+/** What is seen of a boot from the network, between power-on and lookup. */
+export type NetworkStage = 'dhcp' | 'script' | 'kernel' | 'ramdisk';
+
 /** One boot of the agent's ramdisk. A node has at most one; times are milliseconds since 1970. */
 export interface AgentBoot extends Stored {
   node_uuid: string;
@@ -96,6 +99,7 @@ export interface AgentBoot extends Stored {
   agent_version: string | null;
   powered_on_at: number | null;
   medium_fetched_at: number | null;
+  trail: Partial<Record<NetworkStage, number>>;
   lookup_at: number | null;
   heartbeat_at: number | null;
   /** When a restart of the service may have broken this boot's read of its medium. */

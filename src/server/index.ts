@@ -14,7 +14,9 @@ import { createDrivers } from '../drivers/index.ts';
 import { createImages } from '../images/index.ts';
 import { unrestricted } from '../model/caller.ts';
 import type { Settings } from '../model/settings/index.ts';
+import { startDhcp } from '../netboot/dhcp/index.ts';
 import { addBootFiles, fileUrl, type MachineEndpoint } from '../netboot/files.ts';
+import { addNetworkBoot } from '../netboot/routes.ts';
 import { openBaseCd } from '../ramdisk/cd.ts';
 import type { App } from '../services/app.ts';
 import { startInventoryRefresh } from '../services/inventory-refresh.ts';
@@ -118,11 +120,13 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   const certificate = options.machines.https?.cert;
   const endpoint: MachineEndpoint = { url: '', ca: Buffer.isBuffer(certificate) ? certificate.toString() : undefined };
   addBootFiles(machines, app, endpoint);
+  addNetworkBoot(machines, app, endpoint);
   addMetrics(api, { app, authenticator, metrics, workers: () => conductor?.counts() });
   closers.push(() => Promise.all([stopListening(api), stopListening(machines)]));
   const bound = await listen(api, apiAddress, '--listen');
   const boundForMachines = await listenForMachines(app, machines, forMachines);
   endpoint.url = machinesUrl ?? urlOf(reachable(boundForMachines), options.machines.https !== null);
+  closers.push(await startDhcp(app, endpoint.url));
 
   let fail = (_reason: string): void => {};
   const failed = new Promise<string>((resolve) => (fail = resolve));

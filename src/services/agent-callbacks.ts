@@ -13,7 +13,7 @@ import type { LookupAnswer } from '../wire/protocol.ts';
 import type { App } from './app.ts';
 import { discover } from './discovery.ts';
 
-const busyStates = [...runningStates, ...waitingStates, ...heldStates];
+export const busyStates = [...runningStates, ...waitingStates, ...heldStates];
 
 // One answer for every cause, so that a stranger learns nothing about which nodes exist.
 const nobodyWaits = (): Refusal => new Refusal('not-found', 'No node is waiting for an agent with these addresses.');

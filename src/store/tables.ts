@@ -246,6 +246,7 @@ export const tables = {
     agent_version: plain,
     powered_on_at: plain,
     medium_fetched_at: plain,
+    trail: json({}),
     lookup_at: plain,
     heartbeat_at: plain,
     cut_off_at: plain,

@@ -47,13 +47,17 @@ describe('interfaces', () => {
     await expect(drivers.bind(node).power.read(noAbort)).rejects.toThrow('enabled hardware types');
   });
 
-  test('network boot says that it is not built', async () => {
+  test.each([
+    [{ deploy_interface: 'ramdisk' }, 'boots from a virtual CD'],
+    [{ boot_interface: 'http-ipxe', properties: { capabilities: 'boot_mode:bios' } }, 'HTTP boot needs UEFI'],
+    ...['a\nshell', 'a || shell', 'a && b', '; shell', 'x=${password}', 'a #b', 'a\\', 'ä', 7].map(
+      (kernel_append_params) => [{ driver_info: { kernel_append_params } }, 'kernel_append_params must be'] as const,
+    ),
+  ])('network boot refuses %j', (fields, reason) => {
     const drivers = driversForTest();
-    const node = drivers.node('ipmi', { ipmi_address: 'bmc.example' });
-    expect(drivers.validate(node, 'boot')).toEqual({ result: false, reason: expect.stringContaining('is not built') });
-    await expect(drivers.bind(node).boot.prepare('http://127.0.0.1:1/a.iso', false, noAbort)).rejects.toThrow(
-      'is not built',
-    );
+    const node = drivers.node('ipmi', { kernel_append_params: '%default% ds=nocloud;s=a#b sshkey="a b"' });
+    expect(drivers.validate(node, 'boot')).toEqual({ result: true });
+    expect(drivers.validate({ ...node, ...fields }, 'boot').reason).toContain(reason);
   });
 });
 

@@ -46,7 +46,7 @@ export function describeMachine(machine: FileMachine): MachineFacts {
         system_uuid: machine.uuid,
         firmware: { vendor: 'Wrought', version: '1.0', build_date: '' },
       },
-      boot: { current_boot_mode: machine.bootMode, pxe_interface: null },
+      boot: { current_boot_mode: machine.bootMode, pxe_interface: machine.bootMac ?? null },
       hostname: machine.name ?? 'localhost',
     },
     pci_devices: interfaces.map(({ pci_address }) => ({

@@ -27,6 +27,8 @@ export interface FileMachine {
   uuid: string | null;
   serial: string;
   bootMode: BootMode;
+  /** The NIC from which it booted, if it did. */
+  bootMac?: string;
   name?: string;
   manufacturer?: string;
   model?: string;

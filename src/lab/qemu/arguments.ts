@@ -70,6 +70,20 @@ function network(hardware: Hardware, service: Endpoint | undefined): string[] {
   ];
 }
 
+/** In BIOS mode the card's own ROM, which is iPXE, boots it. In UEFI mode the firmware does. */
+function pluggedNetwork({ macs }: Hardware, tap: string, mode: BootChoice['mode'], boots: boolean): string[] {
+  const card = {
+    netdev: 'net0',
+    mac: macs[0] ?? '',
+    ...(boots && { bootindex: 0 }),
+    ...(!(boots && mode === 'bios') && { romfile: '' }),
+  };
+  return [
+    ['-netdev', options('tap', { id: 'net0', ifname: tap, script: 'no', downscript: 'no' })],
+    ['-device', options('virtio-net-pci', card)],
+  ].flat();
+}
+
 export interface Start {
   hardware: Hardware;
   mode: BootChoice['mode'];
@@ -77,10 +91,13 @@ export interface Start {
   drives: readonly Drive[];
   /** The one address that the guest may reach. */
   service?: Endpoint;
+  /** A tap device of the host, in place of QEMU's own network. */
+  tap?: string;
+  fromNetwork?: boolean;
 }
 
 /** QEMU starts paused, and is given its CD through the monitor, since that address is a secret. */
-export function qemuArguments({ hardware, mode, kvm, drives, service }: Start): string[] {
+export function qemuArguments({ hardware, mode, kvm, drives, service, tap, fromNetwork = false }: Start): string[] {
   const { manufacturer, model, serial } = hardware;
   const flash = (file: string, readonly: string): string => options('if=pflash', { format: 'raw', readonly, file });
   return [
@@ -96,6 +113,6 @@ export function qemuArguments({ hardware, mode, kvm, drives, service }: Start): 
     drives.flatMap(asArguments),
     ['-chardev', `socket,id=serial,fd=${channels.serial}`, '-serial', 'chardev:serial'],
     ['-chardev', `socket,id=bios,fd=${channels.bios}`, '-device', 'isa-debugcon,iobase=0x402,chardev=bios'],
-    network(hardware, service),
+    tap ? pluggedNetwork(hardware, tap, mode, fromNetwork) : network(hardware, service),
   ].flat();
 }

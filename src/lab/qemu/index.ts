@@ -34,7 +34,11 @@ async function serviceOf(cd: string, signal: AbortSignal): Promise<Endpoint | un
   }
 }
 
-export function createQemuMachine(hardware: Hardware, journal: Journal, { kvm = false } = {}): Machine {
+export function createQemuMachine(
+  hardware: Hardware,
+  journal: Journal,
+  { kvm = false, tap }: { kvm?: boolean; tap?: string } = {},
+): Machine {
   requireTools('A QEMU machine', { [qemuProgram]: 'qemu-system-x86', [firmware.code]: 'ovmf', setpriv: 'util-linux' });
   let power: { cut: AbortController; gone: Promise<void> } | undefined;
   let running: Qemu | undefined;
@@ -50,7 +54,7 @@ export function createQemuMachine(hardware: Hardware, journal: Journal, { kvm = 
           reason: `The CD cannot be read: ${messageOf(error).replaceAll(cd, 'its URL')}`,
         });
       });
-    for (const { host, guest } of hardware.macs.length > 0 ? Object.values(forwardedPorts) : []) {
+    for (const { host, guest } of hardware.macs.length > 0 && !tap ? Object.values(forwardedPorts) : []) {
       const from = `${addressOf(hardware)}:${host}`;
       const command = { 'command-line': `hostfwd_add net0 tcp:${from}-:${guest}` };
       if (await qemu.send(['human-monitor-command', command]))
@@ -74,7 +78,11 @@ export function createQemuMachine(hardware: Hardware, journal: Journal, { kvm = 
       hasBooted = entry.event === 'boot';
       journal(entry);
     });
-    const qemu = startQemu(qemuArguments({ hardware, mode, kvm, drives, service }), serialLogOf(hardware), onLine);
+    const qemu = startQemu(
+      qemuArguments({ hardware, mode, kvm, drives, service, tap, fromNetwork: device === 'network' }),
+      serialLogOf(hardware),
+      onLine,
+    );
     running = qemu;
     const kill = (): void => qemu.kill();
     signal.addEventListener('abort', kill);

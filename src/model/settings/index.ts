@@ -5,6 +5,7 @@ import { diskSettings } from './disks.ts';
 import { hardwareSettings } from './hardware.ts';
 import { imageSettings } from './images.ts';
 import { inspectionSettings } from './inspection.ts';
+import { netbootSettings } from './netboot.ts';
 import { serviceSettings } from './service.ts';
 import { stepSettings } from './steps.ts';
 
@@ -19,6 +20,7 @@ export const settingTable = {
   ...imageSettings,
   ...diskSettings,
   ...inspectionSettings,
+  ...netbootSettings,
 };
 
 export type SettingName = keyof typeof settingTable;

@@ -6,16 +6,18 @@ import { TransientError } from '../../base/retry.ts';
 import { randomSecret } from '../../base/secret.ts';
 import { done, type Outcome, type StepContext, type StepDefinition, waitFor } from '../../interfaces/step.ts';
 import { contradiction } from '../../model/machine-identity.ts';
+import { bootsFromNetwork } from '../../model/network-boot.ts';
 import { type Node, wantedBootMode } from '../../model/node.ts';
 import type { AgentBoot } from '../../model/operation.ts';
 import type { Settings } from '../../model/settings/index.ts';
 import type { SystemIdentity } from '../../wire/protocol.ts';
+import { describeTrail, type Stage, stagesOf } from './boot-trail.ts';
 import { setOnNode, warning } from './changes.ts';
 import { switchPower } from './power.ts';
 import { refuseSharedMachine } from './shared-machine.ts';
 import { callbackTimeout } from './timeouts.ts';
 
-const standInNote = 'No ramdisk is built, so only a simulated machine can boot this CD: run `wrought ramdisk build`.';
+const standInNote = 'No ramdisk is built, so only a simulated machine can boot: run `wrought ramdisk build`.';
 
 export function usesFastTrack(node: Node, settings: Settings): boolean {
   return isTrue(node.driver_info.fast_track ?? settings['deploy.fast_track']);
@@ -28,8 +30,17 @@ export async function applyBootMode({ node, driver: { management }, signal, reco
   record(setOnNode({ boot_mode: wanted }));
 }
 
+/** A machine that boots from the network is known only by its MAC address. */
+async function requireBootPort({ node, records }: StepContext): Promise<void> {
+  if (!bootsFromNetwork(node) || (await records.ports()).some((port) => port.pxe_enabled)) return;
+  throw new Error(
+    `The boot interface ${node.boot_interface} needs a port with pxe_enabled. Create one with the MAC address that the machine boots from.`,
+  );
+}
+
 async function beginBoot(context: StepContext): Promise<Outcome> {
-  const { driver, signal, step } = context;
+  const { driver, signal, step, settings } = context;
+  await requireBootPort(context);
   await refuseSharedMachine(context);
   await switchPower(context, 'power off');
   const token_given_by = driver.boot.carriesToken ? 'medium' : null;
@@ -41,46 +52,61 @@ async function beginBoot(context: StepContext): Promise<Outcome> {
   await driver.boot.prepare(context.fileUrl('boot.iso'), false, signal);
   await switchPower(context, 'power on');
   context.record({ kind: 'update-boot', change: { powered_on_at: Date.now() } });
+  const { seconds } = callbackTimeout(settings, step.phase);
   return waitFor(
     'The machine is on, and booting the agent.',
-    Math.min(callbackTimeout(context.settings, step.phase).seconds, 30) * 1000,
+    Math.min(seconds * 1000, stallMs(settings, seconds), 30_000),
   );
 }
 
-async function lastSeen(context: StepContext, boot: AgentBoot): Promise<string> {
-  if (boot.lookup_at)
-    return 'The last thing seen was its lookup; no heartbeat followed. Look at the console of the machine.';
-  const cause = (await context.ramdiskIsBuilt()) ? '' : ` ${standInNote}`;
-  return boot.medium_fetched_at
-    ? `The last thing seen was the medium fetched; no lookup followed. Can the machine get an address, and reach machines.url?${cause}`
-    : `The last thing seen was the machine powered on; its medium was never fetched. Can the BMC reach machines.url?${cause}`;
+/** What the step remembers of a boot that it gave up. */
+type Stalled = { poweredOnAt: number; reached: number; finding: string };
+
+/** A short timeout must not make a healthy boot count as stalled. */
+const shortestStallSeconds = 10;
+
+function stallMs(settings: Settings, timeoutSeconds: number): number {
+  const wanted = settings['agent.boot_stall_timeout'];
+  return wanted ? Math.min(wanted, Math.max(shortestStallSeconds, timeoutSeconds / 3)) * 1000 : Infinity;
 }
 
 async function awaitHeartbeat(context: StepContext, boot: AgentBoot, poweredOnAt: number): Promise<Outcome> {
-  const { settings, step } = context;
+  const { node, settings, step, operation } = context;
   const { seconds, setting } = callbackTimeout(settings, step.phase);
   const now = Date.now();
+  const stages = stagesOf(node, boot, settings);
+  const progressAt = Math.max(...stages.map(({ at }) => at ?? 0));
   if (boot.cut_off_at !== null) {
-    const grace =
-      Math.max(boot.cut_off_at, boot.medium_fetched_at ?? 0) + settings['agent.boot_restart_grace'] * 1000 - now;
+    const grace = Math.max(boot.cut_off_at, progressAt) + settings['agent.boot_restart_grace'] * 1000 - now;
     if (grace > 0) return waitFor('The service restarted during this boot; waiting to see if it goes on.', grace);
     context.record(
       warning('The service restarted while the machine was booting, and its agent never called. Booting it again.'),
     );
     return beginBoot(context);
   }
-  const left = poweredOnAt + seconds * 1000 - now;
-  if (left <= 0)
-    throw new Error(
-      `Timeout: the agent did not call back within ${seconds} s (${setting}). ${await lastSeen(context, boot)}`,
+  const reached = stages.findLastIndex(({ at }) => at);
+  const { name, stall, doing } = stages[reached] as Stage;
+  const hint = boot.lookup_at || (await context.ramdiskIsBuilt()) ? '' : ` ${standInNote}`;
+  const finding = `The last thing seen was ${name}; ${stall}${hint} ${describeTrail(stages)}`;
+  const stalled = operation.attempt.memo.stalled as Stalled | null | undefined;
+  const left = (stalled?.poweredOnAt ?? poweredOnAt) + seconds * 1000 - now;
+  if (left <= 0) {
+    const furthest = stalled && stalled.reached > reached ? stalled.finding : finding;
+    const boots = stalled ? ', in two boots' : '';
+    throw new Error(`Timeout: the agent did not call back within ${seconds} s (${setting})${boots}. ${furthest}`);
+  }
+  const allowed = stalled ? Infinity : stallMs(settings, seconds);
+  const patience = progressAt + allowed - now;
+  // A second boot is worth starting only while there is time for one.
+  if (patience <= 0 && left >= allowed) {
+    await context.save(
+      { kind: 'memo', memo: { stalled: { poweredOnAt, reached, finding } satisfies Stalled } },
+      warning(`The boot has made no progress for ${Math.round(allowed / 1000)} s, and is tried once more. ${finding}`),
     );
-  const stage = boot.lookup_at
-    ? 'The agent has started.'
-    : boot.medium_fetched_at
-      ? 'The machine is reading its boot medium.'
-      : 'The machine is on.';
-  const hint = (await context.ramdiskIsBuilt()) ? '' : ` ${standInNote}`;
-  return waitFor(`${stage} Waiting for the agent's first heartbeat.${hint}`, Math.min(left, 30_000));
+    return beginBoot(context);
+  }
+  const pause = Math.min(left, patience > 0 ? patience : Infinity, 30_000);
+  return waitFor(`${doing} Waiting for the agent's first heartbeat.${hint}`, pause);
 }
 
 const identifyAgent = async (context: StepContext, boot: AgentBoot, signal: AbortSignal): Promise<SystemIdentity> =>
@@ -113,6 +139,11 @@ async function acceptAgent(context: StepContext, agent: SystemIdentity): Promise
   return done;
 }
 
+function recordTrail({ node, settings, record }: StepContext, boot: AgentBoot): void {
+  const event = describeTrail([...stagesOf(node, boot, settings), { name: 'its heartbeat', at: boot.heartbeat_at }]);
+  if (bootsFromNetwork(node)) record({ kind: 'history', severity: 'INFO', event });
+}
+
 export const bootAgent: StepDefinition = {
   id: 'core.boot_agent',
   summary: 'Boots the agent, and checks that it runs on the right machine.',
@@ -124,7 +155,12 @@ export const bootAgent: StepDefinition = {
       const identity = await identifyLeftover(context, boot);
       return identity ? acceptAgent(context, identity) : beginBoot(context);
     }
-    if (boot.heartbeat_at !== null) return acceptAgent(context, await identifyAgent(context, boot, context.signal));
+    if (boot.heartbeat_at !== null) {
+      recordTrail(context, boot);
+      // A step that boots more than once gives each boot its own second try.
+      context.record({ kind: 'memo', memo: { stalled: null } });
+      return acceptAgent(context, await identifyAgent(context, boot, context.signal));
+    }
     return boot.powered_on_at === null ? beginBoot(context) : awaitHeartbeat(context, boot, boot.powered_on_at);
   },
 };

@@ -1,0 +1,43 @@
+// The network boot of a simulated machine: as much of iPXE as the service's scripts use. There is no DHCP, so the
+// machine is told where the first script is.
+import type { BootSettings } from '../wire/protocol.ts';
+
+async function get(url: string, signal: AbortSignal): Promise<Response> {
+  const answer = await fetch(url, { signal });
+  if (answer.ok) return answer;
+  await answer.body?.cancel();
+  throw new Error(`${url} answered ${answer.status}.`);
+}
+
+export interface NetworkStart {
+  script: string;
+  mac: string;
+  mode: 'uefi' | 'bios';
+  /** The command before which it gives up. */
+  failsAt?: 'kernel' | 'initrd';
+}
+
+/** What the kernel line tells the agent; undefined when the script leaves the machine to its disks. */
+export async function bootByIpxe(start: NetworkStart, signal: AbortSignal): Promise<BootSettings | undefined> {
+  const text = await (await get(start.script, signal)).text();
+  if (!text.startsWith('#!ipxe\n')) throw new Error(`${start.script} is not an iPXE script.`);
+  const lines = text
+    .replaceAll('${netX/mac:hexhyp}', start.mac.replaceAll(':', '-'))
+    .replaceAll('${buildarch}', start.mode === 'bios' ? 'i386' : 'x86_64')
+    .split('\n');
+  let kernelLine: string[] = [];
+  for (const line of lines) {
+    const [command, url = '', ...words] = line.replace(/ \|\|.*/, '').split(' ');
+    if (command === start.failsAt) throw new Error(`${url} cannot be reached.`);
+    if (command === 'chain') return bootByIpxe({ ...start, script: url }, signal);
+    if (command === 'kernel') kernelLine = words;
+    if (command === 'kernel' || command === 'initrd') await (await get(url, signal)).body?.pipeTo(new WritableStream());
+    if (command !== 'boot') continue;
+    const valueOf = (name: string): string | undefined =>
+      kernelLine.findLast((word) => word.startsWith(`${name}=`))?.slice(name.length + 1);
+    const api_url = valueOf('ipa-api-url');
+    if (!api_url || valueOf('wrought.ramdisk') !== '1') throw new Error('The kernel line does not start the agent.');
+    return { api_url, inspect: valueOf('ipa-inspection-callback-url') !== undefined };
+  }
+  return undefined;
+}

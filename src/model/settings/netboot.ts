@@ -1,0 +1,32 @@
+import { kernelWordsProblem } from '../network-boot.ts';
+import { choice, integer, list, type Setting, seconds, text } from './kinds.ts';
+
+function kernelWords(help: string): Setting<string> {
+  const parse = (value: unknown): string => {
+    const problem = kernelWordsProblem(value);
+    if (problem) throw new Error(`must be ${problem}`);
+    return String(value);
+  };
+  return { default: '', help, parse };
+}
+
+export const netbootSettings = {
+  'agent.boot_stall_timeout': seconds(
+    600,
+    "How long a boot may make no progress before it is tried once more; 0 is never. A third of the phase's timeout if that is less, down to 10.",
+  ),
+  'pxe.kernel_append_params': kernelWords("More words for the ramdisk's kernel when it boots from the network."),
+  'pxe.bios_loader': text('/usr/lib/ipxe/undionly.kpxe', 'The build of iPXE for x86 machines in BIOS mode.'),
+  'pxe.x86_64_loader': text('/usr/lib/ipxe/snponly.efi', 'The same for x86-64 in UEFI mode.'),
+  'pxe.aarch64_loader': text('/usr/lib/ipxe/ipxe-arm64.efi', 'The same for arm64.'),
+  'dhcp.interface': text(null, 'The network interface on which to run dnsmasq. Without it there is no DHCP or TFTP.'),
+  'dhcp.mode': choice(
+    ['server', 'proxy', 'tftp'],
+    'server',
+    "Give out addresses, add only boot options beside the site's DHCP server, or serve only TFTP.",
+  ),
+  'dhcp.range': list([], 'The first and the last address to give out, such as 192.0.2.100,192.0.2.200.'),
+  'dhcp.router': text(null, 'The default route that machines are given. By default none.'),
+  'dhcp.dns_servers': list([], 'The name servers that machines are given.'),
+  'dhcp.lease_time': integer(3600, 'Seconds for which an address is given.', 120),
+};

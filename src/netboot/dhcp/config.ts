@@ -1,0 +1,144 @@
+// What DHCP tells a machine, as text for dnsmasq or ISC's server. Only checked addresses and names get into it.
+import { BlockList, isIPv4 } from 'node:net';
+import type { Settings } from '../../model/settings/index.ts';
+import { type Loader, loaders, loadersPath } from '../loaders.ts';
+import { entryPath } from '../scripts.ts';
+
+/** The interface's own address. */
+export interface Network {
+  address: string;
+  netmask: string;
+  prefix: number;
+}
+
+/** DHCP has 127 bytes for the name of the boot file. */
+const longestUrl = 127 - Math.max(...loaders.map(({ file }) => `${loadersPath}/${file}`.length));
+
+export function checkBootUrl(url: string, what: string): void {
+  if (/^http:\/\/[\w.-]+(:\d+)?(\/[\w.~-]+)*$/.test(url) && url.length <= longestUrl) return;
+  throw new Error(
+    `For network boot, ${what} must be a plain http address of at most ${longestUrl} characters, such as http://192.0.2.10:7385.`,
+  );
+}
+
+export function checkAddress(address: string, what: string): string {
+  if (isIPv4(address)) return address;
+  throw new Error(`${what} must be an IPv4 address; ${JSON.stringify(address)} is not.`);
+}
+
+const tagOf = ({ file }: Loader): string => file.replace(/\..*/, '');
+
+/** Firmware gets iPXE, and iPXE gets the script. `tftp` is the TFTP server, where that is not dnsmasq itself. */
+export function dnsmasqBootLines(url: string, tftp?: string): string[] {
+  const forLoader = (loader: Loader): string[] => {
+    const tag = tagOf(loader);
+    const byTftp = [
+      ...loader.pxe.map((kind) => `dhcp-match=set:${tag},option:client-arch,${kind}`),
+      `dhcp-boot=tag:!ipxe,tag:${tag},${loader.file}${tftp ? `,,${tftp}` : ''}`,
+    ];
+    const byHttp = [
+      `dhcp-match=set:${tag}-http,option:client-arch,${loader.http}`,
+      `dhcp-option-force=tag:!ipxe,tag:${tag}-http,60,HTTPClient`,
+      `dhcp-boot=tag:!ipxe,tag:${tag}-http,${url}${loadersPath}/${loader.file}`,
+    ];
+    return loader.http === undefined ? byTftp : [...byTftp, ...byHttp];
+  };
+  return ['dhcp-userclass=set:ipxe,iPXE', `dhcp-boot=tag:ipxe,${url}${entryPath}`, ...loaders.flatMap(forLoader)];
+}
+
+export function iscBootLines(url: string, tftp: string): string[] {
+  const asksFor = (kinds: readonly number[]): string =>
+    `} elsif ${kinds.map((kind) => `option client-arch = 00:${kind.toString(16).padStart(2, '0')}`).join(' or ')} {`;
+  const forLoader = ({ file, pxe, http }: Loader): string[] => [
+    asksFor(pxe),
+    `  filename "${file}";`,
+    ...(http === undefined
+      ? []
+      : [
+          asksFor([http]),
+          '  option vendor-class-identifier "HTTPClient";',
+          `  filename "${url}${loadersPath}/${file}";`,
+        ]),
+  ];
+  return [
+    'option client-arch code 93 = unsigned integer 16;',
+    `next-server ${tftp};`,
+    'if exists user-class and option user-class = "iPXE" {',
+    `  filename "${url}${entryPath}";`,
+    ...loaders.flatMap(forLoader),
+    '}',
+  ];
+}
+
+function rangeOf(settings: Settings, { address, prefix }: Network): string {
+  const range = settings['dhcp.range'].map((each) => checkAddress(each, 'Each end of dhcp.range'));
+  const subnet = new BlockList();
+  subnet.addSubnet(address, prefix);
+  if (range.length === 2 && range.every((each) => subnet.check(each))) return range.join();
+  throw new Error(
+    `dhcp.range must be the first and the last address to give out, both in the network of ${settings['dhcp.interface']} ` +
+      `(${address}/${prefix}). Beside another DHCP server, set dhcp.mode to proxy.`,
+  );
+}
+
+function serverLines(settings: Settings, network: Network, url: string): string[] {
+  const router = settings['dhcp.router'];
+  const servers = settings['dhcp.dns_servers'].map((each) => checkAddress(each, 'Each of dhcp.dns_servers'));
+  return [
+    `dhcp-range=${rangeOf(settings, network)},${network.netmask},${settings['dhcp.lease_time']}`,
+    // Without a value, dnsmasq names no router. Left out, it would name this host.
+    `dhcp-option=option:router${router === null ? '' : `,${checkAddress(router, 'dhcp.router')}`}`,
+    ...(servers.length > 0 ? [`dhcp-option=option:dns-server,${servers.join()}`] : []),
+    // Firmware, iPXE and the ramdisk each name themselves differently, and should share one address.
+    'dhcp-ignore-clid',
+    // The check for a taken address holds up every other machine for seconds.
+    'no-ping',
+    'dhcp-no-override',
+    'dhcp-lease-max=65536',
+    ...dnsmasqBootLines(url),
+  ];
+}
+
+/** A menu of one entry, which firmware takes without asking. */
+function proxyLines({ address, netmask }: Network, url: string): string[] {
+  const entries = loaders.flatMap(({ file, pxe }) =>
+    pxe.flatMap((kind) => [
+      `pxe-service=tag:!ipxe,${kind},Wrought,${file}`,
+      `pxe-service=tag:ipxe,${kind},Wrought,${url}${entryPath}`,
+    ]),
+  );
+  return [`dhcp-range=${address},proxy,${netmask}`, 'dhcp-no-override', 'dhcp-userclass=set:ipxe,iPXE', ...entries];
+}
+
+export interface DnsmasqPlan {
+  settings: Settings;
+  network: Network;
+  url: string;
+  answersStrangers: boolean;
+}
+
+/** All but the paths, which go on the command line. */
+export function dnsmasqConfig({ settings, network, url, answersStrangers }: DnsmasqPlan): string {
+  const name = settings['dhcp.interface'] ?? '';
+  if (!/^\w[\w.-]{0,14}$/.test(name))
+    throw new Error('dhcp.interface must be the name of one interface, such as eth1.');
+  checkBootUrl(url, 'machines.url');
+  const mode = settings['dhcp.mode'];
+  const dhcp = {
+    server: () => serverLines(settings, network, url),
+    proxy: () => proxyLines(network, url),
+    tftp: () => [],
+  };
+  return [
+    'port=0',
+    `interface=${name}`,
+    'except-interface=lo',
+    'bind-interfaces',
+    'no-hosts',
+    'enable-tftp',
+    'tftp-max=1000',
+    ...(answersStrangers ? [] : ['dhcp-ignore=tag:!known']),
+    ...dhcp[mode](),
+    '',
+  ].join('\n');
+}

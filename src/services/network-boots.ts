@@ -1,0 +1,50 @@
+// What a machine that boots from the network is to do, known only by its MAC address.
+import { bootsFromNetwork } from '../model/network-boot.ts';
+import type { Node } from '../model/node.ts';
+import type { AgentBoot, NetworkStage } from '../model/operation.ts';
+import { busyStates } from './agent-callbacks.ts';
+import type { App } from './app.ts';
+
+export type Errand = { kind: 'agent'; node: Node; boot: AgentBoot } | { kind: 'discovery' } | { kind: 'disk' };
+
+export const discovers = ({ settings }: Pick<App, 'settings'>): boolean =>
+  settings['auto_discovery.enabled'] && settings['auto_discovery.driver'] !== null;
+
+export async function errandOf(app: App, mac: string): Promise<Errand> {
+  const { store } = app;
+  const port = await store.ports.find({ address: mac });
+  if (!port) return { kind: discovers(app) ? 'discovery' : 'disk' };
+  const boot = port.pxe_enabled ? await store.agentBoots.find({ node_uuid: port.node_uuid }) : undefined;
+  const node = boot && (await store.nodes.get(port.node_uuid));
+  if (!boot || !node || !bootsFromNetwork(node) || !busyStates.includes(node.provision_state)) return { kind: 'disk' };
+  return { kind: 'agent', node, boot };
+}
+
+/** Only the first time counts, so a machine that asks over and over causes no writes and still counts as stalled. */
+export async function noteStage({ store }: App, errand: Errand, stage: NetworkStage): Promise<void> {
+  if (errand.kind !== 'agent' || errand.boot.trail[stage]) return;
+  const { uuid, node_uuid } = errand.boot;
+  const at = Date.now();
+  await store.transaction(async (tx) => {
+    await tx.nodes.lock(node_uuid);
+    const boot = await tx.agentBoots.get(uuid);
+    if (!boot) return;
+    await tx.agentBoots.update(uuid, { trail: { [stage]: at, ...boot.trail } });
+    await tx.leases.wake(node_uuid);
+  });
+}
+
+/** The MAC addresses that need an IP address: of nodes at work, with a tenant, or with an agent left running. */
+export async function macsInUse({ store }: App): Promise<Set<string>> {
+  const inUse = [...busyStates, 'active', 'rescue', 'service failed'] as const;
+  const ports = await store.ports.list({ where: { node: { provision_state: { in: inUse } } }, columns: ['address'] });
+  const idle = await store.agentBoots.list({
+    where: { node: { all: inUse.map((state) => ({ provision_state: { not: state } })) } },
+    columns: ['node_uuid'],
+  });
+  for (let from = 0; from < idle.length; from += 1000) {
+    const node_uuid = { in: idle.slice(from, from + 1000).map((boot) => boot.node_uuid) };
+    ports.push(...(await store.ports.list({ where: { node_uuid }, columns: ['address'] })));
+  }
+  return new Set(ports.map((port) => port.address));
+}
