@@ -1,5 +1,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
 import { expect, onTestFinished, test } from 'vitest';
@@ -80,6 +82,55 @@ test('while PostgreSQL is down the answer is 503; afterwards work goes on by its
   await postgres.stop();
   expect(await service.stop()).toBe(0);
   await expect(service.start()).rejects.toThrow(/PostgreSQL can't be reached/);
+});
+
+/** A way to the database that can go silent, as a frozen server or a cut cable does. */
+async function silenceable(database: string) {
+  const url = new URL(database);
+  const port = Number(url.port);
+  const sockets = new Set<Socket>();
+  const line = { url: '', silent: false };
+  const server = createServer((near) => {
+    const far = connect(port, '127.0.0.1');
+    for (const [from, to] of [
+      [near, far],
+      [far, near],
+    ] as const) {
+      sockets.add(from);
+      from.on('data', (chunk) => line.silent || to.write(chunk));
+      from.on('error', () => {}).on('close', () => to.destroy());
+    }
+  }).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  onTestFinished(() => {
+    for (const socket of sockets) socket.destroy();
+    server.close();
+  });
+  url.port = String((server.address() as AddressInfo).port);
+  return Object.assign(line, { url: url.href });
+}
+
+test('a PostgreSQL that falls silent gives 503 too, and holds up neither the work nor a stop', async () => {
+  const postgres = await openPostgres();
+  onTestFinished(() => postgres.close());
+  const line = await silenceable(await postgres.createDatabase());
+  const set = { 'fake.deploy_delay': 1, 'database.query_timeout': 5 };
+  const service = await serviceForTest({ database: line.url, set });
+  const api = operate(service.url);
+  const uuid = await deploying(api);
+  line.silent = true;
+  await expectTryLater(await enroll(service.url, 'refused'), /PostgreSQL can't be reached/);
+  line.silent = false;
+  await expect.poll(() => stateOf(api, uuid).catch(() => null)).toBe('active');
+  await service.kill();
+
+  await service.start({
+    'database.query_timeout': 0,
+    'conductor.heartbeat_interval': 1,
+    'conductor.heartbeat_timeout': 3,
+  });
+  line.silent = true;
+  expect(await service.stop()).toBe(0);
 });
 
 test('a second process on one SQLite file is refused, and the first goes on', async () => {

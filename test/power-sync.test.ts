@@ -37,9 +37,20 @@ test('forcing is opt-in, and never acts on a state that we have not read ourselv
   expect(machine.machine.isOn()).toBe(true);
 });
 
+test('forcing never switches off what another node of the same machine has started', async () => {
+  const service = await serviceForTest({ set: { ...often, 'conductor.force_power_state_during_sync': true } });
+  const [api, machine] = [operate(service.url), await machineForTest()];
+  const uuid = await makeManageable(api, machine);
+  await api.call('POST', '/v1/nodes', { ...machine.node, name: 'twin' });
+  await api.call('PUT', '/v1/nodes/twin/states/power', { target: 'power on' });
+  await expect.poll(async () => (await api.node(uuid)).power_state).toBe('power on');
+  expect(story(machine)).not.toContain('power-off');
+});
+
 test("a dead BMC gives a power failure that ends when it returns; an operator's maintenance stays", async () => {
   const api = operate((await serviceForTest({ set: { ...often, 'conductor.power_state_sync_max_retries': 1 } })).url);
-  const { machines } = await labForTest({ machines: 2 });
+  const { machines } = await labForTest({ machines: 3 });
+  const claimed = await makeManageable(api, machines[2]!);
   const [failing, parked] = [await makeManageable(api, machines[0]!), await makeManageable(api, machines[1]!)];
   await api.call('PUT', `/v1/nodes/${parked}/maintenance`, { reason: 'new fans' });
   for (const { bmc } of machines) bmc.faults.condition = 'dead';
@@ -51,11 +62,14 @@ test("a dead BMC gives a power failure that ends when it returns; an operator's 
       power_state: null,
       last_error: expect.stringContaining('2 times'),
     });
+  await expect.poll(() => api.node(claimed)).toMatchObject({ fault: 'power failure' });
+  await api.call('PUT', `/v1/nodes/${claimed}/maintenance`, { reason: 'new board' });
   for (const { bmc } of machines) bmc.faults.condition = undefined;
   await expect
     .poll(() => api.node(failing))
     .toMatchObject({ maintenance: false, fault: null, power_state: 'power off', last_error: null });
   expect(await api.node(parked)).toMatchObject({ maintenance: true, fault: null, maintenance_reason: 'new fans' });
+  expect(await api.node(claimed)).toMatchObject({ maintenance: true, fault: null, maintenance_reason: 'new board' });
 });
 
 test('the fleet is shared evenly, and a conductor that leaves moves only its own nodes', () => {

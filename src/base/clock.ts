@@ -18,6 +18,14 @@ export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   }
 }
 
+/** Waits for `work`, but no longer than `ms`. For a clean-up that can't be interrupted, and must not hold up an exit. */
+export function waitAtMost(ms: number, work: Promise<unknown>): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(resolve, ms);
+    work.then(() => resolve(), reject).finally(() => clearTimeout(timer));
+  });
+}
+
 /**
  * Runs `work` with a signal that fires when `signal` does, or with `late()` after `ms`.
  * AbortSignal.any() with AbortSignal.timeout() would be shorter, but Node 20 can collect the timer before it fires.

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { sleep } from '../base/clock.ts';
 import { type ServiceFlags, withServiceFlags } from './service-flags.ts';
 
 /** Resolves at the first SIGINT or SIGTERM. A second one ends the process at once. */
@@ -18,7 +19,9 @@ export function register(program: Command): void {
     .action(async (flags: ServiceFlags & { listen: string }) => {
       const stopped = stopSignal();
       const { startService } = await import('../server/index.ts');
-      const service = await startService(flags);
+      // A start can hang on its database, and is safe to cut short.
+      const service = await Promise.race([startService(flags), stopped.then(() => sleep(3000))]);
+      if (!service) process.exit(0);
       console.log(`Wrought is listening on ${service.url}, and for machines on ${service.machinesUrl}`);
       const failure = await Promise.race([stopped, service.failed]);
       await service.close();

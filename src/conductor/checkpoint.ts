@@ -36,6 +36,8 @@ async function succeed(work: Work): Promise<void> {
   const { goal, verb, created_at } = operation.value;
   if (!goal) return;
   node.set(atRest(node.value, goal === 'available' && node.value.retired ? 'manageable' : goal, null));
+  // An adoption that was given up leaves its mark.
+  if (goal === 'available') node.set({ driver_internal_info: omit(node.value.driver_internal_info, ['holds_tenant']) });
   if (verb === 'inspect') node.set({ inspection_started_at: null, inspection_finished_at: timestamp() });
   const duration_seconds = Math.round((Date.now() - Date.parse(created_at)) / 1000);
   await note(work, {
@@ -84,7 +86,8 @@ async function moveOn(work: Work, outcome: 'done' | 'failed', following: Planned
   else show(work, 'running');
 }
 
-export async function fail(work: Work, message: string): Promise<void> {
+/** `midway` is false when the step under the cursor has run to its end, or has not begun. */
+export async function fail(work: Work, message: string, midway = true): Promise<void> {
   const { node, operation } = work;
   const { steps, cursor, failure, abort_requested, goal } = operation.value;
   if (failure) {
@@ -94,7 +97,7 @@ export async function fail(work: Work, message: string): Promise<void> {
   const step = steps[cursor];
   // After a failed step the machine may be in any condition, so it waits for a person.
   const fault = goal !== null && step !== undefined && isVisible(step) && !abort_requested;
-  const cleanUp = planCleanUp(node.value, operation.value);
+  const cleanUp = planCleanUp(node.value, operation.value, midway);
   operation.set({
     failure: { message: publicText(node.value, message), phase: step?.phase ?? null, fault, announced: false },
   });
@@ -102,11 +105,12 @@ export async function fail(work: Work, message: string): Promise<void> {
 }
 
 export function abort(work: Work, when: 'during' | 'after'): Promise<void> {
-  const { verb, steps, cursor } = work.operation.value;
+  const { verb, steps, cursor, attempt } = work.operation.value;
   const step = steps[cursor];
   return fail(
     work,
     `By request, ${verb} was aborted${step && isVisible(step) ? ` ${when} step ${stepId(step)}` : ''}.`,
+    when === 'during' && attempt.startedAt !== null,
   );
 }
 

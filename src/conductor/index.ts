@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { sleep } from '../base/clock.ts';
 import { repeat } from '../base/repeat.ts';
 import { messageOf } from '../base/text.ts';
 import type { Environment } from './environment.ts';
@@ -71,7 +72,8 @@ export async function startConductor(env: Environment, options: ConductorOptions
       await workers.recoverOrphans();
       await callNextInLine(store, settings);
     }),
-    every(options.alone ? 0 : interval / 2, 'watchdog', async () => peers.dropWorkIfCutOff()),
+    every(1, 'waiting nodes', () => workers.attendLine()),
+    every(options.alone ? 0 : interval / 2, 'watchdog', async () => void peers.dropWorkIfCutOff()),
     every(
       settings['conductor.sync_power_state_interval'],
       'power sync',
@@ -80,16 +82,26 @@ export async function startConductor(env: Environment, options: ConductorOptions
     every(settings['conductor.node_history_cleanup_interval'], 'retention', () => prune(store, settings)),
   ];
 
+  async function signOff(): Promise<void> {
+    chores.abort();
+    // Delivery stops first, so that the wake-ups of the released nodes go to a peer.
+    await stopDelivery();
+    await workers.handOver();
+    beating.abort();
+    await Promise.all([beats, ...loops].flatMap((loop) => loop ?? []));
+    await leave(env).catch((error: unknown) => log.warn({}, `Could not sign off: ${messageOf(error)}`));
+  }
+
   return {
     counts: () => workers.counts(),
     async stop() {
-      chores.abort();
-      // Delivery stops first, so that the wake-ups of the released nodes go to a peer.
-      await stopDelivery();
-      await workers.handOver();
-      beating.abort();
-      await Promise.all([beats, ...loops].flatMap((loop) => loop ?? []));
-      await leave(env).catch((error: unknown) => log.warn({}, `Could not sign off: ${messageOf(error)}`));
+      const signedOff = signOff().then(() => true);
+      while (!(await Promise.race([signedOff, sleep(100)]))) {
+        // Without the database nothing can be handed over, and peers take the nodes as after a crash.
+        if (options.alone || !peers.dropWorkIfCutOff()) continue;
+        beating.abort();
+        return log.warn({}, 'Could not sign off: the database does not answer');
+      }
     },
   };
 }

@@ -23,8 +23,8 @@ export async function leave({ store, self }: Environment): Promise<void> {
 
 export interface Membership {
   beat(): Promise<void>;
-  /** Runs apart from beat(), which can hang for as long as the database does. */
-  dropWorkIfCutOff(): void;
+  /** Runs apart from beat(), which can hang for as long as the database does. True if it is cut off. */
+  dropWorkIfCutOff(): boolean;
   reap(): Promise<void>;
 }
 
@@ -58,7 +58,9 @@ export function membership(env: Environment, workers: Workers, onReplaced: () =>
       lastBeat = began;
     },
     dropWorkIfCutOff() {
-      if (performance.now() - lastBeat > timeoutMs) workers.dropAll();
+      const cutOff = performance.now() - lastBeat > timeoutMs;
+      if (cutOff) workers.dropAll();
+      return cutOff;
     },
     async reap() {
       const now = performance.now();

@@ -7,6 +7,7 @@ import type { Node, PowerState } from '../model/node.ts';
 import { drives, type Placement } from '../model/placement.ts';
 import type { Conductor } from '../model/resources.ts';
 import { heldStates, runningStates, waitingStates } from '../model/states.ts';
+import { maybeSameSystem } from '../model/tenancy.ts';
 import { addHistory, type HistoryEntry, publicText } from '../store/history.ts';
 import { withinReach } from '../store/leases.ts';
 import type { Environment } from './environment.ts';
@@ -69,6 +70,13 @@ export function powerSync(env: Environment, forcePower: ForcePower, signal: Abor
     await write(node, change, { severity: 'ERROR', event });
   }
 
+  /** What another node of the same machine did is not undone: it may have started a tenant. */
+  async function hasTwin(node: Node): Promise<boolean> {
+    if (node.bmc_address === null) return false;
+    const where = { bmc_address: node.bmc_address, uuid: { not: node.uuid } };
+    return (await store.nodes.list({ where, columns: ['driver_info'] })).some((other) => maybeSameSystem(node, other));
+  }
+
   async function found(node: Node, state: PowerState, health: string | null): Promise<void> {
     const seen = { power_state: state, power_observed: true, health };
     const forcing = settings['conductor.force_power_state_during_sync'];
@@ -87,8 +95,8 @@ export function powerSync(env: Environment, forcePower: ForcePower, signal: Abor
         : undefined;
     }
     const event = `The machine's state is "${state}", though "${node.power_state}" was recorded.`;
-    if (!forcing || !node.power_observed || (node.disable_power_off && node.power_state === 'power off'))
-      return write(node, seen, { severity: 'WARNING', event });
+    const forcible = node.power_observed && !(node.disable_power_off && node.power_state === 'power off');
+    if (!forcing || !forcible || (await hasTwin(node))) return write(node, seen, { severity: 'WARNING', event });
     if ((await store.nodes.get(node.uuid))?.updated_at !== node.updated_at) return;
     await write(node, {}, { severity: 'WARNING', event: `${event} Switching it back.` });
     await forcePower(node.uuid, node.power_state);

@@ -1,17 +1,14 @@
 // After a conductor is gone: its nodes are freed and woken, and boots that it may have been feeding are watched.
 import type { Lease } from '../store/leases.ts';
 import type { Store } from '../store/store.ts';
-import { currentOperation } from './turn.ts';
 
 export async function freeLeases(store: Store, leases: readonly Lease[]): Promise<void> {
   const free = (lease: Lease): Promise<void> =>
     store.transaction(async (tx) => {
       if (!(await tx.leases.release(lease, 0))) return;
-      const operation = await currentOperation(tx, lease.node);
-      if (operation)
-        await tx.operations.update(operation.uuid, {
-          attempt: { ...operation.attempt, crashes: operation.attempt.crashes + 1 },
-        });
+      // A power change may have queued since, so there is no telling which of them was cut short.
+      for (const { uuid, attempt } of await tx.operations.list({ where: { node_uuid: lease.node, status: 'running' } }))
+        await tx.operations.update(uuid, { attempt: { ...attempt, crashes: attempt.crashes + 1 } });
     });
   await Promise.all(leases.map(free));
 }

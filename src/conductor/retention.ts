@@ -1,5 +1,6 @@
 import { timestamp } from '../base/clock.ts';
 import type { Settings } from '../model/settings/index.ts';
+import { provisionStates, tenantStates } from '../model/states.ts';
 import type { Store } from '../store/store.ts';
 
 const dayMs = 86_400_000;
@@ -23,10 +24,12 @@ export async function prune(store: Store, settings: Settings): Promise<void> {
   const days = settings['conductor.operation_retention_days'];
   if (days === 0) return;
   const old = { below: timestamp(Math.max(0, Date.now() - days * dayMs)) };
+  // A tenant that runs from its CD reads it under its deploy's address, for as long as it stays.
+  const vacant = provisionStates.filter((state) => !tenantStates.includes(state));
+  const unused = { any: [{ deploy_interface: { not: 'ramdisk' } }, { provision_state: { in: vacant } }] };
+  const expired = { finished_at: old, any: [{ goal: null }, { node: unused }] };
   for (let deleted = batch; deleted === batch; ) {
-    const ids = (await store.operations.list({ where: { finished_at: old }, limit: batch, columns: ['id'] })).map(
-      ({ id }) => id,
-    );
+    const ids = (await store.operations.list({ where: expired, limit: batch, columns: ['id'] })).map(({ id }) => id);
     deleted = await store.transaction((tx) => tx.operations.deleteWhere({ id: { in: ids } }));
   }
   await store.transaction((tx) => tx.conductors.deleteWhere({ alive: false, updated_at: old }));

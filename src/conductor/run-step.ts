@@ -98,6 +98,13 @@ function refusalAfterCrash({ operation: { attempt } }: Turn, definition: StepDef
   return 'A conductor died during this step, and it is not safe to repeat. Check the machine before you try again.';
 }
 
+function refusalInMaintenance({ settings }: Environment, { node, operation, step }: Turn): string | null {
+  if (!node.maintenance || settings['conductor.allow_provisioning_in_maintenance'] || operation.failure) return null;
+  if (step.phase !== 'clean' && step.phase !== 'deploy') return null;
+  if (operation.attempt.startedAt !== null && !isAbortable(node, step)) return null;
+  return 'The node is in maintenance, and conductor.allow_provisioning_in_maintenance is false. Take it out of maintenance, and try again.';
+}
+
 function patienceOf({ settings }: Environment, { step }: Turn, { patience, needsAgent }: StepDefinition): number {
   const forAgent = Math.min(settings['api.ramdisk_heartbeat_timeout'], callbackTimeout(settings, step.phase).seconds);
   return patience ?? (needsAgent ? forAgent : 120);
@@ -117,7 +124,7 @@ export async function runStep(
       kind: 'failed',
       message: `The node's ${step.interface} interface no longer has the step ${stepId(step)}.`,
     };
-  const refusal = refusalAfterCrash(turn, definition);
+  const refusal = refusalAfterCrash(turn, definition) ?? refusalInMaintenance(env, turn);
   if (refusal) return { kind: 'failed', message: refusal };
   const effects: Effect[] = [];
   const context = contextOf(env, turn, startedAt, signal, effects);

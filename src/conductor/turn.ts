@@ -15,6 +15,7 @@ import { type Draft, draftOf, type Work } from './draft.ts';
 import { applyEffects } from './effects.ts';
 import type { Environment } from './environment.ts';
 import { admit } from './fleet-limits.ts';
+import { leaveLine } from './worker-queue.ts';
 
 /** A step that is due. */
 export interface Turn {
@@ -39,7 +40,7 @@ async function leasedNode(tx: Transaction, lease: Lease): Promise<Draft<Node>> {
 }
 
 /** Changes such as power come before the provisioning operation; each kind runs in order of arrival. */
-export async function currentOperation(tx: Transaction, node: string): Promise<Operation | undefined> {
+async function currentOperation(tx: Transaction, node: string): Promise<Operation | undefined> {
   const running = await tx.operations.list({ where: { node_uuid: node, status: 'running' } });
   return running.find((operation) => operation.goal === null) ?? running[0];
 }
@@ -77,7 +78,10 @@ async function nextTurn(env: Environment, tx: Transaction, lease: Lease, node: D
 export function claimTurn(env: Environment, nodeUuid: string): Promise<Turn | null> {
   return env.store.transaction(async (tx) => {
     const lease = await tx.leases.claim(nodeUuid, env.self);
-    return lease ? nextTurn(env, tx, lease, await leasedNode(tx, lease)) : null;
+    if (!lease) return null;
+    const node = await leasedNode(tx, lease);
+    leaveLine(node);
+    return nextTurn(env, tx, lease, node);
   });
 }
 

@@ -9,11 +9,14 @@ import { callNextInLine } from './fleet-limits.ts';
 import { freeLeases } from './recovery.ts';
 import { Interrupted } from './run-step.ts';
 import { mustStop } from './turn.ts';
+import { showInLine } from './worker-queue.ts';
 
 export interface Workers {
   deliver: (node: string) => void;
   /** Interrupts the steps whose operation was aborted or replaced, wherever that request arrived. */
   noticeAborts(): Promise<void>;
+  /** Has the nodes that wait long for a worker say so, and lets those that were aborted go without one. */
+  attendLine(): Promise<void>;
   /** Frees the leases that stand in this conductor's name with nothing running, as after a failed write. */
   recoverOrphans(): Promise<void>;
   /** For a conductor whose nodes may belong to others by now. */
@@ -26,8 +29,13 @@ export interface Workers {
 interface Entry extends Run {
   /** A wake-up came while it ran. */
   again: boolean;
+  /** Until it has a worker. `skip` lets it run without one. */
+  inLine: { since: number; shown: boolean; skip: AbortController } | null;
   ended?: Promise<void>;
 }
+
+// A burst of quick steps passes sooner, and is not slowed by a write for each node.
+const noticeableWaitMs = 3000;
 
 export function createWorkers(env: Environment): Workers {
   const { store, settings, log } = env;
@@ -59,10 +67,14 @@ export function createWorkers(env: Environment): Workers {
 
   async function work(node: string, entry: Entry): Promise<void> {
     try {
-      const hadSlot = await pool.run(async () => {
+      const begin = async (): Promise<boolean> => {
         entry.again = false;
+        entry.inLine = null;
         return !stopping && advance(env, node, entry);
-      });
+      };
+      const hadSlot = await pool
+        .run(begin, entry.inLine?.skip.signal)
+        .catch((error: unknown) => (entry.inLine ? begin() : Promise.reject(error)));
       if (hadSlot && !calling && !stopping) {
         calling = true;
         await callNextInLine(store, settings).finally(() => (calling = false));
@@ -80,7 +92,8 @@ export function createWorkers(env: Environment): Workers {
       known.again = true;
       noticeAbortsOf([known]).catch((error: unknown) => complain(node, error));
     } else if (!stopping) {
-      const entry: Entry = { current: null, handOver: false, again: false };
+      const inLine = { since: performance.now(), shown: false, skip: new AbortController() };
+      const entry: Entry = { current: null, handOver: false, again: false, inLine };
       entries.set(node, entry);
       entry.ended = work(node, entry);
     }
@@ -89,6 +102,20 @@ export function createWorkers(env: Environment): Workers {
   return {
     deliver,
     noticeAborts: () => noticeAbortsOf(entries.values()),
+    async attendLine() {
+      if (pool.waiting === 0) return;
+      const aborted = await store.operations.list({
+        where: { finished_at: null, abort_requested: true },
+        columns: ['node_uuid'],
+      });
+      for (const { node_uuid } of aborted) entries.get(node_uuid)?.inLine?.skip.abort();
+      const shown = [...entries].flatMap(([node, entry]) => {
+        if (!entry.inLine || entry.inLine.shown || performance.now() - entry.inLine.since < noticeableWaitMs) return [];
+        entry.inLine.shown = true;
+        return showInLine(store, node, () => entry.inLine !== null);
+      });
+      await Promise.all(shown);
+    },
     async recoverOrphans() {
       // A lease that has ended properly since this was read is not released twice, so no crash is counted for it.
       const held = await store.leases.heldBy(env.self.uuid);

@@ -6,6 +6,7 @@ import type { FastifyInstance } from 'fastify';
 import { checkListenAddress, listenerOptions } from '../api/guards/index.ts';
 import { createApi } from '../api/index.ts';
 import { createAuthenticator } from '../auth/index.ts';
+import { waitAtMost } from '../base/clock.ts';
 import { isLoopback } from '../base/loopback.ts';
 import { codeOf, messageOf } from '../base/text.ts';
 import { agentClient } from '../conductor/agent-client.ts';
@@ -90,7 +91,8 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   const drivers = createDrivers({ settings, log, observe: metrics.observeBmc });
   closers.push(() => drivers.close());
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
-  const store = await openStore({ ...storeOptions, alone: true, log, conductorName: name });
+  const queryTimeoutMs = settings['database.query_timeout'] * 1000;
+  const store = await openStore({ ...storeOptions, alone: true, queryTimeoutMs, log, conductorName: name });
   closers.push(() => store.close());
   const images = createImages({ settings, dataDir, log });
   closers.push(async () => images.close());
@@ -151,7 +153,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   const refreshing = startInventoryRefresh(app, chores.signal);
   closers.push(() => {
     chores.abort();
-    return refreshing;
+    return waitAtMost(1000, refreshing);
   });
   conductor = running;
   open();

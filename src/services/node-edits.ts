@@ -4,8 +4,8 @@ import type { JsonObject } from '../base/json.ts';
 import { isSecretKey } from '../base/redact.ts';
 import { conflict, invalid } from '../model/errors.ts';
 import { interfaceKinds, type Node, nodeLabel } from '../model/node.ts';
-import { type ProvisionState, runningStates, tenantStates, waitingStates } from '../model/states.ts';
 import { checkHints, checkSkipList } from '../wire/hints.ts';
+import { heldStates, type ProvisionState, runningStates, tenantStates, waitingStates } from '../model/states.ts';
 
 export const interfaceFields = interfaceKinds.map((kind) => `${kind}_interface` as const);
 
@@ -17,8 +17,10 @@ export function isWorking({ provision_state }: Node): boolean {
   return runningStates.includes(provision_state) || waitingStates.includes(provision_state);
 }
 
+const isHeld = ({ provision_state }: Node): boolean => heldStates.includes(provision_state);
+
 export function refuseAsLocked(node: Node, what: string): never {
-  const work = isWorking(node) ? `it is in state "${node.provision_state}"` : 'its power is changing';
+  const work = isWorking(node) || isHeld(node) ? `it is in state "${node.provision_state}"` : 'its power is changing';
   throw conflict(`Node ${nodeLabel(node)} is locked: ${what} while ${work}. Try again when that has finished.`);
 }
 
@@ -54,6 +56,8 @@ function inUse(node: Node, change: Partial<Node>): string | undefined {
 function withReasons(node: Node, change: Partial<Node>): Partial<Node> {
   const result = { ...change };
   if (change.maintenance === false) Object.assign(result, { maintenance_reason: null, fault: null });
+  // From here on the maintenance is the operator's, and a BMC that answers again must not end it.
+  if (change.maintenance_reason && node.fault === 'power failure') result.fault = null;
   for (const name of ['protected', 'retired'] as const) {
     const reason = `${name}_reason` as const;
     if (change[name] === false) result[reason] = null;
@@ -67,7 +71,7 @@ function withReasons(node: Node, change: Partial<Node>): Partial<Node> {
 /** Refuses what the node's state forbids, and adds what follows from the change. */
 export function checkEdit(node: Node, change: Partial<Node>): Partial<Node> {
   const [label, state] = [nodeLabel(node), node.provision_state];
-  const used = (isWorking(node) || node.target_power_state !== null) && inUse(node, change);
+  const used = (isWorking(node) || isHeld(node) || node.target_power_state !== null) && inUse(node, change);
   if (used) refuseAsLocked(node, `${used} can't be changed`);
   if (change.driver && node.console_enabled) throw conflict(`Stop the console of node ${label} to change its driver.`);
   if (change.protected && state !== 'active' && state !== 'rescue') {

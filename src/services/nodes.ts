@@ -8,6 +8,7 @@ import { addHistory } from '../store/history.ts';
 import { chassis } from './chassis.ts';
 import { checkServed } from './conductors.ts';
 import { checkEdit, checkNewHints, interfaceFields, refuseAsLocked, requireState } from './node-edits.ts';
+import { forgetMachine } from './operations.ts';
 import { defineRecords, type Records, referenced, type Work } from './records.ts';
 
 export const ofProject = (project: string): Where<Node> => ({ any: [{ owner: project }, { lessee: project }] });
@@ -128,6 +129,7 @@ const records: Records<Node> = defineRecords({
       before.driver_info.redfish_system_id !== after.driver_info.redfish_system_id
     ) {
       await warnOfTwins(work, after);
+      await forgetMachine(work.tx, after);
     }
     if (before.maintenance === after.maintenance) return;
     const reason = after.maintenance_reason ? `: ${after.maintenance_reason}` : '.';

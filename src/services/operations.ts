@@ -1,10 +1,12 @@
 import { timestamp } from '../base/clock.ts';
 import { randomSecret } from '../base/secret.ts';
 import type { Caller } from '../model/caller.ts';
-import { invalid, notFound } from '../model/errors.ts';
+import { conflict, invalid, notFound } from '../model/errors.ts';
 import { type InterfaceKind, type Node, nodeLabel } from '../model/node.ts';
-import type { Operation } from '../model/operation.ts';
+import { type Operation, stepId } from '../model/operation.ts';
 import { drives } from '../model/placement.ts';
+import { isAbortable } from '../steps/catalogue.ts';
+import { addHistory } from '../store/history.ts';
 import type { Transaction } from '../store/store.ts';
 import type { App } from './app.ts';
 
@@ -38,6 +40,37 @@ export function provisioningOperation(tx: Transaction, node: Node): Promise<Oper
 export async function supersede(tx: Transaction, operation: Operation): Promise<void> {
   const status = operation.failure && !operation.abort_requested ? 'failed' : 'aborted';
   await tx.operations.update(operation.uuid, { status, slot: null, finished_at: timestamp() });
+}
+
+/** Ends changes of power and the like that would keep a more urgent request waiting, such as a shutdown that is ignored. */
+export async function dropChanges(
+  tx: Transaction,
+  node: Node,
+  because: string,
+  chosen: (change: Operation) => boolean = () => true,
+): Promise<void> {
+  const where = { node_uuid: node.uuid, status: 'running', goal: null, verb: { not: 'parent_step' } } as const;
+  for (const change of (await tx.operations.list({ where })).filter(chosen)) {
+    await supersede(tx, change);
+    const event = `An unfinished request (${change.verb}) was dropped, because ${because} came after it.`;
+    await addHistory(tx, node, { severity: 'WARNING', event_type: 'power', event });
+  }
+}
+
+/** For a node that means another machine now. What was left of the work on the old one must not reach the new. */
+export async function forgetMachine(tx: Transaction, node: Node): Promise<void> {
+  await dropChanges(tx, node, 'a change of its BMC');
+  const cleanUp = await provisioningOperation(tx, node);
+  if (cleanUp?.failure) await supersede(tx, cleanUp);
+  await tx.agentBoots.deleteWhere({ node_uuid: node.uuid });
+}
+
+export function refuseToInterrupt(node: Node, running: Operation | undefined): void {
+  const step = running?.steps[running.cursor];
+  if (!step || isAbortable(node, step)) return;
+  throw conflict(
+    `Node ${nodeLabel(node)} is running ${stepId(step)}, which must not be interrupted. Try again after it, or send abort, which waits for it.`,
+  );
 }
 
 /** Locks a node for a request that a conductor will have to carry out. */

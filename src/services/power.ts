@@ -7,9 +7,18 @@ import { runningStates } from '../model/states.ts';
 import { plannedStep } from '../steps/planner.ts';
 import { addHistory } from '../store/history.ts';
 import type { App } from './app.ts';
-import { lockDrivenNode, requireValid, startOperation } from './operations.ts';
+import {
+  dropChanges,
+  lockDrivenNode,
+  provisioningOperation,
+  refuseToInterrupt,
+  requireValid,
+  startOperation,
+} from './operations.ts';
 
 const longestQueue = 10;
+
+const isSoft = ({ steps }: Pick<Operation, 'steps'>): boolean => steps.some(({ args }) => args.how === 'soft');
 
 interface Change {
   verb: Operation['verb'];
@@ -38,6 +47,8 @@ async function enqueue(
     // Verifying only reads, so a change that follows `manage` at once need not be refused.
     if (runningStates.includes(state) && state !== 'verifying')
       throw conflict(`Node ${name} is locked: it is ${state}. Wait for that, or abort it.`);
+    refuseToInterrupt(node, await provisioningOperation(tx, node));
+    if (what === 'power off' || what === 'rebooting') await dropChanges(tx, node, what, isSoft);
     if ((await tx.operations.count({ node_uuid: node.uuid, status: 'running', goal: null })) >= longestQueue) {
       throw conflict(
         `Node ${name} is locked: ${longestQueue} changes are waiting for its BMC already. Try again later.`,

@@ -1,6 +1,6 @@
 // A provision verb: one transaction checks it, plans it, moves the state, writes history and wakes a conductor.
 import { timestamp } from '../base/clock.ts';
-import { type Json, omit } from '../base/json.ts';
+import { type Json, type JsonObject, omit } from '../base/json.ts';
 import { mask } from '../base/redact.ts';
 import type { Caller } from '../model/caller.ts';
 import { checkConfigDrive } from '../model/config-drive.ts';
@@ -14,7 +14,15 @@ import { isAbortable } from '../steps/catalogue.ts';
 import { addHistory } from '../store/history.ts';
 import type { Transaction } from '../store/store.ts';
 import type { App } from './app.ts';
-import { lockDrivenNode, provisioningOperation, requireValid, startOperation, supersede } from './operations.ts';
+import {
+  dropChanges,
+  lockDrivenNode,
+  provisioningOperation,
+  refuseToInterrupt,
+  requireValid,
+  startOperation,
+  supersede,
+} from './operations.ts';
 import { planTransition } from './planning.ts';
 
 export interface TransitionRequest {
@@ -87,15 +95,12 @@ function requested(
   return verb === 'inspect' ? { inspection_started_at: timestamp(), inspection_finished_at: null } : {};
 }
 
-async function makeWay(tx: Transaction, node: Node): Promise<void> {
-  const running = await provisioningOperation(tx, node);
-  const step = running?.steps[running.cursor];
-  if (step && !isAbortable(node, step)) {
-    throw conflict(
-      `Node ${nodeLabel(node)} is running ${stepId(step)}, which must not be interrupted. Try again after it, or send abort, which waits for it.`,
-    );
-  }
-  if (running) await supersede(tx, running);
+/** Servicing that follows an unfinished one must also give the machine back, if that one took it from its tenant. */
+async function inheritedFacts(tx: Transaction, node: Node): Promise<JsonObject> {
+  if (node.provision_state !== 'service failed' && node.provision_state !== 'service hold') return {};
+  const where = { node_uuid: node.uuid, goal: { not: null } };
+  const [last] = await tx.operations.list({ where, sort: { key: 'id', direction: 'desc' }, limit: 1 });
+  return last?.facts.booted || last?.facts.displaced ? { displaced: true } : {};
 }
 
 async function begin(
@@ -126,8 +131,10 @@ async function begin(
   }
   if (steps.length === 0)
     return tx.nodes.update(node.uuid, { ...change, ...atRest(node, goal, null), last_error: null });
-  await makeWay(tx, node);
-  await startOperation(tx, node, caller, { verb, goal, steps });
+  const running = await provisioningOperation(tx, node);
+  refuseToInterrupt(node, running);
+  if (running) await supersede(tx, running);
+  await startOperation(tx, node, caller, { verb, goal, steps, facts: await inheritedFacts(tx, node) });
   const view = inProgress(node, { steps, cursor: 0, goal, attempt: freshAttempt }, 'running');
   return tx.nodes.update(node.uuid, { ...change, ...view, last_error: null });
 }
@@ -185,6 +192,10 @@ export async function requestTransition(
       );
     }
     const moved = transition ? await begin(app, tx, caller, node, transition, request) : await steer(tx, node, verb);
+    if (verb === 'undeploy' || verb === 'abort') {
+      await dropChanges(tx, moved, verb);
+      if (node.target_power_state !== null) await tx.nodes.update(node.uuid, { target_power_state: null });
+    }
     const event = `${verb} was requested in state "${state}"${runbook ? `, with runbook ${runbook}` : ''}.`;
     await addHistory(tx, moved, {
       severity: 'INFO',

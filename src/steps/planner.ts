@@ -88,7 +88,9 @@ function deploying({ node, settings, steps, transition }: PlanRequest): PlannedS
   for (const step of requested) {
     if (stepId(step) === 'deploy.deploy' && step.priority !== 0)
       throw invalid('The step deploy.deploy is a core step: its priority can only be set to 0.');
-    if (step.inBand && step.priority > 0 && (step.priority > agentWindow.from || step.priority < agentWindow.to)) {
+    // A later one would boot the agent again, in place of the tenant's system.
+    const late = needsAgent(node, step) && step.priority > 0 && step.priority < agentWindow.to;
+    if (late || (step.inBand && step.priority > agentWindow.from)) {
       throw invalid(
         `The step ${stepId(step)} runs on the agent, so its priority must be from ${agentWindow.to} to ${agentWindow.from}.`,
       );
@@ -161,14 +163,14 @@ export const commandKey = (operation: Pick<Operation, 'uuid' | 'cursor'>): strin
   `${operation.uuid}:${operation.cursor}`;
 
 /** What runs after the step under the cursor has failed. A machine that was never booted is left as it is. */
-export function planCleanUp(node: Node, operation: Operation): PlannedStep[] {
+export function planCleanUp(node: Node, operation: Operation, midway: boolean): PlannedStep[] {
   const failed = operation.steps[operation.cursor];
   if (!failed) return [];
   const imageRelease = plannedStep(failed.phase, 'deploy.release_image');
   const release = failed.phase === 'deploy' && findStep(node, imageRelease) ? [imageRelease] : [];
   if (!operation.facts.booted) return release;
   // Cutting the power could ruin a step that must not be interrupted. A serviced host waits for its operator.
-  const power_off =
-    failed.phase !== 'service' && isAbortable(node, failed) && findStep(node, failed)?.afterCrash !== 'fail';
+  const delicate = !isAbortable(node, failed) || findStep(node, failed)?.afterCrash === 'fail';
+  const power_off = failed.phase !== 'service' && !(midway && delicate);
   return [...release, plannedStep(failed.phase, 'core.clean_up', { failed_key: commandKey(operation), power_off })];
 }

@@ -12,6 +12,8 @@ export interface DatabaseOptions {
   /** On SQLite, refuses to share the file with a service. */
   alone?: boolean;
   poolSize?: number;
+  /** How long to wait for an answer from PostgreSQL; by default for ever. */
+  queryTimeoutMs?: number;
   log?: Logger;
 }
 
@@ -33,10 +35,11 @@ export async function openDatabase({
   url,
   alone = false,
   poolSize = 10,
+  queryTimeoutMs = 0,
   log = silentLogger,
 }: DatabaseOptions): Promise<Database> {
   const path = sqlitePath(url);
-  if (path === null) return (await import('./postgres/database.ts')).openPostgres(url, poolSize, log);
+  if (path === null) return (await import('./postgres/database.ts')).openPostgres(url, poolSize, queryTimeoutMs, log);
   return (await import('./sqlite/database.ts')).openSqlite(path, alone);
 }
 

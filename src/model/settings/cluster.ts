@@ -5,6 +5,7 @@ export const clusterSettings = {
     null,
     'postgres://... or sqlite:PATH; the same as --database. By default SQLite in the data folder.',
   ),
+  'database.query_timeout': seconds(30, 'How long the service waits for an answer from PostgreSQL; 0 is for ever.'),
   'database.max_pool_size': integer(
     10,
     'Connections to PostgreSQL for requests and steps. Five more serve wake-ups and the heartbeat.',

@@ -44,7 +44,10 @@ export const stepSettings = {
     'on_failure',
     "When to fetch and keep the agent's logs.",
   ),
-  'conductor.allow_provisioning_in_maintenance': flag(true, 'Allow `provide` and `clean` on a node in maintenance.'),
+  'conductor.allow_provisioning_in_maintenance': flag(
+    true,
+    'If false, maintenance stops a cleaning or a deploy, and refuses `provide` and `clean`.',
+  ),
   'conductor.automatic_lessee_source': choice(
     ['instance', 'request', 'none'],
     'instance',

@@ -2,6 +2,7 @@ import { withDeadline } from '../../base/clock.ts';
 import { isObject } from '../../base/json.ts';
 import { messageOf } from '../../base/text.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { Refusal } from '../../model/errors.ts';
 import { agentBasedDeploys } from '../agent-based.ts';
 import { runningAgent } from './agent-command.ts';
 import { applyBootMode, usesFastTrack } from './boot-agent.ts';
@@ -21,6 +22,8 @@ async function attempt(
     await withDeadline(seconds * 1000, context.signal, late, (signal) => work({ ...context, signal }));
   } catch (error) {
     context.signal.throwIfAborted();
+    // The database was away, so the work was not even tried: the step runs again once that is back.
+    if (error instanceof Refusal && error.kind === 'unavailable') throw error;
     context.record(warning(`Could not ${what}: ${messageOf(error)}`));
   }
 }
@@ -54,6 +57,13 @@ async function bootFromDisk(context: StepContext): Promise<void> {
   // The driver repeats it before every start, where the BMC can't remember it.
   context.record(setInternal({ redfish_boot_device: set.persistent ? undefined : asked.device }));
   await switchPower(context, 'power on');
+}
+
+/** Whether this servicing, or an unfinished one before it, has stopped the tenant's system. */
+async function tenantIsDisplaced({ operation, records, driver, signal }: StepContext): Promise<boolean> {
+  if (operation.facts.booted || operation.facts.displaced || (await records.boot())) return true;
+  // It may have failed just after the power went. A BMC that can't tell must not keep the node from coming back.
+  return operation.verb === 'abort' && (await driver.power.read(signal).catch(() => null)) === 'power off';
 }
 
 export const agentEndSteps: readonly StepDefinition[] = [
@@ -97,9 +107,9 @@ export const agentEndSteps: readonly StepDefinition[] = [
     summary: "Gives the machine back to its tenant's system, if servicing booted the agent.",
     afterCrash: 'rerun',
     async run(context) {
-      const { operation, records } = context;
+      const { operation } = context;
       if (!operation.attempt.memo.stopped) {
-        if (!operation.facts.booted && !(await records.boot())) return done;
+        if (!(await tenantIsDisplaced(context))) return done;
         await context.save({ kind: 'facts', facts: { booted: true } });
         // After a failure the agent may be dead, and must not keep the tenant from coming back.
         await (operation.verb === 'abort' ? powerOffAndEject : stopAgent)(context);

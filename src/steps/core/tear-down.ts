@@ -22,7 +22,7 @@ export const tearDownSteps: readonly StepDefinition[] = [
     afterCrash: 'rerun',
     async run(context) {
       const other = await otherTenant(context);
-      if (other && context.node.driver_internal_info.holds_tenant !== true) {
+      if (other) {
         context.record(warning(`The machine stays on: it runs the tenant of node ${nodeLabel(other)}.`));
         return done;
       }

@@ -1,6 +1,6 @@
 // A backup is one SQLite file, whichever database it came from.
 import { existsSync } from 'node:fs';
-import { link, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { link, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { sql } from 'kysely';
 import { flushToDisk } from '../../base/flush.ts';
@@ -47,7 +47,10 @@ export async function backUp(
   return withExisting(options, (source, format) =>
     withDraftBeside(file, async (draft) => {
       await snapshotTo(source, format, draft);
-      await link(draft, file);
+      // A link never replaces a file, but many USB sticks and network shares have none.
+      await link(draft, file).catch((error: unknown) =>
+        existsSync(file) ? Promise.reject(error) : rename(draft, file),
+      );
       await flushToDisk(dirname(file));
       return { nodes: await countRows(source.reader, 'nodes'), keyId: await readMeta(source.reader, 'key') };
     }),

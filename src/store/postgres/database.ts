@@ -1,8 +1,10 @@
 import { PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler, sql } from 'kysely';
 import pg from 'pg';
+import { waitAtMost } from '../../base/clock.ts';
 import type { Logger } from '../../base/log.ts';
 import { messageOf } from '../../base/text.ts';
 import { type Database, queryBuilder, raw, type Session, type WriteSession } from '../database.ts';
+import { StoreUnavailable } from '../errors.ts';
 import { explainPostgresError, isDeadlock } from './errors.ts';
 import { addWakeupJob, installWakeups, runWakeups } from './wakeups.ts';
 
@@ -14,6 +16,8 @@ const db = queryBuilder({
 
 const explained = <T>(promise: Promise<T>): Promise<T> =>
   promise.catch((error: unknown) => Promise.reject(explainPostgresError(error)));
+
+const longestTimerMs = 2 ** 31 - 1;
 
 function sessionOn(client: pg.Pool | pg.PoolClient): Session {
   return {
@@ -28,7 +32,7 @@ function sessionOn(client: pg.Pool | pg.PoolClient): Session {
   };
 }
 
-function createPool(url: string, size: number, log: Logger): pg.Pool {
+function createPool(url: string, size: number, queryTimeoutMs: number, log: Logger): pg.Pool {
   const types = new pg.TypeOverrides();
   types.setTypeParser(pg.types.builtins.INT8, Number);
   const pool = new pg.Pool({
@@ -36,7 +40,9 @@ function createPool(url: string, size: number, log: Logger): pg.Pool {
     max: size,
     types,
     application_name: 'wrought',
-    connectionTimeoutMillis: 20_000,
+    connectionTimeoutMillis: Math.min(20_000, queryTimeoutMs || 20_000),
+    // Kept by the client: a server that is frozen or cut off reports nothing, and TCP waits a quarter of an hour.
+    query_timeout: Math.min(queryTimeoutMs, longestTimerMs),
     keepAlive: true,
     keepAliveInitialDelayMillis: 10_000,
     // A frozen conductor's row locks must be gone before its peers declare it dead.
@@ -52,7 +58,9 @@ async function transact<T>(pool: pg.Pool, work: (session: WriteSession) => Promi
   const session: WriteSession = {
     ...base,
     script: async (text) => {
-      await explained(client.query(text));
+      // A migration takes as long as it takes.
+      const unhurried = { text, query_timeout: longestTimerMs };
+      await explained(client.query(unhurried));
     },
     exclusive: async (name) => {
       await base.rows(raw(base, sql`select pg_advisory_xact_lock(hashtext(${`wrought ${name}`}))`));
@@ -61,14 +69,16 @@ async function transact<T>(pool: pg.Pool, work: (session: WriteSession) => Promi
   };
   let broken = false;
   try {
-    await session.script('BEGIN');
+    await explained(client.query('BEGIN'));
     const result = await work(session);
     // After an error that `work` swallowed, COMMIT rolls back and reports no error.
     if ((await explained(client.query('COMMIT'))).command !== 'COMMIT')
       throw new Error('A statement failed, so the transaction was undone.');
     return result;
   } catch (error) {
-    await client.query('ROLLBACK').catch(() => (broken = true));
+    // Closing the connection undoes the transaction too, and needs no answer.
+    broken = error instanceof StoreUnavailable;
+    if (!broken) await client.query('ROLLBACK').catch(() => (broken = true));
     if (!isDeadlock(error) || retries === 0) throw error;
   } finally {
     client.release(broken);
@@ -76,16 +86,16 @@ async function transact<T>(pool: pg.Pool, work: (session: WriteSession) => Promi
   return transact(pool, work, retries - 1);
 }
 
-export function openPostgres(url: string, poolSize: number, log: Logger): Database {
+export function openPostgres(url: string, poolSize: number, queryTimeoutMs: number, log: Logger): Database {
   if (!URL.canParse(url)) {
     throw new Error(
       '--database is not a valid URL. Write postgres://USER:PASSWORD@HOST:PORT/NAME, with special characters percent-encoded.',
     );
   }
   const { host, pathname } = new URL(url);
-  const pool = createPool(url, poolSize, log);
-  const urgentPool = createPool(url, 1, log);
-  const enginePool = createPool(url, 4, log);
+  const pool = createPool(url, poolSize, queryTimeoutMs, log);
+  const urgentPool = createPool(url, 1, queryTimeoutMs, log);
+  const enginePool = createPool(url, 4, queryTimeoutMs, log);
   const reader = sessionOn(pool);
   return {
     label: `postgres://${host}${pathname}`,
@@ -106,8 +116,6 @@ export function openPostgres(url: string, poolSize: number, log: Logger): Databa
       });
       return runWakeups(enginePool, log, group, deliver);
     },
-    close: async () => {
-      await Promise.all([pool.end(), urgentPool.end(), enginePool.end()]);
-    },
+    close: () => waitAtMost(2000, Promise.all([pool.end(), urgentPool.end(), enginePool.end()])),
   };
 }
