@@ -4,8 +4,8 @@ import type { JsonObject } from '../base/json.ts';
 import { isSecretKey } from '../base/redact.ts';
 import { conflict, invalid } from '../model/errors.ts';
 import { interfaceKinds, type Node, nodeLabel } from '../model/node.ts';
-import { checkHints, checkSkipList } from '../wire/hints.ts';
 import { heldStates, type ProvisionState, runningStates, tenantStates, waitingStates } from '../model/states.ts';
+import { checkHints, checkSkipList } from '../wire/hints.ts';
 
 export const interfaceFields = interfaceKinds.map((kind) => `${kind}_interface` as const);
 
