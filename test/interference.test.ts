@@ -119,7 +119,9 @@ test('a change that was meant for one machine does not reach the one that the no
 });
 
 test('a node that waits for a worker says so, and its abort needs none', async () => {
-  const own = lab.operate((await serviceForTest({ set: { 'conductor.workers_pool_size': 1, 'fake.power_delay': 3600 } })).url);
+  const own = lab.operate(
+    (await serviceForTest({ set: { 'conductor.workers_pool_size': 1, 'fake.power_delay': 3600 } })).url,
+  );
   const [busy, aborted, next] = [await fakeNode(own), await fakeNode(own), await fakeNode(own)];
   const activity = async (uuid: string) => JSON.stringify((await own.node(uuid)).driver_internal_info);
   for (const uuid of [busy, aborted, next]) await own.start(uuid, 'manage');
