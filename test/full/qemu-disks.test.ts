@@ -135,7 +135,8 @@ describe.skipIf(onlySomeGuests)('with WROUGHT_ALL_GUESTS=1', () => {
   test("Debian's cloud-init applies the config drive", async () => {
     const image = await imageForTest(readFileSync(await debianImage()));
     const { api, machine, linesUpTo } = await guestForTest({}, quickly);
-    const uuid = await makeAvailable(api, machine);
+    // Over iSCSI the emulated CPU has no checksum to compute.
+    const uuid = await makeAvailable(api, machine, { deploy_interface: 'iscsi' });
     await api.set(uuid, 'instance_info', { ...image.instanceInfo, ...partitionImage, root_gb: 2 });
     const userData = `#cloud-config
 write_files: [{path: /etc/greeting, content: hello}]
