@@ -314,3 +314,27 @@ test("a kernel and ramdisk become a CD, on which the tenant's parameters are onl
   await run('grub-script-check', [script]);
   expect(sha256((await (await openIso(cd)).readFile('ramdisk'))!)).toBe(sha256(ramdisk));
 });
+
+test('an iSCSI write that waits its turn says so', async () => {
+  const { images, signal } = imagesForTest({ 'iscsi.max_concurrent_writes': 1 });
+  const node = (await served(raw)).node();
+  const image = await images.prepare(node, signal);
+  let giveUp!: (error: Error) => void;
+  const noTarget = new Promise<never>((_, reject) => (giveUp = reject));
+  const told: string[] = [];
+  const write = () =>
+    images.writeOverIscsi(
+      node,
+      image,
+      () => noTarget,
+      signal,
+      (activity) => told.push(activity),
+    );
+  const writes = Promise.allSettled([write(), write()]);
+  await expect
+    .poll(() => told)
+    .toEqual([expect.stringContaining('is writing'), expect.stringContaining('waits its turn')]);
+  giveUp(new Error('no target'));
+  await writes;
+  expect(told[2]).toContain('is writing');
+});

@@ -7,7 +7,7 @@ import { textAt } from '../values.ts';
 import { findAction, Rejection } from './actions.ts';
 import { entryLabel, type Rule } from './check.ts';
 import { findCondition } from './conditions.ts';
-import { createMatcher, type Matcher } from './regex.ts';
+import { createMatcher, type Matcher, processorMs } from './regex.ts';
 import { nameArguments } from './signature.ts';
 import { type Filling, fill, type Scope } from './template.ts';
 
@@ -72,13 +72,24 @@ function judge(entry: JsonObject, scope: Scope, matches: Matcher): Required<Cond
 }
 
 const mostPluginData = 16 << 20;
+const longestActionsMs = 2000;
 
-function act(entry: JsonObject, rule: Rule, draft: Draft, masked: boolean): void {
+/** Each turn of a loop copies what it names, and nothing else runs meanwhile. A busy host slows only the wall clock. */
+function createTimeCheck(): () => void {
+  const [wall, processor] = [performance.now(), processorMs()];
+  return () => {
+    if (Math.min(performance.now() - wall, processorMs() - processor) > longestActionsMs)
+      throw new Error(`Its actions took more than ${longestActionsMs} ms. Shorten their loops.`);
+  };
+}
+
+function act(entry: JsonObject, rule: Rule, draft: Draft, masked: boolean, checkTime: () => void): void {
   const op = textAt(entry, 'op') ?? '';
   const action = findAction(op);
   // Made anew for each turn, which sees what the last one did.
   const scope = (): Scope => scopeOf(draft, masked || action.speaks === true);
   for (const { args, missing } of turns(entry, nameArguments(action, entry.args), scope, false)) {
+    checkTime();
     if (missing.length === 0 || action.speaks) action.run(args, draft, rule.uuid);
     else {
       const what = rule.sensitive ? 'a field' : clip(missing.join(', '), 200);
@@ -100,9 +111,10 @@ function applyRule(rule: Rule, draft: Draft, settings: Settings, report: RuleRep
       if (!result.holds) return;
     }
     report.matched = true;
+    const checkTime = createTimeCheck();
     for (const [index, entry] of rule.actions.entries()) {
       place = entryLabel('actions', index, entry);
-      act(entry, rule, draft, masked);
+      act(entry, rule, draft, masked, checkTime);
     }
     if (JSON.stringify([draft.node, draft.plugin_data]).length > mostPluginData) {
       throw new Error('The node and its plugin data grow beyond 16 MiB.');

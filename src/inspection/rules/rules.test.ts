@@ -111,6 +111,12 @@ describe('conditions', () => {
 });
 
 describe('actions', () => {
+  test('loops that would hold up the service for minutes are stopped', () => {
+    const more = { bulk: Array.from({ length: 20_000 }, (_, n) => ({ n })) };
+    const heavy = { op: 'log', args: ['{plugin_data[bulk][0][n]}'], loop: Array(1000).fill(0) };
+    expect(() => apply([{ actions: Array(20).fill(heavy) }], { more })).toThrow('Its actions took more than');
+  });
+
   test('attributes', () => {
     const { node } = act(
       ['set-attribute', ['/name', 'dell-{inventory[system_vendor][serial_number]}']],

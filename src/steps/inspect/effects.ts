@@ -66,7 +66,7 @@ export function changeEffects(changes: Changes, drivers: StepContext['drivers'])
 type Fresh = Findings & Pick<InventoryRecord, 'source' | 'instance_uuid'>;
 
 /** An inventory that says nothing new takes no place in the history. */
-export function inventoryEffects(previous: InventoryRecord | undefined, fresh: Fresh): Effect[] {
+export function inventoryEffects(previous: InventoryRecord | undefined, fresh: Fresh, incomplete: boolean): Effect[] {
   if (!previous) return [{ kind: 'inventory', record: fresh }];
   const differences = hardwareDifferences(previous, fresh).map((each) => each.summary);
   const same = (['source', 'instance_uuid', 'inventory'] as const).every((key) =>
@@ -81,5 +81,9 @@ export function inventoryEffects(previous: InventoryRecord | undefined, fresh: F
     previous.source === fresh.source
       ? (['WARNING', 'The hardware has changed'] as const)
       : (['INFO', `What ${names[fresh.source]} reports differs from what ${names[previous.source]} last did`] as const);
-  return [{ kind: 'inventory', record: fresh }, event(severity, `${opening}: ${differences.join('; ')}.`, 'inventory')];
+  const doubt = incomplete ? ' This inspection had warnings, so a part may be there and only unreadable.' : '';
+  return [
+    { kind: 'inventory', record: fresh },
+    event(severity, `${opening}: ${differences.join('; ')}.${doubt}`, 'inventory'),
+  ];
 }

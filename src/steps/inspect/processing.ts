@@ -59,10 +59,11 @@ export async function takeReport(context: StepContext, source: HookInput['source
   const { node, step, settings } = context;
   const { merge, updateProperties } = readStoring(step.args);
   const previous = await context.records.inventory();
+  const incomplete = report.warnings.length > 0;
   const chosen = [...(source === 'bmc' ? [essentials] : []), ...configuredHooks(source, settings)];
   const changes = await decide(context, {
     findings: report,
-    hooks: { chosen, source, incomplete: report.warnings.length > 0, previous: previous?.inventory },
+    hooks: { chosen, source, incomplete, previous: previous?.inventory },
     rulePhases: ['main', furtherRulePhases[step.phase ?? ''] ?? []].flat(),
   });
   await carryOut(context, {
@@ -72,12 +73,16 @@ export async function takeReport(context: StepContext, source: HookInput['source
   });
   const kept = merge ? previous : undefined;
   context.record(
-    ...inventoryEffects(previous, {
-      source,
-      instance_uuid: node.instance_uuid,
-      inventory: mergeDeep(kept?.inventory ?? {}, report.inventory),
-      plugin_data: mergeDeep(kept?.plugin_data ?? {}, changes.plugin_data),
-    }),
+    ...inventoryEffects(
+      previous,
+      {
+        source,
+        instance_uuid: node.instance_uuid,
+        inventory: mergeDeep(kept?.inventory ?? {}, report.inventory),
+        plugin_data: mergeDeep(kept?.plugin_data ?? {}, changes.plugin_data),
+      },
+      incomplete,
+    ),
   );
   if (step.phase === 'deploy') {
     const tenant = node.instance_uuid ? `instance ${node.instance_uuid}` : 'the tenant';
