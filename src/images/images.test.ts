@@ -170,7 +170,7 @@ describe('the cache', () => {
   });
 
   test('a changed checksum file brings the new image, and another conductor refuses to swap it in mid-deploy', async () => {
-    const files: Record<string, Buffer | string> = {};
+    const files: Parameters<typeof filesForTest>[0] = {};
     const publish = (bytes: Buffer) =>
       Object.assign(files, {
         '/a%20b.raw': bytes,
