@@ -14,6 +14,7 @@ interface LabFlags {
   bootMode: BootMode;
   prefix?: string;
   tls?: boolean;
+  raid?: boolean;
   netboot?: string;
   taps?: string[];
   quirks?: string[];
@@ -36,10 +37,11 @@ export function register(program: Command): void {
     )
     .option('--prefix <NAME>', 'name the machines NAME-1, NAME-2 and so on (default: a random name)')
     .option('--tls', 'the BMCs speak HTTPS, with a self-signed certificate')
+    .option('--raid', 'the BMCs show a RAID controller with four drives, whose volumes are only remembered')
     .option('--quirks <NAMES>', "vendors' quirks for the BMCs, such as etag-weak,slow-eject", (text) => text.split(','))
     .action(async (flags: LabFlags) => {
-      if (flags.bmc === 'ipmi' && (flags.tls || flags.quirks))
-        throw new Error('--tls and --quirks are for Redfish. Leave them out, or use --bmc redfish.');
+      if (flags.bmc === 'ipmi' && (flags.tls || flags.raid || flags.quirks))
+        throw new Error('--tls, --raid and --quirks are for Redfish. Leave them out, or use --bmc redfish.');
       if (flags.kvm && !flags.qemu) throw new Error('--kvm is for virtual machines. Add --qemu.');
       if (flags.taps && (!flags.qemu || flags.taps.length !== flags.machines))
         throw new Error('--taps needs --qemu, and one name for each machine.');

@@ -102,11 +102,12 @@ async function applyEffect(work: Work, effect: Effect, settings: Settings): Prom
       );
     case 'firmware': {
       const stored = await tx.firmwareComponents.list({ where: own });
-      const firstSeen = new Map(stored.map((each) => [each.component, each.initial_version]));
+      const known = new Map(stored.map((each) => [each.component, each]));
       const wanted = effect.components.map((each) => ({
         ...each,
         ...own,
-        initial_version: firstSeen.get(each.component) ?? each.initial_version,
+        initial_version: known.get(each.component)?.initial_version ?? each.initial_version,
+        last_version_flashed: each.last_version_flashed ?? known.get(each.component)?.last_version_flashed ?? null,
       }));
       return replaceByName(tx.firmwareComponents, 'component', stored, wanted);
     }

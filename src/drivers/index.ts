@@ -82,6 +82,9 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
       inspect: part('inspect'),
       console: part('console'),
       vendor: part('vendor'),
+      bios: part('bios'),
+      firmware: part('firmware'),
+      raid: part('raid'),
     };
   }
 

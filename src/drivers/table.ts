@@ -10,11 +10,15 @@ import { ipmiManagement, ipmiPower } from './ipmi/index.ts';
 import { ipmiAddress, ipmiProperties, parseIpmiInfo } from './ipmi/info.ts';
 import { networkBoot } from './network-boot.ts';
 import { noopManagement } from './noop.ts';
+import { redfishBios } from './redfish/bios.ts';
 import { virtualMediaBoot } from './redfish/boot.ts';
+import { redfishFirmware } from './redfish/firmware.ts';
 import { parseRedfishInfo, redfishAddress, redfishProperties } from './redfish/info.ts';
 import { redfishInspect } from './redfish/inventory/index.ts';
 import { redfishManagement } from './redfish/management.ts';
 import { redfishPower } from './redfish/power.ts';
+import { redfishRaid } from './redfish/raid.ts';
+import { redfishVendor } from './redfish/vendor.ts';
 
 export type DriverKind = keyof Driver;
 export type BindableTable = { [K in DriverKind]: Readonly<Record<string, Bindable<Driver[K]>>> };
@@ -30,39 +34,48 @@ const ipmi: Implementation = {
 
 const instance: Implementation = { problems: validateInstance };
 
+/** Nothing to bind: what it does, if anything, is in its steps. */
+const stepsOnly = { bind: () => undefined };
+
+/** Dell's habits are recognised from the BMC, so its names mean the same as the plain ones. */
+function overRedfish<T>(bind: Bindable<T>['bind']): Record<'redfish' | 'idrac-redfish', Bindable<T>> {
+  return { redfish: { ...redfish, bind }, 'idrac-redfish': { ...redfish, bind } };
+}
+
 export const implementations = {
-  bios: { fake: {}, 'no-bios': {} },
+  bios: { fake: stepsOnly, ...overRedfish(redfishBios), 'no-bios': stepsOnly },
   boot: {
     fake: { bind: fakeBoot },
     'redfish-virtual-media': { ...redfish, bind: virtualMediaBoot },
+    'idrac-redfish-virtual-media': { ...redfish, bind: virtualMediaBoot },
     ipxe: networkBoot('pxe'),
     'http-ipxe': networkBoot('uefihttp'),
   },
   console: { fake: { bind: () => ({ describe: () => ({}) }) }, 'no-console': { bind: () => undefined } },
   deploy: { fake: {}, direct: instance, iscsi: instance, ramdisk: instance, 'custom-agent': instance },
-  firmware: { fake: {}, 'no-firmware': {} },
+  firmware: { fake: stepsOnly, redfish: { ...redfish, bind: redfishFirmware }, 'no-firmware': stepsOnly },
   inspect: {
     fake: { bind: () => ({}) },
     agent: { bind: () => ({}) },
-    redfish: { ...redfish, bind: redfishInspect },
+    ...overRedfish(redfishInspect),
     'no-inspect': { bind: () => ({}) },
   },
   management: {
     fake: { bind: fakeManagement },
-    redfish: { ...redfish, bind: redfishManagement },
+    ...overRedfish(redfishManagement),
     ipmitool: { ...ipmi, bind: ipmiManagement },
     noop: { bind: () => noopManagement },
   },
   network: { noop: {} },
   power: {
     fake: { bind: fakePower },
-    redfish: { ...redfish, bind: redfishPower },
+    ...overRedfish(redfishPower),
     ipmitool: { ...ipmi, bind: ipmiPower },
   },
-  raid: { fake: {}, agent: {}, 'no-raid': {} },
+  raid: { fake: stepsOnly, agent: stepsOnly, ...overRedfish(redfishRaid), 'no-raid': stepsOnly },
   rescue: { fake: {}, agent: {}, 'no-rescue': {} },
   storage: { fake: {}, noop: {} },
-  vendor: { fake: { bind: fakeVendor }, 'no-vendor': { bind: () => ({}) } },
+  vendor: { fake: { bind: fakeVendor }, ...overRedfish(redfishVendor), 'no-vendor': { bind: () => ({}) } },
 } satisfies BindableTable & Record<Exclude<InterfaceKind, DriverKind>, Record<string, Implementation>>;
 
 /** In order of preference. */
@@ -88,6 +101,8 @@ const generic = {
   storage: ['noop'],
   vendor: ['no-vendor'],
 } as const satisfies Partial<Choices>;
+
+const dellFirst = ['idrac-redfish', 'redfish'] as const;
 
 export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
   'fake-hardware': {
@@ -115,6 +130,10 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
       inspect: ['redfish', ...generic.inspect],
       management: ['redfish', 'noop'],
       power: ['redfish'],
+      bios: ['redfish', ...generic.bios],
+      firmware: ['redfish', ...generic.firmware],
+      raid: [...generic.raid, 'redfish'],
+      vendor: ['redfish', ...generic.vendor],
     },
     properties: redfishProperties,
     address: redfishAddress,
@@ -123,5 +142,20 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
     interfaces: { ...generic, boot: ['ipxe', 'http-ipxe'], management: ['ipmitool', 'noop'], power: ['ipmitool'] },
     properties: ipmiProperties,
     address: ipmiAddress,
+  },
+  idrac: {
+    interfaces: {
+      ...generic,
+      bios: [...dellFirst, ...generic.bios],
+      boot: ['idrac-redfish-virtual-media', 'redfish-virtual-media', 'ipxe', 'http-ipxe'],
+      firmware: ['redfish', ...generic.firmware],
+      inspect: [...dellFirst, ...generic.inspect],
+      management: [...dellFirst, 'noop'],
+      power: dellFirst,
+      raid: [...dellFirst, ...generic.raid],
+      vendor: [...dellFirst, ...generic.vendor],
+    },
+    properties: redfishProperties,
+    address: redfishAddress,
   },
 };

@@ -13,6 +13,7 @@ import { type Access, accessFor } from './access.ts';
 import { createCache, type Lent } from './cache.ts';
 import { encodeConfigDrive, examineConfigDrive, isAddress } from './config-drive/index.ts';
 import type { CachedImage } from './intake.ts';
+import { withDownload } from './loan.ts';
 import { prepareInstance } from './prepare.ts';
 
 export interface ImagesOptions {
@@ -90,6 +91,8 @@ export function createImages({ settings, dataDir, log }: ImagesOptions): Images 
     },
     release: (node) => release(node.uuid),
     withFile,
+    withDownload: async (node, source, signal, work) =>
+      withDownload(source, { ...(await access(node)).download, signal }, work),
     inStreamTurn({ uuid }, send, signal, changed) {
       if (streams.full) {
         waitingForStream.add(uuid);

@@ -3,6 +3,8 @@
 // What the caller can mend (driver_info, an unknown device) is a Refusal.
 import type { Json, JsonObject } from '../base/json.ts';
 import type { BootMode, PowerState } from '../model/node.ts';
+import type { Bios, Firmware } from './firmware.ts';
+import type { Raid } from './raid.ts';
 
 export interface Power {
   read(signal: AbortSignal): Promise<PowerState | 'unknown'>;
@@ -101,4 +103,8 @@ export interface Driver {
   /** Missing for `no-console`. */
   console?: Console;
   vendor: Readonly<Record<string, VendorMethod>>;
+  /** These three are missing where the BMC has no part in them. */
+  bios?: Bios;
+  firmware?: Firmware;
+  raid?: Raid;
 }

@@ -2,6 +2,7 @@ import type { Json } from '../base/json.ts';
 import type { Checksum } from '../model/checksum.ts';
 import type { Node } from '../model/node.ts';
 import type { ImageFormat } from '../wire/image-format.ts';
+import type { LocalFile } from './firmware.ts';
 
 /** `gptSectorSizes` are those for which it has a GPT. */
 export type ImageContent = { partitioned: boolean; gptSectorSizes: number[]; fileSystem: boolean };
@@ -49,6 +50,13 @@ export interface Images {
     image: PreparedImage,
     signal: AbortSignal,
     work: (path: string, file: { size: number; version: string }) => Promise<T>,
+  ): Promise<T>;
+  /** Fetches a file that is needed once, such as firmware, and lends it. */
+  withDownload<T>(
+    node: Node,
+    source: { url: string; checksum: Checksum | null },
+    signal: AbortSignal,
+    work: (file: LocalFile) => Promise<T>,
   ): Promise<T>;
   /** Runs `send` when fewer than the most allowed streams are going to machines. `changed` hears a wait begin and end. */
   inStreamTurn(node: Node, send: () => Promise<void>, signal: AbortSignal, changed: () => void): Promise<void>;

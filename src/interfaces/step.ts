@@ -123,6 +123,8 @@ export interface StepDefinition {
   /** Refuses bad values before the node changes state. Names and required arguments are checked already. */
   checkArgs?(args: JsonObject, node: Node, settings: Settings): void;
   needsAgent?: boolean;
+  /** It may restart the machine, into the agent unless the request has disable_ramdisk. */
+  restarts?: boolean;
   /** False when it must not be interrupted: an abort then follows it. */
   abortable?: boolean;
   /** `fail` is for what can't be observed afterwards, such as a firmware flash. */

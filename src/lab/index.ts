@@ -35,6 +35,8 @@ export interface LabOptions {
   tls?: boolean;
   sessionSlots?: number;
   quirks?: readonly string[];
+  /** Each BMC shows a RAID controller. */
+  raid?: boolean;
 }
 
 export interface LabMachine {
@@ -58,7 +60,7 @@ export interface Lab {
 /** Resolves once every BMC listens and `lab.json` is in place. */
 export async function startLab(options: LabOptions): Promise<Lab> {
   const { prefix = `lab-${randomBytes(2).toString('hex')}`, bootMode = 'uefi', sessionSlots } = options;
-  const { disks = [8 * 1024 ** 3], qemu, kvm, quirks, netboot } = options;
+  const { disks = [8 * 1024 ** 3], qemu, kvm, quirks, raid, netboot } = options;
   if (disks.some((bytes) => bytes < smallestDisk || bytes > largestDisk))
     throw new Error(`A lab disk has from ${formatBytes(smallestDisk)} to ${formatBytes(largestDisk)}.`);
   const dir = resolve(options.dir);
@@ -84,7 +86,9 @@ export async function startLab(options: LabOptions): Promise<Lab> {
         ...(qemu ? { cpus: 1, memoryMib: 1024 } : { cpus: 4, memoryMib: 8192 }),
       });
       const tap = options.taps?.[number - 1];
-      machines.push(await startMachine(hardware, { bootMode, sessionSlots, tls, qemu, kvm, quirks, netboot, tap }));
+      machines.push(
+        await startMachine(hardware, { bootMode, sessionSlots, tls, qemu, kvm, quirks, raid, netboot, tap }),
+      );
     }
     for (const { bmc, node } of options.bmc === 'ipmi' ? machines : []) {
       const port = await startIpmi(bmc);
@@ -116,6 +120,7 @@ async function startMachine(
     driver: 'redfish',
     boot_interface: 'redfish-virtual-media',
     inspect_interface: 'agent',
+    ...(options.raid && { raid_interface: 'redfish' }),
     driver_info: {
       redfish_address: bmc.url,
       redfish_system_id: bmc.systemPath,

@@ -14,6 +14,8 @@ export interface PlannedStep {
   child?: string;
   /** Set once it has ended; in milliseconds since 1970. */
   ran?: { from: number; to: number; outcome: 'done' | 'failed' };
+  /** Set for a step that restarts the machine, and may not boot the agent. */
+  withoutRamdisk?: boolean;
   /** Set for a step that the agent runs. */
   inBand?: { abortable: boolean; rebootAfter: boolean };
 }

@@ -13,6 +13,7 @@ import { agentEndSteps } from './core/stop-agent.ts';
 import { tearDownSteps } from './core/tear-down.ts';
 import { verify } from './core/verify.ts';
 import { deploySteps } from './deploy/index.ts';
+import { hardwareSteps } from './hardware/index.ts';
 import { inspectSteps } from './inspect/index.ts';
 import { mergeAgentSteps } from './merge-agent-steps.ts';
 
@@ -38,6 +39,7 @@ export const catalogue: readonly StepDefinition[] = [
   ...pauseSteps,
   ...tearDownSteps,
   ...fakeSteps,
+  ...hardwareSteps,
   ...deploySteps,
   ...inspectSteps,
 ];

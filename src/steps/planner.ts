@@ -54,7 +54,8 @@ function manual(request: PlanRequest, phase: 'clean' | 'service'): PlannedStep[]
         `The step ${stepId(step)} has limit_child_node_execution, so it also needs execute_on_child_nodes.`,
       );
     }
-    return resolveStep(node, settings, phase, step);
+    const planned = resolveStep(node, settings, phase, step);
+    return disableRamdisk && findStep(node, planned)?.restarts ? { ...planned, withoutRamdisk: true } : planned;
   });
   const onAgent = resolved.find((step) => needsAgent(node, step));
   if (onAgent && disableRamdisk)

@@ -20,7 +20,12 @@ async function connect(): Promise<Operator> {
   const file = join(folderForTest(), 'htpasswd');
   writeFileSync(file, `metal3:${hashSync('operator-password', 4)}\n`);
   const { url } = await serviceForTest({
-    set: { ...labSettings, auth_strategy: 'http_basic', http_basic_auth_user_file: file },
+    set: {
+      ...labSettings,
+      'redfish.job_poll_interval': 0.2,
+      auth_strategy: 'http_basic',
+      http_basic_auth_user_file: file,
+    },
   });
   const newest = (await fetch(`${url}/v1/`)).headers.get('x-openstack-ironic-api-maximum-version');
   expect(Number(newest?.split('.')[1])).toBeGreaterThanOrEqual(110);
@@ -206,18 +211,63 @@ test('a host that was provisioned elsewhere is adopted, and detached without bei
   expect(story(machine)).toEqual([]);
 });
 
-// No real interface has BIOS or firmware steps yet.
-test('BIOS and firmware requests are taken in the form that it sends', async () => {
-  const api = await connect();
-  const { uuid } = await api.call<{ uuid: string }>('POST', '/v1/nodes', { driver: 'fake-hardware' });
-  await api.drive(uuid, 'manage');
-  const firmware = cleanStep('firmware.update', { settings: [{ component: 'bmc', url: (await imageForTest()).url }] });
-  const setting = (value: string) => cleanStep('bios.apply_configuration', { settings: [{ name: 'Turbo', value }] });
-  const bios = async () => (await api.call('GET', `/v1/nodes/${uuid}/bios?detail=true`)).bios;
+const dell = 'idrac-redfish';
 
-  await api.drive(uuid, 'clean', { clean_steps: [setting('On'), firmware] });
-  expect(await bios()).toMatchObject([{ name: 'Turbo', value: 'On' }]);
-  await api.drive(uuid, 'adopt');
-  await api.drive(uuid, 'service', { service_steps: [setting('Off'), firmware] });
-  expect(await bios()).toMatchObject([{ name: 'Turbo', value: 'Off' }]);
-});
+test.each([
+  { driver: 'redfish', boot: 'redfish-virtual-media', own: 'redfish' },
+  { driver: 'idrac', boot: `${dell}-virtual-media`, own: dell },
+])(
+  'a host of the type $driver gets RAID, BIOS settings, firmware and a subscription',
+  async ({ driver, boot, own }) => {
+    const [api, machine, image] = await Promise.all([connect(), machineForTest({ raid: true }), imageForTest()]);
+    const uuid = await api.enroll(machine, {
+      driver,
+      boot_interface: boot,
+      inspect_interface: 'redfish',
+      firmware_interface: 'redfish',
+      ...Object.fromEntries(
+        ['bios', 'management', 'power', 'raid', 'vendor'].map((kind) => [`${kind}_interface`, own]),
+      ),
+    });
+    const node = `/v1/nodes/${uuid}`;
+    await api.drive(uuid, 'manage');
+    await api.drive(uuid, 'inspect');
+    const update = async (version: string) => {
+      const { url } = await imageForTest(Buffer.from(`lab-firmware bios ${version}`));
+      return cleanStep('firmware.update', { settings: [{ component: 'bios', url }] });
+    };
+    const setting = (value: string) =>
+      cleanStep('bios.apply_configuration', { settings: [{ name: 'ProcTurboMode', value }] });
+    async function expectState(value: string, current_version: string) {
+      expect((await api.call('GET', `${node}/bios?detail=true`)).bios).toContainEqual(
+        expect.objectContaining({ name: 'ProcTurboMode', value, allowable_values: ['Enabled', 'Disabled'] }),
+      );
+      expect((await api.call('GET', `${node}/firmware`)).firmware).toContainEqual(
+        expect.objectContaining({ component: 'bios', initial_version: '1.0', current_version }),
+      );
+    }
+    await expectState('Enabled', '1.0');
+
+    await api.call('PUT', `${node}/states/raid`, { logical_disks: [{ raid_level: '1', size_gb: 100 }] });
+    const raid = [cleanStep('raid.delete_configuration'), cleanStep('raid.create_configuration')];
+    await api.drive(uuid, 'clean', { clean_steps: [...raid, setting('Disabled'), await update('2.0')] });
+    await expectState('Disabled', '2.0');
+    expect(machine.bmc.state.raid?.volumes).toMatchObject([{ type: 'RAID1', bytes: 100 * 1024 ** 3 }]);
+
+    await patch(api, uuid, { instance_info: image.instanceInfo });
+    await api.drive(uuid, 'provide');
+    await api.drive(uuid, 'active');
+    await api.drive(uuid, 'service', { service_steps: [setting('Enabled'), await update('3.0')] });
+    await expectState('Enabled', '3.0');
+    await expect.poll(() => story(machine).at(-1)).toBe('disk');
+
+    const subscription = { Destination: 'https://events.example/', Context: 'worker-0' };
+    const vendor = `${node}/vendor_passthru?method=`;
+    const made = await api.call('POST', `${vendor}create_subscription`, { ...subscription, HttpHeaders: [{ A: 'b' }] });
+    expect(made).toEqual({ ...subscription, Id: expect.any(String), Protocol: 'Redfish', EventTypes: ['Alert'] });
+    expect(await api.call('GET', `${vendor}get_subscription&id=${made.Id as string}`)).toEqual(made);
+    expect((await api.call('GET', `${vendor}get_all_subscriptions`)).Members).toHaveLength(1);
+    await api.call('DELETE', `${vendor}delete_subscription`, { id: made.Id });
+    expect(machine.bmc.state.subscriptions).toEqual([]);
+  },
+);

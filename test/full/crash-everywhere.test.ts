@@ -26,8 +26,9 @@ function optionalSteps(node: Node, phase: StepPhase) {
 
 interface Profile {
   fields: JsonObject;
+  raid?: boolean;
   instanceInfo?: (image: ImageServer) => JsonObject;
-  life(node: Node): Request[];
+  life: (node: Node) => Request[];
 }
 
 const ready = [verb('manage'), verb('provide')];
@@ -48,6 +49,8 @@ const withTenant = (node: Node): Request[] => [
   verb('unrescue'),
 ];
 
+const withoutFirmware = { bios_interface: 'no-bios', firmware_interface: 'no-firmware' };
+
 const profiles: Record<string, Profile> = {
   'fake hardware': {
     fields: { driver: 'fake-hardware', boot_interface: 'fake', inspect_interface: 'fake' },
@@ -61,17 +64,32 @@ const profiles: Record<string, Profile> = {
     ],
   },
   'before a tenant': {
-    fields: { inspect_interface: 'redfish' },
+    fields: { inspect_interface: 'redfish', ...withoutFirmware },
     life: (node) => [...beforeTenant(node), verb('adopt')],
   },
   'a tenant comes and goes': { fields: {}, life: () => [...ready, deploy, verb('deleted')] },
   'with a tenant': {
-    fields: { inspect_interface: 'redfish', rescue_interface: 'agent', automated_clean: false },
+    fields: { inspect_interface: 'redfish', rescue_interface: 'agent', automated_clean: false, ...withoutFirmware },
     life: (node) => [...ready, deploy, ...withTenant(node)],
   },
   'in-band inspection, and fast track': {
     fields: { inspect_interface: 'agent', fast_track: true },
     life: () => [verb('manage'), verb('inspect'), verb('provide'), deploy],
+  },
+  'BIOS settings, RAID and firmware': {
+    fields: { target_raid_config: { logical_disks: [{ raid_level: '1', size_gb: 'MAX' }] } },
+    raid: true,
+    life: (node) => {
+      const onBmc = (phase: StepPhase) =>
+        optionalSteps(node, phase).filter((step) => ['bios', 'raid', 'firmware'].includes(step.interface!));
+      const layout = onBmc('service').filter(({ step }) => step === 'apply_configuration');
+      return [
+        verb('manage'),
+        ...onBmc('clean').map((step) => verb('clean', { clean_steps: [step] })),
+        verb('adopt'),
+        verb('service', { service_steps: layout }),
+      ];
+    },
   },
   iscsi: { fields: { deploy_interface: 'iscsi', automated_clean: false }, life: () => [...ready, deploy] },
   ramdisk: {
@@ -95,10 +113,18 @@ const wave = 10;
 
 async function crashEverywhere(
   database: string,
-  { fields: { fast_track = false, ...fields }, instanceInfo, life }: Profile,
+  { fields: { fast_track = false, target_raid_config, ...fields }, raid, instanceInfo, life }: Profile,
 ) {
-  const service = await crashingService(database, [`deploy.fast_track=${fast_track === true}`], stepsRun);
+  const service = await crashingService(
+    database,
+    [`deploy.fast_track=${fast_track === true}`, 'redfish.job_poll_interval=0.1'],
+    stepsRun,
+  );
   const [api, image] = [operate(service.url), await imageForTest()];
+  const firmware = await imageForTest(Buffer.from('lab-firmware bios 2.0'));
+  // A lab BMC fetches what it is told to, so an example's address must not reach it.
+  const local = (body: JsonObject) =>
+    JSON.parse(JSON.stringify(body).replace(/https:\/\/example\.com[^"]*/g, firmware.url));
 
   async function rest(uuid: string) {
     while ((await service.store.operations.count({ node_uuid: uuid, status: 'running' })) > 0) {
@@ -110,6 +136,8 @@ async function crashEverywhere(
   /** What each plan left behind, and the number of the last one that was crashed. */
   async function liveThrough(machine: LabMachine, point: number, plans: number) {
     const uuid = await api.enroll(machine, fields);
+    if (raid) await api.call('PUT', `/v1/nodes/${uuid}/states/raid`, target_raid_config);
+    if (raid) await api.set(uuid, 'instance_info', image.instanceInfo);
     // Some steps work on stored data, which a fake inspection doesn't leave.
     await service.store.transaction((tx) => tx.inventories.insert({ node_uuid: uuid, source: 'bmc' }));
     const ends = [];
@@ -118,7 +146,7 @@ async function crashEverywhere(
       const fuse: Fuse = { left: point, commands: new Map() };
       service.fuses.set(uuid, fuse);
       if (body.target === 'active') await api.set(uuid, 'instance_info', instanceInfo?.(image) ?? image.instanceInfo);
-      await api.call('PUT', `/v1/nodes/${uuid}/states/${path}`, body);
+      await api.call('PUT', `/v1/nodes/${uuid}/states/${path}`, local(body));
       await rest(uuid);
       if (fuse.left < 0) crashed = ends.length + 1;
       const { provision_state, power_state, target_power_state, maintenance, last_error, instance_info } =
@@ -146,7 +174,7 @@ async function crashEverywhere(
   }
 
   async function runWave(points: number[], plans: number) {
-    const lab = await openLab({ machines: points.length });
+    const lab = await openLab({ machines: points.length, raid });
     return Promise.all(lab.machines.map((machine, index) => liveThrough(machine, points[index]!, plans))).finally(() =>
       lab.close(),
     );

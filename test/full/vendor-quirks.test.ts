@@ -13,6 +13,8 @@ const exclusive: QuirkName[][] = [
   ['no-boot-mode', 'device-changes-mode', 'changes-after-reboot'],
   ['whole-boot-change', 'refuses-unchanged-enabled'],
   ['resets-enabled', 'refuses-unchanged-enabled'],
+  ['usb-cd', 'idrac9-cd', 'idrac10-cd'],
+  ['resets-enabled', 'idrac9-cd', 'idrac10-cd'],
   ['usb-cd', 'refuses-unchanged-enabled'],
 ];
 

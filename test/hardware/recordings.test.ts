@@ -1,7 +1,7 @@
 // Real BMCs, replayed. The right answers were worked out apart from this code.
 import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import type { JsonObject } from '../../src/base/json.ts';
+import type { Json, JsonObject } from '../../src/base/json.ts';
 import { driversForTest, failureOf, noAbort } from '../support/drivers.ts';
 import { lacksShared, sharedPath } from '../support/shared.ts';
 
@@ -17,15 +17,38 @@ async function replay(file: string, info: JsonObject = {}) {
   const { startReplay } = await import(sharedPath('redfish', 'replay.mjs'));
   const { url, close } = await startReplay(sharedPath('redfish', file));
   onTestFinished(close);
-  return driversForTest().redfish({
-    redfish_address: url,
-    redfish_username: 'root',
-    redfish_password: 'calvin',
-    ...info,
-  });
+  return driversForTest().redfish(
+    {
+      redfish_address: url,
+      redfish_username: 'root',
+      redfish_password: 'calvin',
+      ...info,
+    },
+    { raid_interface: 'redfish' },
+  );
 }
 
 describe.skipIf(missing)('recordings', () => {
+  test.each([
+    ['dell-r750-idrac9-v6', []],
+    ['hpe-dl380a-gen11-ilo6', ['1']],
+    ['hpe-dl385-gen10plus-ilo5', ['1']],
+    ['lenovo-sr670v2-xcc', []],
+    ['supermicro-sys821ge-x13', []],
+  ])('%s shows its BIOS registry, its firmware and its RAID volumes', async (name, levels) => {
+    const { bios, firmware, raid } = await replay(`${name}.json.gz`);
+    const attributes = await bios!.read(noAbort);
+    const choices = attributes.filter(({ registry }) => registry.attribute_type === 'Enumeration');
+    const valid = choices.filter(({ value, registry }) => (registry.allowable_values as Json[]).includes(value));
+    expect(valid.length).toBeGreaterThan(Math.max(50, choices.length * 0.9));
+    const version = expect.stringMatching(/\d/);
+    expect((await firmware!.read(noAbort)).slice(0, 2)).toMatchObject([
+      { name: 'bios', version },
+      { name: 'bmc', version },
+    ]);
+    expect((await raid!.read(noAbort)).flatMap(({ volumes }) => volumes.map(({ level }) => level))).toEqual(levels);
+  });
+
   test.each(systems)('$file $path', async (expected) => {
     const { inspect, power, management } = await replay(expected.file, { redfish_system_id: expected.path });
     const { inventory, plugin_data } = (await inspect.collect!(noAbort)) as any;

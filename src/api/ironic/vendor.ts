@@ -29,12 +29,14 @@ function describe(methods: Readonly<Record<string, VendorMethod>>): object {
 }
 
 async function passThrough(
-  { query, params, body, request, reply }: IronicCall<{ method?: string }, JsonObject>,
+  { query, params, body, request, reply }: IronicCall<{ method?: string; id?: string }, JsonObject>,
   run: (call: VendorCall) => Promise<VendorResult>,
 ): Promise<unknown> {
   const name = (params as { method?: string }).method ?? query.method;
   if (!name) throw invalid('The query parameter "method" is required.');
-  const result = await run({ name, httpMethod: request.method, args: body });
+  // Many clients can send no body with a GET.
+  const args = query.id === undefined ? body : { id: query.id, ...body };
+  const result = await run({ name, httpMethod: request.method, args });
   if ('value' in result) return result.value ?? null;
   reply.code(202);
   return undefined;
@@ -42,7 +44,7 @@ async function passThrough(
 
 const callRoutes = (['GET', 'POST', 'PUT', 'PATCH', 'DELETE'] as const).flatMap((method) =>
   (['', '/:method'] as const).flatMap((tail) => {
-    const common = { method, query: { method: text() }, body: object };
+    const common = { method, query: { method: text(), id: text() }, body: object };
     return [
       nodeRoute({
         ...common,

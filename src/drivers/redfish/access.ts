@@ -1,7 +1,9 @@
 // The way from a node to its system on the BMC, and from the protocol's errors back to the keys of driver_info.
 import { TransientError } from '../../base/retry.ts';
+import type { FollowsJobs } from '../../interfaces/firmware.ts';
 import { unsupported } from '../../model/errors.ts';
 import { isFlaky, type Problem, RedfishError } from '../../protocols/redfish/errors.ts';
+import { readJob } from '../../protocols/redfish/jobs.ts';
 import type { Machine } from '../../protocols/redfish/system.ts';
 import type { Binding } from '../implementation.ts';
 import { parseRedfishInfo } from './info.ts';
@@ -35,6 +37,10 @@ function explain(error: unknown): unknown {
 }
 
 export type Access = <T>(signal: AbortSignal, work: (machine: Machine) => T | Promise<T>) => Promise<T>;
+
+export const followingJobs = (access: Access): FollowsJobs => ({
+  readJob: (job, signal) => access(signal, (machine) => readJob(machine, job)),
+});
 
 export function accessTo({ node, settings, redfish, beforeWrite }: Binding): Access {
   return async (signal, work) => {

@@ -10,6 +10,7 @@ import {
   standardTarget,
   targetFor,
 } from '../../protocols/redfish/boot.ts';
+import { cdImportOf } from '../../protocols/redfish/dell.ts';
 import { ejectMedium, insertMedium } from '../../protocols/redfish/media.ts';
 import { type Machine, reread } from '../../protocols/redfish/system.ts';
 import { persistence } from '../driver-info.ts';
@@ -49,8 +50,11 @@ export async function chooseDevice(
   const standard = targets.get(device);
   const target = standard && targetFor(override, standard);
   if (!target) throw unknownDevice(device, devicesOf(override));
-  const lasting = persistence(node.driver_info, persistent);
-  return { device, persistent: await setTarget(override, target, lasting, askedMode(node)) };
+  const importCd = device === 'cdrom' ? await cdImportOf(override.machine) : undefined;
+  const lasting = persistence(node.driver_info, persistent) && !importCd;
+  const lasts = await setTarget(override, target, lasting, askedMode(node));
+  await importCd?.();
+  return { device, persistent: lasts };
 }
 
 /** Where a lasting choice was refused, the device is set again for each start, unless another one is waiting. */

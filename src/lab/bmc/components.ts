@@ -10,7 +10,7 @@ export const componentPaths = {
   Storage: `${paths.system}/Storage`,
 };
 
-export function components(hardware: Hardware): Resource[] {
+export function components(hardware: Hardware, otherStorage: Resource[]): Resource[] {
   const { Processors, Memory, EthernetInterfaces, Storage } = componentPaths;
   const processor = resource(`${Processors}/CPU1`, 'Processor.v1_7_0', 'Processor 1', {
     Socket: 'CPU 1',
@@ -61,7 +61,7 @@ export function components(hardware: Hardware): Resource[] {
     ...collection(Processors, 'Processor', [processor]),
     ...collection(Memory, 'Memory', [dimm]),
     ...collection(EthernetInterfaces, 'EthernetInterface', nics),
-    ...collection(Storage, 'Storage', [storage]),
+    ...collection(Storage, 'Storage', [storage, ...otherStorage]),
     ...drives,
   ];
 }

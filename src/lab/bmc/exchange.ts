@@ -11,6 +11,8 @@ export interface BmcRequest {
   headers: IncomingHttpHeaders;
   /** Missing when the request had none. */
   body?: JsonObject;
+  /** A body that is a file or a form. */
+  upload?: Buffer;
 }
 
 export interface BmcReply {
@@ -32,7 +34,7 @@ export function problem(status: number, id: string, message: string): BmcReply {
   };
 }
 
-const largestBody = 1024 * 1024;
+export const largestBody = 1024 * 1024;
 
 /** Yields the reply instead when the request cannot be understood. */
 export async function readRequest(incoming: IncomingMessage): Promise<BmcRequest | BmcReply> {
@@ -52,6 +54,8 @@ export async function readRequest(incoming: IncomingMessage): Promise<BmcRequest
     headers: incoming.headers,
   };
   if (size === 0) return request;
+  if (/^(multipart|application\/octet)/.test(incoming.headers['content-type'] ?? ''))
+    return { ...request, upload: Buffer.concat(chunks) };
   const body = parseJson(Buffer.concat(chunks).toString());
   return isObject(body) ? { ...request, body } : problem(400, 'MalformedJSON', 'The body must be a JSON object.');
 }

@@ -19,6 +19,7 @@ export interface BmcOptions {
   sessionSlots?: number;
   tls?: Certificate;
   quirks?: readonly string[];
+  raid?: boolean;
 }
 
 export interface Bmc {
@@ -41,6 +42,7 @@ export async function startBmc(hardware: Hardware, machine: Machine, options: Bm
   const { bootMode = 'uefi', sessionSlots = 16, tls } = options;
   const account = { username: 'admin', password: randomSecret().slice(0, 16) };
   const state = initialState(hardware, machine, bootMode);
+  if (options.raid) state.raid = { volumes: [], made: 0 };
   const { faults } = state;
   const sessions = createSessions(account, sessionSlots);
   const standard = createRedfish(state, sessions);

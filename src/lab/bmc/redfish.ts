@@ -28,13 +28,14 @@ export function createRedfish(state: BmcState, sessions: Sessions): (request: Bm
 
   async function write(request: BmcRequest): Promise<BmcReply> {
     const target = find(request.path);
-    const apply = writes.get(`${request.method} ${request.path}`);
+    const key = `${request.method} ${request.path}`;
+    const apply = writes.get(key) ?? (target && writes.get(key.replace(/[^/]+$/, '*')));
     if (!apply)
       return target ? problem(405, 'OperationNotAllowed', `${request.method} is not allowed here.`) : missing(request);
     const expected = request.headers['if-match'];
     if (target && expected !== undefined && expected !== '*' && expected !== etagOf(target))
       return problem(412, 'PreconditionFailed', 'The resource has changed since it was read.');
-    return apply(state, request.body ?? {});
+    return apply(state, request.body ?? {}, request);
   }
 
   return async (request) => {

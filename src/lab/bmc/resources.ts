@@ -1,10 +1,16 @@
 // The tree that GET shows, derived from the BMC's state each time.
+import { biosResources } from './bios.ts';
 import { componentPaths, components } from './components.ts';
+import { eventResources } from './events.ts';
+import { firmwareResources } from './firmware.ts';
 import { resets } from './power.ts';
+import { raidResources } from './raid.ts';
 import { collection, healthy, link, type Resource, resource } from './schema.ts';
 import { type BmcState, bootDevices, bootModes, bootRepeats, paths } from './state.ts';
+import { taskResources } from './tasks.ts';
 
 export function resources(state: BmcState): Resource[] {
+  const raid = raidResources(state);
   return [
     serviceRoot(state),
     ...collection(`${paths.root}/Systems`, 'ComputerSystem', [system(state)]),
@@ -12,7 +18,9 @@ export function resources(state: BmcState): Resource[] {
     ...collection(`${paths.root}/Chassis`, 'Chassis', [chassis(state)]),
     ...collection(`${paths.manager}/VirtualMedia`, 'VirtualMedia', [cdDrive(state)]),
     resource(paths.secureBoot, 'SecureBoot.v1_0_0', 'Secure boot', { SecureBootEnable: state.secureBoot }),
-    ...components(state.hardware),
+    ...components(state.hardware, raid.slice(0, 1)),
+    ...raid.slice(1),
+    ...[biosResources, firmwareResources, taskResources, eventResources].flatMap((part) => part(state)),
   ];
 }
 
@@ -26,6 +34,10 @@ function serviceRoot({ hardware }: BmcState): Resource {
     Systems: link(`${paths.root}/Systems`),
     Managers: link(`${paths.root}/Managers`),
     Chassis: link(`${paths.root}/Chassis`),
+    Registries: link(paths.registries),
+    UpdateService: link(paths.updateService),
+    Tasks: link(paths.taskService),
+    EventService: link(paths.eventService),
     SessionService: link(paths.sessionService),
     Links: { Sessions: link(paths.sessions) },
   });
@@ -47,7 +59,8 @@ function system(state: BmcState): Resource {
     ...nameplate(state),
     SystemType: 'Physical',
     UUID: faults.identity?.uuid ?? hardware.uuid,
-    BiosVersion: '1.0',
+    BiosVersion: state.firmware.bios,
+    Bios: link(paths.bios),
     IndicatorLED: state.indicator,
     Boot: {
       ...state.boot,
@@ -67,12 +80,12 @@ function system(state: BmcState): Resource {
   });
 }
 
-function manager({ hardware }: BmcState): Resource {
+function manager({ hardware, firmware }: BmcState): Resource {
   return resource(paths.manager, 'Manager.v1_5_0', 'Manager', {
     ManagerType: 'BMC',
     Manufacturer: hardware.manufacturer,
     Model: 'Lab BMC',
-    FirmwareVersion: '1.0',
+    FirmwareVersion: firmware.bmc,
     Status: healthy,
     VirtualMedia: link(`${paths.manager}/VirtualMedia`),
     Links: { ManagerForServers: [link(paths.system)], ManagerForChassis: [link(paths.chassis)] },
@@ -83,6 +96,7 @@ function chassis(state: BmcState): Resource {
   return resource(paths.chassis, 'Chassis.v1_10_0', 'Chassis', {
     ...nameplate(state),
     ChassisType: 'RackMount',
+    NetworkAdapters: link(paths.adapters),
     Links: { ComputerSystems: [link(paths.system)], ManagedBy: [link(paths.manager)] },
   });
 }

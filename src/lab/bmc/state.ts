@@ -1,6 +1,8 @@
 // What one emulated BMC remembers, and where its resources are.
+import type { JsonObject } from '../../base/json.ts';
 import type { BootChoice, BootMode, Hardware, Machine } from '../machine.ts';
 import type { BmcReply, BmcRequest } from './exchange.ts';
+import type { Resource } from './schema.ts';
 
 export const bootDevices = { None: 'disk', Hdd: 'disk', Cd: 'cd', Pxe: 'network' } as const;
 export const bootModes = { UEFI: 'uefi', Legacy: 'bios' } as const;
@@ -24,6 +26,18 @@ export interface BmcFaults {
   intercept?: (request: BmcRequest, pass: (request: BmcRequest) => Promise<BmcReply>) => Promise<BmcReply> | BmcReply;
 }
 
+export interface Task {
+  path: string;
+  state: 'Running' | 'Pending' | 'Completed' | 'Exception';
+  message: string;
+}
+
+export interface RaidState {
+  volumes: { path: string; name: string; type: string; bytes: number; drives: string[] }[];
+  /** How many volumes were ever made. */
+  made: number;
+}
+
 export interface BmcState {
   hardware: Hardware;
   machine: Machine;
@@ -35,6 +49,16 @@ export interface BmcState {
   /** How many non-maskable interrupts were asked for. */
   interrupts: number;
   indicator: (typeof indicatorStates)[number];
+  /** Whether the target `Cd` means the machine's own drive, which is empty. */
+  bootsOwnDrive: boolean;
+  bios: { changed: JsonObject; pending: JsonObject };
+  firmware: { bios: string; bmc: string; nic: string };
+  /** Null without a RAID controller. */
+  raid: RaidState | null;
+  tasks: Task[];
+  subscriptions: Resource[];
+  /** What the firmware does at its next start. */
+  atStart: (() => void)[];
 }
 
 export function initialState(hardware: Hardware, machine: Machine, mode: BootMode): BmcState {
@@ -43,18 +67,35 @@ export function initialState(hardware: Hardware, machine: Machine, mode: BootMod
     BootSourceOverrideEnabled: 'Disabled',
     BootSourceOverrideMode: mode === 'uefi' ? 'UEFI' : 'Legacy',
   };
-  return { hardware, machine, faults: {}, boot, medium: null, secureBoot: false, interrupts: 0, indicator: 'Off' };
+  return {
+    hardware,
+    machine,
+    faults: {},
+    boot,
+    medium: null,
+    secureBoot: false,
+    interrupts: 0,
+    indicator: 'Off',
+    bootsOwnDrive: false,
+    bios: { changed: {}, pending: {} },
+    firmware: { bios: '1.0', bmc: '1.0', nic: '1.0' },
+    raid: null,
+    tasks: [],
+    subscriptions: [],
+    atStart: [],
+  };
 }
 
 /** What the firmware is told as it starts. A one-time override is spent by that. */
 export function takeBootChoice(state: BmcState): BootChoice {
+  for (const work of state.atStart.splice(0)) work();
   const { BootSourceOverrideTarget: target, BootSourceOverrideEnabled: repeat, BootSourceOverrideMode } = state.boot;
   if (repeat === 'Once')
     state.boot = { BootSourceOverrideTarget: 'None', BootSourceOverrideEnabled: 'Disabled', BootSourceOverrideMode };
   return {
     device: repeat === 'Disabled' ? 'disk' : bootDevices[target],
     mode: bootModes[BootSourceOverrideMode],
-    medium: state.medium,
+    medium: state.bootsOwnDrive ? null : state.medium,
   };
 }
 
@@ -72,6 +113,21 @@ export const paths = {
   sessionService: `${root}/SessionService`,
   sessions: `${root}/SessionService/Sessions`,
   secureBoot: `${system}/SecureBoot`,
+  bios: `${system}/Bios`,
+  biosPending: `${system}/Bios/Settings`,
+  resetBios: `${system}/Bios/Actions/Bios.ResetBios`,
+  registries: `${root}/Registries`,
+  raid: `${system}/Storage/RAID`,
+  volumes: `${system}/Storage/RAID/Volumes`,
+  adapters: `${root}/Chassis/1/NetworkAdapters`,
+  updateService: `${root}/UpdateService`,
+  simpleUpdate: `${root}/UpdateService/Actions/UpdateService.SimpleUpdate`,
+  pushForm: `${root}/UpdateService/Form`,
+  pushPlain: `${root}/UpdateService/Upload`,
+  taskService: `${root}/TaskService`,
+  tasks: `${root}/TaskService/Tasks`,
+  eventService: `${root}/EventService`,
+  subscriptions: `${root}/EventService/Subscriptions`,
   reset: `${system}/Actions/ComputerSystem.Reset`,
   addDisk: `${system}/Actions/Oem/Lab.AddDisk`,
   insertMedia: `${cd}/Actions/VirtualMedia.InsertMedia`,

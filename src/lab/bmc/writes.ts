@@ -1,13 +1,17 @@
-// The PATCH and POST requests that change a machine.
+// The requests that change a machine.
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { addDisk, largestDisk, smallestDisk } from '../hardware.ts';
-import { type BmcReply, noContent, problem } from './exchange.ts';
+import { patchBios, resetBios } from './bios.ts';
+import { subscribe, unsubscribe } from './events.ts';
+import { type BmcReply, type BmcRequest, noContent, problem } from './exchange.ts';
+import { pushUpdate, simpleUpdate } from './firmware.ts';
 import { resets } from './power.ts';
+import { createVolume, deleteVolume } from './raid.ts';
 import { type BmcState, bootDevices, bootModes, bootRepeats, indicatorStates, paths } from './state.ts';
 
-type Write = (state: BmcState, body: JsonObject) => BmcReply | Promise<BmcReply>;
+type Write = (state: BmcState, body: JsonObject, request: BmcRequest) => BmcReply | Promise<BmcReply>;
 
-/** By method and path. */
+/** By method and path; `*` is any member of a collection. */
 export const writes: ReadonlyMap<string, Write> = new Map<string, Write>([
   [`PATCH ${paths.system}`, patchSystem],
   [`PATCH ${paths.secureBoot}`, patchSecureBoot],
@@ -15,6 +19,15 @@ export const writes: ReadonlyMap<string, Write> = new Map<string, Write>([
   [`POST ${paths.insertMedia}`, insertMedia],
   [`POST ${paths.ejectMedia}`, ejectMedia],
   [`POST ${paths.addDisk}`, plugDisk],
+  [`PATCH ${paths.biosPending}`, patchBios],
+  [`POST ${paths.resetBios}`, resetBios],
+  [`POST ${paths.simpleUpdate}`, simpleUpdate],
+  [`POST ${paths.pushForm}`, pushUpdate],
+  [`POST ${paths.pushPlain}`, pushUpdate],
+  [`POST ${paths.volumes}`, createVolume],
+  [`DELETE ${paths.volumes}/*`, deleteVolume],
+  [`POST ${paths.subscriptions}`, subscribe],
+  [`DELETE ${paths.subscriptions}/*`, unsubscribe],
 ]);
 
 const writable: ReadonlyMap<string, readonly Json[]> = new Map<string, readonly Json[]>([

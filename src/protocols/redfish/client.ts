@@ -25,9 +25,11 @@ export interface Client {
   origin: string;
   root(): Promise<JsonObject>;
   get(path: string): Promise<Resource>;
-  patch(resource: Resource, change: JsonObject): Promise<void>;
+  patch(resource: Resource, change: JsonObject): Promise<Answer>;
   /** An action may have run although it failed, so only a plain "not now" is repeated here. */
-  post(path: string, body: JsonObject): Promise<void>;
+  post(path: string, body: JsonObject): Promise<Answer>;
+  /** Any other request. A write is repeated as little as an action is. */
+  send(request: Request): Promise<Answer>;
   /** Repeats work that looks before it acts, after a flaky failure and while `isEarly` says that it came too soon. */
   persist<T>(work: () => Promise<T>, isEarly: (error: unknown) => boolean): Promise<T>;
   /** Polls until `look` finds something; undefined when a share of the patience has run out. */
@@ -76,24 +78,24 @@ export function createClient(
     return { path, body: json, etag: etag && /^[ -~]+$/.test(etag) && !/^(W\/)?""$/.test(etag) ? etag : undefined };
   }
 
-  async function patch({ path, etag }: Resource, body: JsonObject): Promise<void> {
-    const attempt = async (tag: string | undefined): Promise<RedfishError | undefined> => {
+  async function patch({ path, etag }: Resource, body: JsonObject): Promise<Answer> {
+    const attempt = async (tag: string | undefined): Promise<RedfishError | Answer> => {
       try {
-        await send(
+        return await send(
           { method: 'PATCH', path, body, headers: tag ? { 'If-Match': tag } : {}, before: beforeWrite },
           patience.attempts,
         );
-        return undefined;
       } catch (error) {
         if (error instanceof RedfishError && refusals.etag(error)) return error;
         throw error;
       }
     };
     const refused = await attempt(etag);
-    if (!refused) return;
+    if (!(refused instanceof RedfishError)) return refused;
     const fresh = (await get(path)).etag;
     for (const tag of new Set([fresh, fresh?.replace(/^W\//, ''), undefined, '*'])) {
-      if (tag !== etag && !(await attempt(tag))) return;
+      const answer = tag === etag ? refused : await attempt(tag);
+      if (!(answer instanceof RedfishError)) return answer;
     }
     throw refused;
   }
@@ -103,9 +105,9 @@ export function createClient(
     root,
     get,
     patch,
-    async post(path, body) {
-      await send({ method: 'POST', path, body, before: beforeWrite }, 1);
-    },
+    post: (path, body) => send({ method: 'POST', path, body, before: beforeWrite }, 1),
+    send: (request) =>
+      request.method === 'GET' ? send(request, patience.attempts) : send({ ...request, before: beforeWrite }, 1),
     persist: (work, isEarly) => repeat(work, isEarly, patience.attempts),
     async poll(look, share = 1) {
       const until = Date.now() + patience.busyMs * share;

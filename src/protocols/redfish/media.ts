@@ -77,7 +77,8 @@ async function sendInsert(client: Client, slot: Resource, url: string): Promise<
   let body: JsonObject = action ? { Image: url } : { Image: url, Inserted: true };
   for (;;) {
     try {
-      return await (action ? client.post(action, body) : client.patch(slot, body));
+      await (action ? client.post(action, body) : client.patch(slot, body));
+      return;
     } catch (error) {
       const demanded = mediaParameters.filter((each) => error instanceof RedfishError && error.mentions(each.demanded));
       const more = Object.assign({}, body, ...demanded.map((each) => each.values(url))) as JsonObject;

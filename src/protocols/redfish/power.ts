@@ -24,7 +24,7 @@ export async function allowedResets({ client, system }: Machine): Promise<string
   return textsAt(parameter, 'AllowableValues');
 }
 
-async function resetAction(machine: Machine, reset: Reset): Promise<() => Promise<void>> {
+async function resetAction(machine: Machine, reset: Reset): Promise<() => Promise<unknown>> {
   const { client, system } = machine;
   const target = textAt(system.body, 'Actions', '#ComputerSystem.Reset', 'target');
   const lacks = (what: string): RedfishError =>

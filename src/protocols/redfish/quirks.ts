@@ -1,8 +1,8 @@
 // Every way in which a vendor is known to depart from the standard. Most are recognised by the BMC's answer, which
 // also covers machines that we have not seen; the few that give no sign are recognised by maker and model.
-import type { JsonObject } from '../../base/json.ts';
+import type { Json, JsonObject } from '../../base/json.ts';
 import { isRefusal } from './errors.ts';
-import { textAt } from './resource.ts';
+import { type Resource, textAt } from './resource.ts';
 
 export interface Quirks {
   /** A boot change without `BootSourceOverrideEnabled` resets it to `Once`. */
@@ -13,14 +13,18 @@ export interface Quirks {
   cdTarget?: string;
   /** SMBIOS shows the SKU as the serial number. */
   serialInSku?: boolean;
+  /** Depending on its firmware, the standard override may miss the virtual CD. */
+  mayNeedCdImport?: boolean;
+  /** A firmware update must name what it is for. */
+  namesUpdateTargets?: boolean;
 }
 
 /** A later row overrides an earlier one. */
 const byMachine: readonly { maker: RegExp; model?: RegExp; quirks: Quirks }[] = [
-  { maker: /supermicro/i, quirks: { alwaysSendEnabled: true, cdTarget: 'UsbCd' } },
+  { maker: /supermicro/i, quirks: { alwaysSendEnabled: true, cdTarget: 'UsbCd', namesUpdateTargets: true } },
   { maker: /supermicro/i, model: /ARS-111GL-NHR/i, quirks: { cdTarget: 'Cd' } },
   { maker: /\bAMI\b|american megatrends|asrock/i, quirks: { wholeBootChange: true } },
-  { maker: /\bdell\b/i, quirks: { serialInSku: true } },
+  { maker: /\bdell\b/i, quirks: { serialInSku: true, mayNeedCdImport: true } },
 ];
 
 export function quirksOf(root: JsonObject, system: JsonObject): Quirks {
@@ -30,6 +34,31 @@ export function quirksOf(root: JsonObject, system: JsonObject): Quirks {
   );
   return Object.assign({}, ...matching.map((row) => row.quirks)) as Quirks;
 }
+
+/** An iDRAC before 9 6.00, or an iDRAC 10 (from the 17th generation), whose versions begin anew at 1. */
+export function needsCdImport({ body }: Resource): boolean {
+  const number = (key: string): number => Number.parseInt(textAt(body, key) ?? '', 10);
+  return number('FirmwareVersion') < 6 || number('Model') >= 17;
+}
+
+/** The states of tasks and jobs, with Dell's. Any other, such as `New`, is taken for running. */
+export const jobSigns = {
+  staged: /^(Pending|Scheduled|ReadyForExecution|RebootPending|PendingActivation)$/,
+  failed: /^(Exception|Killed|Cancelled|Failed|CompletedWithErrors|RebootFailed)$/,
+  /** In the messages of a job that calls itself complete. */
+  failedAfterAll: /with errors|\bfailed\b/i,
+};
+
+/** What stands between a Dell controller and a volume. */
+export const dellRaid = {
+  isHba: (chip: Json): boolean =>
+    (textAt(chip, 'Oem', 'Dell', 'DellStorageController', 'ControllerMode') ?? '').endsWith('HBA'),
+  raidMode: { Oem: { Dell: { DellStorageController: { ControllerMode: 'RAID' } } } },
+  driveState(drive: Json): 'ready' | 'plain' | 'foreign' {
+    const status = textAt(drive, 'Oem', 'Dell', 'DellPhysicalDisk', 'RaidStatus');
+    return status === 'NonRAID' ? 'plain' : status === 'Foreign' ? 'foreign' : 'ready';
+  },
+};
 
 type Reply = { status: number; text: string };
 

@@ -1,5 +1,6 @@
 // One sign-in to one BMC, shared by all callers. A refused password is never tried twice in a call: BMCs lock accounts.
 import { isObject, type JsonObject } from '../../base/json.ts';
+import { secretsIn } from '../../base/redact.ts';
 import type { Trust } from './connect.ts';
 import { errorMessages, RedfishError } from './errors.ts';
 import { join } from './join.ts';
@@ -53,8 +54,14 @@ export function createSession(endpoint: Endpoint, transport: Transport, greeting
 
   function refusal({ method, path, body, headers }: Request, answer: Answer): RedfishError {
     // A BMC may quote what it was sent, and the address of a medium is a secret.
-    const image = typeof body?.Image === 'string' ? body.Image : '';
-    const secrets = [image, account?.password ?? '', basicToken, headers?.['X-Auth-Token'] ?? ''];
+    const addresses = [body?.Image, body?.ImageURI].filter((each) => typeof each === 'string');
+    const secrets = [
+      ...addresses,
+      ...secretsIn(body),
+      account?.password ?? '',
+      basicToken,
+      headers?.['X-Auth-Token'] ?? '',
+    ];
     const reason = errorMessages(answer.json, secrets).replace(/\.$/, '');
     const message = `The BMC at ${origin} answered ${method} ${path} with HTTP ${answer.status}${reason && `: ${reason}`}.`;
     return new RedfishError(answer.status === 403 ? 'privilege' : 'refused', message, answer);

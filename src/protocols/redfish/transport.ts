@@ -1,7 +1,7 @@
 // HTTP to one BMC, which is not trusted: every answer has a size and a time limit, and no link or redirect is
 // followed to another origin.
 import http from 'node:http';
-import type { Duplex } from 'node:stream';
+import { type Duplex, pipeline } from 'node:stream';
 import { promisify } from 'node:util';
 import { unzip } from 'node:zlib';
 import { withDeadline } from '../../base/clock.ts';
@@ -12,11 +12,19 @@ import { type Connect, createConnector, type Trust } from './connect.ts';
 import { RedfishError } from './errors.ts';
 import { refusals } from './quirks.ts';
 
+/** A body that is too large to hold in memory. */
+export interface Upload {
+  type: string;
+  length: number;
+  chunks(): AsyncIterable<Buffer>;
+}
+
 export interface Request {
   method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
   path: string;
   headers?: Record<string, string>;
   body?: JsonObject;
+  upload?: Upload;
   timeoutMs?: number;
   /** Runs when the request's turn has come, just before it is sent. */
   before?: () => Promise<void>;
@@ -113,6 +121,7 @@ export function createTransport(origin: string, trust: Trust, options: Transport
 
   function exchange(request: Request, url: URL, signal: AbortSignal): Promise<Answer> {
     const payload = request.body && Buffer.from(JSON.stringify(request.body));
+    const { method, upload } = request;
     const headers = {
       Host: url.host,
       Accept: 'application/json',
@@ -120,16 +129,15 @@ export function createTransport(origin: string, trust: Trust, options: Transport
       'User-Agent': 'wrought',
       ...(askUncompressed && { 'Accept-Encoding': 'identity' }),
       ...(payload && { 'Content-Type': 'application/json', 'Content-Length': payload.length }),
+      ...(upload && { 'Content-Type': upload.type, 'Content-Length': upload.length }),
       ...request.headers,
     };
-    const { method } = request;
     const agent = method === 'GET' ? reads : writes;
     const sent: Options = { method, path: url.pathname + url.search, headers, agent, signal, connectSignal: signal };
     return new Promise<Answer>((succeed, fail) => {
-      http
-        .request(sent, (response) => succeed(readAnswer(response, url)))
-        .on('error', fail)
-        .end(payload);
+      const outgoing = http.request(sent, (response) => succeed(readAnswer(response, url))).on('error', fail);
+      if (upload) pipeline(upload.chunks(), outgoing, (error) => error && fail(error));
+      else outgoing.end(payload);
     }).catch((error: unknown) => Promise.reject(wireFailure(url, error)));
   }
 

@@ -1,6 +1,8 @@
 import { TransientError } from '../../base/retry.ts';
 import { messageOf } from '../../base/text.ts';
 import { done, type StepDefinition } from '../../interfaces/step.ts';
+import { biosEffect } from '../hardware/bios.ts';
+import { firmwareEffect } from '../hardware/firmware.ts';
 import { setOnNode } from './changes.ts';
 
 export const verify: StepDefinition = {
@@ -11,7 +13,7 @@ export const verify: StepDefinition = {
   patience: 0,
   async run(context) {
     const { signal, log } = context;
-    const { power, management } = context.driver;
+    const { power, management, bios, firmware } = context.driver;
     const state = await power.read(signal);
     const optional = <T>(reading: Promise<T | null> | undefined): Promise<T | null> =>
       Promise.resolve(reading ?? null).catch((error: unknown) => {
@@ -19,11 +21,15 @@ export const verify: StepDefinition = {
         log[error instanceof TransientError ? 'warn' : 'debug']({}, messageOf(error));
         return null;
       });
-    const [identity, boot_mode, secure_boot] = await Promise.all([
+    const [identity, boot_mode, secure_boot, attributes, components] = await Promise.all([
       management.identify?.(signal),
       optional(management.readBootMode?.(signal)),
       optional(management.readSecureBoot?.(signal)),
+      optional(bios?.read(signal)),
+      optional(firmware?.read(signal)),
     ]);
+    if (attributes) context.record(biosEffect(attributes));
+    if (components) context.record(firmwareEffect(components));
     context.record(setOnNode({ power_state: state === 'unknown' ? null : state, boot_mode, secure_boot }));
     const vendor = identity?.vendor;
     if (vendor)

@@ -1,12 +1,14 @@
 // Switches that make the lab's BMC depart from the standard in the ways that real ones do.
 import type { BmcState } from '../state.ts';
 import { bootQuirks } from './boot.ts';
+import { dellQuirks } from './dell.ts';
 import { mediaQuirks } from './media.ts';
 import type { Answer, Quirk } from './quirk.ts';
 import { transportQuirks } from './transport.ts';
+import { updateQuirks } from './updates.ts';
 
 /** In the order in which a request meets them. */
-const quirks = { ...transportQuirks, ...bootQuirks, ...mediaQuirks };
+const quirks = { ...transportQuirks, ...bootQuirks, ...mediaQuirks, ...updateQuirks, ...dellQuirks };
 
 export type QuirkName = keyof typeof quirks;
 export const quirkNames = Object.keys(quirks) as QuirkName[];

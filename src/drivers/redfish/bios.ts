@@ -1,0 +1,70 @@
+import type { Json, JsonObject } from '../../base/json.ts';
+import type { Bios } from '../../interfaces/firmware.ts';
+import { biosOf, pendingOf, registryOf, stageChange, stageDefaults } from '../../protocols/redfish/bios.ts';
+import { listAt, objectAt, type Resource, textAt } from '../../protocols/redfish/resource.ts';
+import type { Binding } from '../implementation.ts';
+import { accessTo, followingJobs } from './access.ts';
+
+const mostSettings = 10_000;
+
+/** Only what can be stored: short names, and plain values. */
+function valuesOf({ body }: Resource): Map<string, Json> {
+  const entries = Object.entries(objectAt(body, 'Attributes')).filter(([name]) => /^[ -~]{1,255}$/.test(name));
+  const plain = (value: Json | undefined): Json =>
+    typeof value === 'string' ? (textAt(value) ?? '') : typeof value === 'object' ? null : (value ?? null);
+  return new Map(entries.slice(0, mostSettings).map(([name, value]) => [name, plain(value)]));
+}
+
+const choicesOf = (entry: JsonObject | undefined, key: string): string[] =>
+  listAt(entry, 'Value').flatMap((each) => textAt(each, key) ?? textAt(each, 'ValueDisplayName') ?? []);
+
+/** Supermicro's values are the display names of its registry. What the settings hold now tells which are meant. */
+function choiceKey(values: Map<string, Json>, registry: Map<string, JsonObject>): string {
+  const fitting = (key: string): number =>
+    [...values].filter(([name, value]) => choicesOf(registry.get(name), key).some((each) => each === value)).length;
+  return fitting('ValueDisplayName') > fitting('ValueName') ? 'ValueDisplayName' : 'ValueName';
+}
+
+/** In the words of Ironic's API. */
+function describe(entry: JsonObject, choices: string): JsonObject {
+  const only = (type: 'number' | 'boolean', key: string): Json | undefined =>
+    typeof entry[key] === type ? entry[key] : undefined;
+  return {
+    attribute_type: textAt(entry, 'Type'),
+    allowable_values: choicesOf(entry, choices),
+    lower_bound: only('number', 'LowerBound'),
+    upper_bound: only('number', 'UpperBound'),
+    min_length: only('number', 'MinLength'),
+    max_length: only('number', 'MaxLength'),
+    read_only: only('boolean', 'ReadOnly'),
+    immutable: only('boolean', 'Immutable'),
+    write_only: only('boolean', 'WriteOnly'),
+    reset_required: only('boolean', 'ResetRequired'),
+    unique: only('boolean', 'IsSystemUniqueProperty'),
+  };
+}
+
+export function redfishBios(binding: Binding): Bios {
+  const access = accessTo(binding);
+  return {
+    ...followingJobs(access),
+    read: (signal) =>
+      access(signal, async (machine) => {
+        const bios = await biosOf(machine);
+        const registry = await registryOf(machine, bios);
+        const values = valuesOf(bios);
+        const choices = choiceKey(values, registry);
+        return [...values].map(([name, value]) => ({
+          name,
+          value,
+          registry: describe(registry.get(name) ?? {}, choices),
+        }));
+      }),
+    readValues: (signal) => access(signal, async (machine) => valuesOf(await biosOf(machine))),
+    readPending: (signal) =>
+      access(signal, async (machine) => valuesOf(await pendingOf(machine, await biosOf(machine)))),
+    stage: (Attributes, signal) =>
+      access(signal, async (machine) => stageChange(machine, await biosOf(machine), { Attributes })),
+    stageDefaults: (signal) => access(signal, stageDefaults),
+  };
+}

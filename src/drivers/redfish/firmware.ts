@@ -1,0 +1,48 @@
+import type { Component, Firmware } from '../../interfaces/firmware.ts';
+import { membersOf } from '../../protocols/redfish/collection.ts';
+import { lastSegment, linkAt, listAt, type Resource, textAt } from '../../protocols/redfish/resource.ts';
+import { chassisOf, type Machine, managersOf } from '../../protocols/redfish/system.ts';
+import { updateFromFile, updateFromUrl, updateWays } from '../../protocols/redfish/update.ts';
+import type { Binding } from '../implementation.ts';
+import { accessTo, followingJobs } from './access.ts';
+
+const short = (text: string | undefined): string | null => text?.slice(0, 255) ?? null;
+
+function componentOf(name: string, { body }: Resource, version: string | undefined): Component {
+  return {
+    name: name.slice(0, 255),
+    version: short(version),
+    vendor: short(textAt(body, 'Manufacturer')),
+    model: short(textAt(body, 'Model')),
+    serial: short(textAt(body, 'SerialNumber')),
+  };
+}
+
+async function componentsOf(machine: Machine): Promise<Component[]> {
+  const { client, system } = machine;
+  const [managers, chassis] = await Promise.all([managersOf(machine), chassisOf(machine)]);
+  const adapters = await membersOf(client, linkAt(chassis?.body, 'NetworkAdapters'));
+  return [
+    componentOf('bios', system, textAt(system.body, 'BiosVersion')),
+    ...managers.slice(0, 1).map((each) => componentOf('bmc', each, textAt(each.body, 'FirmwareVersion'))),
+    ...adapters.map((each) => {
+      const versions = listAt(each.body, 'Controllers').flatMap((one) => textAt(one, 'FirmwarePackageVersion') ?? []);
+      return componentOf(`nic:${lastSegment(each.path)}`, each, versions[0]);
+    }),
+  ];
+}
+
+export function redfishFirmware(binding: Binding): Firmware {
+  const access = accessTo(binding);
+  return {
+    ...followingJobs(access),
+    read: (signal) => access(signal, componentsOf),
+    readWays: (signal) =>
+      access(signal, async (machine) => {
+        const { url, form, plain } = await updateWays(machine);
+        return { url: url !== undefined, push: (form ?? plain) !== undefined };
+      }),
+    updateFromUrl: (component, url, signal) => access(signal, (machine) => updateFromUrl(machine, component, url)),
+    updateFromFile: (component, file, signal) => access(signal, (machine) => updateFromFile(machine, component, file)),
+  };
+}

@@ -1,0 +1,144 @@
+// The vendor methods of Redfish nodes: event subscriptions, and ejecting media.
+import { isObject, type Json, type JsonObject } from '../../base/json.ts';
+import type { VendorMethod } from '../../interfaces/hardware.ts';
+import { invalid, notFound, unsupported } from '../../model/errors.ts';
+import { memberPaths, unlessMissing } from '../../protocols/redfish/collection.ts';
+import { isRefusal } from '../../protocols/redfish/errors.ts';
+import { ejectMedium, type MediaType } from '../../protocols/redfish/media.ts';
+import { lastSegment, linkAt } from '../../protocols/redfish/resource.ts';
+import type { Machine } from '../../protocols/redfish/system.ts';
+import type { Binding } from '../implementation.ts';
+import { accessTo } from './access.ts';
+
+const isText = (value: Json | undefined): value is string => typeof value === 'string';
+const isListOf = (value: Json, fits: (each: Json) => boolean): boolean => Array.isArray(value) && value.every(fits);
+
+/** Metal³ sends null or an empty value for what it leaves open. */
+function subscriptionIn({ Destination, Context, Protocol, EventTypes, HttpHeaders }: JsonObject): JsonObject {
+  if (!isText(Destination) || !/^https?:$/.test(URL.parse(Destination)?.protocol ?? ''))
+    throw invalid('Destination must be the http or https URL to which the BMC sends its events.');
+  if (!isText(Context ?? '') || !isText(Protocol ?? '')) throw invalid('Context and Protocol must be text.');
+  if (!isListOf(EventTypes ?? [], isText)) throw invalid('EventTypes must be a list of names, such as ["Alert"].');
+  if (!isListOf(HttpHeaders ?? [], isObject))
+    throw invalid('HttpHeaders must be a list of objects, such as [{"X-Token": "abc"}].');
+  const filled = (list: Json | undefined): Json | undefined =>
+    Array.isArray(list) && list.length > 0 ? list : undefined;
+  return {
+    Destination,
+    Context: Context ?? '',
+    Protocol: Protocol || 'Redfish',
+    EventTypes: filled(EventTypes),
+    HttpHeaders: filled(HttpHeaders),
+  };
+}
+
+function idIn({ id }: JsonObject): string {
+  if ((isText(id) && id !== '') || typeof id === 'number') return String(id);
+  throw invalid('The argument "id" must name the subscription, as create_subscription returned it.');
+}
+
+const slotTypes = new Map<Json, MediaType>([
+  ['cd', 'CD'],
+  ['dvd', 'CD'],
+  ['usb', 'USBStick'],
+  ['floppy', 'Floppy'],
+]);
+
+function slotsIn({ boot_device }: JsonObject): MediaType[] {
+  if (!boot_device) return [...new Set(slotTypes.values())];
+  const type = slotTypes.get(boot_device);
+  if (type) return [type];
+  throw invalid('The argument "boot_device" must be cd, dvd, usb or floppy.');
+}
+
+/** Without the headers, which hold the receiver's credentials. */
+const shown = ({ Id, Context, Protocol, Destination, EventTypes }: JsonObject): JsonObject => ({
+  Id,
+  Context,
+  Protocol,
+  Destination,
+  EventTypes,
+});
+
+async function subscriptionsPath({ client, root }: Machine): Promise<string> {
+  const service = linkAt(root, 'EventService');
+  const path = service && linkAt((await unlessMissing(client.get(service)))?.body, 'Subscriptions');
+  if (path) return path;
+  throw unsupported(`The BMC at ${client.origin} takes no event subscriptions.`);
+}
+
+/** An id is looked up, never made into a path. */
+async function pathOf(machine: Machine, id: string): Promise<string> {
+  const paths = await memberPaths(machine.client, await subscriptionsPath(machine));
+  const path = paths.find((each) => lastSegment(each) === id);
+  if (path) return path;
+  throw notFound('Subscription', id.slice(0, 100));
+}
+
+async function subscribe(machine: Machine, wanted: JsonObject): Promise<JsonObject> {
+  const { client } = machine;
+  const path = await subscriptionsPath(machine);
+  // Older BMCs demand EventTypes, and newer ones refuse it.
+  const { json, headers } = await client
+    .post(path, { ...wanted, EventTypes: wanted.EventTypes ?? ['Alert'] })
+    .catch((error: unknown) => {
+      if (wanted.EventTypes || !isRefusal(error, 400) || !error.mentions(/EventTypes/)) throw error;
+      return client.post(path, wanted);
+    });
+  if (isObject(json) && json.Destination !== undefined) return shown(json);
+  return shown({ ...wanted, Id: lastSegment(headers.location ?? '') });
+}
+
+export function redfishVendor(binding: Binding): Record<string, VendorMethod> {
+  const access = accessTo(binding);
+  const method = <T>(
+    httpMethod: string,
+    description: string,
+    read: (args: JsonObject) => T,
+    work: (machine: Machine, value: T) => Promise<Json>,
+  ): VendorMethod => ({
+    description,
+    httpMethods: [httpMethod],
+    async: false,
+    checkArgs: (args) => void read(args),
+    call: (_httpMethod, args, signal) => access(signal, (machine) => work(machine, read(args))),
+  });
+  const anyTime = { sharesNode: true };
+  return {
+    create_subscription: {
+      ...method(
+        'POST',
+        'Has the BMC send its events to "Destination". Optional: Context, Protocol, EventTypes, HttpHeaders.',
+        subscriptionIn,
+        subscribe,
+      ),
+      ...anyTime,
+    },
+    delete_subscription: {
+      ...method('DELETE', 'Ends the subscription "id".', idIn, async (machine, id) => {
+        await machine.client.send({ method: 'DELETE', path: await pathOf(machine, id) });
+        return null;
+      }),
+      ...anyTime,
+    },
+    get_subscription: method('GET', 'Shows the subscription "id".', idIn, async (machine, id) =>
+      shown((await machine.client.get(await pathOf(machine, id))).body),
+    ),
+    get_all_subscriptions: method('GET', "Lists the BMC's subscriptions.", Object.keys, async (machine) => {
+      const paths = await memberPaths(machine.client, await subscriptionsPath(machine));
+      return { Members: paths.map((path) => ({ '@odata.id': path })), 'Members@odata.count': paths.length };
+    }),
+    eject_vmedia: {
+      ...method(
+        'POST',
+        'Ejects all media, or "boot_device": cd, dvd, usb or floppy.',
+        slotsIn,
+        async (machine, types) => {
+          for (const type of types) await ejectMedium(machine, type);
+          return null;
+        },
+      ),
+      async: true,
+    },
+  };
+}

@@ -1,0 +1,53 @@
+// BIOS settings and firmware, as a BMC offers them.
+import type { Json, JsonObject } from '../base/json.ts';
+
+/** Names work that the BMC has accepted and may not have done yet; null when it gave no name. */
+export type Job = string | null;
+
+/** `staged` waits for the machine to restart. `vanished` says nothing of how it ended. */
+export type JobProgress = { state: 'running' | 'staged' | 'done' | 'vanished' } | { state: 'failed'; reason: string };
+
+export interface FollowsJobs {
+  readJob(job: string, signal: AbortSignal): Promise<JobProgress>;
+}
+
+export interface BiosAttribute {
+  name: string;
+  value: Json;
+  /** attribute_type, allowable_values, bounds, read_only and the like, as far as the BMC says. */
+  registry: JsonObject;
+}
+
+/** Changes take effect as the machine starts. */
+export interface Bios extends FollowsJobs {
+  read(signal: AbortSignal): Promise<BiosAttribute[]>;
+  /** Without the registry, which can have megabytes. */
+  readValues(signal: AbortSignal): Promise<Map<string, Json>>;
+  /** What the next start will apply. Some BMCs list every setting here. */
+  readPending(signal: AbortSignal): Promise<Map<string, Json>>;
+  stage(values: JsonObject, signal: AbortSignal): Promise<Job>;
+  stageDefaults(signal: AbortSignal): Promise<Job>;
+}
+
+export interface Component {
+  /** `bios`, `bmc` or `nic:ID`. */
+  name: string;
+  version: string | null;
+  vendor: string | null;
+  model: string | null;
+  serial: string | null;
+}
+
+export interface LocalFile {
+  path: string;
+  name: string;
+  size: number;
+}
+
+/** An update cannot be repeated safely. */
+export interface Firmware extends FollowsJobs {
+  read(signal: AbortSignal): Promise<Component[]>;
+  readWays(signal: AbortSignal): Promise<{ url: boolean; push: boolean }>;
+  updateFromUrl(component: string, url: string, signal: AbortSignal): Promise<Job>;
+  updateFromFile(component: string, file: LocalFile, signal: AbortSignal): Promise<Job>;
+}

@@ -1,0 +1,65 @@
+// A RAID controller with four drives. Its volumes are only remembered: the machine sees none of them.
+import { isObject, type JsonObject } from '../../base/json.ts';
+import { type BmcReply, type BmcRequest, noContent, problem } from './exchange.ts';
+import { collection, healthy, link, type Resource, resource } from './schema.ts';
+import { type BmcState, paths } from './state.ts';
+
+const driveBytes = 1000 * 1024 ** 3;
+export const raidDrives = [0, 1, 2, 3].map((bay) => `${paths.raid}/Drives/Bay.${bay}`);
+
+/** How many of so many drives hold data; 0 where the level cannot be built from them. */
+const dataDrives: Readonly<Record<string, (drives: number) => number>> = {
+  RAID0: (drives) => drives,
+  RAID1: (drives) => Number(drives === 2),
+  RAID5: (drives) => (drives >= 3 ? drives - 1 : 0),
+  RAID10: (drives) => (drives === 4 ? 2 : 0),
+};
+
+/** The first is the controller. */
+export function raidResources({ raid }: BmcState): Resource[] {
+  if (!raid) return [];
+  const volumes = raid.volumes.map(({ path, name, type, bytes, drives }) =>
+    resource(path, 'Volume.v1_6_0', name, {
+      RAIDType: type,
+      CapacityBytes: bytes,
+      Identifiers: [{ DurableNameFormat: 'NAA', DurableName: `6${path.split('/').at(-1)?.padStart(31, '0')}` }],
+      Links: { Drives: drives.map(link) },
+    }),
+  );
+  return [
+    resource(paths.raid, 'Storage.v1_8_0', 'RAID controller', {
+      StorageControllers: [{ SupportedRAIDTypes: Object.keys(dataDrives) }],
+      Drives: raidDrives.map(link),
+      Volumes: link(paths.volumes),
+    }),
+    ...raidDrives.map((path) =>
+      resource(path, 'Drive.v1_9_0', 'Drive', {
+        CapacityBytes: driveBytes,
+        MediaType: 'HDD',
+        Protocol: 'SAS',
+        Status: healthy,
+      }),
+    ),
+    ...collection(paths.volumes, 'Volume', volumes),
+  ];
+}
+
+export function createVolume({ raid }: BmcState, { Name, RAIDType, CapacityBytes, Links }: JsonObject): BmcReply {
+  if (!raid) return problem(404, 'ResourceMissingAtURI', 'There is no RAID controller.');
+  const asked = isObject(Links) && Array.isArray(Links.Drives) ? Links.Drives.filter(isObject) : [];
+  const drives = raidDrives.filter((path) => asked.some((each) => each['@odata.id'] === path));
+  const [type, data] = Object.entries(dataDrives).find(([each]) => each === RAIDType) ?? [];
+  const neighbours = raid.volumes.filter((volume) => volume.drives.some((each) => drives.includes(each)));
+  const room = (data?.(drives.length) ?? 0) * driveBytes - neighbours.reduce((sum, { bytes }) => sum + bytes, 0);
+  const bytes = typeof CapacityBytes === 'number' ? CapacityBytes : room;
+  if (!type || room <= 0 || bytes > room || neighbours.some((each) => each.type !== type))
+    return problem(400, 'PropertyValueIncorrect', 'These drives cannot hold such a volume.');
+  const path = `${paths.volumes}/${++raid.made}`;
+  raid.volumes.push({ path, name: typeof Name === 'string' ? Name : 'Volume', type, bytes, drives });
+  return { status: 201, headers: { Location: path } };
+}
+
+export function deleteVolume({ raid }: BmcState, _body: JsonObject, { path }: BmcRequest): BmcReply {
+  if (raid) raid.volumes = raid.volumes.filter((volume) => volume.path !== path);
+  return noContent;
+}

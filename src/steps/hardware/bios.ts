@@ -1,0 +1,129 @@
+import type { JsonObject } from '../../base/json.ts';
+import type { BiosAttribute, Job } from '../../interfaces/firmware.ts';
+import { done, type Effect, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { askedSettings, checkedSettings, isSecret, isWriteOnly, sameValue } from './bios-values.ts';
+import { hasEnded, lookAgain, once, onRequest, outOfBand, partOf, stateOf } from './jobs.ts';
+import { finish, restartOnce, selfTestIsOver } from './restart.ts';
+
+export const biosEffect = (attributes: BiosAttribute[]): Effect => ({
+  kind: 'bios-settings',
+  settings: attributes.map((each) => ({
+    ...each,
+    value: isSecret(each) || typeof each.value === 'object' ? null : String(each.value),
+  })),
+});
+
+async function cache(context: StepContext): Promise<true> {
+  await context.save(biosEffect(await partOf(context, 'bios').read(context.signal)));
+  return true;
+}
+
+/** Yields null when there is nothing to change. Only names are remembered, since a value may be a password. */
+async function stage(context: StepContext): Promise<{ job: Job; readable: string[] } | null> {
+  const { step, signal } = context;
+  const bios = partOf(context, 'bios');
+  const attributes = await bios.read(signal);
+  await context.save(biosEffect(attributes));
+  const wanted = checkedSettings(askedSettings(step.args), attributes);
+  const pending = await bios.readPending(signal);
+  const isPending = (name: string): boolean => sameValue(pending.get(name), wanted[name]);
+  const changing = attributes.filter(
+    (each) =>
+      Object.hasOwn(wanted, each.name) &&
+      (isWriteOnly(each) ||
+        !sameValue(each.value, wanted[each.name]) ||
+        ((pending.get(each.name) ?? null) !== null && !isPending(each.name))),
+  );
+  if (changing.length === 0) return null;
+  const names = changing.map(({ name }) => name);
+  const readable = changing.filter((each) => !isWriteOnly(each)).map(({ name }) => name);
+  const values: JsonObject = Object.fromEntries(names.map((name) => [name, wanted[name]]));
+  const job = await bios.stage(values, signal).catch(async (error: unknown) => {
+    // Dell refuses a second change while the first, perhaps of an earlier try, is waiting.
+    const now = await bios.readPending(signal);
+    if (names.every((name) => sameValue(now.get(name), wanted[name]))) return null;
+    throw error;
+  });
+  return { job, readable };
+}
+
+const applying = 'apply the BIOS settings';
+
+/** A wait while the job has not ended. It restarts the machine whatever became of the job, unless that failed. */
+async function restartFor(context: StepContext, job: Job): Promise<Outcome> {
+  const state = await stateOf(context, job, applying);
+  await restartOnce(context, 'bios');
+  return hasEnded(state) ? done : lookAgain(context, 'The machine is restarting to apply the BIOS settings.');
+}
+
+async function readBack(context: StepContext, names: string[]): Promise<Outcome> {
+  const asked = names.length > 0 ? askedSettings(context.step.args) : undefined;
+  const values = await partOf(context, 'bios').readValues(context.signal);
+  const fits = (name: string): boolean =>
+    sameValue(values.get(name), asked?.get(name)) ||
+    (typeof values.get(name) !== 'string' &&
+      JSON.stringify(values.get(name)) === String(asked?.get(name)).toLowerCase());
+  const missing = names.filter((name) => !fits(name));
+  if (names.length > 0 && missing.length === 0) return done;
+  if (!(await selfTestIsOver(context, 'bios', missing.length > 0)))
+    return lookAgain(context, 'Waiting for the BIOS to take its settings.');
+  if (missing.length === 0) return done;
+  await cache(context);
+  throw new Error(
+    `After a restart, these BIOS settings do not have the values that were asked for: ${missing.join(', ')}. ` +
+      "They may depend on other settings. Look at the node's /bios, and at the BMC's log.",
+  );
+}
+
+async function complete(context: StepContext, job: Job, names: string[]): Promise<Outcome> {
+  if (!context.operation.attempt.memo.applied) {
+    const restarted = await restartFor(context, job);
+    const outcome = restarted.kind === 'wait' ? restarted : await readBack(context, names);
+    if (outcome.kind === 'wait') return outcome;
+    await once(context, 'applied', () => cache(context));
+  }
+  return finish(context);
+}
+
+export const biosSteps: readonly StepDefinition[] = [
+  {
+    ...outOfBand,
+    id: 'bios.apply_configuration',
+    summary: 'Checks BIOS settings against the registry, applies them in one restart, and reads them back.',
+    priority: onRequest,
+    args: {
+      settings: {
+        description: 'A list of {name, value}.',
+        required: true,
+        example: [{ name: 'ProcTurboMode', value: 'Disabled' }],
+      },
+    },
+    checkArgs: (args) => void askedSettings(args),
+    restarts: true,
+    abortable: false,
+    async run(context) {
+      const staged = await once(context, 'staged', () => stage(context));
+      return staged ? complete(context, staged.job, staged.readable) : done;
+    },
+  },
+  {
+    ...outOfBand,
+    id: 'bios.factory_reset',
+    summary: "Returns the BIOS settings to the maker's defaults, in one restart.",
+    priority: onRequest,
+    restarts: true,
+    abortable: false,
+    async run(context) {
+      const job = await once(context, 'staged', () => partOf(context, 'bios').stageDefaults(context.signal));
+      return complete(context, job, []);
+    },
+  },
+  {
+    ...outOfBand,
+    id: 'bios.cache_bios_settings',
+    summary: 'Reads the BIOS settings anew.',
+    priority: onRequest,
+    patience: 120,
+    run: (context) => cache(context).then(() => done),
+  },
+];

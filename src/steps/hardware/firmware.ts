@@ -1,0 +1,232 @@
+// `firmware.update`. The BMC goes first, since its restart can lose what was staged. All the rest share one restart.
+import { isObject, type JsonObject } from '../../base/json.ts';
+import { urlHoldsSecret } from '../../base/redact.ts';
+import { messageOf } from '../../base/text.ts';
+import type { Component, Job } from '../../interfaces/firmware.ts';
+import { done, type Effect, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { type Checksum, parseChecksum } from '../../model/checksum.ts';
+import { invalid } from '../../model/errors.ts';
+import { warning } from '../core/changes.ts';
+import {
+  hasEnded,
+  type JobState,
+  lookAgain,
+  once,
+  onRequest,
+  outOfBand,
+  partOf,
+  remember,
+  secondsSince,
+  sendOnce,
+  stateOf,
+} from './jobs.ts';
+import { finish, restartOnce, selfTestIsOver } from './restart.ts';
+
+type Update = { component: string; url: string; wait: number; checksum: Checksum | null };
+type Versions = Record<string, string | null>;
+
+function readUpdate({ component, url, wait = 0, checksum, ...rest }: JsonObject, at: string): Update {
+  if (Object.keys(rest).length > 0) throw invalid(`${at} takes only component, url, wait and checksum.`);
+  if (typeof component !== 'string' || !/^(bios|bmc|nic:[ -~]{1,200})$/.test(component))
+    throw invalid(`${at}.component must be bios, bmc or nic:ID, as the node's /firmware lists them.`);
+  if (typeof url !== 'string' || !/^https?:$/.test(URL.parse(url)?.protocol ?? ''))
+    throw invalid(`${at}.url must be an http or https URL.`);
+  if (typeof wait !== 'number' || wait < 0 || wait > 86_400) throw invalid(`${at}.wait must be 0 to 86400 seconds.`);
+  if (checksum === undefined) return { component, url, wait, checksum: null };
+  try {
+    return { component, url, wait, checksum: parseChecksum(typeof checksum === 'string' ? checksum : '', at, null) };
+  } catch {
+    throw invalid(`${at}.checksum must be the hex digits of a checksum, such as SHA-256.`);
+  }
+}
+
+function askedUpdates({ settings }: JsonObject): Update[] {
+  if (!Array.isArray(settings) || settings.length === 0 || !settings.every(isObject))
+    throw invalid('The argument "settings" must be a list of objects, each with a "component" and a "url".');
+  const updates = settings.map((entry, index) => readUpdate(entry, `settings[${index}]`));
+  if (new Set(updates.map(({ component }) => component)).size < updates.length)
+    throw invalid('A component is named twice in "settings". Use one step for each of its images.');
+  return updates.sort((a, b) => Number(b.component === 'bmc') - Number(a.component === 'bmc'));
+}
+
+/** A component that shows no version is left out. */
+export function firmwareEffect(components: Component[], flashed: readonly string[] = []): Effect {
+  return {
+    kind: 'firmware',
+    components: components.flatMap(({ name, version, vendor, model, serial }) =>
+      version === null
+        ? []
+        : {
+            component: name,
+            initial_version: version,
+            current_version: version,
+            last_version_flashed: flashed.includes(name) ? version : null,
+            vendor,
+            model,
+            serial_number: serial,
+          },
+    ),
+  };
+}
+
+const versionsOf = (components: Component[]): Versions =>
+  Object.fromEntries(components.map(({ name, version }) => [name, version]));
+
+/** Refuses what cannot work before anything is flashed, and settles who fetches each image. */
+async function prepare(context: StepContext, updates: Update[]): Promise<{ before: Versions; pushed: string[] }> {
+  const firmware = partOf(context, 'firmware');
+  const components = await firmware.read(context.signal);
+  await context.save(firmwareEffect(components));
+  const before = versionsOf(components);
+  const stranger = updates.find(({ component }) => !Object.hasOwn(before, component));
+  if (stranger)
+    throw new Error(`This machine has no component ${stranger.component}. It has: ${Object.keys(before).join(', ')}.`);
+
+  const ways = await firmware.readWays(context.signal);
+  if (!ways.url && !ways.push) throw new Error("This node's BMC offers no way to update firmware.");
+  const setting = context.settings['redfish.firmware_transfer'];
+  const pushes = ({ url, checksum }: Update): boolean =>
+    checksum !== null ||
+    setting === 'push' ||
+    (setting === 'auto' && (!ways.url || (ways.push && urlHoldsSecret(url))));
+  if (updates.some((update) => !ways[pushes(update) ? 'push' : 'url'])) {
+    throw new Error(
+      `This node's BMC can only ${ways.url ? 'fetch an image itself, so no checksum can be checked' : 'be sent an image'}. ` +
+        `Set redfish.firmware_transfer to auto${ways.url ? ', and give no checksum' : ''}.`,
+    );
+  }
+  return { before, pushed: updates.filter(pushes).map(({ component }) => component) };
+}
+
+function start(context: StepContext, update: Update, push: boolean): Promise<Job> {
+  const { images, node, signal } = context;
+  const { component, url } = update;
+  const firmware = partOf(context, 'firmware');
+  if (!push) return sendOnce(context, component, () => firmware.updateFromUrl(component, url, signal));
+  return images.withDownload(node, update, signal, (file) =>
+    sendOnce(context, component, () => firmware.updateFromFile(component, file, signal)),
+  );
+}
+
+const updating = (component: string): string => `update the firmware of ${component}`;
+
+/** A BMC restarts some time after its update, and comes back unevenly. Any error counts as its being away. */
+async function awaitBmc(context: StepContext, job: Job, before: Versions): Promise<Outcome> {
+  const { settings, signal, operation } = context;
+  const away = (error: unknown): string => {
+    signal.throwIfAborted();
+    return messageOf(error);
+  };
+  const seen = await partOf(context, 'firmware').read(signal).then(versionsOf, away);
+  const limit = settings['redfish.job_timeout'];
+  if ((await secondsSince(context, 'bmc sent')) > limit) {
+    const last = typeof seen === 'string' ? ` ${seen}` : '';
+    throw new Error(`The BMC was not steady within ${limit} s of its update (redfish.job_timeout).${last}`);
+  }
+  if (typeof seen === 'string') {
+    await remember(context, { goodReads: 0 });
+    return lookAgain(context, 'The BMC is restarting after its update.');
+  }
+  if (seen.bmc === before.bmc) {
+    if ((await stateOf(context, job, updating('bmc'))) === 'running')
+      return lookAgain(context, 'The BMC is updating its own firmware.');
+    if ((await secondsSince(context, 'bmc flashed')) < settings['redfish.firmware_update_wait_unresponsive_bmc'])
+      return lookAgain(context, 'Waiting for the BMC to restart with its new firmware.');
+  }
+  // A heartbeat also wakes this step, so reads are counted by the clock.
+  const interval = settings['redfish.firmware_update_validation_interval'] * 1000;
+  const { goodReads = 0, goodReadAt = 0 } = operation.attempt.memo as { goodReads?: number; goodReadAt?: number };
+  const counts = goodReads === 0 || Date.now() - goodReadAt >= interval;
+  if (counts) await remember(context, { goodReads: goodReads + 1, goodReadAt: Date.now() });
+  if (counts && goodReads + 1 >= settings['redfish.firmware_update_required_successes']) return done;
+  return lookAgain(context, 'The BMC is back. Waiting to see that it stays.');
+}
+
+/** Done when the image is in the BMC's hands, flashed or staged. */
+async function deliver(context: StepContext, update: Update, job: Job, before: Versions): Promise<Outcome> {
+  const { component, wait } = update;
+  if (!context.operation.attempt.memo[`delivered ${component}`]) {
+    const outcome =
+      component === 'bmc'
+        ? await awaitBmc(context, job, before)
+        : (await stateOf(context, job, updating(component))) === 'running'
+          ? lookAgain(context, `The BMC is updating the firmware of ${component}.`)
+          : done;
+    if (outcome.kind === 'wait') return outcome;
+  }
+  const waited = await secondsSince(context, `delivered ${component}`);
+  return waited < wait ? lookAgain(context, `Waiting for ${wait} s after ${component}, as asked.`) : done;
+}
+
+/** Restarts the machine for everything but the BMC, and judges each update by its version and its job. */
+async function takeEffect(context: StepContext, jobs: Map<string, Job>, before: Versions): Promise<Outcome> {
+  const onHost = [...jobs.keys()].filter((component) => component !== 'bmc');
+  if (onHost.length > 0) await restartOnce(context, 'firmware');
+  const restarting = lookAgain(context, 'The machine is restarting to apply its firmware.');
+  for (const component of onHost)
+    if (!hasEnded(await stateOf(context, jobs.get(component) ?? null, updating(component)))) return restarting;
+
+  const components = await partOf(context, 'firmware').read(context.signal);
+  const now = versionsOf(components);
+  // An adapter may show no version while the machine is off or starting.
+  const same = [...jobs.keys()].filter((each) => (now[each] ?? before[each]) === before[each]);
+  if (onHost.some((each) => same.includes(each)) && !(await selfTestIsOver(context, 'firmware', true)))
+    return restarting;
+
+  const ends = new Map<string, JobState>();
+  for (const each of same) ends.set(each, await stateOf(context, jobs.get(each) ?? null, updating(each)));
+  const doubtful = same.filter((each) => ends.get(each) !== 'done');
+  await context.save(
+    firmwareEffect(
+      components,
+      [...jobs.keys()].filter((each) => !doubtful.includes(each)),
+    ),
+  );
+  if (doubtful.length > 0) {
+    throw new Error(
+      `The version of ${doubtful.join(' and ')} has not changed, and the BMC's job vanished or never ran. Look at its log.`,
+    );
+  }
+  for (const each of jobs.keys()) {
+    const event = `The firmware of ${each} went from ${before[each]} to ${now[each]}.`;
+    context.record(
+      same.includes(each)
+        ? warning(`The BMC reports the update of ${each} as done, but its version is still ${before[each]}.`)
+        : { kind: 'history', severity: 'INFO', event },
+    );
+  }
+  await remember(context, { applied: true });
+  return done;
+}
+
+export const updateFirmware: StepDefinition = {
+  ...outOfBand,
+  id: 'firmware.update',
+  summary: "Updates the BMC's firmware, then that of the BIOS and network cards in one restart.",
+  priority: onRequest,
+  args: {
+    settings: {
+      description: 'A list of {component, url}, each optionally with "checksum", and "wait" in seconds.',
+      required: true,
+      example: [{ component: 'bios', url: 'https://example.com/bios.bin' }],
+    },
+  },
+  checkArgs: (args) => void askedUpdates(args),
+  restarts: true,
+  abortable: false,
+  async run(context) {
+    if (context.operation.attempt.memo.applied) return finish(context);
+    const updates = askedUpdates(context.step.args);
+    const { before, pushed } = await once(context, 'prepared', () => prepare(context, updates));
+    const jobs = new Map<string, Job>();
+    for (const update of updates) {
+      const { component } = update;
+      const job = await once(context, `job ${component}`, () => start(context, update, pushed.includes(component)));
+      jobs.set(component, job);
+      const delivered = await deliver(context, update, job, before);
+      if (delivered.kind === 'wait') return delivered;
+    }
+    const outcome = await takeEffect(context, jobs, before);
+    return outcome.kind === 'wait' ? outcome : finish(context);
+  },
+};

@@ -1,0 +1,72 @@
+// What the BIOS, RAID and firmware steps share: a memory of what was asked of the BMC, and waiting for its jobs.
+import type { Json, JsonObject } from '../../base/json.ts';
+import { TransientError } from '../../base/retry.ts';
+import type { Job, JobProgress } from '../../interfaces/firmware.ts';
+import type { Driver } from '../../interfaces/hardware.ts';
+import { type StepContext, type Wait, waitFor } from '../../interfaces/step.ts';
+
+export const onRequest = { clean: 0, deploy: 0, service: 0 };
+export const outOfBand = {
+  offeredBy: ['redfish', 'idrac-redfish'],
+  afterCrash: 'rerun',
+  // A BMC can be away for minutes while its machine restarts.
+  patience: 900,
+} as const;
+
+type Part = 'bios' | 'raid' | 'firmware';
+
+export function partOf<K extends Part>({ driver }: StepContext, kind: K): Driver[K] & object {
+  const part = driver[kind];
+  if (part) return part;
+  throw new Error(`This node's ${kind}_interface is not enabled. Add it to enabled_${kind}_interfaces.`);
+}
+
+export const remember = (context: StepContext, memo: JsonObject): Promise<void> => context.save({ kind: 'memo', memo });
+
+/** Does `work` in the first call of the step that gets here, and yields the same value in all later ones. */
+export async function once<T extends Json>(context: StepContext, name: string, work: () => Promise<T> | T): Promise<T> {
+  const kept = context.operation.attempt.memo[name];
+  if (kept !== undefined) return kept as T;
+  const value = await work();
+  await remember(context, { [name]: value });
+  return value;
+}
+
+/** Seconds since the step first got here. */
+export async function secondsSince(context: StepContext, name: string): Promise<number> {
+  const then = await once(context, name, Date.now);
+  return (Date.now() - then) / 1000;
+}
+
+export const lookAgain = ({ settings }: StepContext, note: string): Wait =>
+  waitFor(note, settings['redfish.job_poll_interval'] * 1000);
+
+/** For a request that must not arrive twice. Where it is unknown whether it arrived, the step fails. */
+export async function sendOnce(context: StepContext, name: string, send: () => Promise<Job>): Promise<Job> {
+  const doubt = 'It is unknown whether the BMC took the request, which is not safe to repeat. Look at its jobs first.';
+  if (context.operation.attempt.memo[`sending ${name}`]) throw new Error(doubt);
+  await remember(context, { [`sending ${name}`]: true });
+  return send().catch((error: unknown) => {
+    throw error instanceof TransientError ? new Error(`${error.message} ${doubt}`) : error;
+  });
+}
+
+export type JobState = Exclude<JobProgress['state'], 'failed'>;
+
+/** Throws for a job that has failed, or that takes too long. Its end is remembered, since a BMC soon forgets it. */
+export async function stateOf(context: StepContext, job: Job, what: string): Promise<JobState> {
+  const { step, settings, signal } = context;
+  if (job === null) return 'done';
+  const ended = context.operation.attempt.memo[`ended ${what}`];
+  if (ended) return ended as JobState;
+  const progress = await partOf(context, step.interface as Part).readJob(job, signal);
+  if (progress.state === 'failed') throw new Error(`The BMC could not ${what}: ${progress.reason}`);
+  const limit = settings['redfish.job_timeout'];
+  if (progress.state === 'done' || progress.state === 'vanished')
+    await remember(context, { [`ended ${what}`]: progress.state });
+  else if ((await secondsSince(context, `began ${what}`)) > limit)
+    throw new Error(`The BMC did not ${what} within ${limit} s (redfish.job_timeout). Its job ${job} may still run.`);
+  return progress.state;
+}
+
+export const hasEnded = (state: JobState): boolean => state === 'done' || state === 'vanished';

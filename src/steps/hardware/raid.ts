@@ -1,0 +1,197 @@
+// Hardware RAID. The whole list of changes is planned first, so a layout that cannot be built deletes nothing. They
+// are then made one at a time, as some controllers demand, and each is believed only when the controller shows it.
+import { isDeepStrictEqual } from 'node:util';
+import { timestamp } from '../../base/clock.ts';
+import { isObject, isTrue, type JsonObject, omit } from '../../base/json.ts';
+import type { Controller, RaidChange } from '../../interfaces/raid.ts';
+import { done, type Effect, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { invalid } from '../../model/errors.ts';
+import type { Node } from '../../model/node.ts';
+import { hasEnded, lookAgain, once, onRequest, outOfBand, partOf, remember, sendOnce, stateOf } from './jobs.ts';
+import { emptied, type LogicalDisk, logicalDisks, planCreation, planDeletion } from './raid-plan.ts';
+import { awaitAgent, finish, restartOnce, selfTestIsOver } from './restart.ts';
+
+const readControllers = (context: StepContext): Promise<Controller[]> => partOf(context, 'raid').read(context.signal);
+
+const wording: Readonly<Record<RaidChange['kind'], string>> = {
+  delete: 'delete a volume',
+  'clear-foreign': 'clear a foreign configuration',
+  'raid-mode': 'switch to RAID mode',
+  convert: 'convert drives for RAID',
+  create: 'create a volume',
+};
+
+/** Undefined while the change does not show. For a new volume it yields that volume's id. */
+function traceOf(change: RaidChange, controllers: Controller[], earlier: string[]): string | undefined {
+  const controller = controllers.find(({ id }) => id === change.controller);
+  if (!controller) return undefined;
+  const { volumes, drives, isHba } = controller;
+  if (change.kind === 'create')
+    return volumes.find(({ id, level }) => level === change.level && !earlier.includes(id))?.id;
+  const remains =
+    change.kind === 'delete'
+      ? volumes.some(({ id }) => id === change.volume)
+      : change.kind === 'convert'
+        ? drives.some(({ id, state }) => change.drives.includes(id) && state === 'plain')
+        : change.kind === 'clear-foreign'
+          ? drives.some(({ state }) => state === 'foreign')
+          : isHba;
+  return remains ? undefined : change.kind;
+}
+
+async function make(context: StepContext, change: RaidChange, index: number): Promise<Outcome> {
+  const name = `change ${index + 1}`;
+  const what = `${wording[change.kind]} on ${change.controller} (${name})`;
+  const controllers = await readControllers(context);
+  const earlier = await once(context, `before ${name}`, () =>
+    controllers.flatMap(({ volumes }) => volumes.map(({ id }) => id)),
+  );
+  const sent = context.operation.attempt.memo[`job ${name}`] !== undefined;
+  const trace = traceOf(change, controllers, earlier);
+  if (trace === undefined && !sent) {
+    const send = () => partOf(context, 'raid').apply(change, context.signal);
+    await once(context, `job ${name}`, () => sendOnce(context, name, send));
+    return make(context, change, index);
+  }
+  const job = context.operation.attempt.memo[`job ${name}`];
+  const wasOver = typeof job !== 'string' || context.operation.attempt.memo[`ended ${what}`] !== undefined;
+  const state = await stateOf(context, typeof job === 'string' ? job : null, what);
+  // The controllers were read before the job was, so that reading says nothing of its result.
+  if (hasEnded(state) && !wasOver) return make(context, change, index);
+  const working = lookAgain(context, `Waiting for the BMC to ${what}.`);
+  if (state === 'running') return working;
+  if (hasEnded(state) && trace !== undefined) {
+    await remember(context, { [`made ${index}`]: trace });
+    return done;
+  }
+  if (context.operation.attempt.memo[`stopped ${name}`] === undefined) {
+    const agent = await awaitAgent(context);
+    if (agent.kind === 'wait') return agent;
+  }
+  await restartOnce(context, name);
+  if (state === 'staged' || !(await selfTestIsOver(context, name, true))) return working;
+  await context.save(layoutEffect(controllers, undefined));
+  throw new Error(`The BMC took the request to ${what}, but did not do it, even in a restart. Look at its log.`);
+}
+
+const rootIn = ({ raid_config }: Node): JsonObject | undefined =>
+  (Array.isArray(raid_config.logical_disks) ? raid_config.logical_disks : [])
+    .filter(isObject)
+    .find((disk) => disk.is_root_volume);
+
+/** Stores what the controllers hold. A root device hint is replaced only if an earlier layout had set it. */
+function layoutEffect(controllers: Controller[], rootId: string | undefined): Effect {
+  const change = (node: Node): Partial<Node> => {
+    const old = rootIn(node);
+    const logical_disks = controllers.flatMap(({ id: controller, volumes }) =>
+      volumes.map(({ id, name, level, bytes, drives, wwn }) => {
+        const hint = wwn === null ? undefined : { [wwn.length > 18 ? 'wwn_with_extension' : 'wwn']: wwn };
+        const stillRoot = id === old?.id && isDeepStrictEqual(hint, old.root_device_hint);
+        return {
+          id,
+          name,
+          controller,
+          raid_level: level,
+          size_gb: Math.floor(bytes / 1024 ** 3),
+          physical_disks: drives,
+          is_root_volume: rootId === undefined ? stillRoot : id === rootId,
+          root_device_hint: hint,
+        };
+      }),
+    );
+    const isOurs = isDeepStrictEqual(node.properties.root_device, old?.root_device_hint);
+    const root_device = logical_disks.find((disk) => disk.is_root_volume)?.root_device_hint;
+    return {
+      raid_config: logical_disks.length > 0 ? { logical_disks, last_updated: timestamp() } : {},
+      properties: {
+        ...(root_device && { root_device }),
+        ...omit(node.properties, isOurs ? ['root_device'] : []),
+      },
+    };
+  };
+  return { kind: 'node', change };
+}
+
+async function configure(context: StepContext, deletes: boolean, disks: LogicalDisk[]): Promise<Outcome> {
+  const changes = await once(context, 'changes', async () => {
+    const controllers = await readControllers(context);
+    return deletes
+      ? [...planDeletion(controllers), ...planCreation(disks, emptied(controllers))]
+      : planCreation(disks, controllers);
+  });
+  for (const [index, change] of changes.entries()) {
+    if (context.operation.attempt.memo[`made ${index}`]) continue;
+    const outcome = await make(context, change, index);
+    if (outcome.kind === 'wait') return outcome;
+  }
+  await once(context, 'stored', async () => {
+    const root = changes.findIndex((change) => change.kind === 'create' && change.isRoot);
+    const rootId = context.operation.attempt.memo[`made ${root}`] as string | undefined;
+    context.record(layoutEffect(await readControllers(context), rootId));
+    return true;
+  });
+  return finish(context);
+}
+
+function chosenDisks(args: JsonObject, node: Node): LogicalDisk[] {
+  const { raid_config, create_root_volume = true, create_nonroot_volumes = true } = args;
+  for (const flag of ['create_root_volume', 'create_nonroot_volumes', 'delete_existing']) {
+    if (!/^(true|false)$/i.test(JSON.stringify(args[flag] ?? true).replaceAll('"', '')))
+      throw invalid(`The argument "${flag}" must be true or false.`);
+  }
+  const disks =
+    raid_config === undefined
+      ? logicalDisks(node.target_raid_config, 'target_raid_config')
+      : logicalDisks(raid_config, 'raid_config');
+  const chosen = disks.filter(({ isRoot }) => isTrue(isRoot ? create_root_volume : create_nonroot_volumes));
+  if (chosen.length > 0) return chosen;
+  throw invalid('create_root_volume and create_nonroot_volumes leave no volume to create.');
+}
+
+const creating = {
+  ...outOfBand,
+  restarts: true,
+  abortable: false,
+  checkArgs: (args, node) => void chosenDisks(args, node),
+  run: (context) =>
+    configure(context, isTrue(context.step.args.delete_existing), chosenDisks(context.step.args, context.node)),
+} satisfies Partial<StepDefinition>;
+
+const flags = {
+  create_root_volume: { description: 'Whether to create the root volume. Default: true.' },
+  create_nonroot_volumes: { description: 'Whether to create the other volumes. Default: true.' },
+  delete_existing: { description: 'Whether to delete all volumes first. Default: false.' },
+};
+
+export const raidSteps: readonly StepDefinition[] = [
+  {
+    ...outOfBand,
+    id: 'raid.delete_configuration',
+    summary: 'Deletes all hardware RAID volumes.',
+    priority: onRequest,
+    restarts: true,
+    abortable: false,
+    run: (context) => configure(context, true, []),
+  },
+  {
+    ...creating,
+    id: 'raid.create_configuration',
+    summary: "Creates the hardware RAID volumes of the node's target_raid_config.",
+    priority: { clean: 0, service: 0 },
+    args: flags,
+  },
+  {
+    ...creating,
+    id: 'raid.apply_configuration',
+    summary: 'Creates the hardware RAID volumes that it is given.',
+    priority: { deploy: 0, service: 0 },
+    args: {
+      raid_config: {
+        description: 'The layout, in the form of target_raid_config.',
+        required: true,
+        example: { logical_disks: [{ raid_level: '0', size_gb: 100 }] },
+      },
+      ...flags,
+    },
+  },
+];

@@ -1,0 +1,75 @@
+// The restart in which firmware applies what was staged. The machine starts into the agent where it can: that keeps
+// an earlier tenant's system from running, and the agent's call is the one sure sign that the firmware is through.
+import { done, type Outcome, type StepContext } from '../../interfaces/step.ts';
+import { stepId } from '../../model/operation.ts';
+import { agentCapableDeploys } from '../agent-based.ts';
+import { bootAgent } from '../core/boot-agent.ts';
+import { switchPower } from '../core/power.ts';
+import { once, remember, secondsSince } from './jobs.ts';
+
+const usesAgent = ({ node, step }: StepContext): boolean =>
+  agentCapableDeploys.includes(node.deploy_interface) && !step.withoutRamdisk;
+
+/** Restarts the machine once for each name. After that its power is left alone, since it may be writing its flash. */
+export async function restartOnce(context: StepContext, name: string): Promise<void> {
+  const { driver, node, signal } = context;
+  await once(context, `stopped ${name}`, async () => {
+    await switchPower(context, 'power off');
+    await remember(context, { restarted: true, awaiting: false });
+    return true;
+  });
+  await once(context, `started ${name}`, async () => {
+    if (!node.disable_power_off && (await driver.power.read(signal)) === 'power on') return Date.now();
+    if (!usesAgent(context)) await switchPower(context, 'power on');
+    else {
+      await context.save({ kind: 'end-boot' });
+      await bootAgent.run(context);
+    }
+    return Date.now();
+  });
+}
+
+const agentHasCalled = async ({ records }: StepContext): Promise<boolean> =>
+  Boolean((await records.boot())?.heartbeat_at);
+
+/** Whether the firmware has had its time. A BMC may show the result a little later: `grace` allows for that. */
+export async function selfTestIsOver(context: StepContext, name: string, grace: boolean): Promise<boolean> {
+  const { settings } = context;
+  if (await agentHasCalled(context))
+    return !grace || (await secondsSince(context, `called ${name}`)) >= settings['redfish.settle_timeout'];
+  return (await secondsSince(context, `started ${name}`)) >= settings['redfish.self_test_timeout'];
+}
+
+/** Waits for the agent that a restart has booted, so that nothing cuts the power in the middle of a start. */
+export async function awaitAgent(context: StepContext): Promise<Outcome> {
+  const { memo } = context.operation.attempt;
+  if (!memo.restarted || memo.leaving || !usesAgent(context)) return done;
+  const boot = await context.records.boot();
+  if (boot?.powered_on_at && !boot.heartbeat_at && !memo.awaiting) {
+    // The firmware's time is not the agent's: its boot is timed from here.
+    context.record({ kind: 'update-boot', change: { powered_on_at: Date.now() } });
+    await remember(context, { awaiting: true });
+  }
+  return bootAgent.run(context);
+}
+
+const stopsAgent = ['core.stop_agent', 'deploy.tear_down_agent', 'core.resume_instance'];
+const startsTenant = ['deploy.boot_instance', 'deploy.boot_ramdisk'];
+
+/** Ends a step, and leaves the machine as the rest of the plan expects it. */
+export async function finish(context: StepContext): Promise<Outcome> {
+  const { operation, step, driver, signal } = context;
+  const agent = await awaitAgent(context);
+  if (agent.kind === 'wait' || !operation.attempt.memo.restarted) return agent;
+  const later = operation.steps.slice(operation.cursor + 1).filter(({ phase }) => phase === step.phase);
+  const comes = (ids: string[]): boolean => later.some((each) => ids.includes(stepId(each)));
+  if (comes(stopsAgent)) return done;
+  if (step.phase !== 'clean' && !comes(startsTenant)) {
+    const resume = { ...step, interface: 'core', step: 'resume_instance', args: {} };
+    return { kind: 'done', replan: (rest) => [resume, ...rest] };
+  }
+  await remember(context, { leaving: true });
+  await switchPower(context, 'power off');
+  if (usesAgent(context)) await driver.boot.cleanUp(signal);
+  return done;
+}
