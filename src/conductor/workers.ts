@@ -122,6 +122,7 @@ export function createWorkers(env: Environment): Workers {
       await freeLeases(
         store,
         held.filter(({ node }) => !entries.has(node)),
+        'outage',
       );
     },
     dropAll() {
