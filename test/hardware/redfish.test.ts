@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { TransientError } from '../../src/base/retry.ts';
 import { problem } from '../../src/lab/bmc/exchange.ts';
 import { driversForTest, failureOf, noAbort } from '../support/drivers.ts';
 import { labForTest, machineForTest, story } from '../support/lab.ts';
@@ -206,6 +207,17 @@ describe('sessions', () => {
     bmc.sessions.expire();
     await Promise.all(Array.from({ length: 10 }, () => power.read(noAbort)));
     expect(bmc.sessions).toMatchObject({ opened: 2, open: 1 });
+  });
+
+  test('a new session that is forgotten at once is a passing fault, not a wrong password', async () => {
+    const { bmc, power } = await setUp();
+    bmc.faults.intercept = (request, pass) => {
+      bmc.sessions.expire();
+      return pass(request);
+    };
+    await expect(power.read(noAbort)).rejects.toBeInstanceOf(TransientError);
+    bmc.faults.intercept = undefined;
+    expect(await power.read(noAbort)).toBe('power off');
   });
 
   test('with every slot taken, auto gets by with basic authentication and session says why not', async () => {

@@ -133,7 +133,12 @@ export function createSession(endpoint: Endpoint, transport: Transport, greeting
     if (!refusals.expiredToken(answer)) throw refusal(signed, answer);
     const hadToken = 'X-Auth-Token' in headers;
     // A new token that is refused at once is kept, or each call would use up another of the BMC's few sessions.
-    if (hadToken && !mayRenew) throw signInError(answer);
+    if (hadToken && !mayRenew)
+      throw new RedfishError(
+        'busy',
+        `The BMC at ${origin} accepted the password, but refuses the session that it gave.`,
+        answer,
+      );
     drop();
     if (hadToken) return sendSignedIn(request, signal, false);
     throw standIn?.because ?? signInError(answer);
