@@ -24,8 +24,10 @@ test('partitions have the sizes asked for, are aligned, never overlap, and fit o
     const sum = sizesOf(request).reduce((a, b) => a + b) * mib;
     const disk = { size: sum + blocks * 4096, sectorSize };
     const tables = request.disk_label === 'gpt' ? 2 * mib : mib;
-    if (disk.size < sum + tables)
-      return void expect(() => planLayout(request, disk)).toThrow(/need \d+ MiB .* has -?\d+ MiB/);
+    if (disk.size < sum + tables) {
+      expect(() => planLayout(request, disk)).toThrow(/need \d+ MiB .* has -?\d+ MiB/);
+      return;
+    }
     const partitions = planLayout(request, disk);
     expect(partitions.map((each) => each.size / mib)).toEqual(sizesOf(request));
     expect(partitions.at(-1)!.role).toBe('root');

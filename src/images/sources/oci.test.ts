@@ -32,7 +32,9 @@ async function registryForTest() {
   writeFileSync(join(folder, 'config.yml'), JSON.stringify(config));
   const child = spawn('docker-registry', ['serve', join(folder, 'config.yml')], { stdio: 'ignore' });
   await once(child, 'spawn');
-  onTestFinished(async () => void (child.kill('SIGKILL') && (await once(child, 'close'))));
+  onTestFinished(async () => {
+    if (child.kill('SIGKILL')) await once(child, 'close');
+  });
   await expect.poll(async () => (await fetch(`http://${host}/v2/`)).status).toBe(401);
 
   async function send(method: string, path: string, body?: Buffer, type = 'application/octet-stream') {
