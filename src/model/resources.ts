@@ -126,6 +126,8 @@ export interface FirmwareComponent extends Stored {
 export interface InventoryRecord extends Stored {
   node_uuid: string;
   source: 'agent' | 'bmc';
+  /** Whether a part of the machine could not be read, and so may be missing here. */
+  incomplete: boolean;
   /** The tenant at that time. */
   instance_uuid: string | null;
   inventory: JsonObject;

@@ -200,6 +200,7 @@ export const tables = {
   inventories: table<resources.InventoryRecord>('inventories', 'inventory', {
     node_uuid: plain,
     source: plainOr('agent'),
+    incomplete: flag(false),
     instance_uuid: plain,
     inventory: object,
     plugin_data: object,

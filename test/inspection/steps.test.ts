@@ -287,3 +287,19 @@ test('the verb inspect still has its own states and times', async () => {
     'inspect',
   );
 });
+
+test('run_hooks keeps the port of a NIC that the stored inspection could not read', async () => {
+  const strict = await serviceForTest({ set: { 'inspector.keep_ports': 'present' } });
+  const through = operate(strict.url, { pollMs: 50 });
+  const { machine, uuid } = await redfishNode(through);
+  const unseen = '52:54:00:aa:bb:cc';
+  await through.call('POST', '/v1/ports', { node_uuid: uuid, address: unseen });
+  const ports = async () => JSON.stringify(await through.call('GET', `/v1/nodes/${uuid}/ports`));
+  machine.bmc.faults.intercept = (request, pass) =>
+    pass(/\/Memory\b/.test(request.path) ? { ...request, path: '/redfish/v1/Broken' } : request);
+  await clean(through, uuid, inspect, runHooks);
+  expect(await ports()).toContain(unseen);
+  machine.bmc.faults.intercept = undefined;
+  await clean(through, uuid, inspect);
+  expect(await ports()).not.toContain(unseen);
+});

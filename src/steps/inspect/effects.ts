@@ -63,13 +63,13 @@ export function changeEffects(changes: Changes, drivers: StepContext['drivers'])
   return effects;
 }
 
-type Fresh = Findings & Pick<InventoryRecord, 'source' | 'instance_uuid'>;
+type Fresh = Findings & Pick<InventoryRecord, 'source' | 'incomplete' | 'instance_uuid'>;
 
 /** An inventory that says nothing new takes no place in the history. */
-export function inventoryEffects(previous: InventoryRecord | undefined, fresh: Fresh, incomplete: boolean): Effect[] {
+export function inventoryEffects(previous: InventoryRecord | undefined, fresh: Fresh): Effect[] {
   if (!previous) return [{ kind: 'inventory', record: fresh }];
   const differences = hardwareDifferences(previous, fresh).map((each) => each.summary);
-  const same = (['source', 'instance_uuid', 'inventory'] as const).every((key) =>
+  const same = (['source', 'incomplete', 'instance_uuid', 'inventory'] as const).every((key) =>
     isDeepStrictEqual(previous[key], fresh[key]),
   );
   if (differences.length === 0) {
@@ -81,7 +81,7 @@ export function inventoryEffects(previous: InventoryRecord | undefined, fresh: F
     previous.source === fresh.source
       ? (['WARNING', 'The hardware has changed'] as const)
       : (['INFO', `What ${names[fresh.source]} reports differs from what ${names[previous.source]} last did`] as const);
-  const doubt = incomplete ? ' This inspection had warnings, so a part may be there and only unreadable.' : '';
+  const doubt = fresh.incomplete ? ' This inspection had warnings, so a part may be there and only unreadable.' : '';
   return [
     { kind: 'inventory', record: fresh },
     event(severity, `${opening}: ${differences.join('; ')}.${doubt}`, 'inventory'),

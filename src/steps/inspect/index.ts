@@ -60,7 +60,9 @@ const runHooks: StepDefinition = {
   afterCrash: 'rerun',
   async run(context) {
     const chosen = readHooks(context.step.args, context.node, context.settings);
-    await reprocess(context, ({ source }) => ({ hooks: { chosen, source, incomplete: false, previous: undefined } }));
+    await reprocess(context, ({ source, incomplete }) => ({
+      hooks: { chosen, source, incomplete, previous: undefined },
+    }));
     return done;
   },
 };

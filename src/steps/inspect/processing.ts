@@ -73,16 +73,13 @@ export async function takeReport(context: StepContext, source: HookInput['source
   });
   const kept = merge ? previous : undefined;
   context.record(
-    ...inventoryEffects(
-      previous,
-      {
-        source,
-        instance_uuid: node.instance_uuid,
-        inventory: mergeDeep(kept?.inventory ?? {}, report.inventory),
-        plugin_data: mergeDeep(kept?.plugin_data ?? {}, changes.plugin_data),
-      },
+    ...inventoryEffects(previous, {
+      source,
       incomplete,
-    ),
+      instance_uuid: node.instance_uuid,
+      inventory: mergeDeep(kept?.inventory ?? {}, report.inventory),
+      plugin_data: mergeDeep(kept?.plugin_data ?? {}, changes.plugin_data),
+    }),
   );
   if (step.phase === 'deploy') {
     const tenant = node.instance_uuid ? `instance ${node.instance_uuid}` : 'the tenant';

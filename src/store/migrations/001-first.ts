@@ -132,7 +132,7 @@ CREATE UNIQUE INDEX firmware_components__component ON firmware_components (node_
 
 CREATE TABLE inventories (
   ${stored}, node_uuid ${text} NOT NULL REFERENCES nodes (uuid) ON DELETE CASCADE, source ${text} NOT NULL,
-  instance_uuid ${text}, inventory text NOT NULL,
+  incomplete integer NOT NULL, instance_uuid ${text}, inventory text NOT NULL,
   plugin_data text NOT NULL
 );
 CREATE UNIQUE INDEX inventories__uuid ON inventories (uuid);
