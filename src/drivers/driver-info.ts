@@ -1,4 +1,5 @@
 // Reading driver_info, where clients send numbers and booleans as text as often as not. No error quotes a secret.
+import { isIPv6 } from 'node:net';
 import type { JsonObject } from '../base/json.ts';
 import { invalid, Refusal } from '../model/errors.ts';
 
@@ -27,6 +28,29 @@ export function infoChoice<const T extends string>(
   const found = choices.find((each) => each.toLowerCase() === value);
   if (value !== undefined && found === undefined) throw badValue(key, `one of ${choices.join(', ')}`);
   return found;
+}
+
+export function infoNumber(info: JsonObject, key: string, min: number, max: number): number | undefined {
+  const text = infoText(info, key);
+  if (text === undefined) return undefined;
+  const value = /^(\d{1,5}|0x[0-9a-f]{1,4})$/i.test(text) ? Number(text) : -1;
+  if (value < min || value > max) throw badValue(key, `a number from ${min} to ${max}`);
+  return value;
+}
+
+/** Reads `PREFIX_address` and `PREFIX_port`. */
+export function infoPlace(
+  info: JsonObject,
+  prefix: string,
+  device: string,
+  usualPort: number,
+): { host: string; port: number } {
+  const [address, port] = [`${prefix}_address`, `${prefix}_port`];
+  const given = requiredText(info, address, `the ${device}'s host name or IP address`).replace(/^\[(.*)\]$/, '$1');
+  const url = `http://${isIPv6(given) ? `[${given}]` : given}`;
+  if (!(isIPv6(given) || /^\w[\w.-]{0,252}$/.test(given)) || !URL.canParse(url))
+    throw badValue(address, `a host name or IP address, with no scheme or port (that goes into ${port})`);
+  return { host: new URL(url).hostname.replace(/^\[|\]$/g, ''), port: infoNumber(info, port, 1, 65_535) ?? usualPort };
 }
 
 /** Undefined for text that is neither true nor false. */

@@ -8,7 +8,7 @@ import type { Turns } from '../protocols/turns.ts';
 import type { FakeMachines } from './fake.ts';
 
 /** Called once for each request to a BMC. */
-export type Observe = (protocol: 'redfish' | 'ipmi', seconds: number, ok: boolean) => void;
+export type Observe = (protocol: 'redfish' | 'ipmi' | 'snmp', seconds: number, ok: boolean) => void;
 
 /** What the implementations get to work with one node. */
 export interface Binding {

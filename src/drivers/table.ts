@@ -8,6 +8,8 @@ import { fakeBoot, fakeManagement, fakePower, fakeProperties, fakeVendor } from 
 import type { Bindable, Implementation } from './implementation.ts';
 import { ipmiManagement, ipmiPower } from './ipmi/index.ts';
 import { ipmiAddress, ipmiProperties, parseIpmiInfo } from './ipmi/info.ts';
+import { ipmiInspect } from './ipmi/inspect.ts';
+import { ipmiVendor } from './ipmi/vendor.ts';
 import { networkBoot } from './network-boot.ts';
 import { noopManagement } from './noop.ts';
 import { redfishBios } from './redfish/bios.ts';
@@ -19,6 +21,8 @@ import { redfishManagement } from './redfish/management.ts';
 import { redfishPower } from './redfish/power.ts';
 import { redfishRaid } from './redfish/raid.ts';
 import { redfishVendor } from './redfish/vendor.ts';
+import { snmpPower } from './snmp/index.ts';
+import { parseSnmpInfo, snmpAddress, snmpProperties } from './snmp/info.ts';
 
 export type DriverKind = keyof Driver;
 export type BindableTable = { [K in DriverKind]: Readonly<Record<string, Bindable<Driver[K]>>> };
@@ -58,6 +62,7 @@ export const implementations = {
     fake: { bind: () => ({}) },
     agent: { bind: () => ({}) },
     ...overRedfish(redfishInspect),
+    ipmitool: { ...ipmi, bind: ipmiInspect },
     'no-inspect': { bind: () => ({}) },
   },
   management: {
@@ -71,11 +76,17 @@ export const implementations = {
     fake: { bind: fakePower },
     ...overRedfish(redfishPower),
     ipmitool: { ...ipmi, bind: ipmiPower },
+    snmp: { problems: ({ driver_info }) => problemsOf(() => parseSnmpInfo(driver_info)), bind: snmpPower },
   },
   raid: { fake: stepsOnly, agent: stepsOnly, ...overRedfish(redfishRaid), 'no-raid': stepsOnly },
   rescue: { fake: {}, agent: {}, 'no-rescue': {} },
   storage: { fake: {}, noop: {} },
-  vendor: { fake: { bind: fakeVendor }, ...overRedfish(redfishVendor), 'no-vendor': { bind: () => ({}) } },
+  vendor: {
+    fake: { bind: fakeVendor },
+    ...overRedfish(redfishVendor),
+    ipmitool: { ...ipmi, bind: ipmiVendor },
+    'no-vendor': { bind: () => ({}) },
+  },
 } satisfies BindableTable & Record<Exclude<InterfaceKind, DriverKind>, Record<string, Implementation>>;
 
 /** In order of preference. */
@@ -102,6 +113,7 @@ const generic = {
   vendor: ['no-vendor'],
 } as const satisfies Partial<Choices>;
 
+const withoutBmc = { ...generic, boot: ['ipxe', 'http-ipxe'], management: ['noop'] } as const;
 const dellFirst = ['idrac-redfish', 'redfish'] as const;
 
 export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
@@ -139,7 +151,14 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
     address: redfishAddress,
   },
   ipmi: {
-    interfaces: { ...generic, boot: ['ipxe', 'http-ipxe'], management: ['ipmitool', 'noop'], power: ['ipmitool'] },
+    interfaces: {
+      ...generic,
+      boot: ['ipxe', 'http-ipxe'],
+      management: ['ipmitool', 'noop'],
+      power: ['ipmitool'],
+      inspect: [...generic.inspect, 'ipmitool'],
+      vendor: ['ipmitool', ...generic.vendor],
+    },
     properties: ipmiProperties,
     address: ipmiAddress,
   },
@@ -158,4 +177,7 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
     properties: redfishProperties,
     address: redfishAddress,
   },
+  snmp: { interfaces: { ...withoutBmc, power: ['snmp'] }, properties: snmpProperties, address: snmpAddress },
+  // A person switches the power, and the service only keeps track of what it should be.
+  'manual-management': { interfaces: { ...withoutBmc, power: ['fake'] }, properties: {} },
 };

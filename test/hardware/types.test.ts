@@ -62,7 +62,18 @@ describe('interfaces', () => {
 });
 
 describe('driver_info', () => {
+  const pdu = {
+    snmp_driver: 'apc',
+    snmp_address: 'pdu.example',
+    snmp_outlet: 7,
+    snmp_version: 3,
+    snmp_user: 'me',
+    snmp_auth_key: 'long enough',
+  };
+
   test.each([
+    ['snmp', pdu, 'pdu.example:161/7'],
+    ['manual-management', {}, null],
     ['redfish', { redfish_address: 'BMC.example.' }, 'bmc.example:443'],
     ['redfish', { redfish_address: 'http://bmc.example/redfish/v1/Systems/1' }, 'bmc.example:80'],
     ['redfish', { redfish_address: 'fd00:0::5' }, '[fd00::5]:443'],
@@ -100,12 +111,25 @@ describe('driver_info', () => {
     ['ipmi_priv_level', 'root'],
     ['ipmi_bridging', 'dual'],
     ['ipmi_hex_kg_key', 'planted-secret'],
+    ['snmp_driver', 'acme'],
+    ['snmp_outlet', 0],
+    ['snmp_outlet', '1.2'],
+    ['snmp_user', null],
+    ['snmp_auth_key', 'short'],
+    ['snmp_priv_protocol', 'des'],
+    ['snmp_priv_key', 'planted-secret'],
   ])('%s = %j is refused by name', (key, value) => {
     const drivers = driversForTest();
-    const info = { redfish_address: 'bmc.example', redfish_system_id: '1', ipmi_address: 'bmc.example', [key]: value };
+    const info = {
+      redfish_address: 'bmc.example',
+      redfish_system_id: '1',
+      ipmi_address: 'bmc.example',
+      ...pdu,
+      [key]: value,
+    };
     const { result, reason } = drivers.validate(
-      drivers.node(key.startsWith('ipmi') ? 'ipmi' : 'redfish', info),
-      'management',
+      drivers.node(/^(ipmi|snmp)/.exec(key)?.[0] ?? 'redfish', info),
+      'power',
     );
     expect({ result, reason }).toEqual({ result: false, reason: expect.stringContaining(key) });
     expect(reason).not.toContain('planted-secret');

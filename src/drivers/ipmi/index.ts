@@ -1,7 +1,5 @@
 // The `ipmitool` power and management interfaces.
-import { TransientError } from '../../base/retry.ts';
 import type { Management, Power } from '../../interfaces/hardware.ts';
-import { unsupported } from '../../model/errors.ts';
 import { wantedBootMode } from '../../model/node.ts';
 import {
   type BootTarget,
@@ -13,43 +11,10 @@ import {
   readBoot,
   setBoot,
 } from '../../protocols/ipmi/commands.ts';
-import { IpmiError, nameOf, type Problem, type Send, sendRaw } from '../../protocols/ipmi/ipmitool.ts';
 import { persistence } from '../driver-info.ts';
 import { type Binding, unknownDevice } from '../implementation.ts';
+import { accessTo } from './access.ts';
 import { parseIpmiInfo } from './info.ts';
-
-const advice: Partial<Record<Problem, string>> = {
-  unreachable: 'Check driver_info.ipmi_address and ipmi_port, and that IPMI over LAN is turned on.',
-  'sign-in': 'Check driver_info.ipmi_username and driver_info.ipmi_password.',
-  privilege: 'Set driver_info.ipmi_priv_level to a level that the account has, OPERATOR at least.',
-  cipher: 'Set driver_info.ipmi_cipher_suite to one that it has; 3 and 17 are the usual ones.',
-};
-
-function explain(error: unknown): unknown {
-  if (!(error instanceof IpmiError)) return error;
-  const message = [error.message, advice[error.problem]].filter(Boolean).join(' ');
-  if (error.problem === 'unsupported') return unsupported(message);
-  return error.problem === 'unreachable' || error.problem === 'busy' ? new TransientError(message) : new Error(message);
-}
-
-function accessTo({ node, settings, turns, observe, beforeWrite }: Binding) {
-  return async <T>(signal: AbortSignal, work: (read: Send, write: Send) => Promise<T>): Promise<T> => {
-    const endpoint = parseIpmiInfo(node.driver_info);
-    const timed: Send = async (request) => {
-      const started = performance.now();
-      let response: number[] | undefined;
-      try {
-        response = await sendRaw(endpoint, request, settings['ipmi.command_retry_timeout'] * 1000, signal);
-        return response;
-      } finally {
-        if (!signal.aborted) observe('ipmi', (performance.now() - started) / 1000, response !== undefined);
-      }
-    };
-    const read: Send = (request) => turns(nameOf(endpoint), () => timed(request), signal);
-    const write: Send = (request) => turns(nameOf(endpoint), () => beforeWrite().then(() => timed(request)), signal);
-    return work(read, write).catch((error: unknown) => Promise.reject(explain(error)));
-  };
-}
 
 export function ipmiPower(binding: Binding): Power {
   const access = accessTo(binding);

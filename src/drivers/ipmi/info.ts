@@ -1,8 +1,15 @@
-import { isIPv6 } from 'node:net';
 import type { JsonObject } from '../../base/json.ts';
 import { invalid } from '../../model/errors.ts';
 import { type Endpoint, nameOf } from '../../protocols/ipmi/ipmitool.ts';
-import { badValue, infoChoice, infoText, persistenceProperty, requiredText } from '../driver-info.ts';
+import {
+  badValue,
+  infoChoice,
+  infoNumber,
+  infoPlace,
+  infoText,
+  persistenceProperty,
+  requiredText,
+} from '../driver-info.ts';
 
 export const ipmiProperties = {
   ipmi_address: "The BMC's host name or IP address. Required.",
@@ -21,22 +28,7 @@ export const ipmiProperties = {
   ...persistenceProperty,
 };
 
-function infoNumber(info: JsonObject, key: string, min: number, max: number): number | undefined {
-  const text = infoText(info, key);
-  if (text === undefined) return undefined;
-  const value = /^(\d{1,5}|0x[0-9a-f]{1,4})$/i.test(text) ? Number(text) : -1;
-  if (value < min || value > max) throw badValue(key, `a number from ${min} to ${max}`);
-  return value;
-}
-
-function parsePlace(info: JsonObject): Pick<Endpoint, 'host' | 'port'> {
-  const given = requiredText(info, 'ipmi_address', "the BMC's host name or IP address").replace(/^\[(.*)\]$/, '$1');
-  const url = `http://${isIPv6(given) ? `[${given}]` : given}`;
-  if (!(isIPv6(given) || /^\w[\w.-]{0,252}$/.test(given)) || !URL.canParse(url)) {
-    throw badValue('ipmi_address', 'a host name or IP address, with no scheme or port (that goes into ipmi_port)');
-  }
-  return { host: new URL(url).hostname.replace(/^\[|\]$/g, ''), port: infoNumber(info, 'ipmi_port', 1, 65_535) ?? 623 };
-}
+const parsePlace = (info: JsonObject): Pick<Endpoint, 'host' | 'port'> => infoPlace(info, 'ipmi', 'BMC', 623);
 
 export const ipmiAddress = (info: JsonObject): string => nameOf(parsePlace(info));
 

@@ -65,3 +65,11 @@ export async function setBoot(
     target === 'disk' && how.uefi && how.maker === 'Supermicro' ? supermicroUefiDisk : bootSelectors[target];
   await send([chassis, 0x08, 0x05, flags, selector, 0, 0, 0]);
 }
+
+/** A BMC may restart before it answers, so it is first seen to be there, and silence then counts as success. */
+export async function resetBmc(read: Send, write: Send, warm: boolean): Promise<void> {
+  await read([application, 0x01]);
+  await write([application, warm ? 0x03 : 0x02]).catch((error: unknown) => {
+    if (!(error instanceof IpmiError) || error.problem !== 'unreachable') throw error;
+  });
+}

@@ -1,4 +1,4 @@
-// Raw IPMI requests through ipmitool. Bytes in and out, since its wording differs between versions.
+// IPMI through ipmitool. Mostly bytes in and out, since its wording differs between versions.
 import { withDeadline } from '../../base/clock.ts';
 import { ProgramFailed, run } from '../../base/spawn.ts';
 import { clip } from '../../base/text.ts';
@@ -61,12 +61,19 @@ function diagnose(endpoint: Endpoint, stderr: string): IpmiError {
   return new IpmiError('refused', `The BMC at ${nameOf(endpoint)} refused the request: ${clip(last, 300)}.`);
 }
 
-export async function sendRaw(
+export function sendingRaw(runWords: (words: readonly string[]) => Promise<string>): Send {
+  return async (request) => {
+    const output = await runWords(['raw', ...request.map((byte) => `0x${byte.toString(16)}`)]);
+    return (output.match(/\b[0-9a-f]{2}\b/g) ?? []).map((byte) => Number.parseInt(byte, 16));
+  };
+}
+
+export async function runIpmitool(
   endpoint: Endpoint,
-  request: readonly number[],
+  words: readonly string[],
   timeoutMs: number,
   signal: AbortSignal,
-): Promise<number[]> {
+): Promise<string> {
   const { host, port, version, username, password, privilege, cipherSuite, bridge } = endpoint;
   const args = [
     ['-I', version === '2.0' ? 'lanplus' : 'lan', '-H', host, '-p', String(port), '-L', privilege],
@@ -74,8 +81,8 @@ export async function sendRaw(
     cipherSuite === undefined ? [] : ['-C', String(cipherSuite)],
     bridge,
     // -E takes the password from the environment, which other users cannot read. Only -v tells a wrong one from silence.
-    ['-E', '-v', '-R', '2', '-N', '1', 'raw'],
-    request.map((byte) => `0x${byte.toString(16)}`),
+    ['-E', '-v', '-R', '2', '-N', '1'],
+    words,
   ].flat();
   const env = { IPMITOOL_PASSWORD: password };
   const late = (): Error =>
@@ -84,7 +91,7 @@ export async function sendRaw(
     const { stdout } = await withDeadline(timeoutMs, signal, late, (limited) =>
       run('ipmitool', args, { env, signal: limited }),
     );
-    return (stdout.match(/\b[0-9a-f]{2}\b/g) ?? []).map((byte) => Number.parseInt(byte, 16));
+    return stdout;
   } catch (error) {
     throw error instanceof ProgramFailed ? diagnose(endpoint, error.result.stderr) : error;
   }

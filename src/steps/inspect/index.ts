@@ -11,7 +11,7 @@ import { reprocess, takeReport } from './processing.ts';
 export { checkInspectionSettings } from './site-files.ts';
 
 /** The inspect interfaces that ask the BMC. */
-export const outOfBandInterfaces: readonly string[] = ['redfish', 'idrac-redfish'];
+export const outOfBandInterfaces: readonly string[] = ['redfish', 'idrac-redfish', 'ipmitool'];
 
 const inspect: StepDefinition = {
   id: 'inspect.inspect',

@@ -1,0 +1,35 @@
+// Out-of-band inspection over IPMI. It finds who the machine is, and nothing of its processors, disks or NICs.
+import type { Inspect } from '../../interfaces/hardware.ts';
+import { readFru, readLan } from '../../protocols/ipmi/facts.ts';
+import { IpmiError } from '../../protocols/ipmi/ipmitool.ts';
+import type { Binding } from '../implementation.ts';
+import { accessTo } from './access.ts';
+
+export function ipmiInspect(binding: Binding): Inspect {
+  const access = accessTo(binding);
+  return {
+    collect: (signal) =>
+      access(signal, async (read, _write, ask) => {
+        const warnings: string[] = [];
+        const without =
+          (what: string) =>
+          (error: unknown): undefined => {
+            if (!(error instanceof IpmiError) || !['refused', 'unsupported'].includes(error.problem)) throw error;
+            warnings.push(`Its ${what} are left out of the inventory. ${error.message}`);
+            return undefined;
+          };
+        const fru = await readFru(ask).catch(without('FRU data'));
+        const lan = await readLan(read).catch(without('LAN data'));
+        if (!fru?.size && !lan) throw new Error(`The BMC has nothing to inspect. ${warnings.join(' ')}`);
+        const first = (...names: string[]): string | undefined => names.map((name) => fru?.get(name)).find(Boolean);
+        const system_vendor = {
+          manufacturer: first('Product Manufacturer', 'Board Mfg'),
+          product_name: first('Product Name', 'Board Product'),
+          // The board's serial number is not the one on the machine's label.
+          serial_number: first('Product Serial', 'Chassis Serial'),
+        };
+        const inventory = { system_vendor, bmc_address: lan?.address, bmc_mac: lan?.mac };
+        return { inventory, plugin_data: { fru: Object.fromEntries(fru ?? []) }, warnings };
+      }),
+  };
+}
