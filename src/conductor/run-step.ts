@@ -45,21 +45,32 @@ function recordsOf(store: Store, node: Node): Records {
   };
 }
 
-function contextOf(
-  env: Environment,
-  turn: Turn,
-  startedAt: number,
-  signal: AbortSignal,
-  queued: Effect[],
-): StepContext {
+/** What a step leaves behind besides its outcome. */
+interface Trace {
+  queued: Effect[];
+  /** The database failed it. A step may reword that error, but must never fail its node for it. */
+  outage?: Error;
+}
+
+function noting<Args extends unknown[], T>(trace: Trace, call: (...args: Args) => Promise<T>): typeof call {
+  return (...args) =>
+    call(...args).catch((error: unknown) => {
+      if (error instanceof LeaseLost || error instanceof StoreUnavailable) trace.outage = error;
+      throw error;
+    });
+}
+
+function contextOf(env: Environment, turn: Turn, startedAt: number, signal: AbortSignal, trace: Trace): StepContext {
+  const { queued } = trace;
   const { store, drivers, settings } = env;
   const { lease, node, step } = turn;
   const operation = { ...turn.operation };
   // A BMC can't be fenced, so the lease is checked as late as possible before each command.
-  const beforeWrite = async (): Promise<void> => {
+  const beforeWrite = noting(trace, async (): Promise<void> => {
     await store.leases.check(lease);
     signal.throwIfAborted();
-  };
+  });
+  const readers = Object.entries(recordsOf(store, node)) as [string, () => Promise<unknown>][];
   return {
     node,
     operation,
@@ -72,7 +83,7 @@ function contextOf(
     driver: drivers.bind(node, beforeWrite),
     drivers: { ...drivers, bind: (other) => drivers.bind(other, beforeWrite) },
     images: env.images,
-    records: recordsOf(store, node),
+    records: Object.fromEntries(readers.map(([name, read]) => [name, noting(trace, read)])) as unknown as Records,
     agentOf: (boot) => env.agentOf(boot, lease.epoch),
     fileUrl: (name) => env.fileUrl(operation, name),
     ramdiskIsBuilt: () => env.ramdiskIsBuilt(),
@@ -80,7 +91,7 @@ function contextOf(
     async save(...effects) {
       signal.throwIfAborted();
       const batch = [...queued.splice(0), ...effects];
-      const saved = await during(env, turn, (work) => {
+      const saved = await noting(trace, during)(env, turn, (work) => {
         markStarted(work, startedAt);
         return applyEffects(work, batch, settings);
       });
@@ -126,16 +137,16 @@ export async function runStep(
     };
   const refusal = refusalAfterCrash(turn, definition) ?? refusalInMaintenance(env, turn);
   if (refusal) return { kind: 'failed', message: refusal };
-  const effects: Effect[] = [];
-  const context = contextOf(env, turn, startedAt, signal, effects);
+  const trace: Trace = { queued: [] };
+  const context = contextOf(env, turn, startedAt, signal, trace);
   try {
     signal.throwIfAborted();
     const delicate = definition.afterCrash === 'fail' || !isAbortable(node, step);
     if (delicate && operation.attempt.startedAt === null) await context.save();
     // What a step does after its signal has fired is refused by its context.
-    return { kind: 'outcome', outcome: await unlessAborted(definition.run(context), signal), effects };
+    return { kind: 'outcome', outcome: await unlessAborted(definition.run(context), signal), effects: trace.queued };
   } catch (thrown) {
-    const error: unknown = signal.aborted ? signal.reason : thrown;
+    const error: unknown = signal.aborted ? signal.reason : (trace.outage ?? thrown);
     if (error instanceof Interrupted) return { kind: 'interrupted' };
     if (error instanceof LeaseLost || error instanceof StoreUnavailable) throw error;
     if (error instanceof TransientError)

@@ -53,8 +53,12 @@ test(`the fleet comes through chaos (seed ${seed})`, { timeout: (minutes + 15) *
   const api = lab.operate(cluster.url, { pollMs: 2000 });
   const { machines } = await lab.labForTest({ machines: fleetSize });
   const images = await Promise.all([1, 2, 3].map(() => lab.imageForTest(lab.randomImage(512 * 1024))));
-  const enroll = async (machine: lab.LabMachine) =>
-    [await lab.makeAvailable(api, machine, { resource_class: 'lab' }), machine] as const;
+  async function enroll(machine: lab.LabMachine) {
+    // Its disk is new, so the first cleaning is saved.
+    const uuid = await lab.makeAvailable(api, machine, { resource_class: 'lab', automated_clean: false });
+    await api.set(uuid, 'automated_clean', true);
+    return [uuid, machine] as const;
+  }
   const fleet = new Map(await Promise.all(machines.map(enroll)));
   const dice = seededDice(`${seed} tenants`);
 
