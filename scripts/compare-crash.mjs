@@ -15,8 +15,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 
-const text = (fallback) => ({ type: 'string', default: fallback });
-const { values } = parseArgs({ options: { ironic: text(''), nodes: text('50'), seconds: text('30') } });
+const { values } = parseArgs({
+  options: {
+    ironic: { type: 'string', default: '' },
+    nodes: { type: 'string', default: '50' },
+    seconds: { type: 'string', default: '30' },
+  },
+});
 const executable = fileURLToPath(new URL('../dist/wrought.js', import.meta.url));
 
 const commands = {

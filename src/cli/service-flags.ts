@@ -15,8 +15,8 @@ export function withServiceFlags(command: Command): Command {
     .option('--data-dir <DIR>', dataDirHelp)
     .option('--config <FILE>', 'settings, in TOML')
     .option('--database <URL>', 'postgres://... or sqlite:PATH (default: SQLite in the data folder)')
-    .option('--set <section.key=value>', 'one setting; can be repeated', (each: string, all: string[] = []) => [
-      ...all,
+    .option('--set <section.key=value>', 'one setting; can be repeated', (each: string, all?: string[]) => [
+      ...(all ?? []),
       each,
     ]);
 }
