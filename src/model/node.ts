@@ -1,4 +1,5 @@
 import { isObject, type JsonObject } from '../base/json.ts';
+import type { PowerLock } from './power-lock.ts';
 import type { ProvisionState } from './states.ts';
 import type { Stored } from './stored.ts';
 
@@ -84,6 +85,7 @@ export interface Node extends Stored, InterfaceFields {
   retired_reason: string | null;
   automated_clean: boolean | null;
   disable_power_off: boolean;
+  power_lock: PowerLock | null;
 
   /** The conductor that holds the node's lease. */
   reservation: string | null;

@@ -87,6 +87,7 @@ export const tables = {
     retired_reason: plain,
     automated_clean: flag(null),
     disable_power_off: flag(false),
+    power_lock: json(null),
     reservation: plain,
     bmc_address: plain,
     bios_interface: plain,

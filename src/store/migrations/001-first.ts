@@ -33,7 +33,8 @@ CREATE TABLE nodes (
   deploy_interface ${text}, firmware_interface ${text}, inspect_interface ${text}, management_interface ${text},
   network_interface ${text}, power_interface ${text}, raid_interface ${text}, rescue_interface ${text},
   storage_interface ${text}, vendor_interface ${text}, reservation ${text}, holder ${text},
-  epoch bigint NOT NULL DEFAULT 0, due_at bigint
+  epoch bigint NOT NULL DEFAULT 0, due_at bigint,
+  power_lock text
 );
 CREATE UNIQUE INDEX nodes__uuid ON nodes (uuid);
 CREATE UNIQUE INDEX nodes__name ON nodes (name);
