@@ -3,12 +3,14 @@ import type { Drivers, Validation } from '../interfaces/drivers.ts';
 import type { Driver } from '../interfaces/hardware.ts';
 import { invalid, Refusal } from '../model/errors.ts';
 import type { InterfaceKind, Node } from '../model/node.ts';
+import type { Probe } from '../model/probe.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { createRedfishPool } from '../protocols/redfish/pool.ts';
 import { createTurns } from '../protocols/turns.ts';
 import { enabledTypes, interfaceResolver, misfit, unknownType } from './enabled.ts';
 import type { FakeMachines } from './fake.ts';
 import type { Binding, Implementation, Observe } from './implementation.ts';
+import { nothingToProbe, probeOf, probePower, probeRedfish } from './probe.ts';
 import { type BindableTable, type DriverKind, hardwareTypes, implementations } from './table.ts';
 
 export interface DriverOptions {
@@ -42,14 +44,15 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
   const types = enabledTypes(settings);
   const fakes: FakeMachines = new Map();
   const turns = createTurns(settings['bmc.max_requests']);
-  const redfish = createRedfishPool({
+  const poolOptions: Parameters<typeof createRedfishPool>[0] = {
     turns,
     connectMs: settings['redfish.connect_timeout'] * 1000,
     readMs: settings['redfish.read_timeout'] * 1000,
     busyMs: settings['redfish.busy_timeout'] * 1000,
     attempts: settings['redfish.connection_attempts'],
     observe: (seconds, ok) => observe('redfish', seconds, ok),
-  });
+  };
+  const redfish = createRedfishPool(poolOptions);
 
   function unusable(node: Node, kind: InterfaceKind): string | undefined {
     const type = types.find((each) => each.name === node.driver);
@@ -88,8 +91,24 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
     };
   }
 
+  async function probe(node: Node, wantsMacs: boolean, signal: AbortSignal): Promise<Probe> {
+    const { result, reason = '' } = validate(node, 'power');
+    if (result === false) return probeOf({ settings: ['failed', reason] });
+    const address = bmcAddress(node);
+    if (address === null) return nothingToProbe();
+    const driver = bind(node);
+    if (!node.power_interface.endsWith('redfish')) return probePower(address, driver, signal);
+    // An open session would outlive a change of the password, and so prove nothing.
+    const own = createRedfishPool({ ...poolOptions, attempts: 2, busyMs: 3000 });
+    const beforeWrite = (): Promise<never> => Promise.reject(new Error('A probe changes nothing.'));
+    const management = (): Driver['management'] => driver.management;
+    const binding = { management, node, settings, log, beforeWrite, observe, turns, fakes, redfish: own };
+    return probeRedfish(binding, wantsMacs, signal).finally(() => own.close());
+  }
+
   return {
     types,
+    probe,
     resolveInterfaces: interfaceResolver(types, settings),
     bmcAddress,
     validate,

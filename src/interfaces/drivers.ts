@@ -1,4 +1,5 @@
 import type { InterfaceFields, InterfaceKind, Node } from '../model/node.ts';
+import type { Probe } from '../model/probe.ts';
 import type { Driver, VendorMethod } from './hardware.ts';
 
 export interface HardwareType {
@@ -25,6 +26,8 @@ export interface Drivers {
   validate(node: Node, kind: InterfaceKind): Validation;
   /** Cheap, and never throws: bad driver_info surfaces from the first call. `beforeWrite` runs before each change to the machine. */
   bind(node: Node, beforeWrite?: () => Promise<void>): Driver;
+  /** Tests the BMC with a sign-in of its own. It reports a failure, and doesn't throw it. */
+  probe(node: Node, wantsMacs: boolean, signal: AbortSignal): Promise<Probe>;
   /** Logs out of a deleted node's BMC, unless another node uses that session. */
   forget(nodeUuid: string): Promise<void>;
   /** Logs out of every BMC. */

@@ -17,7 +17,7 @@ function explain(error: unknown): unknown {
   if (!(error instanceof IpmiError)) return error;
   const message = [error.message, advice[error.problem]].filter(Boolean).join(' ');
   if (error.problem === 'unsupported') return unsupported(message);
-  return error.problem === 'unreachable' || error.problem === 'busy' ? new TransientError(message) : new Error(message);
+  return new (['unreachable', 'busy'].includes(error.problem) ? TransientError : Error)(message, { cause: error });
 }
 
 export function accessTo({ node, settings, turns, observe, beforeWrite }: Binding) {

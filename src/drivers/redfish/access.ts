@@ -33,7 +33,7 @@ function explain(error: unknown): unknown {
   if (!(error instanceof RedfishError)) return error;
   const message = [error.message, advice[error.problem]].filter(Boolean).join(' ');
   if (error.problem === 'unsupported') return unsupported(message);
-  return passing.includes(error.problem) || isFlaky(error) ? new TransientError(message) : new Error(message);
+  return new (passing.includes(error.problem) || isFlaky(error) ? TransientError : Error)(message, { cause: error });
 }
 
 export type Access = <T>(signal: AbortSignal, work: (machine: Machine) => T | Promise<T>) => Promise<T>;

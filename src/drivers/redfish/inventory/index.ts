@@ -13,7 +13,7 @@ import { networkOf } from './network.ts';
 import { factOf, told } from './values.ts';
 
 /** A chassis with several systems in it is of no use: its adapters may be a neighbour's. */
-async function ownChassis(survey: Survey, system: Resource): Promise<Resource | undefined> {
+export async function ownChassis(survey: Survey, system: Resource): Promise<Resource | undefined> {
   const { items } = await survey.list(system, 'Links', 'Chassis');
   return items.find(({ body }) => linksAt(body, 'Links', 'ComputerSystems').length <= 1);
 }
