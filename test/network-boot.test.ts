@@ -4,6 +4,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { JsonObject } from '../src/base/json.ts';
+import { problem } from '../src/lab/bmc/exchange.ts';
 import { lacksIpmiSim } from './support/ipmi-sim.ts';
 import * as lab from './support/lab.ts';
 import { openService, serviceForTest, type TestService, wrought } from './support/service.ts';
@@ -40,8 +41,7 @@ async function waitingNode(info: JsonObject = {}) {
 describe('a machine that boots from the network', () => {
   test.for([
     ['ipmi', 'bios', 'ipxe'],
-    ['ipmi', 'uefi', 'http-ipxe'],
-    ['redfish', 'uefi', 'ipxe'],
+    ['redfish', 'uefi', 'http-ipxe'],
   ] as const)('is inspected, cleaned and deployed: %s, %s, %s', async ([bmc, bootMode, boot_interface], { skip }) => {
     if (bmc === 'ipmi' && lacksIpmiSim()) skip();
     const machine = await lab.machineForTest({ bmc, bootMode, netboot: service.machinesUrl });
@@ -90,9 +90,12 @@ describe('a machine that boots from the network', () => {
 
 describe('what is fetched by MAC address', () => {
   test('holds no token, which lookup gives once, and ends with the operation', async () => {
-    const { uuid, mac } = await waitingNode({ kernel_append_params: '%default% ipa-api-url=x a;b "$c d"' });
+    const { uuid, mac } = await waitingNode({ kernel_append_params: '%default% ipa-api-url=x a;b "$c d" it\'s' });
     const script = await scriptOf(mac.toUpperCase(), 'i386');
-    expect(script).toMatch(/ site=1 ipa-api-url=x a;b "\$c d" .*ipa-api-url=http:\S+ \|\|/);
+    expect(script).toMatch(/ site=1 ipa-api-url=x a;b "\$c d" it's .*ipa-api-url=http:\S+ \|\|/);
+    expect(await (await fileOf(mac, 'grub.cfg')).text()).toContain(
+      ` 'site=1' 'ipa-api-url=x' 'a;b' '$c d' 'it'\\''s' `,
+    );
     const lookUp = async () =>
       (await api.call<{ config: { agent_token: string } }>('GET', `/v1/lookup?addresses=${mac}`)).config.agent_token;
     const token = await lookUp();
@@ -122,6 +125,28 @@ describe('what is fetched by MAC address', () => {
     }
     for (const path of ['x86_64/agent.iso', 'x86_64/..%2Fsecret.key', '..%2F/agent.kernel', 'riscv64/boot.ipxe'])
       expect((await get(`machines/${mac}/${path}`)).status, path).toBe(404);
+  });
+});
+
+describe('redfish-https', () => {
+  test('boots the CD from an address that the BMC then forgets', async () => {
+    const machine = await lab.machineForTest();
+    const image = await lab.imageForTest();
+    const uuid = await lab.makeAvailable(api, machine, { boot_interface: 'redfish-https' });
+    await lab.deploy(api, uuid, image);
+    await lab.expectRunning(machine, image);
+    expect(machine.bmc.state).toMatchObject({ medium: null, boot: { HttpBootUri: null } });
+  });
+
+  test('keeps the address out of an error that quotes it', async () => {
+    const machine = await lab.machineForTest();
+    machine.bmc.faults.intercept = (request, pass) =>
+      JSON.stringify(request.body ?? {}).includes('/boot.iso')
+        ? problem(400, 'GeneralError', `Bad: ${JSON.stringify(request.body)}`)
+        : pass(request);
+    await expect(lab.makeAvailable(api, machine, { boot_interface: 'redfish-https' })).rejects.toThrow(
+      '"HttpBootUri":"******"',
+    );
   });
 });
 

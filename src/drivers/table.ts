@@ -15,6 +15,7 @@ import { noopManagement } from './noop.ts';
 import { redfishBios } from './redfish/bios.ts';
 import { virtualMediaBoot } from './redfish/boot.ts';
 import { redfishFirmware } from './redfish/firmware.ts';
+import { httpBootProblems, redfishHttpBoot } from './redfish/http-boot.ts';
 import { parseRedfishInfo, redfishAddress, redfishProperties } from './redfish/info.ts';
 import { redfishInspect } from './redfish/inventory/index.ts';
 import { redfishManagement } from './redfish/management.ts';
@@ -54,6 +55,12 @@ export const implementations = {
     'idrac-redfish-virtual-media': { ...redfish, bind: virtualMediaBoot },
     ipxe: networkBoot('pxe'),
     'http-ipxe': networkBoot('uefihttp'),
+    pxe: networkBoot('pxe'),
+    http: networkBoot('uefihttp'),
+    'redfish-https': {
+      problems: (node, settings) => [...(redfish.problems?.(node, settings) ?? []), ...httpBootProblems(node)],
+      bind: redfishHttpBoot,
+    },
   },
   console: { fake: { bind: () => ({ describe: () => ({}) }) }, 'no-console': { bind: () => undefined } },
   deploy: { fake: {}, direct: instance, iscsi: instance, ramdisk: instance, 'custom-agent': instance },
@@ -99,6 +106,8 @@ export interface TypeDefinition {
   address?(info: JsonObject): string;
 }
 
+const networkBoots = ['ipxe', 'pxe', 'http-ipxe', 'http'] as const;
+
 /** What needs no BMC, and so fits every type. */
 const generic = {
   bios: ['no-bios'],
@@ -113,7 +122,7 @@ const generic = {
   vendor: ['no-vendor'],
 } as const satisfies Partial<Choices>;
 
-const withoutBmc = { ...generic, boot: ['ipxe', 'http-ipxe'], management: ['noop'] } as const;
+const withoutBmc = { ...generic, boot: networkBoots, management: ['noop'] } as const;
 const dellFirst = ['idrac-redfish', 'redfish'] as const;
 
 export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
@@ -138,7 +147,7 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
   redfish: {
     interfaces: {
       ...generic,
-      boot: ['redfish-virtual-media', 'ipxe', 'http-ipxe'],
+      boot: ['redfish-virtual-media', 'redfish-https', ...networkBoots],
       inspect: ['redfish', ...generic.inspect],
       management: ['redfish', 'noop'],
       power: ['redfish'],
@@ -153,7 +162,7 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
   ipmi: {
     interfaces: {
       ...generic,
-      boot: ['ipxe', 'http-ipxe'],
+      boot: networkBoots,
       management: ['ipmitool', 'noop'],
       power: ['ipmitool'],
       inspect: [...generic.inspect, 'ipmitool'],
@@ -166,7 +175,7 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
     interfaces: {
       ...generic,
       bios: [...dellFirst, ...generic.bios],
-      boot: ['idrac-redfish-virtual-media', 'redfish-virtual-media', 'ipxe', 'http-ipxe'],
+      boot: ['idrac-redfish-virtual-media', 'redfish-virtual-media', 'redfish-https', ...networkBoots],
       firmware: ['redfish', ...generic.firmware],
       inspect: [...dellFirst, ...generic.inspect],
       management: [...dellFirst, 'noop'],

@@ -1,4 +1,4 @@
-// What a machine fetches when it boots from the network: iPXE, its script, and the ramdisk.
+// What a machine fetches when it boots from the network: a loader, its script, and the ramdisk.
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
@@ -11,7 +11,8 @@ import type { NetworkStage } from '../model/operation.ts';
 import type { App } from '../services/app.ts';
 import { errandOf, noteStage } from '../services/network-boots.ts';
 import type { MachineEndpoint } from './files.ts';
-import { loaders, loadersPath } from './loaders.ts';
+import { grubAgentScript, grubDiskScript } from './grub.ts';
+import { loaderPath, loaders, loadersPath, missingLoader } from './loaders.ts';
 import { type Architecture, agentScript, diskScript, entryPath, entryScript, machinesPath } from './scripts.ts';
 
 /** By iPXE's names and ours. Its build for BIOS says i386 on any x86 machine. */
@@ -31,8 +32,11 @@ const standIn = 'This file cannot boot a real machine. Run: wrought ramdisk buil
 const stalledMs = 300_000;
 const missing = (message = 'There is no such file for this machine.'): Refusal => new Refusal('not-found', message);
 
+/** GRUB reads until the connection ends, whatever length it was told. */
+const headers = { 'cache-control': 'no-store', connection: 'close' };
+
 const sendText = (reply: FastifyReply, text: string): FastifyReply =>
-  reply.header('cache-control', 'no-store').type('text/plain').send(text);
+  reply.headers(headers).type('text/plain').send(text);
 
 async function sendFile(reply: FastifyReply, path: string, type: string): Promise<'sent' | 'not sent' | 'missing'> {
   const file = await open(path).catch((error: unknown) => {
@@ -43,7 +47,7 @@ async function sendFile(reply: FastifyReply, path: string, type: string): Promis
     const { size } = await file.stat();
     const response = reply.hijack().raw;
     response.setTimeout(stalledMs, () => response.destroy());
-    response.writeHead(200, { 'content-type': type, 'content-length': size, 'cache-control': 'no-store' });
+    response.writeHead(200, { ...headers, 'content-type': type, 'content-length': size });
     if (reply.request.method === 'HEAD') {
       response.end();
       return 'not sent';
@@ -65,12 +69,14 @@ async function serveMachine(app: App, url: string, params: MachineFile, reply: F
   if (!mac || !architecture) throw missing();
   const errand = await errandOf(app, mac);
   const isGet = reply.request.method === 'GET';
-  if (params.name === 'boot.ipxe') {
-    if (errand.kind === 'disk') return sendText(reply, diskScript);
+  const forGrub = params.name === 'grub.cfg';
+  if (forGrub || params.name === 'boot.ipxe') {
+    if (errand.kind === 'disk') return sendText(reply, forGrub ? grubDiskScript(architecture) : diskScript);
     const known = errand.kind === 'agent' ? errand : undefined;
     const kernelWords = kernelWordsOf(known?.node ?? { driver_info: {} }, app.settings);
     if (isGet) await noteStage(app, errand, 'script');
-    return sendText(reply, agentScript({ url, mac, architecture, kernelWords, inspect: known?.boot.inspect ?? true }));
+    const agent = { url, mac, architecture, kernelWords, inspect: known?.boot.inspect ?? true };
+    return sendText(reply, forGrub ? grubAgentScript(agent) : agentScript(agent));
   }
   const stage = ramdiskStages.get(params.name);
   if (!stage || errand.kind === 'disk') throw missing();
@@ -96,9 +102,9 @@ export function addNetworkBoot(server: FastifyInstance, app: App, endpoint: Mach
     async handler(request, reply) {
       const loader = loaders.find(({ file }) => file === request.params.name);
       if (!loader) throw missing();
+      const path = await loaderPath(app, endpoint.url, loader);
       // Firmware boots only what has this type.
-      if ((await sendFile(reply, app.settings[loader.setting], 'application/efi')) === 'missing')
-        throw missing(`That build of iPXE is not installed. Install the package ipxe, or set ${loader.setting}.`);
+      if (!path || (await sendFile(reply, path, 'application/efi')) === 'missing') throw missing(missingLoader(loader));
       return reply;
     },
   });

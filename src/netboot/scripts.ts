@@ -30,23 +30,29 @@ export interface AgentScript {
   kernelWords: unknown;
 }
 
-export function agentScript({ url, mac, architecture, inspect, kernelWords }: AgentScript): string {
+export const agentFiles = ({ url, mac, architecture }: AgentScript): string =>
+  `${url}${machinesPath}/${mac.replaceAll(':', '-')}/${architecture}`;
+
+/** The last of two words with one name counts, so the service's address comes after the operator's words. */
+export function kernelLine({ url, mac, inspect, kernelWords }: AgentScript): string {
   const problem = kernelWordsProblem(kernelWords);
   if (problem) throw invalid(`driver_info.kernel_append_params must be ${problem}.`);
-  const hyphenated = mac.replaceAll(':', '-');
-  const files = `${url}${machinesPath}/${hyphenated}/${architecture}`;
-  // The last of two words with one name counts, so the service's address comes after the operator's words.
   const words = [
     ramdiskKernelArgs,
     String(kernelWords),
-    `initrd=agent.initramfs BOOTIF=01-${hyphenated} ipa-api-url=${url}`,
+    `BOOTIF=01-${mac.replaceAll(':', '-')} ipa-api-url=${url}`,
     inspect ? `ipa-inspection-callback-url=${url}/v1/continue_inspection` : '',
   ];
+  return words.filter(Boolean).join(' ');
+}
+
+export function agentScript(agent: AgentScript): string {
+  const files = agentFiles(agent);
   // It never falls through to the disk, which may hold the last tenant's system.
   return script(
     ':again',
     'imgfree',
-    `kernel ${files}/agent.kernel ${words.filter(Boolean).join(' ')} || goto failed`,
+    `kernel ${files}/agent.kernel initrd=agent.initramfs ${kernelLine(agent)} || goto failed`,
     `initrd ${files}/agent.initramfs || goto failed`,
     'boot ||',
     ':failed',

@@ -1,7 +1,9 @@
 // What a machine that boots from the network is to do, known only by its MAC address.
-import { bootsFromNetwork } from '../model/network-boot.ts';
+import { bootsFromNetwork, grubBootInterfaces, type LoaderFamily } from '../model/network-boot.ts';
 import type { Node } from '../model/node.ts';
 import type { AgentBoot, NetworkStage } from '../model/operation.ts';
+import type { Port } from '../model/resources.ts';
+import type { Where } from '../store/filter.ts';
 import { busyStates } from './agent-callbacks.ts';
 import type { App } from './app.ts';
 
@@ -35,16 +37,17 @@ export async function noteStage({ store }: App, errand: Errand, stage: NetworkSt
 }
 
 /** The MAC addresses that need an IP address: of nodes at work, with a tenant, or with an agent left running. */
-export async function macsInUse({ store }: App): Promise<Set<string>> {
+export async function macsInUse({ store }: App): Promise<Map<string, LoaderFamily>> {
+  const macsOf = async (where: Where<Port>): Promise<string[]> =>
+    (await store.ports.list({ where, columns: ['address'] })).map((port) => port.address);
   const inUse = [...busyStates, 'active', 'rescue', 'service failed'] as const;
-  const ports = await store.ports.list({ where: { node: { provision_state: { in: inUse } } }, columns: ['address'] });
+  const macs = await macsOf({ node: { provision_state: { in: inUse } } });
   const idle = await store.agentBoots.list({
     where: { node: { all: inUse.map((state) => ({ provision_state: { not: state } })) } },
     columns: ['node_uuid'],
   });
-  for (let from = 0; from < idle.length; from += 1000) {
-    const node_uuid = { in: idle.slice(from, from + 1000).map((boot) => boot.node_uuid) };
-    ports.push(...(await store.ports.list({ where: { node_uuid }, columns: ['address'] })));
-  }
-  return new Set(ports.map((port) => port.address));
+  for (let from = 0; from < idle.length; from += 1000)
+    macs.push(...(await macsOf({ node_uuid: { in: idle.slice(from, from + 1000).map((boot) => boot.node_uuid) } })));
+  const withGrub = new Set(await macsOf({ node: { boot_interface: { in: grubBootInterfaces } } }));
+  return new Map(macs.map((mac) => [mac, withGrub.has(mac) ? 'grub' : 'ipxe']));
 }

@@ -28,7 +28,7 @@ test.skipIf(net.isInNamespace)('network boot works in a namespace', { timeout: 2
 });
 
 /** A node that waits for its agent, on a simulated machine that never starts. The test takes its MAC address. */
-async function waitingNode(set: ServiceOptions['set']) {
+async function waitingNode(set: ServiceOptions['set'], boot_interface = 'ipxe') {
   const service = await serviceForTest({ set: { ...dhcp, log_level: 'debug', ...set } });
   onTestFailed(() =>
     console.error(
@@ -41,11 +41,11 @@ async function waitingNode(set: ServiceOptions['set']) {
   const api = lab.operate(service.url);
   const machine = await lab.machineForTest();
   machine.faults.hangsIn = 'self-test';
-  const uuid = await lab.makeManageable(api, machine, { boot_interface: 'ipxe' });
+  const uuid = await lab.makeManageable(api, machine, { boot_interface });
   await api.start(uuid, 'provide');
   const activity = async () => JSON.stringify((await api.node(uuid)).driver_internal_info);
   await expect.poll(activity).toContain('The machine is on');
-  return { service, api, uuid, activity, mac: machine.hardware.macs[0]! };
+  return { service, api, uuid, activity, bmc: machine.bmc, mac: machine.hardware.macs[0]! };
 }
 
 describe.runIf(net.isInNamespace)('inside', () => {
@@ -79,7 +79,7 @@ describe.runIf(net.isInNamespace)('inside', () => {
     await api.start(uuid, 'abort');
     await expect.poll(files).toEqual([]);
     expect(await net.askDhcp(mac)).toBeUndefined();
-    expect(readdirSync(join(folder, 'tftp')).filter((name) => !name.startsWith('ipxe-'))).toEqual([]);
+    expect(readdirSync(join(folder, 'tftp')).filter((name) => !/^(ipxe|grub)-/.test(name))).toEqual([]);
 
     const commandLine = `/proc/${dnsmasq()}/cmdline`;
     await service.kill();
@@ -89,10 +89,14 @@ describe.runIf(net.isInNamespace)('inside', () => {
     expect(await service.stop()).toBe(0);
   });
 
-  test.for(['uefi', 'bios'] as const)(
-    'an IPMI machine is inspected, cleaned and deployed in %s mode',
-    async (bootMode, { skip }) => {
-      if (bootMode === 'bios' && onlySomeGuests) skip();
+  test.for([
+    ['uefi', 'ipxe'],
+    ['bios', 'ipxe'],
+    ['uefi', 'pxe'],
+  ] as const)(
+    'an IPMI machine is inspected, cleaned and deployed in %s mode by %s',
+    async ([bootMode, boot_interface], { skip }) => {
+      if ((bootMode === 'bios' || boot_interface === 'pxe') && onlySomeGuests) skip();
       const { api, machine, tenantReport } = await guestForTest(
         { bmc: 'ipmi', bootMode, taps: [net.network.tap] },
         {
@@ -103,7 +107,7 @@ describe.runIf(net.isInNamespace)('inside', () => {
           'agent.boot_stall_timeout': 0,
         },
       );
-      const uuid = await lab.makeManageable(api, machine);
+      const uuid = await lab.makeManageable(api, machine, { boot_interface });
       await api.drive(uuid, 'inspect');
       expect(await api.call('GET', `/v1/nodes/${uuid}/inventory`)).toMatchObject({
         inventory: { boot: { current_boot_mode: bootMode, pxe_interface: machine.hardware.macs[0] } },
@@ -131,15 +135,8 @@ describe.runIf(net.isInNamespace)('inside', () => {
   ]);
   const firmwares = { bios: [], uefi, http: [...uefi, ...withoutPxe] };
 
-  test.skipIf(onlySomeGuests).for([
-    ['server', 'http'],
-    ['proxy', 'bios'],
-    ['proxy', 'uefi'],
-    ['tftp', 'uefi'],
-  ] as const)('firmware gets as far as the kernel: mode %s, %s', async ([mode, kind]) => {
-    const { activity, mac, service } = await waitingNode({ 'dhcp.mode': mode });
-    if (mode !== 'server')
-      await net.siteDhcpForTest(mode === 'tftp' ? (await wrought(['dhcp-options', '--url', url])).stdout : '');
+  /** A machine without disks, in place of the node's own. */
+  function firmwareForTest(kind: keyof typeof firmwares, mac: string) {
     const serial = join(folderForTest(), 'serial');
     let output = '';
     onTestFinished(() => void (output = readFileSync(serial, 'utf8')));
@@ -147,13 +144,39 @@ describe.runIf(net.isInNamespace)('inside', () => {
     net.programForTest(
       'qemu-system-x86_64',
       [
-        ['-nodefaults', '-machine', 'q35', '-m', '512', '-display', 'none', '-serial', `file:${serial}`],
+        ['-nodefaults', '-machine', 'q35', '-m', '1024', '-display', 'none', '-serial', `file:${serial}`],
         ['-netdev', `tap,id=net,ifname=${net.network.tap},script=no,downscript=no`, '-device', 'virtio-rng-pci'],
         ['-device', `virtio-net-pci,netdev=net,mac=${mac},bootindex=0${kind === 'bios' ? '' : ',romfile='}`],
         firmwares[kind],
       ].flat(),
     );
+  }
+
+  test.skipIf(onlySomeGuests).for([
+    ['server', 'http', 'http-ipxe'],
+    ['proxy', 'bios', 'ipxe'],
+    ['proxy', 'uefi', 'ipxe'],
+    ['tftp', 'uefi', 'ipxe'],
+    ['server', 'http', 'http'],
+    ['proxy', 'bios', 'pxe'],
+  ] as const)('firmware gets as far as the kernel: mode %s, %s, by %s', async ([mode, kind, bootInterface]) => {
+    const { activity, mac, service } = await waitingNode({ 'dhcp.mode': mode }, bootInterface);
+    if (mode !== 'server')
+      await net.siteDhcpForTest(mode === 'tftp' ? (await wrought(['dhcp-options', '--url', url])).stdout : '');
+    firmwareForTest(kind, mac);
     await expect.poll(activity, { timeout: 150_000, interval: 500 }).toContain('loading the ramdisk');
-    expect(/sent \S+ipxe-x86_64\.efi/.test(service.log()), 'iPXE came by TFTP').toBe(kind === 'uefi');
+    const byTftp = bootInterface === 'pxe' ? 'grub-bios.kpxe' : kind === 'uefi' ? 'ipxe-x86_64.efi' : undefined;
+    expect(/sent \S+\/tftp\/(\S+)/.exec(service.log())?.[1]).toBe(byTftp);
+  });
+
+  // QEMU has no BMC that could set HttpBootUri, so DHCP carries the address to the firmware.
+  test.skipIf(onlySomeGuests)('firmware boots the CD that redfish-https names', async () => {
+    const { service, api, uuid, mac, bmc } = await waitingNode({ 'dhcp.mode': 'tftp' }, 'redfish-https');
+    await ensureRamdisk(service.dataDir);
+    await net.siteDhcpForTest(`dhcp-option-force=60,HTTPClient\ndhcp-boot=${bmc.state.boot.HttpBootUri}\n`);
+    firmwareForTest('http', mac);
+    await expect
+      .poll(async () => (await api.node(uuid)).driver_internal_info, { timeout: 500_000, interval: 500 })
+      .toHaveProperty('agent_url');
   });
 });

@@ -50,7 +50,7 @@ describe('interfaces', () => {
   test.each([
     [{ deploy_interface: 'ramdisk' }, 'boots from a virtual CD'],
     [{ boot_interface: 'http-ipxe', properties: { capabilities: 'boot_mode:bios' } }, 'HTTP boot needs UEFI'],
-    ...['a\nshell', 'a || shell', 'a && b', '; shell', 'x=${password}', 'a #b', 'a\\', 'ä', 7].map(
+    ...['a\nshell', 'a || shell', 'a && b', '; shell', 'x=${password}', 'a #b', 'a="b', 'a\\', 'ä', 7].map(
       (kernel_append_params) => [{ driver_info: { kernel_append_params } }, 'kernel_append_params must be'] as const,
     ),
   ])('network boot refuses %j', (fields, reason) => {

@@ -4,7 +4,7 @@ import type { BootChoice, BootMode, Hardware, Machine } from '../machine.ts';
 import type { BmcReply, BmcRequest } from './exchange.ts';
 import type { Resource } from './schema.ts';
 
-export const bootDevices = { None: 'disk', Hdd: 'disk', Cd: 'cd', Pxe: 'network' } as const;
+export const bootDevices = { None: 'disk', Hdd: 'disk', Cd: 'cd', Pxe: 'network', UefiHttp: 'network' } as const;
 export const bootModes = { UEFI: 'uefi', Legacy: 'bios' } as const;
 export const bootRepeats = ['Disabled', 'Once', 'Continuous'] as const;
 export const indicatorStates = ['Off', 'Lit', 'Blinking'] as const;
@@ -13,6 +13,7 @@ export interface BootOverride {
   BootSourceOverrideTarget: keyof typeof bootDevices;
   BootSourceOverrideEnabled: (typeof bootRepeats)[number];
   BootSourceOverrideMode: keyof typeof bootModes;
+  HttpBootUri?: string | null;
 }
 
 /** Ways to misbehave. They can be changed while the BMC runs. */
@@ -90,8 +91,11 @@ export function initialState(hardware: Hardware, machine: Machine, mode: BootMod
 export function takeBootChoice(state: BmcState): BootChoice {
   for (const work of state.atStart.splice(0)) work();
   const { BootSourceOverrideTarget: target, BootSourceOverrideEnabled: repeat, BootSourceOverrideMode } = state.boot;
+  // Firmware treats an image that it has downloaded as a CD.
+  const downloaded = target === 'UefiHttp' && repeat !== 'Disabled' && state.boot.HttpBootUri;
   if (repeat === 'Once')
-    state.boot = { BootSourceOverrideTarget: 'None', BootSourceOverrideEnabled: 'Disabled', BootSourceOverrideMode };
+    state.boot = { ...state.boot, BootSourceOverrideTarget: 'None', BootSourceOverrideEnabled: 'Disabled' };
+  if (downloaded) return { device: 'cd', mode: bootModes[BootSourceOverrideMode], medium: downloaded };
   return {
     device: repeat === 'Disabled' ? 'disk' : bootDevices[target],
     mode: bootModes[BootSourceOverrideMode],

@@ -44,6 +44,7 @@ function patchSystem(state: BmcState, body: JsonObject): BmcReply {
       : [{ name, value }],
   );
   for (const { name, value } of changes) {
+    if (name === 'Boot/HttpBootUri' && (value === null || typeof value === 'string')) continue;
     const choices = writable.get(name);
     if (!choices) return problem(400, 'PropertyNotWritable', `The property ${name} cannot be written.`);
     if (!choices.includes(value ?? null))

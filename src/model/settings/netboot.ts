@@ -19,6 +19,10 @@ export const netbootSettings = {
   'pxe.bios_loader': text('/usr/lib/ipxe/undionly.kpxe', 'The build of iPXE for x86 machines in BIOS mode.'),
   'pxe.x86_64_loader': text('/usr/lib/ipxe/snponly.efi', 'The same for x86-64 in UEFI mode.'),
   'pxe.aarch64_loader': text('/usr/lib/ipxe/ipxe-arm64.efi', 'The same for arm64.'),
+  'pxe.grub_modules': text(
+    '/usr/lib/grub',
+    "GRUB's modules, in a folder for each platform, for the boot interfaces pxe and http.",
+  ),
   'dhcp.interface': text(null, 'The network interface on which to run dnsmasq. Without it there is no DHCP or TFTP.'),
   'dhcp.mode': choice(
     ['server', 'proxy', 'tftp'],

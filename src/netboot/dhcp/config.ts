@@ -1,7 +1,7 @@
 // What DHCP tells a machine, as text for dnsmasq or ISC's server. Only checked addresses and names get into it.
 import { BlockList, isIPv4 } from 'node:net';
 import type { Settings } from '../../model/settings/index.ts';
-import { type Loader, loaders, loadersPath } from '../loaders.ts';
+import { firmwares, type Loader, loaders, loadersPath } from '../loaders.ts';
 import { entryPath } from '../scripts.ts';
 
 /** The interface's own address. */
@@ -26,30 +26,34 @@ export function checkAddress(address: string, what: string): string {
   throw new Error(`${what} must be an IPv4 address; ${JSON.stringify(address)} is not.`);
 }
 
-const tagOf = ({ file }: Loader): string => file.replace(/\..*/, '');
+const ipxeLoaders = loaders.filter(({ family }) => family === 'ipxe');
 
-/** Firmware gets iPXE, and iPXE gets the script. `tftp` is the TFTP server, where that is not dnsmasq itself. */
+/** The list of machines sets the tag `grub`. Such a machine gets GRUB even from a card whose ROM is iPXE. */
+const wants = { ipxe: 'tag:!grub,tag:!ipxe', grub: 'tag:grub', script: 'tag:!grub,tag:ipxe' };
+const markIpxe = 'dhcp-userclass=set:ipxe,iPXE';
+
+/** Firmware gets its loader, and iPXE gets the script. `tftp` is for an outside server, which offers only iPXE. */
 export function dnsmasqBootLines(url: string, tftp?: string): string[] {
-  const forLoader = (loader: Loader): string[] => {
-    const tag = tagOf(loader);
-    const byTftp = [
-      ...loader.pxe.map((kind) => `dhcp-match=set:${tag},option:client-arch,${kind}`),
-      `dhcp-boot=tag:!ipxe,tag:${tag},${loader.file}${tftp ? `,,${tftp}` : ''}`,
-    ];
+  const marks = firmwares.flatMap(({ name, pxe, http }) => [
+    ...pxe.map((kind) => `dhcp-match=set:${name},option:client-arch,${kind}`),
+    ...(http === undefined ? [] : [`dhcp-match=set:${name}-http,option:client-arch,${http}`]),
+  ]);
+  const forLoader = ({ family, firmware: { name, http }, file }: Loader): string[] => {
+    const byTftp = `dhcp-boot=${wants[family]},tag:${name},${file}${tftp ? `,,${tftp}` : ''}`;
     const byHttp = [
-      `dhcp-match=set:${tag}-http,option:client-arch,${loader.http}`,
-      `dhcp-option-force=tag:!ipxe,tag:${tag}-http,60,HTTPClient`,
-      `dhcp-boot=tag:!ipxe,tag:${tag}-http,${url}${loadersPath}/${loader.file}`,
+      `dhcp-option-force=${wants[family]},tag:${name}-http,60,HTTPClient`,
+      `dhcp-boot=${wants[family]},tag:${name}-http,${url}${loadersPath}/${file}`,
     ];
-    return loader.http === undefined ? byTftp : [...byTftp, ...byHttp];
+    return http === undefined ? [byTftp] : [byTftp, ...byHttp];
   };
-  return ['dhcp-userclass=set:ipxe,iPXE', `dhcp-boot=tag:ipxe,${url}${entryPath}`, ...loaders.flatMap(forLoader)];
+  const offered = tftp ? ipxeLoaders : loaders;
+  return [markIpxe, ...marks, `dhcp-boot=${wants.script},${url}${entryPath}`, ...offered.flatMap(forLoader)];
 }
 
 export function iscBootLines(url: string, tftp: string): string[] {
   const asksFor = (kinds: readonly number[]): string =>
     `} elsif ${kinds.map((kind) => `option client-arch = 00:${kind.toString(16).padStart(2, '0')}`).join(' or ')} {`;
-  const forLoader = ({ file, pxe, http }: Loader): string[] => [
+  const forLoader = ({ file, firmware: { pxe, http } }: Loader): string[] => [
     asksFor(pxe),
     `  filename "${file}";`,
     ...(http === undefined
@@ -65,7 +69,7 @@ export function iscBootLines(url: string, tftp: string): string[] {
     `next-server ${tftp};`,
     'if exists user-class and option user-class = "iPXE" {',
     `  filename "${url}${entryPath}";`,
-    ...loaders.flatMap(forLoader),
+    ...ipxeLoaders.flatMap(forLoader),
     '}',
   ];
 }
@@ -101,13 +105,13 @@ function serverLines(settings: Settings, network: Network, url: string): string[
 
 /** A menu of one entry, which firmware takes without asking. */
 function proxyLines({ address, netmask }: Network, url: string): string[] {
-  const entries = loaders.flatMap(({ file, pxe }) =>
-    pxe.flatMap((kind) => [
-      `pxe-service=tag:!ipxe,${kind},Wrought,${file}`,
-      `pxe-service=tag:ipxe,${kind},Wrought,${url}${entryPath}`,
+  const entries = loaders.flatMap(({ family, firmware, file }) =>
+    firmware.pxe.flatMap((kind) => [
+      `pxe-service=${wants[family]},${kind},Wrought,${file}`,
+      ...(family === 'ipxe' ? [`pxe-service=${wants.script},${kind},Wrought,${url}${entryPath}`] : []),
     ]),
   );
-  return [`dhcp-range=${address},proxy,${netmask}`, 'dhcp-no-override', 'dhcp-userclass=set:ipxe,iPXE', ...entries];
+  return [`dhcp-range=${address},proxy,${netmask}`, 'dhcp-no-override', markIpxe, ...entries];
 }
 
 export interface DnsmasqPlan {

@@ -1,5 +1,4 @@
 // Runs dnsmasq, starts it again when it dies, and keeps its list of machines equal to the database's.
-import { existsSync } from 'node:fs';
 import { copyFile, mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { networkInterfaces } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -10,7 +9,7 @@ import { backoff } from '../../base/retry.ts';
 import { messageOf } from '../../base/text.ts';
 import type { App } from '../../services/app.ts';
 import { discovers, errandOf, macsInUse, noteStage } from '../../services/network-boots.ts';
-import { loaders } from '../loaders.ts';
+import { loaderPath, loaders, missingLoader } from '../loaders.ts';
 import { dnsmasqConfig, type Network } from './config.ts';
 import { type Dnsmasq, startDnsmasq } from './dnsmasq.ts';
 import { readLeases, releaseLeases } from './leases.ts';
@@ -30,19 +29,18 @@ function networkOf(name: string): Network {
   );
 }
 
-/** TFTP holds iPXE and nothing else, so no node ever leaves a file there. */
-async function fillTftp({ settings, log }: App, folder: string): Promise<void> {
+/** TFTP holds the loaders and nothing else, so no node ever leaves a file there. */
+async function fillTftp(app: App, url: string, folder: string): Promise<void> {
   await rm(folder, { recursive: true, force: true });
   await mkdir(folder, { recursive: true });
-  const present = loaders.filter(({ setting }) => existsSync(settings[setting]));
-  if (present.length === 0)
-    throw new Error(
-      'dhcp.interface needs iPXE. Install the package ipxe, or set pxe.bios_loader and pxe.x86_64_loader.',
-    );
   for (const loader of loaders) {
-    const path = settings[loader.setting];
-    if (present.includes(loader)) await copyFile(path, join(folder, loader.file));
-    else log.info({ setting: loader.setting, path }, 'This build of iPXE is missing, so its machines cannot boot');
+    const path = await loaderPath(app, url, loader);
+    if (path) await copyFile(path, join(folder, loader.file));
+    else
+      app.log[loader.family === 'ipxe' && loader.firmware.name !== 'aarch64' ? 'warn' : 'info'](
+        {},
+        missingLoader(loader),
+      );
   }
 }
 
@@ -58,7 +56,7 @@ export async function startDhcp(app: App, url: string): Promise<() => Promise<un
     throw new Error(`Machines on ${name} cannot reach ${url}. Set machines.listen to ${network.address}:7385.`);
 
   const path = (file: string): string => resolve(app.dataDir, 'dhcp', file);
-  await fillTftp(app, path('tftp'));
+  await fillTftp(app, url, path('tftp'));
   await writeFile(path('dnsmasq.conf'), config);
   const files = {
     'conf-file': 'dnsmasq.conf',
@@ -72,8 +70,12 @@ export async function startDhcp(app: App, url: string): Promise<() => Promise<un
   const report = (error: unknown): void => log.error({ error: messageOf(error) }, 'DHCP is in trouble');
   let known = await macsInUse(app);
 
-  async function writeMachines(macs: ReadonlySet<string>): Promise<void> {
-    await writeFile(path('machines.new'), [...macs].map((mac) => `${mac},set:wrought\n`).join(''), { signal });
+  async function writeMachines(macs: typeof known): Promise<void> {
+    await writeFile(
+      path('machines.new'),
+      [...macs].map(([mac, family]) => `${mac},set:${family === 'grub' ? 'grub' : 'wrought'}\n`).join(''),
+      { signal },
+    );
     await rename(path('machines.new'), path('machines'));
   }
 
@@ -91,7 +93,7 @@ export async function startDhcp(app: App, url: string): Promise<() => Promise<un
 
   async function sync(): Promise<void> {
     const [before, now] = [known, await macsInUse(app)];
-    if (now.size !== before.size || [...now].some((mac) => !before.has(mac))) {
+    if (now.size !== before.size || [...now].some(([mac, family]) => before.get(mac) !== family)) {
       await writeMachines(now);
       known = now;
       dnsmasq.reload();

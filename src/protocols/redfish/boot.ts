@@ -11,6 +11,7 @@ export type Mode = 'UEFI' | 'Legacy';
 const targetKey = 'BootSourceOverrideTarget';
 const enabledKey = 'BootSourceOverrideEnabled';
 const modeKey = 'BootSourceOverrideMode';
+const uriKey = 'HttpBootUri';
 
 export interface Override {
   machine: Machine;
@@ -170,4 +171,10 @@ export async function setMode(override: Override, mode: Mode): Promise<void> {
   if (override.mode === mode && currentMode(override.machine) === mode) return;
   await change(override, { [modeKey]: mode }, mode);
   if (override.enabled !== 'Disabled') await mend(override, { ...override, mode }, mode);
+}
+
+/** The address that the target `UefiHttp` boots; with null, firmware asks DHCP for one. */
+export async function setHttpBootUri(override: Override, uri: string | null): Promise<void> {
+  const copies = [override.machine.system, override.pending].map((each) => textAt(bootOf(each), uriKey));
+  if (uri !== null || copies.some(Boolean)) await change(override, { [uriKey]: uri }, 'UEFI');
 }

@@ -5,7 +5,7 @@ import type { Trust } from './connect.ts';
 import { errorMessages, RedfishError } from './errors.ts';
 import { join } from './join.ts';
 import { refusals } from './quirks.ts';
-import { linkAt } from './resource.ts';
+import { linkAt, textAt } from './resource.ts';
 import type { Answer, Request, Transport } from './transport.ts';
 
 export interface Endpoint {
@@ -54,7 +54,9 @@ export function createSession(endpoint: Endpoint, transport: Transport, greeting
 
   function refusal({ method, path, body, headers }: Request, answer: Answer): RedfishError {
     // A BMC may quote what it was sent, and the address of a medium is a secret.
-    const addresses = [body?.Image, body?.ImageURI].filter((each) => typeof each === 'string');
+    const addresses = [body?.Image, body?.ImageURI, textAt(body, 'Boot', 'HttpBootUri')].filter(
+      (each) => typeof each === 'string',
+    );
     const secrets = [
       ...addresses,
       ...secretsIn(body),

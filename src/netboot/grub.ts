@@ -1,0 +1,75 @@
+// GRUB for the boot interfaces `pxe` and `http`: the loader, which knows the service's address, and its scripts.
+import { existsSync } from 'node:fs';
+import { mkdir, rename, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { run } from '../base/spawn.ts';
+import { type AgentScript, type Architecture, agentFiles, kernelLine, machinesPath } from './scripts.ts';
+
+/** GRUB writes a URL as a device and a path. */
+const grubPath = (url: string): string => url.replace(/^http:\/\/([^/]+)/, '(http,$1)');
+
+const quoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
+
+export function grubAgentScript(agent: AgentScript): string {
+  const files = grubPath(agentFiles(agent));
+  // GRUB puts the double quotes back around a word with spaces.
+  const words = (kernelLine(agent).match(/(?:[^ "]|"[^"]*")+/g) ?? []).map((word) => quoted(word.replaceAll('"', '')));
+  return `while true; do
+  echo "Loading Wrought's agent"
+  if linux ${files}/agent.kernel ${words.join(' ')}; then
+    if initrd ${files}/agent.initramfs; then boot; fi
+  fi
+  echo "Wrought could not load its agent, and tries again."
+  sleep 5
+done
+`;
+}
+
+/** Some UEFI firmware stops at its menu when a loader exits, so the disk's own loader is looked for first. */
+export const grubDiskScript = (architecture: Architecture): string => {
+  const loader = `/EFI/BOOT/${architecture === 'x86_64' ? 'BOOTX64' : 'BOOTAA64'}.EFI`;
+  return `echo "Wrought has nothing for this machine to do, so it boots its disk."
+if [ "$grub_platform" = pc ]; then
+  set root=hd0
+  if chainloader +1; then boot; fi
+elif search --no-floppy --set=root --file ${loader}; then
+  if chainloader ${loader}; then boot; fi
+fi
+exit
+`;
+};
+
+const scripting = ['normal', 'configfile', 'echo', 'test', 'true', 'sleep', 'minicmd', 'boot'];
+const loading = ['http', 'tftp', 'linux', 'chain', 'search', 'fat', 'part_gpt', 'part_msdos'];
+const platforms = {
+  'i386-pc': { format: 'i386-pc-pxe', architecture: 'x86_64', modules: ['pxe', 'biosdisk'] },
+  'x86_64-efi': { format: 'x86_64-efi', architecture: 'x86_64', modules: ['efinet', 'efi_gop'] },
+  'arm64-efi': { format: 'arm64-efi', architecture: 'aarch64', modules: ['efinet', 'efi_gop'] },
+} as const;
+
+export type GrubPlatform = keyof typeof platforms;
+
+export interface GrubBuild {
+  platform: GrubPlatform;
+  /** Has a folder for each platform. */
+  modulesRoot: string;
+  url: string;
+  output: string;
+}
+
+/** False where that platform's modules are not installed. */
+export async function buildGrub({ platform, modulesRoot, url, output }: GrubBuild): Promise<boolean> {
+  const folder = join(modulesRoot, platform);
+  if (!existsSync(join(folder, 'kernel.img'))) return false;
+  const { format, architecture, modules } = platforms[platform];
+  const [config, image] = [`${output}.cfg`, `${output}.new`];
+  await mkdir(dirname(output), { recursive: true });
+  await writeFile(
+    config,
+    `configfile ${grubPath(url)}${machinesPath}/\${net_default_mac}/${architecture}/grub.cfg\nexit\n`,
+  );
+  const flags = ['--format', format, '--directory', folder, '--config', config, '--prefix', '/', '--output', image];
+  await run('grub-mkimage', [...flags, ...scripting, ...loading, ...modules], { signal: AbortSignal.timeout(60_000) });
+  await rename(image, output);
+  return true;
+}
