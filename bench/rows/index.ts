@@ -1,0 +1,5 @@
+import type { Row } from '../row.ts';
+import { api } from './api.ts';
+
+/** In the order in which they run. */
+export const rows: readonly Row[] = [api];
