@@ -5,6 +5,7 @@ import { messageOf } from '../base/text.ts';
 import * as db from './db.ts';
 import * as demo from './demo.ts';
 import * as dhcpOptions from './dhcp-options.ts';
+import { exitCodeOf } from './kit/exit.ts';
 import * as lab from './lab.ts';
 import * as ramdisk from './ramdisk.ts';
 import * as serve from './serve.ts';
@@ -19,5 +20,5 @@ try {
   await program.parseAsync();
 } catch (error) {
   console.error(`wrought: ${messageOf(error)}`);
-  process.exit(1);
+  process.exit(exitCodeOf(error));
 }

@@ -1,8 +1,8 @@
 import { timestamp } from '../../base/clock.ts';
-import type { JsonObject } from '../../base/json.ts';
 import { maskSecrets } from '../../base/redact.ts';
 import { Refusal } from '../../model/errors.ts';
 import { type Operation, stepId } from '../../model/operation.ts';
+import type { OperationView } from '../../model/operation-view.ts';
 import { nodes } from '../../services/nodes.ts';
 import { integer, uuid } from '../kit/kinds.ts';
 import { type Route, route } from '../kit/route.ts';
@@ -10,9 +10,9 @@ import { type Route, route } from '../kit/route.ts';
 const reading = { method: 'GET', policy: 'baremetal:node:history:get', ownerAware: true } as const;
 const time = (ms: number | null | undefined): string | null => (ms ? timestamp(ms) : null);
 
-function operationView(operation: Operation, hasLogs: boolean): JsonObject {
+function operationView(operation: Operation, hasLogs: boolean): OperationView {
   const { cursor, attempt, status } = operation;
-  const unended = (index: number): string =>
+  const unended = (index: number): 'pending' | 'running' | 'interrupted' =>
     index > cursor ? 'pending' : status === 'running' ? 'running' : 'interrupted';
   return {
     uuid: operation.uuid,

@@ -1,0 +1,75 @@
+// OpenStack's clouds.yaml, with the secure.yaml that may hold its passwords.
+import { existsSync, readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { LineCounter, parseDocument } from 'yaml';
+import { decodeText } from '../../base/decode-text.ts';
+import { isObject, isTrue, type JsonObject } from '../../base/json.ts';
+import { messageOf } from '../../base/text.ts';
+import { didYouMean } from '../../model/nearest.ts';
+import type { Access } from './connect.ts';
+import { refused } from './exit.ts';
+
+const largestFile = 2 ** 20;
+
+function folders(): string[] {
+  return ['.', join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'openstack'), '/etc/openstack'];
+}
+
+function find(stem: string, named: string | undefined): string | undefined {
+  const files = folders().flatMap((folder) => ['yaml', 'yml', 'json'].map((end) => join(folder, `${stem}.${end}`)));
+  return named || files.find((file) => existsSync(file));
+}
+
+function cloudsIn(file: string): JsonObject {
+  try {
+    const bytes = readFileSync(file);
+    if (bytes.length > largestFile) throw new Error('It is larger than 1 MiB.');
+    const lineCounter = new LineCounter();
+    // The failsafe schema keeps a password such as 007 as it was typed.
+    const options = { lineCounter, schema: 'failsafe', merge: true, logLevel: 'silent' } as const;
+    const document = parseDocument(decodeText(bytes), options);
+    const [error] = document.errors;
+    // The parser's own message quotes the line, which may hold a password.
+    if (error) throw new Error(`Line ${lineCounter.linePos(error.pos[0]).line} is not valid YAML (${error.code}).`);
+    const content: unknown = document.toJS({ maxAliasCount: 100 });
+    return isObject(content) && isObject(content.clouds) ? content.clouds : {};
+  } catch (error) {
+    throw refused(`Could not read ${file}: ${messageOf(error)}`);
+  }
+}
+
+/** OpenStack's clients take a key inside `auth` or beside it, and with dashes or underscores. */
+function flattened(cloud: unknown): Record<string, string | undefined> {
+  if (!isObject(cloud)) return {};
+  const entries = Object.entries({ ...cloud, ...(isObject(cloud.auth) && cloud.auth) });
+  return Object.fromEntries(
+    entries.flatMap(([key, value]) => (typeof value === 'string' && value ? [[key.replaceAll('-', '_'), value]] : [])),
+  );
+}
+
+export function readCloud(name: string): Access {
+  const file = find('clouds', process.env.OS_CLIENT_CONFIG_FILE);
+  if (!file) throw refused(`The cloud "${name}" needs a clouds.yaml, and there is none in ${folders().join(', ')}.`);
+  const clouds = cloudsIn(file);
+  if (!Object.hasOwn(clouds, name))
+    throw refused(`${file} has no cloud "${name}" under "clouds".${didYouMean(name, Object.keys(clouds))}`);
+  const secure = find('secure', process.env.OS_CLIENT_SECURE_FILE);
+  const cloud = { ...flattened(clouds[name]), ...(secure && flattened(cloudsIn(secure)[name])) };
+  const url = cloud.baremetal_endpoint_override ?? cloud.endpoint;
+  if (!url)
+    throw refused(
+      `The cloud "${name}" in ${file} names no service. Give it auth.endpoint or baremetal_endpoint_override; Keystone's catalogue is not read.`,
+    );
+  const type = cloud.baremetal_auth_type ?? cloud.auth_type;
+  // A password that is meant for Keystone is not sent anywhere else.
+  const basic = type === 'http_basic' || (type === undefined && !cloud.auth_url);
+  return {
+    url,
+    token: type === 'none' ? undefined : cloud.token,
+    username: basic ? cloud.username : undefined,
+    password: basic ? cloud.password : undefined,
+    caFile: cloud.cacert,
+    insecure: isTrue(cloud.insecure) || /^(false|no|off)$/i.test(cloud.verify ?? ''),
+  };
+}

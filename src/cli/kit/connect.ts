@@ -1,0 +1,83 @@
+// Where the service is, and how to sign in: from flags, then clouds.yaml, then variables.
+import { readFileSync } from 'node:fs';
+import type { Command } from 'commander';
+import { isTrue } from '../../base/json.ts';
+import { messageOf } from '../../base/text.ts';
+import { type Client, createClient } from '../../client/index.ts';
+import { exitCodes, refused } from './exit.ts';
+import { lightFetch, type TlsOptions } from './http.ts';
+
+export interface ClientFlags {
+  url?: string;
+  osCloud?: string;
+  caFile?: string;
+  json?: boolean;
+}
+
+export interface Access {
+  url: string;
+  token?: string;
+  username?: string;
+  password?: string;
+  caFile?: string;
+  insecure?: boolean;
+}
+
+/** The flags of every command that talks to a service. Secrets have none: other users can read a command line. */
+export function withClientFlags(command: Command): Command {
+  return command
+    .option('--url <URL>', "the service's address (default: WROUGHT_URL, OS_ENDPOINT or http://127.0.0.1:6385)")
+    .option('--os-cloud <NAME>', 'take the address and the sign-in from clouds.yaml (default: OS_CLOUD)')
+    .option('--ca-file <FILE>', "the authority of the service's certificate (default: OS_CACERT)")
+    .option('--json', 'print JSON')
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : exitCodes.refused));
+}
+
+const variable = (...names: string[]): string | undefined => names.map((name) => process.env[name]).find(Boolean);
+
+async function accessOf({ url, osCloud }: ClientFlags): Promise<Access> {
+  const own = url ?? variable('WROUGHT_URL');
+  // A cloud's password must not go to an address that was named apart from it.
+  const cloud = osCloud ?? (own === undefined ? variable('OS_CLOUD') : undefined);
+  if (cloud !== undefined) {
+    const access = (await import('./clouds.ts')).readCloud(cloud);
+    return { ...access, url: url ?? access.url, token: variable('WROUGHT_TOKEN') ?? access.token };
+  }
+  const type = variable('OS_AUTH_TYPE');
+  const forUs = type ? ['http_basic', 'admin_token'].includes(type) : !variable('OS_AUTH_URL');
+  return {
+    url: own ?? variable('OS_ENDPOINT') ?? 'http://127.0.0.1:6385',
+    token: variable('WROUGHT_TOKEN', ...(forUs ? ['OS_TOKEN'] : [])),
+    username: forUs ? variable('OS_USERNAME') : undefined,
+    password: forUs ? variable('OS_PASSWORD') : undefined,
+    caFile: variable('OS_CACERT'),
+    insecure: isTrue(variable('OS_INSECURE')),
+  };
+}
+
+function readAuthority(file: string): Buffer {
+  try {
+    return readFileSync(file);
+  } catch (error) {
+    throw refused(`Could not read the CA file: ${messageOf(error)}`);
+  }
+}
+
+/** For a command that opens a socket of its own. */
+export async function resolveAccess(flags: ClientFlags): Promise<Access & { tls: TlsOptions }> {
+  const access = await accessOf(flags);
+  const url = /^https?:\/\/[^\s?#]+$/i.test(access.url) && URL.canParse(access.url) ? new URL(access.url) : undefined;
+  if (!url) throw refused("The service's address must look like http://127.0.0.1:6385. Check --url or WROUGHT_URL.");
+  if (url.username || url.password)
+    throw refused("The service's address must hold no password. Set OS_USERNAME and OS_PASSWORD, or WROUGHT_TOKEN.");
+  const token = access.token?.trim();
+  if (token && !/^[!-~]+$/.test(token)) throw refused('The token has a space or a character that no token has.');
+  const caFile = flags.caFile ?? access.caFile;
+  const tls = { ca: caFile ? readAuthority(caFile) : undefined, rejectUnauthorized: !access.insecure };
+  return { ...access, url: url.href.replace(/(\/v1)?\/*$/, ''), token, tls };
+}
+
+export async function connect(flags: ClientFlags): Promise<Client> {
+  const { url, token, username, password, tls } = await resolveAccess(flags);
+  return createClient({ url, token, username, password, fetch: lightFetch(tls) });
+}

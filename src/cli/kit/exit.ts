@@ -1,0 +1,32 @@
+import { ApiError } from '../../client/connection.ts';
+
+/** docs/cli.md states these. */
+export const exitCodes = {
+  /** The work was tried, and some of it failed. */
+  failed: 1,
+  /** The command line, a file or the request was wrong, and nothing was changed. */
+  refused: 2,
+  unconfirmed: 3,
+  unreachable: 4,
+  denied: 5,
+} as const;
+
+/** Ends the command with this message, and that exit code. */
+export class CommandError extends Error {
+  readonly kind: keyof typeof exitCodes;
+
+  constructor(kind: keyof typeof exitCodes, message: string) {
+    super(message);
+    this.kind = kind;
+  }
+}
+
+export const refused = (message: string): CommandError => new CommandError('refused', message);
+
+export function exitCodeOf(error: unknown): number {
+  if (error instanceof CommandError) return exitCodes[error.kind];
+  if (!(error instanceof ApiError)) return exitCodes.failed;
+  if (error.status === 401 || error.status === 403) return exitCodes.denied;
+  if (error.status === 500) return exitCodes.failed;
+  return error.status >= 400 && error.status < 500 ? exitCodes.refused : exitCodes.unreachable;
+}

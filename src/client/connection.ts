@@ -1,0 +1,145 @@
+// How every call reaches the service. It uses nothing that a browser lacks.
+
+export interface Reply {
+  status: number;
+  headers: { get(name: string): string | null };
+  body: { getReader(): { read(): Promise<{ done: boolean; value?: Uint8Array }>; cancel(): Promise<void> } } | null;
+  text(): Promise<string>;
+  arrayBuffer(): Promise<ArrayBuffer>;
+}
+
+/** The part of `fetch` that the client uses. */
+export type Fetch = (
+  url: string,
+  init: { method: string; headers: Record<string, string>; body?: string; signal?: AbortSignal },
+) => Promise<Reply>;
+
+export interface ClientOptions {
+  /** The service's address, such as http://127.0.0.1:6385. A `/v1` at its end is ignored. */
+  url: string;
+  /** An API token or an OIDC access token. A function is asked before each request. */
+  token?: string | (() => string | undefined | Promise<string | undefined>);
+  username?: string;
+  password?: string;
+  /** Sent with every request. */
+  headers?: Record<string, string>;
+  fetch?: Fetch;
+}
+
+export interface CallOptions {
+  signal?: AbortSignal;
+}
+
+export interface RequestOptions extends CallOptions {
+  /** A list is joined by commas, and what is undefined is left out. */
+  query?: Record<string, string | number | boolean | readonly string[] | undefined>;
+  /** Sent as JSON. */
+  body?: unknown;
+  headers?: Record<string, string>;
+  /** Statuses that are answers here, and not errors. */
+  accept?: readonly number[];
+}
+
+export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+
+export interface Connection {
+  url: string;
+  /** Any route, by its whole path. `/v1` is asked for its newest version. An empty answer gives undefined. */
+  request<T = unknown>(this: void, method: Method, path: string, options?: RequestOptions): Promise<T>;
+  /** The same, for an answer that is not JSON. */
+  send(this: void, method: Method, path: string, options?: RequestOptions): Promise<Reply>;
+}
+
+/** The service's refusal, in its own words. */
+export class ApiError extends Error {
+  override readonly name = 'ApiError';
+  /** The HTTP status; 0 when no answer came. */
+  readonly status: number;
+  readonly requestId: string | null;
+
+  constructor(status: number, message: string, options: { requestId?: string | null; cause?: unknown } = {}) {
+    super(message, options);
+    this.status = status;
+    this.requestId = options.requestId ?? null;
+  }
+}
+
+/** A template for paths, which escapes each value: path`/v1/nodes/${name}`. */
+export function path(parts: TemplateStringsArray, ...values: string[]): string {
+  // A URL drops these segments, escaped or not, and the request would reach another record.
+  const odd = values.find((value) => /^\.{0,2}$/.test(value));
+  if (odd !== undefined) throw new ApiError(400, `"${odd}" cannot stand in an address. Give a name or a UUID.`);
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}
+
+function faultIn(text: string): string | undefined {
+  try {
+    const { error_message } = JSON.parse(text) as { error_message: string };
+    return (JSON.parse(error_message) as { faultstring?: string }).faultstring;
+  } catch {
+    return undefined;
+  }
+}
+
+function reasonOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  return error.cause ? reasonOf(error.cause) : error.message || ('code' in error ? String(error.code) : error.name);
+}
+
+async function authorization({ token, username, password = '' }: ClientOptions): Promise<Record<string, string>> {
+  const bearer = typeof token === 'function' ? await token() : token;
+  if (bearer) return { authorization: `Bearer ${bearer}` };
+  if (username === undefined) return {};
+  const bytes = new TextEncoder().encode(`${username}:${password}`);
+  return { authorization: `Basic ${btoa(String.fromCharCode(...bytes))}` };
+}
+
+function searchOf(query: RequestOptions['query'] = {}): string {
+  const pairs = Object.entries(query).flatMap(([key, value]) =>
+    value === undefined ? [] : `${key}=${encodeURIComponent(String(value))}`,
+  );
+  return pairs.length > 0 ? `?${pairs.join('&')}` : '';
+}
+
+export function connect(options: ClientOptions): Connection {
+  const url = options.url.replace(/(\/v1)?\/*$/, '');
+  const transport: Fetch = options.fetch ?? ((target, init) => fetch(target, init));
+
+  async function reaching<T>(signal: AbortSignal | undefined, work: Promise<T>): Promise<T> {
+    try {
+      return await work;
+    } catch (cause) {
+      signal?.throwIfAborted();
+      throw new ApiError(0, `Could not reach the service at ${url}: ${reasonOf(cause)}.`, { cause });
+    }
+  }
+
+  async function send(method: Method, route: string, given: RequestOptions = {}): Promise<Reply> {
+    const { query, signal } = given;
+    const body = given.body === undefined ? undefined : JSON.stringify(given.body);
+    const headers = {
+      ...(route.startsWith('/v1') && { 'x-openstack-ironic-api-version': 'latest' }),
+      ...(body !== undefined && { 'content-type': 'application/json' }),
+      ...(await authorization(options)),
+      ...options.headers,
+      ...given.headers,
+    };
+    const reply = await reaching(signal, transport(url + route + searchOf(query), { method, headers, body, signal }));
+    if (reply.status < 300 || given.accept?.includes(reply.status)) return reply;
+    const fault = faultIn(await reaching(signal, reply.text()));
+    throw new ApiError(reply.status, fault ?? `${url} answered ${reply.status}, and not as Wrought would.`, {
+      requestId: reply.headers.get('x-openstack-request-id'),
+    });
+  }
+
+  async function request<T>(method: Method, route: string, given: RequestOptions = {}): Promise<T> {
+    const text = await reaching(given.signal, (await send(method, route, given)).text());
+    try {
+      return (text === '' ? undefined : JSON.parse(text)) as T;
+    } catch (cause) {
+      throw new ApiError(0, `${url} did not answer in JSON. Check that it is Wrought's address.`, { cause });
+    }
+  }
+
+  return { url, request, send };
+}

@@ -1,0 +1,34 @@
+// The package's only export: a typed client of the API, for Node and for browsers.
+import { type ActionCalls, actionCalls } from './actions.ts';
+import { type ClientOptions, type Connection, connect } from './connection.ts';
+import { type EventCalls, eventCalls } from './events.ts';
+import { type NodeCalls, nodeCalls } from './nodes.ts';
+import { type RecordCalls, recordCalls } from './records.ts';
+
+export type { Action, ActionRequest, ActionResult, ActionSummary, ActionVerb } from '../model/action.ts';
+export type { Explanation } from '../model/explanation.ts';
+export type { Fleet, FleetNode, Selection } from '../model/fleet.ts';
+export type { OperationView } from '../model/operation-view.ts';
+export type { ActionPlan, NodePlan } from '../model/plan.ts';
+export { ApiError, type ClientOptions } from './connection.ts';
+export type { StreamEvent } from './events.ts';
+export type { HistoryEntry, NodeDetail, StepOffer } from './nodes.ts';
+
+export interface Client extends Connection {
+  nodes: NodeCalls;
+  actions: ActionCalls;
+  events: EventCalls;
+  records: RecordCalls;
+}
+
+export function createClient(options: ClientOptions): Client {
+  const connection = connect(options);
+  const events = eventCalls(connection);
+  return {
+    ...connection,
+    nodes: nodeCalls(connection),
+    actions: actionCalls(connection, events),
+    events,
+    records: recordCalls(connection),
+  };
+}

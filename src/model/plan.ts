@@ -1,0 +1,50 @@
+// What an action would do. Making a plan changes no node.
+import type { JsonObject } from '../base/json.ts';
+import type { ActionVerb } from './action.ts';
+import type { Phase, ProvisionState } from './states.ts';
+
+export interface PlanCheck {
+  /** `image` covers its checksum, and whether it fits the disk. */
+  name: 'bmc' | 'image' | 'disk';
+  ok: boolean;
+  message: string;
+}
+
+/** A disk as the last inspection saw it. */
+export interface PlanDisk {
+  name: string;
+  /** In bytes. */
+  size: number;
+  model: string | null;
+  serial: string | null;
+}
+
+export interface NodePlan {
+  /** Null for a name that `delete` found to be gone already. */
+  node_uuid: string | null;
+  name: string | null;
+  provision_state: ProvisionState | null;
+  /** `unchanged` is already there. A node that is `refused` would fail untouched. */
+  outcome: 'change' | 'unchanged' | 'refused';
+  /** Why it is unchanged or refused. */
+  message: string | null;
+  /** The requests that it takes, such as manage, clean and provide for cleaning an available node. */
+  verbs: ActionVerb[];
+  steps: { id: string; phase: Phase | null; args: JsonObject }[];
+  /** Where an image would be written; `disk` is null when no inspection tells, and `note` then says how it is chosen. */
+  writes: { disk: PlanDisk | null; note: string } | null;
+  /** What would be erased, in words. `disks` is empty when no inspection tells. */
+  erases: { step: string; what: string; disks: PlanDisk[] }[];
+  /** Whether the action needs this node in `confirm`. */
+  destroys_tenant_data: boolean;
+  /** The name or UUID of the instance on it. */
+  tenant: string | null;
+  checks: PlanCheck[];
+}
+
+export interface ActionPlan {
+  verb: ActionVerb;
+  /** False if a node is refused or a check has failed. */
+  ok: boolean;
+  nodes: NodePlan[];
+}
