@@ -8,6 +8,7 @@ interface Flags {
   dataDir?: string;
   overlay?: string;
   kernelArgs?: string;
+  sshKey?: string;
   mirror?: string;
   refresh?: boolean;
 }
@@ -35,6 +36,7 @@ export function register(program: Command): void {
     .option('--data-dir <DIR>', dataDirHelp)
     .option('--overlay <DIR>', "your own files, laid over the ramdisk's root")
     .option('--kernel-args <TEXT>', "more words for the kernel's command line")
+    .option('--ssh-key <FILE>', 'public keys that may log in as root; by default nobody can')
     .option('--mirror <URL>', 'a Debian mirror to fetch from')
     .option('--refresh', "fetch Debian's packages again, for their security updates")
     .action(build);

@@ -1,7 +1,7 @@
 import type { Logger } from '../base/log.ts';
 import type { Drivers, Validation } from '../interfaces/drivers.ts';
 import type { Driver } from '../interfaces/hardware.ts';
-import { invalid, Refusal } from '../model/errors.ts';
+import { invalid, Refusal, unsupported } from '../model/errors.ts';
 import type { InterfaceKind, Node } from '../model/node.ts';
 import type { Probe } from '../model/probe.ts';
 import type { Settings } from '../model/settings/index.ts';
@@ -11,6 +11,7 @@ import { enabledTypes, interfaceResolver, misfit, unknownType } from './enabled.
 import type { FakeMachines } from './fake.ts';
 import type { Binding, Implementation, Observe } from './implementation.ts';
 import { nothingToProbe, probeOf, probePower, probeRedfish } from './probe.ts';
+import type { OpenSerial } from './serial.ts';
 import { type BindableTable, type DriverKind, hardwareTypes, implementations } from './table.ts';
 
 export interface DriverOptions {
@@ -38,6 +39,12 @@ function bmcAddress({ driver, driver_info }: Pick<Node, 'driver' | 'driver_info'
     if (error instanceof Refusal) return null;
     throw error;
   }
+}
+
+function serialOf({ driver }: Node): OpenSerial {
+  const open = hardwareTypes[driver]?.serial;
+  if (!open) throw unsupported(`Driver ${driver} has no serial console. It needs a BMC that speaks IPMI or Redfish.`);
+  return open;
 }
 
 export function createDrivers({ settings, log, observe = () => {} }: DriverOptions): Drivers {
@@ -113,6 +120,8 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
     bmcAddress,
     validate,
     bind,
+    requireSerial: (node) => void serialOf(node),
+    openSerial: async (node, signal) => serialOf(node)({ node, settings }, signal),
     async forget(nodeUuid) {
       fakes.delete(nodeUuid);
       await redfish.release(nodeUuid);

@@ -22,6 +22,7 @@ import { redfishManagement } from './redfish/management.ts';
 import { redfishPower } from './redfish/power.ts';
 import { redfishRaid } from './redfish/raid.ts';
 import { redfishVendor } from './redfish/vendor.ts';
+import { type OpenSerial, serialBesideRedfish, serialOverLan, socatConsole } from './serial.ts';
 import { snmpPower } from './snmp/index.ts';
 import { parseSnmpInfo, snmpAddress, snmpProperties } from './snmp/info.ts';
 
@@ -62,7 +63,7 @@ export const implementations = {
       bind: redfishHttpBoot,
     },
   },
-  console: { fake: { bind: () => ({ describe: () => ({}) }) }, 'no-console': { bind: () => undefined } },
+  console: { fake: { bind: () => ({}) }, 'ipmitool-socat': socatConsole, 'no-console': { bind: () => undefined } },
   deploy: { fake: {}, direct: instance, iscsi: instance, ramdisk: instance, 'custom-agent': instance },
   firmware: { fake: stepsOnly, redfish: { ...redfish, bind: redfishFirmware }, 'no-firmware': stepsOnly },
   inspect: {
@@ -104,6 +105,7 @@ export interface TypeDefinition {
   properties: Readonly<Record<string, string>>;
   /** The BMC's host and port in one form. Throws a Refusal when driver_info names none. */
   address?(info: JsonObject): string;
+  serial?: OpenSerial;
 }
 
 const networkBoots = ['ipxe', 'pxe', 'http-ipxe', 'http'] as const;
@@ -158,11 +160,13 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
     },
     properties: redfishProperties,
     address: redfishAddress,
+    serial: serialBesideRedfish,
   },
   ipmi: {
     interfaces: {
       ...generic,
       boot: networkBoots,
+      console: [...generic.console, 'ipmitool-socat'],
       management: ['ipmitool', 'noop'],
       power: ['ipmitool'],
       inspect: [...generic.inspect, 'ipmitool'],
@@ -170,6 +174,7 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
     },
     properties: ipmiProperties,
     address: ipmiAddress,
+    serial: serialOverLan,
   },
   idrac: {
     interfaces: {
@@ -185,6 +190,7 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
     },
     properties: redfishProperties,
     address: redfishAddress,
+    serial: serialBesideRedfish,
   },
   snmp: { interfaces: { ...withoutBmc, power: ['snmp'] }, properties: snmpProperties, address: snmpAddress },
   // A person switches the power, and the service only keeps track of what it should be.

@@ -1,3 +1,4 @@
+import type { Duplex } from 'node:stream';
 import type { InterfaceFields, InterfaceKind, Node } from '../model/node.ts';
 import type { Probe } from '../model/probe.ts';
 import type { Driver, VendorMethod } from './hardware.ts';
@@ -28,6 +29,10 @@ export interface Drivers {
   bind(node: Node, beforeWrite?: () => Promise<void>): Driver;
   /** Tests the BMC with a sign-in of its own. It reports a failure, and doesn't throw it. */
   probe(node: Node, wantsMacs: boolean, signal: AbortSignal): Promise<Probe>;
+  /** Refuses a node whose hardware type has no way to its serial port. */
+  requireSerial(node: Node): void;
+  /** The machine's serial port, whatever its console_interface. `signal` limits only the opening. */
+  openSerial(node: Node, signal: AbortSignal): Promise<Duplex>;
   /** Logs out of a deleted node's BMC, unless another node uses that session. */
   forget(nodeUuid: string): Promise<void>;
   /** Logs out of every BMC. */

@@ -80,7 +80,8 @@ export interface Inspect {
 }
 
 export interface Console {
-  describe(): JsonObject;
+  /** The TCP port on which the conductor offers the serial port. */
+  terminalPort?(): number;
 }
 
 export interface VendorMethod {

@@ -3,6 +3,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { mkdir, rm, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Disk, Hardware } from './machine.ts';
+import { createSerialPort } from './serial.ts';
 
 export const smallestDisk = 1024 ** 2;
 /** Below ext4's limit for one file. */
@@ -28,6 +29,7 @@ export async function createHardware({ diskSizes, ...order }: HardwareOrder): Pr
     manufacturer: 'Wrought',
     model: 'Lab machine',
     macs: [localMac()],
+    serialPort: createSerialPort(),
     disks: [],
   };
   for (const bytes of diskSizes) await addDisk(hardware, bytes);

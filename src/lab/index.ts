@@ -9,9 +9,10 @@ import { type Bmc, type BmcOptions, startBmc } from './bmc/index.ts';
 import { claimFolder } from './folder.ts';
 import { createHardware, largestDisk, smallestDisk } from './hardware.ts';
 import { type IpmiPort, startIpmi } from './ipmi/index.ts';
-import { createJournal } from './journal.ts';
+import { createJournal, type Journal } from './journal.ts';
 import type { BootMode, Hardware, Machine } from './machine.ts';
 import { createQemuMachine } from './qemu/index.ts';
+import { narrate } from './serial.ts';
 import { createSimulatedMachine, type MachineFaults } from './simulated.ts';
 
 export interface LabOptions {
@@ -110,7 +111,11 @@ async function startMachine(
 ): Promise<LabMachine> {
   const journal = join(hardware.dir, 'journal.jsonl');
   const faults: MachineFaults = {};
-  const record = createJournal(journal);
+  const write = createJournal(journal);
+  const record: Journal = (entry) => {
+    write(entry);
+    if (!options.qemu) narrate(hardware.serialPort, entry);
+  };
   const machine = options.qemu
     ? createQemuMachine(hardware, record, { kvm: options.kvm, tap: options.tap })
     : createSimulatedMachine(hardware, record, faults, options.netboot);

@@ -1,5 +1,6 @@
 // What an emulated BMC knows of the machine behind it, be that simulated or a QEMU guest.
 import type { Journal } from './journal.ts';
+import type { SerialPort } from './serial.ts';
 
 export type BootMode = 'uefi' | 'bios';
 
@@ -23,6 +24,7 @@ export interface Hardware {
   cpus: number;
   memoryMib: number;
   macs: readonly string[];
+  serialPort: SerialPort;
   /** Grows when a disk is added. */
   disks: Disk[];
 }

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { decodeText } from '../base/decode-text.ts';
 import { packagePath } from '../base/package.ts';
 import { run } from '../base/spawn.ts';
 import { codeOf } from '../base/text.ts';
@@ -16,6 +17,8 @@ export interface RamdiskOptions extends BuildOptions {
   overlay?: string;
   /** Added to the kernel's command line. */
   kernelArgs?: string;
+  /** A file of public keys that may log in as root. */
+  sshKey?: string;
 }
 
 export interface Ramdisk {
@@ -42,10 +45,27 @@ async function siteFiles(folder: string): Promise<CpioFile[]> {
   return files.map((file) => ({ ...file, path: file.path.replace(/^(?=(bin|sbin|lib|lib64)\/)/, 'usr/') }));
 }
 
-async function ownFiles(overlay: string | undefined): Promise<CpioFile[]> {
+async function authorizedKeys(path: string): Promise<CpioFile> {
+  const bytes = await readFile(path).catch((error: unknown) => {
+    throw new Error(`--ssh-key names ${path}, which cannot be read (${codeOf(error)}).`);
+  });
+  const lines = decodeText(bytes)
+    .split(/[\r\n]+/)
+    .map((line) => line.trim())
+    .filter((line) => line && !line.startsWith('#'));
+  // The file goes to every machine, so a private key must never get in.
+  if (lines.length === 0 || !lines.every((line) => /^(ssh|ecdsa|sk)-[\w@.-]+ AAAA[\w+/=]+( |$)/.test(line)))
+    throw new Error(
+      `--ssh-key takes a file of public keys, one on each line, such as id_ed25519.pub. ${path} is not one.`,
+    );
+  return { path: 'etc/wrought/authorized_keys', data: `${lines.join('\n')}\n` };
+}
+
+async function ownFiles({ overlay, sshKey }: RamdiskOptions): Promise<CpioFile[]> {
   return [
     ...(await readTree(packagePath('assets/ramdisk/root'))),
     { path: 'opt/wrought/agent.cjs', data: await readFile(packagePath('dist/agent.cjs')) },
+    ...(sshKey ? [await authorizedKeys(sshKey)] : []),
     ...(overlay ? await siteFiles(overlay) : []),
   ];
 }
@@ -78,7 +98,7 @@ echo "wrought-ramdisk: the CD could not be read"
 export async function ensureRamdisk(dataDir: string, options: RamdiskOptions = {}): Promise<Ramdisk> {
   const { signal, report } = options;
   const config = grubConfig(kernelLine(options.kernelArgs));
-  const files = writeCpio(await ownFiles(options.overlay));
+  const files = writeCpio(await ownFiles(options));
   requireBuildTools();
   const base = await debianBase(options);
 

@@ -22,6 +22,7 @@ import { openBaseCd } from '../ramdisk/cd.ts';
 import type { App } from '../services/app.ts';
 import { startInventoryRefresh } from '../services/inventory-refresh.ts';
 import { requestPower } from '../services/power.ts';
+import { keepTerminalPorts } from '../services/terminal-ports.ts';
 import { checkInspectionSettings } from '../steps/inspect/index.ts';
 import { checkStepSettings } from '../steps/requested-steps.ts';
 import { openStore, sqlitePath } from '../store/open.ts';
@@ -150,10 +151,10 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   );
   closers.push(() => running.stop());
   const chores = new AbortController();
-  const refreshing = startInventoryRefresh(app, chores.signal);
+  const choresEnded = Promise.all([startInventoryRefresh(app, chores.signal), keepTerminalPorts(app, chores.signal)]);
   closers.push(() => {
     chores.abort();
-    return waitAtMost(1000, refreshing);
+    return waitAtMost(1000, choresEnded);
   });
   conductor = running;
   open();

@@ -49,7 +49,7 @@ export function askBmc<T>({ app, node }: NodeRequest, action: Action<T>): Promis
   );
 }
 
-function remember({ app, caller, node }: NodeRequest, severity: 'INFO' | 'ERROR', event: string): Promise<void> {
+export function remember({ app, caller, node }: NodeRequest, severity: 'INFO' | 'ERROR', event: string): Promise<void> {
   const { user, project } = caller;
   return app.store.transaction(async (tx) => {
     if (await tx.nodes.lock(node.uuid)) {

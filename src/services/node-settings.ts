@@ -1,7 +1,7 @@
 // The parts of a node that have routes of their own.
 import type { JsonObject } from '../base/json.ts';
 import type { Validation } from '../interfaces/drivers.ts';
-import { Refusal } from '../model/errors.ts';
+import { invalid, Refusal } from '../model/errors.ts';
 import { interfaceKinds, type Node } from '../model/node.ts';
 import type { PolicyName } from '../model/policy.ts';
 import { resolveStep } from '../steps/requested-steps.ts';
@@ -9,6 +9,7 @@ import { publicText } from '../store/history.ts';
 import { type NodeRequest, requireIdle, supported } from './management.ts';
 import { nodes } from './nodes.ts';
 import { templateSteps } from './planning.ts';
+import { syncTerminalPorts } from './terminal-ports.ts';
 
 async function edit(
   { app, caller, node }: NodeRequest,
@@ -23,11 +24,15 @@ export function setMaintenance(request: NodeRequest, on: boolean, reason: string
   return edit(request, policy, () => ({ maintenance: on, maintenance_reason: reason }));
 }
 
-export function setConsole(request: NodeRequest, on: boolean): Promise<void> {
-  return edit(request, 'baremetal:node:set_console_state', (node) => {
-    if (on || !node.console_enabled) supported(node, 'console', request.app.drivers.bind(node).console);
+export async function setConsole(request: NodeRequest, on: boolean): Promise<void> {
+  const { drivers } = request.app;
+  await edit(request, 'baremetal:node:set_console_state', (node) => {
+    if (on || !node.console_enabled) supported(node, 'console', drivers.bind(node).console);
+    const { result, reason = '' } = drivers.validate(node, 'console');
+    if (on && result === false) throw invalid(reason);
     return { console_enabled: on };
   });
+  await syncTerminalPorts(request.app);
 }
 
 export function setTargetRaid(request: NodeRequest, config: JsonObject): Promise<void> {

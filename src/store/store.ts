@@ -24,6 +24,8 @@ export interface Transaction extends Writers {
 export interface Store extends Readers {
   events: EventReader;
   leases: LeaseReader;
+  /** Has the key that all processes of a cluster share. */
+  vault: Vault;
   /**
    * Resolves once the changes are on disk. `work` must await nothing but `tx`: on SQLite every other write waits
    * for it. It must have no other effects either: on PostgreSQL it runs again after a deadlock.
@@ -70,6 +72,7 @@ export function createStore(database: Database, vault: Vault, conductorName: str
   const rest: Omit<Store, TableKey> = {
     events: eventReader(database.reader),
     leases: leaseReader(database.reader),
+    vault,
     transaction: (work) => database.transaction((session) => work(bind(session))),
     urgentTransaction: (work) => database.urgentTransaction((session) => work(bind(session))),
     deliverWakeups: (group, deliver) => database.deliverWakeups(group, deliver),

@@ -67,7 +67,11 @@ const table: [Rights, string][] = [
     `PUT nodes/*/states/provision; GET nodes[/*]/validate; PUT,DELETE nodes/*/maintenance
     POST,DELETE nodes/*/vifs[/*]; PATCH volume/connectors/*; PATCH volume/targets/*`,
   ],
-  [ownersMembers, 'GET,PUT nodes/*/states/console; PUT nodes/*/states/raid; PUT nodes/*/management/indicators/*'],
+  [
+    ownersMembers,
+    `GET,PUT nodes/*/states/console; PUT nodes/*/states/raid; PUT nodes/*/management/indicators/*
+    POST /wrought/v1/nodes/*/console-tickets`,
+  ],
   [
     ownersManagers,
     `GET,PUT nodes/*/management/boot_device[/supported]; PUT nodes/*/management/inject_nmi
@@ -103,6 +107,7 @@ const open: Record<string, number> = {
   'GET /healthz': 200,
   'GET /readyz': 200,
   'GET /wrought/v1/openapi.json': 200,
+  'GET /wrought/v1/nodes/:node/console': 400,
   'GET /v1/lookup': 404,
   'POST /v1/heartbeat/:node': 400,
   'POST /v1/heartbeat': 400,

@@ -1,6 +1,6 @@
 import type { Node } from '../../model/node.ts';
-import { askBmc } from '../../services/management.ts';
 import { setConsole, setMaintenance, setTargetRaid, validateNode } from '../../services/node-settings.ts';
+import { consoleInfo } from '../../services/terminal-ports.ts';
 import { requestBootMode, requestPower, requestSecureBoot } from '../../services/power.ts';
 import { flag, integer, nullable, oneOf, record, required, text, uuid } from '../kit/kinds.ts';
 import { nodeInQuery } from './names.ts';
@@ -98,8 +98,7 @@ export const nodeStateRoutes: IronicRoute[] = [
     policy: 'baremetal:node:get_console',
     async handle(call) {
       const { console_enabled } = call.node;
-      const info = console_enabled ? await askBmc(call, async (driver) => driver.console?.describe()) : null;
-      return { console_enabled, console_info: info ?? null };
+      return { console_enabled, console_info: console_enabled ? consoleInfo(call.app, call.node) : null };
     },
   }),
   nodeRoute({

@@ -1,8 +1,15 @@
 import type { Route } from '../kit/route.ts';
+import { consoleRoutes } from './console.ts';
 import { eventRoutes } from './events.ts';
 import { inventoryRoutes } from './inventories.ts';
 import { operationRoutes } from './operations.ts';
 import { stepRoutes } from './steps.ts';
 
 /** What Wrought offers beyond Ironic's API, under /wrought/v1. */
-export const nativeRoutes: readonly Route[] = [...eventRoutes, ...operationRoutes, ...stepRoutes, ...inventoryRoutes];
+export const nativeRoutes: readonly Route[] = [
+  ...consoleRoutes,
+  ...eventRoutes,
+  ...operationRoutes,
+  ...stepRoutes,
+  ...inventoryRoutes,
+];

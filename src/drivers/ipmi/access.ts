@@ -13,7 +13,7 @@ const advice: Partial<Record<Problem, string>> = {
   cipher: 'Set driver_info.ipmi_cipher_suite to one that it has; 3 and 17 are the usual ones.',
 };
 
-function explain(error: unknown): unknown {
+export function explain(error: unknown): unknown {
   if (!(error instanceof IpmiError)) return error;
   const message = [error.message, advice[error.problem]].filter(Boolean).join(' ');
   if (error.problem === 'unsupported') return unsupported(message);

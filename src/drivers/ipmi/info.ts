@@ -25,6 +25,7 @@ export const ipmiProperties = {
   ipmi_transit_channel: 'The channel of the controller in between. Required for dual bridging.',
   ipmi_transit_address: 'The address of the controller in between. Required for dual bridging.',
   ipmi_local_address: "The BMC's own IPMB address, for bridging. Optional.",
+  ipmi_terminal_port: "The conductor's TCP port for the serial console. Required for ipmitool-socat.",
   ...persistenceProperty,
 };
 

@@ -29,7 +29,7 @@ const advice: Partial<Record<Problem, string>> = {
 
 const passing: readonly Problem[] = ['unreachable', 'timeout', 'busy'];
 
-function explain(error: unknown): unknown {
+export function explain(error: unknown): unknown {
   if (!(error instanceof RedfishError)) return error;
   const message = [error.message, advice[error.problem]].filter(Boolean).join(' ');
   if (error.problem === 'unsupported') return unsupported(message);

@@ -8,6 +8,7 @@ import { randomSecret } from '../../base/secret.ts';
 import { messageOf } from '../../base/text.ts';
 import type { BootMode, Hardware, Machine } from '../machine.ts';
 import type { Certificate } from './certificate.ts';
+import { addConsole } from './console.ts';
 import { type BmcReply, type BmcRequest, problem, readRequest, sendReply } from './exchange.ts';
 import { type QuirkName, withQuirks } from './quirks/index.ts';
 import { createRedfish } from './redfish.ts';
@@ -67,6 +68,7 @@ export async function startBmc(hardware: Hardware, machine: Machine, options: Bm
   server.on('request', (incoming: IncomingMessage, response: ServerResponse) => {
     serve(incoming, response).catch((error) => sendReply(response, problem(500, 'InternalError', messageOf(error))));
   });
+  const closeConsoles = addConsole(server, hardware.serialPort, sessions);
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
   return {
@@ -83,6 +85,7 @@ export async function startBmc(hardware: Hardware, machine: Machine, options: Bm
     async close() {
       server.close();
       server.closeAllConnections();
+      closeConsoles();
       await once(server, 'close');
     },
   };

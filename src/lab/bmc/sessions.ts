@@ -17,7 +17,7 @@ export interface Sessions {
   readonly opened: number;
   /** Forgets all of them, as a restart of the BMC does. */
   expire(): void;
-  admits(request: BmcRequest): boolean;
+  admits(request: Pick<BmcRequest, 'headers'>): boolean;
   signIn(request: BmcRequest): BmcReply;
   /** Yields nothing unless `path` is an open session. */
   signOut(path: string): BmcReply | undefined;

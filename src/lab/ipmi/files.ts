@@ -31,7 +31,12 @@ function temperatureRecord(): number[] {
   return [0, 0, 0x51, 0x01, body.length, ...body];
 }
 
-export function simulatorFiles(hardware: Hardware, account: Account, port: number): Record<string, string> {
+export function simulatorFiles(
+  hardware: Hardware,
+  account: Account,
+  port: number,
+  serialPort: number,
+): Record<string, string> {
   const fru = fruData(hardware);
   const lines = (...texts: string[]): string => `${texts.join('\n')}\n`;
   return {
@@ -47,6 +52,7 @@ export function simulatorFiles(hardware: Hardware, account: Account, port: numbe
       'lan_config_program "./helper"',
       'endlan',
       'chassis_control "./helper"',
+      `sol "tcp:127.0.0.1:${serialPort}" 115200`,
       `user 2 true "${account.username}" "${account.password}" admin 10 md5`,
     ),
     commands: lines(

@@ -13,6 +13,7 @@ import { codeOf } from '../../base/text.ts';
 import type { Bmc } from '../bmc/index.ts';
 import { answerChassis } from './chassis.ts';
 import { simulatorFiles } from './files.ts';
+import { offerSerialPort } from './serial.ts';
 
 export interface IpmiPort {
   driverInfo: JsonObject;
@@ -45,7 +46,8 @@ export async function startIpmi({ state, account }: Bmc): Promise<IpmiPort> {
   const dir = join(state.hardware.dir, 'ipmi');
   const port = await freePort();
   await mkdir(dir, { recursive: true });
-  for (const [name, text] of Object.entries(simulatorFiles(state.hardware, account, port)))
+  const serial = await offerSerialPort(state.hardware.serialPort);
+  for (const [name, text] of Object.entries(simulatorFiles(state.hardware, account, port, serial.port)))
     await writeFile(join(dir, name), text, { mode: 0o700 });
 
   // It ends with its standard input, and so with this process.
@@ -55,6 +57,7 @@ export async function startIpmi({ state, account }: Bmc): Promise<IpmiPort> {
     stdio: ['pipe', 'ignore', 'ignore', 'pipe'],
   });
   await once(simulator, 'spawn').catch((error: unknown) => {
+    serial.close();
     throw codeOf(error) === 'ENOENT' ? new Error('An IPMI lab needs ipmi_sim. Install the package openipmi.') : error;
   });
   const ended = once(simulator, 'exit');
@@ -71,6 +74,7 @@ export async function startIpmi({ state, account }: Bmc): Promise<IpmiPort> {
     simulator.kill('SIGKILL');
     await ended;
     channel.destroy();
+    serial.close();
   }
   if (!(await untilAnswering(port, () => simulator.exitCode !== null))) {
     await close();

@@ -7,15 +7,7 @@ import { messageOf } from '../../base/text.ts';
 import { readBootSettingsFromCd, requireTools } from '../../ramdisk/index.ts';
 import type { Journal } from '../journal.ts';
 import type { BootChoice, Hardware, Machine } from '../machine.ts';
-import {
-  addressOf,
-  type Endpoint,
-  firmware,
-  forwardedPorts,
-  qemuArguments,
-  serialLogOf,
-  variablesOf,
-} from './arguments.ts';
+import { addressOf, type Endpoint, firmware, forwardedPorts, qemuArguments, variablesOf } from './arguments.ts';
 import { watchBoot } from './boot-events.ts';
 import { asCommands, cdDrive, type Drive, diskDrive, mostNvmeDisks } from './drives.ts';
 import { type Ending, type Qemu, qemuProgram, startQemu } from './process.ts';
@@ -80,7 +72,7 @@ export function createQemuMachine(
     });
     const qemu = startQemu(
       qemuArguments({ hardware, mode, kvm, drives, service, tap, fromNetwork: device === 'network' }),
-      serialLogOf(hardware),
+      hardware,
       onLine,
     );
     running = qemu;

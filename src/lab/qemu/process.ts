@@ -2,10 +2,11 @@
 import { spawn } from 'node:child_process';
 import { createWriteStream } from 'node:fs';
 import { createInterface } from 'node:readline';
-import type { Readable } from 'node:stream';
+import type { Duplex, Readable } from 'node:stream';
 import { programPath } from '../../base/spawn.ts';
 import { clip } from '../../base/text.ts';
-import { channels } from './arguments.ts';
+import type { Hardware } from '../machine.ts';
+import { channels, serialLogOf } from './arguments.ts';
 
 export const qemuProgram = 'qemu-system-x86_64';
 
@@ -27,7 +28,7 @@ interface Message {
 }
 
 /** `onLine` gets what the guest's serial port and the BIOS print. */
-export function startQemu(args: readonly string[], serialLog: string, onLine: (line: string) => void): Qemu {
+export function startQemu(args: readonly string[], hardware: Hardware, onLine: (line: string) => void): Qemu {
   // The kernel ends QEMU when this process dies, even of SIGKILL. Its own group spares it a terminal's Ctrl-C.
   const child = spawn('setpriv', ['--pdeathsig', 'KILL', qemuProgram, ...args], {
     stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
@@ -45,8 +46,14 @@ export function startQemu(args: readonly string[], serialLog: string, onLine: (l
   let failure: Error | undefined;
 
   // QEMU's own log file repeats bytes when its reader is slow. A full disk must not end the lab.
-  const log = createWriteStream(serialLog, { flags: 'a' }).on('error', () => {});
-  (child.stdio[channels.serial] as Readable).on('data', (bytes) => log.write(bytes)).on('close', () => log.end());
+  const log = createWriteStream(serialLogOf(hardware), { flags: 'a' }).on('error', () => {});
+  const serial = child.stdio[channels.serial] as Duplex;
+  serial.on('error', () => {}).on('close', () => log.end());
+  serial.on('data', (bytes: Buffer) => {
+    log.write(bytes);
+    hardware.serialPort.print(bytes);
+  });
+  hardware.serialPort.keyboard = (bytes) => void serial.write(bytes);
   for (const descriptor of Object.values(channels)) readLines(descriptor, onLine);
   readLines(2, (line) => (complaints = clip(`${complaints} ${line}`, 1000)));
   readLines(1, (line) => {

@@ -64,6 +64,10 @@ export const hardwareSettings = {
   'redfish.firmware_update_validation_interval': seconds(30, 'The time between those reads.'),
   'ipmi.command_retry_timeout': integer(60, 'Seconds after which ipmitool is stopped, with its own retries.', 1, 3600),
   'ipmi.disable_boot_timeout': flag(true, 'Ask the BMC not to forget the boot device after a minute.'),
+  'console.socat_address': text(
+    '127.0.0.1',
+    "The address on which `ipmitool-socat` consoles listen. They ask for no sign-in, so keep it out of others' reach.",
+  ),
   'snmp.udp_transport_timeout': seconds(1, 'How long to wait for each answer of a PDU.'),
   'snmp.udp_transport_retries': integer(5, 'How often a request to a PDU is repeated.', 0, 100),
   'snmp.reboot_delay': seconds(5, 'The pause before an outlet is switched on, in which a power supply drains.'),

@@ -54,7 +54,7 @@ const symptoms: readonly [RegExp, Problem, string][] = [
 export const nameOf = ({ host, port }: Pick<Endpoint, 'host' | 'port'>): string =>
   `${host.includes(':') ? `[${host}]` : host}:${port}`;
 
-function diagnose(endpoint: Endpoint, stderr: string): IpmiError {
+export function diagnose(endpoint: Endpoint, stderr: string): IpmiError {
   const [, problem, meaning] = symptoms.find(([pattern]) => pattern.test(stderr)) ?? [];
   if (problem) return new IpmiError(problem, `The BMC at ${nameOf(endpoint)} ${meaning}.`);
   const last = stderr.trim().split('\n').at(-1) ?? '';
@@ -68,12 +68,10 @@ export function sendingRaw(runWords: (words: readonly string[]) => Promise<strin
   };
 }
 
-export async function runIpmitool(
+export function invocation(
   endpoint: Endpoint,
   words: readonly string[],
-  timeoutMs: number,
-  signal: AbortSignal,
-): Promise<string> {
+): { args: string[]; env: Record<string, string> } {
   const { host, port, version, username, password, privilege, cipherSuite, bridge } = endpoint;
   const args = [
     ['-I', version === '2.0' ? 'lanplus' : 'lan', '-H', host, '-p', String(port), '-L', privilege],
@@ -84,7 +82,16 @@ export async function runIpmitool(
     ['-E', '-v', '-R', '2', '-N', '1'],
     words,
   ].flat();
-  const env = { IPMITOOL_PASSWORD: password };
+  return { args, env: { IPMITOOL_PASSWORD: password } };
+}
+
+export async function runIpmitool(
+  endpoint: Endpoint,
+  words: readonly string[],
+  timeoutMs: number,
+  signal: AbortSignal,
+): Promise<string> {
+  const { args, env } = invocation(endpoint, words);
   const late = (): Error =>
     new IpmiError('unreachable', `The BMC at ${nameOf(endpoint)} did not answer within ${timeoutMs / 1000} s.`);
   try {

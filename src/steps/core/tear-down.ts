@@ -42,6 +42,7 @@ export const tearDownSteps: readonly StepDefinition[] = [
         {
           kind: 'node',
           change: ({ driver_internal_info, lessee }) => ({
+            console_enabled: false,
             instance_info: {},
             instance_uuid: null,
             instance_name: null,

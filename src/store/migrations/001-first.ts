@@ -47,6 +47,7 @@ CREATE INDEX nodes_by_shard ON nodes (shard) WHERE shard IS NOT NULL;
 CREATE INDEX nodes_by_chassis_uuid ON nodes (chassis_uuid) WHERE chassis_uuid IS NOT NULL;
 CREATE INDEX nodes_by_parent_node ON nodes (parent_node) WHERE parent_node IS NOT NULL;
 CREATE INDEX nodes_by_bmc_address ON nodes (bmc_address) WHERE bmc_address IS NOT NULL;
+CREATE INDEX nodes_by_console ON nodes (console_interface, console_enabled);
 CREATE INDEX nodes_by_holder ON nodes (holder) WHERE holder IS NOT NULL;
 CREATE INDEX nodes_by_due_at ON nodes (due_at) WHERE due_at IS NOT NULL;
 
