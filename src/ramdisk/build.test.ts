@@ -45,6 +45,8 @@ test('two builds at once end with one folder', async () => {
 test.each([
   [{ kernelArgs: 'a; halt' }, '--kernel-args may hold only'],
   [{ kernelArgs: 'a\nhalt' }, '--kernel-args may hold only'],
+  [{ sshKey: '/no/such/key' }, 'cannot be read'],
+  [{ sshKey: 'package.json' }, '--ssh-key takes a file of public keys'],
   [{ overlay: '/no/such/folder' }, '--overlay must be a folder'],
 ])('%j is refused before anything is built', async (options, message) => {
   await expect(ensureRamdisk(join(dir, 'data'), options)).rejects.toThrow(message);

@@ -24,13 +24,23 @@ echo wrought-tenant: visitors=$(cat /mnt/visitors)
 umount /mnt
 `;
 
+function logIn(machine: LabMachine, user: string, options: string[], command: string, env?: Record<string, string>) {
+  const settings = ['StrictHostKeyChecking=no', 'UserKnownHostsFile=/dev/null', ...options];
+  const target = ['-p', `${forwardedPorts.ssh.host}`, `${user}@${addressOf(machine.hardware)}`];
+  return run('ssh', ['-F', 'none', ...settings.flatMap((each) => ['-o', each]), ...target, command], { env });
+}
+
 function ssh(machine: LabMachine, password: string, command: string) {
   const askpass = join(folderForTest(), 'askpass');
   writeFileSync(askpass, '#!/bin/sh\necho "$PASSWORD"\n', { mode: 0o700 });
-  const settings = ['StrictHostKeyChecking=no', 'UserKnownHostsFile=/dev/null', 'PubkeyAuthentication=no'];
-  const target = ['-p', `${forwardedPorts.ssh.host}`, `rescue@${addressOf(machine.hardware)}`];
   const env = { PASSWORD: password, SSH_ASKPASS: askpass, SSH_ASKPASS_REQUIRE: 'force' };
-  return run('ssh', ['-F', 'none', ...settings.flatMap((each) => ['-o', each]), ...target, command], { env });
+  return logIn(machine, 'rescue', ['PubkeyAuthentication=no'], command, env);
+}
+
+async function newKey() {
+  const path = join(folderForTest(), 'key');
+  await run('ssh-keygen', ['-t', 'ed25519', '-N', '', '-f', path]);
+  return path;
 }
 
 /** QEMU's user network usually leads 10.0.2.2 to the host's loopback. */
@@ -85,8 +95,11 @@ test('UEFI: a partition image over iscsi, a rebuild over direct that keeps ephem
   await expectNoWayToHost((command) => ssh(machine, password, command));
 });
 
-test('erase_devices leaves a pattern nowhere, on NVMe or SCSI, but on a skipped disk', async () => {
-  const { api, machine } = await guestForTest({ disks: [64 * mib, 8 * mib] }, {});
+test('erase_devices leaves a pattern nowhere but on a skipped disk, and the given keys log in', async () => {
+  const [built, onKernelLine, other] = [await newKey(), await newKey(), await newKey()];
+  const kernelArgs = `sshkey=${readFileSync(`${onKernelLine}.pub`, 'utf8').split(' ', 2).join()}`;
+  const ramdisk = { sshKey: `${built}.pub`, kernelArgs };
+  const { api, machine } = await guestForTest({ disks: [64 * mib, 8 * mib] }, fastTrack, ramdisk);
   const { disks } = machine.hardware;
   const skipped = disks[1]!;
   await addDisk(machine.hardware, 16 * mib + 512);
@@ -98,6 +111,11 @@ test('erase_devices leaves a pattern nowhere, on NVMe or SCSI, but on a skipped 
   expect(readFileSync(skipped.path).equals(Buffer.alloc(skipped.bytes, pattern))).toBe(true);
   const history = JSON.stringify(await api.call('GET', `/v1/nodes/${uuid}/history?detail=true`));
   for (const method of ['NVMe user data erase', 'overwritten with random data']) expect(history).toContain(method);
+
+  const whoAmI = (key: string) =>
+    logIn(machine, 'root', [`IdentityFile=${key}`, 'IdentitiesOnly=yes', 'BatchMode=yes'], 'id -un');
+  for (const key of [built, onKernelLine]) expect((await whoAmI(key)).stdout).toBe('root\n');
+  await expect(whoAmI(other)).rejects.toThrow('Permission denied');
 });
 
 describe.skipIf(onlySomeGuests)('with WROUGHT_ALL_GUESTS=1', () => {

@@ -5,6 +5,7 @@ import { stripVTControlCharacters } from 'node:util';
 import { expect, onTestFailed, onTestFinished } from 'vitest';
 import type { LabOptions } from '../../src/lab/index.ts';
 import { serialLogOf } from '../../src/lab/qemu/index.ts';
+import type { RamdiskOptions } from '../../src/ramdisk/build.ts';
 import { buildTenantImage, ensureRamdisk } from '../../src/ramdisk/index.ts';
 import { imageForTest, machineForTest, operate, story } from '../support/lab.ts';
 import { folderForTest, type ServiceOptions, serviceForTest } from '../support/service.ts';
@@ -16,9 +17,9 @@ export const gib = 1024 ** 3;
 export const metadataOnly = { 'deploy.erase_devices_priority': 0 };
 export const fastTrack = { 'deploy.fast_track': true };
 
-export async function guestForTest(lab: Partial<LabOptions>, set: ServiceOptions['set']) {
+export async function guestForTest(lab: Partial<LabOptions>, set: ServiceOptions['set'], ramdisk?: RamdiskOptions) {
   const service = await serviceForTest({ set });
-  await ensureRamdisk(service.dataDir);
+  await ensureRamdisk(service.dataDir, ramdisk);
   const machine = await machineForTest({ qemu: true, disks: [4 * gib], ...lab });
   const log = serialLogOf(machine.hardware);
   let output = '';
