@@ -54,7 +54,7 @@ test("a node's steps are listed with their arguments, and the priorities in forc
 });
 
 test('a step that cannot run is refused with the reason, and the state stays', async () => {
-  const { machine, uuid } = await redfishNode(api);
+  const { machine, uuid } = await redfishNode(api, { bios_interface: 'no-bios' });
   for (const [asked, text] of [
     [step('deploy.erase_device_metadata'), 'Did you mean "deploy.erase_devices_metadata"?'],
     [step('deploy.burnin_cpu', { timeot: 1 }), 'Did you mean "timeout"?'],

@@ -1,6 +1,7 @@
 // The package's only export: a typed client of the API, for Node and for browsers.
 import { type ActionCalls, actionCalls } from './actions.ts';
 import { type ClientOptions, type Connection, connect } from './connection.ts';
+import { type ConsoleCalls, consoleCalls } from './console.ts';
 import { type EventCalls, eventCalls } from './events.ts';
 import { type NodeCalls, nodeCalls } from './nodes.ts';
 import { type RecordCalls, recordCalls } from './records.ts';
@@ -17,6 +18,7 @@ export type { HistoryEntry, NodeDetail, StepOffer } from './nodes.ts';
 export interface Client extends Connection {
   nodes: NodeCalls;
   actions: ActionCalls;
+  console: ConsoleCalls;
   events: EventCalls;
   records: RecordCalls;
 }
@@ -28,6 +30,7 @@ export function createClient(options: ClientOptions): Client {
     ...connection,
     nodes: nodeCalls(connection),
     actions: actionCalls(connection, events),
+    console: consoleCalls(connection),
     events,
     records: recordCalls(connection),
   };

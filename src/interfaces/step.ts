@@ -123,6 +123,8 @@ export interface StepDefinition {
   /** Refuses bad values before the node changes state. Names and required arguments are checked already. */
   checkArgs?(args: JsonObject, node: Node, settings: Settings): void;
   needsAgent?: boolean;
+  /** It works on stored data alone, so it runs although the BMC is dead. */
+  offline?: boolean;
   /** It may restart the machine, into the agent unless the request has disable_ramdisk. */
   restarts?: boolean;
   /** False when it must not be interrupted: an abort then follows it. */

@@ -122,7 +122,9 @@ function stepsOfPhase(request: PlanRequest, phase: Phase): PlannedStep[] {
   const thenStop = (steps: PlannedStep[]): PlannedStep[] =>
     steps.some((step) => needsAgent(node, step)) ? [...steps, ...fixed('core.stop_agent')] : steps;
   const claimed = (steps: PlannedStep[]): PlannedStep[] =>
-    node.bmc_address !== null && steps.length > 0 ? [...fixed('core.claim_machine'), ...steps] : steps;
+    node.bmc_address !== null && steps.some((step) => !findStep(node, step)?.offline)
+      ? [...fixed('core.claim_machine'), ...steps]
+      : steps;
   switch (phase) {
     case 'verify':
       return [

@@ -1,10 +1,11 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
 import { machineForTest, makeManageable, operate } from '../support/lab.ts';
 import { freePort } from '../support/ports.ts';
-import { openService, type TestService } from '../support/service.ts';
+import { executable, openService, type TestService } from '../support/service.ts';
 
 let service: TestService;
 beforeAll(async () => {
@@ -51,6 +52,22 @@ describe('the serial console', () => {
     second.socket.send('one\r~.two\r\x1e.three');
     await expect.poll(() => first.output).toMatch(/one\r\n~\.two\r\n.?\.three/);
     await expect.poll(() => second.output).toBe(first.output);
+  });
+
+  it('is reached by `wrought console`', async () => {
+    const machine = await machineForTest();
+    const uuid = await makeManageable(operate(service.url), machine);
+    await powerOn(uuid);
+    await expect.poll(() => machine.machine.isOn()).toBe(true);
+    const child = spawn(process.execPath, [executable, 'console', machine.node.name, '--url', service.url]);
+    onTestFinished(() => void child.kill());
+    let output = '';
+    for (const stream of [child.stdout, child.stderr]) stream.on('data', (bytes) => (output += bytes));
+    child.stdin.end('typed');
+    await expect.poll(() => output).toMatch(/power-on.*typed/s);
+    await machine.bmc.close();
+    expect(await once(child, 'close')).toEqual([1, null]);
+    expect(output).toContain('The BMC closed the console');
   });
 
   it('says which key to mend when the BMC refuses', async () => {

@@ -53,6 +53,7 @@ const inspectInBand: StepDefinition = {
 const runHooks: StepDefinition = {
   id: 'inspect.run_hooks',
   summary: 'Runs the inspection hooks again on the stored data.',
+  offline: true,
   offeredBy: ['agent', ...outOfBandInterfaces],
   priority: { clean: 0, service: 0 },
   args: hooksArgument,
@@ -70,6 +71,7 @@ const runHooks: StepDefinition = {
 const applyRules: StepDefinition = {
   id: 'inspect.apply_rules',
   summary: 'Runs the inspection rules on the stored data.',
+  offline: true,
   offeredBy: ['agent', 'fake', ...outOfBandInterfaces],
   priority: { clean: 0, service: 0 },
   args: phaseArgument,
