@@ -4,6 +4,7 @@ import { randomSecret } from '../base/secret.ts';
 import type { Effect } from '../interfaces/step.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { stateOf } from '../model/states.ts';
+import { vifKeys } from '../model/wiring.ts';
 import { addHistory, type HistoryEntry, publicText } from '../store/history.ts';
 import type { Work } from './draft.ts';
 
@@ -38,8 +39,8 @@ async function releaseTenant({ tx, node }: Work): Promise<void> {
   ] as const;
   for (const [table, records] of attachable) {
     for (const { uuid, internal_info } of records) {
-      if ('tenant_vif_port_id' in internal_info)
-        await table.update(uuid, { internal_info: omit(internal_info, ['tenant_vif_port_id']) });
+      if (vifKeys.id in internal_info)
+        await table.update(uuid, { internal_info: omit(internal_info, Object.values(vifKeys)) });
     }
   }
 }

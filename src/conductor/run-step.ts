@@ -23,6 +23,7 @@ function recordsOf(store: Store, node: Node): Records {
   const where = { node_uuid: node.uuid };
   return {
     ports: () => store.ports.list({ where }),
+    portgroups: () => store.portgroups.list({ where }),
     inventory: async () =>
       (await store.inventories.list({ where, sort: { key: 'id', direction: 'desc' }, limit: 1 }))[0],
     inspectionRules: () => store.inspectionRules.list(),

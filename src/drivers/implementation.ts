@@ -1,3 +1,4 @@
+import type { Limiter } from '../base/limiter.ts';
 import type { Logger } from '../base/log.ts';
 import type { Management } from '../interfaces/hardware.ts';
 import { invalid, type Refusal } from '../model/errors.ts';
@@ -18,6 +19,7 @@ export interface Binding {
   beforeWrite: () => Promise<void>;
   observe: Observe;
   turns: Turns;
+  switchTurns: Limiter;
   fakes: FakeMachines;
   redfish: RedfishPool;
   /** The node's own management interface. */

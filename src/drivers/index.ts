@@ -1,3 +1,4 @@
+import { createLimiter } from '../base/limiter.ts';
 import type { Logger } from '../base/log.ts';
 import type { Drivers, Validation } from '../interfaces/drivers.ts';
 import type { Driver } from '../interfaces/hardware.ts';
@@ -12,6 +13,7 @@ import type { FakeMachines } from './fake.ts';
 import type { Binding, Implementation, Observe } from './implementation.ts';
 import { nothingToProbe, probeOf, probePower, probeRedfish } from './probe.ts';
 import type { OpenSerial } from './serial.ts';
+import { checkSwitchSettings } from './switch/index.ts';
 import { type BindableTable, type DriverKind, hardwareTypes, implementations } from './table.ts';
 
 export interface DriverOptions {
@@ -28,6 +30,7 @@ function refusing(reason: string): Driver {
     management: { supportedBootDevices: refuse, readBootDevice: refuse, setBootDevice: refuse },
     boot: { carriesToken: false, prepare: refuse, cleanUp: refuse },
     inspect: { collect: refuse },
+    network: { check() {}, connect: refuse },
     vendor: {},
   };
 }
@@ -49,6 +52,8 @@ function serialOf({ driver }: Node): OpenSerial {
 
 export function createDrivers({ settings, log, observe = () => {} }: DriverOptions): Drivers {
   const types = enabledTypes(settings);
+  checkSwitchSettings(settings);
+  const switchTurns = createLimiter(settings['switch.max_requests']);
   const fakes: FakeMachines = new Map();
   const turns = createTurns(settings['bmc.max_requests']);
   const poolOptions: Parameters<typeof createRedfishPool>[0] = {
@@ -78,7 +83,18 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
 
   function bind(node: Node, beforeWrite = async (): Promise<void> => {}): Driver {
     const management = (): Driver['management'] => part('management');
-    const binding: Binding = { management, node, settings, log, beforeWrite, observe, turns, fakes, redfish };
+    const binding: Binding = {
+      management,
+      node,
+      settings,
+      log,
+      beforeWrite,
+      observe,
+      turns,
+      switchTurns,
+      fakes,
+      redfish,
+    };
     const table: BindableTable = implementations;
     const part = <K extends DriverKind>(kind: K): Driver[K] => {
       const reason = unusable(node, kind);
@@ -92,6 +108,7 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
       inspect: part('inspect'),
       console: part('console'),
       vendor: part('vendor'),
+      network: part('network'),
       bios: part('bios'),
       firmware: part('firmware'),
       raid: part('raid'),
@@ -109,7 +126,7 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
     const own = createRedfishPool({ ...poolOptions, attempts: 2, busyMs: 3000 });
     const beforeWrite = (): Promise<never> => Promise.reject(new Error('A probe changes nothing.'));
     const management = (): Driver['management'] => driver.management;
-    const binding = { management, node, settings, log, beforeWrite, observe, turns, fakes, redfish: own };
+    const binding = { management, node, settings, log, beforeWrite, observe, turns, switchTurns, fakes, redfish: own };
     return probeRedfish(binding, wantsMacs, signal).finally(() => own.close());
   }
 

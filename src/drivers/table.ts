@@ -25,6 +25,7 @@ import { redfishVendor } from './redfish/vendor.ts';
 import { type OpenSerial, serialBesideRedfish, serialOverLan, socatConsole } from './serial.ts';
 import { snmpPower } from './snmp/index.ts';
 import { parseSnmpInfo, snmpAddress, snmpProperties } from './snmp/info.ts';
+import { switchNetwork } from './switch/index.ts';
 
 export type DriverKind = keyof Driver;
 export type BindableTable = { [K in DriverKind]: Readonly<Record<string, Bindable<Driver[K]>>> };
@@ -79,7 +80,7 @@ export const implementations = {
     ipmitool: { ...ipmi, bind: ipmiManagement },
     noop: { bind: () => noopManagement },
   },
-  network: { noop: {} },
+  network: { noop: stepsOnly, flat: stepsOnly, switch: switchNetwork, 'ironic-networking': switchNetwork },
   power: {
     fake: { bind: fakePower },
     ...overRedfish(redfishPower),
@@ -117,7 +118,7 @@ const generic = {
   deploy: ['direct', 'iscsi', 'ramdisk', 'custom-agent'],
   firmware: ['no-firmware'],
   inspect: ['agent', 'no-inspect'],
-  network: ['noop'],
+  network: ['noop', 'flat', 'switch', 'ironic-networking'],
   raid: ['no-raid', 'agent'],
   rescue: ['no-rescue', 'agent'],
   storage: ['noop'],

@@ -3,6 +3,7 @@
 // What the caller can mend (driver_info, an unknown device) is a Refusal.
 import type { Json, JsonObject } from '../base/json.ts';
 import type { BootMode, PowerState } from '../model/node.ts';
+import type { Wiring } from '../model/wiring.ts';
 import type { Bios, Firmware } from './firmware.ts';
 import type { Raid } from './raid.ts';
 
@@ -74,6 +75,13 @@ export interface Boot {
   cleanUp(signal: AbortSignal): Promise<void>;
 }
 
+export interface Network {
+  /** Refuses what this kind of switch cannot do, without asking it. */
+  check(wiring: Wiring): void;
+  /** Returns once the switch agrees with `wiring`. It can be repeated. */
+  connect(wiring: Wiring, signal: AbortSignal): Promise<void>;
+}
+
 export interface Inspect {
   /** Only an out-of-band interface has it. The inventory has the agent's shape. */
   collect?(signal: AbortSignal): Promise<{ inventory: JsonObject; plugin_data: JsonObject; warnings: string[] }>;
@@ -104,6 +112,8 @@ export interface Driver {
   /** Missing for `no-console`. */
   console?: Console;
   vendor: Readonly<Record<string, VendorMethod>>;
+  /** Missing where no switch is driven. */
+  network?: Network;
   /** These three are missing where the BMC has no part in them. */
   bios?: Bios;
   firmware?: Firmware;

@@ -11,6 +11,7 @@ import type {
   InspectionRule,
   InventoryRecord,
   Port,
+  Portgroup,
 } from '../model/resources.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { Stored } from '../model/stored.ts';
@@ -66,6 +67,7 @@ export type Effect =
 /** What a step may read. */
 export interface Records {
   ports(): Promise<Port[]>;
+  portgroups(): Promise<Portgroup[]>;
   inventory(): Promise<InventoryRecord | undefined>;
   inspectionRules(): Promise<InspectionRule[]>;
   biosSettings(): Promise<BiosSetting[]>;

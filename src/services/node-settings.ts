@@ -2,13 +2,14 @@
 import type { JsonObject } from '../base/json.ts';
 import type { Validation } from '../interfaces/drivers.ts';
 import { invalid, Refusal } from '../model/errors.ts';
-import { interfaceKinds, type Node } from '../model/node.ts';
+import { type InterfaceKind, interfaceKinds, type Node } from '../model/node.ts';
 import type { PolicyName } from '../model/policy.ts';
 import { resolveStep } from '../steps/requested-steps.ts';
 import { publicText } from '../store/history.ts';
 import { type NodeRequest, requireIdle, supported } from './management.ts';
 import { nodes } from './nodes.ts';
 import { templateSteps } from './planning.ts';
+import { wiringProblem } from './wiring.ts';
 import { syncTerminalPorts } from './terminal-ports.ts';
 
 async function edit(
@@ -58,13 +59,24 @@ async function validateTemplates({ app, node }: NodeRequest): Promise<Validation
   }
 }
 
+async function validateWiring({ app, node }: NodeRequest): Promise<Validation> {
+  const reason = await wiringProblem(app, app.store, node, ['provisioning', 'tenant']);
+  return { result: reason === undefined, reason };
+}
+
+/** What needs more than the node's own fields. */
+const storedChecks: Partial<Record<InterfaceKind, typeof validateWiring>> = {
+  deploy: validateTemplates,
+  network: validateWiring,
+};
+
 /** What each interface thinks of the node's settings. No BMC is asked. */
 export async function validateNode(request: NodeRequest): Promise<Record<string, Validation>> {
   const { app, node } = request;
   const results: Record<string, Validation> = {};
   for (const kind of interfaceKinds.filter((each) => each !== 'vendor')) {
     const own = app.drivers.validate(node, kind);
-    const { result, reason } = kind === 'deploy' && own.result ? await validateTemplates(request) : own;
+    const { result, reason } = (own.result && (await storedChecks[kind]?.(request))) || own;
     results[kind] = { result: result ?? false, reason: reason && publicText(node, reason) };
   }
   return results;

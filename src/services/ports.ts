@@ -1,6 +1,7 @@
 import { conflict, invalid } from '../model/errors.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import type { Port } from '../model/resources.ts';
+import { vifKeys } from '../model/wiring.ts';
 import { requireState, setupStates } from './node-edits.ts';
 import { checkMove, receivingNode, rightsOfPart } from './node-parts.ts';
 import { defineRecords, type Work } from './records.ts';
@@ -36,6 +37,13 @@ function checkNoTenant(node: Node, field: string): void {
   throw conflict(`Node ${nodeLabel(node)} has an instance. Put it in maintenance to change a port's ${field}.`);
 }
 
+/** A tenant's connection must not vanish, or move to another node, with the record that holds it. */
+function refuseWithVif({ uuid, internal_info }: Pick<Port, 'uuid' | 'internal_info'>, node: Node, what: string): void {
+  const vif = internal_info[vifKeys.id];
+  if (typeof vif !== 'string' || node.network_interface === 'noop') return;
+  throw invalid(`Can't ${what} ${uuid} while VIF ${vif} is attached to it. Detach the VIF first.`);
+}
+
 export const ports = defineRecords({
   table: 'ports',
   ...rightsOfPart('port'),
@@ -49,6 +57,7 @@ export const ports = defineRecords({
   async checkUpdate(work, port, change, from) {
     const node = change.node_uuid ? await checkMove(work, 'port', from, change.node_uuid) : from;
     const rewired = wiring.find((field) => field in change);
+    if (change.node_uuid || 'portgroup_uuid' in change) refuseWithVif(port, from, 'move the port');
     if (change.address) checkNoTenant(node, 'address');
     if (rewired) requireState(node, setupStates, `change a port's ${rewired}`);
     if ('is_smartnic' in change || change.local_link_connection) checkSmartNic({ ...port, ...change });
@@ -58,6 +67,7 @@ export const ports = defineRecords({
     }
     return change;
   },
+  beforeDelete: (_, port, node) => refuseWithVif(port, node, 'delete the port'),
 });
 
 export const portgroups = defineRecords({
@@ -67,10 +77,12 @@ export const portgroups = defineRecords({
     await receivingNode(work, given.node_uuid, 'baremetal:portgroup:create');
     return work.tx.portgroups.insert({ ...given, mode: given.mode || work.app.settings.default_portgroup_mode });
   },
-  async checkUpdate(work, { uuid }, change, from) {
+  async checkUpdate(work, group, change, from) {
+    const { uuid } = group;
     const members = { portgroup_uuid: uuid };
     if (change.mode === '') throw invalid('A port group needs a mode. Replace it instead of removing it.');
     if (change.node_uuid) {
+      refuseWithVif(group, from, 'move the port group');
       requireState(await checkMove(work, 'portgroup', from, change.node_uuid), setupStates, 'add a port group');
       await requireEmpty(work, uuid);
     }
@@ -78,7 +90,10 @@ export const portgroups = defineRecords({
       await work.tx.ports.updateWhere(members, { physical_network: change.physical_network });
     return change;
   },
-  beforeDelete: (work, { uuid }) => requireEmpty(work, uuid),
+  async beforeDelete(work, group, node) {
+    refuseWithVif(group, node, 'delete the port group');
+    await requireEmpty(work, group.uuid);
+  },
 });
 
 async function requireEmpty({ tx }: Work, uuid: string): Promise<void> {

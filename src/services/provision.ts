@@ -24,6 +24,7 @@ import {
   supersede,
 } from './operations.ts';
 import { planTransition } from './planning.ts';
+import { networksOfPlan, wiringProblem } from './wiring.ts';
 
 export interface TransitionRequest {
   verb: Verb;
@@ -123,6 +124,9 @@ async function begin(
     steps: own,
     disableRamdisk,
   });
+  // Nothing that is wrong with its cleaning network may keep a tenant from leaving.
+  const unwired = verb !== 'undeploy' && (await wiringProblem(app, tx, node, networksOfPlan(steps)));
+  if (unwired) throw invalid(`Failed to validate network info for node ${nodeLabel(node)}: ${unwired}`);
   for (const event of remarks) await addHistory(tx, node, { severity: 'INFO', event_type: 'provisioning', event });
   const goal = node.retired && transition.to === 'available' ? 'manageable' : transition.to;
   if (configDrive != null) {

@@ -1,6 +1,5 @@
-// A VIF is a port of OpenStack's network service. The only network interface, `noop`, leaves switches alone, so it
-// has nothing to bind one to. As in Ironic it accepts the calls, because Nova makes them for every instance.
 import { invalid } from '../../model/errors.ts';
+import { attachVif, detachVif, listVifs, type VifRequest } from '../../services/vifs.ts';
 import {
   listOf,
   mac,
@@ -17,10 +16,11 @@ import {
 import { nodeRoute } from './nodes.ts';
 import { type IronicRoute, ironicRoute } from './route.ts';
 
-const vif = refine(object, (value) => {
-  uuidOrName.read(value.id, 'id');
+const vif = refine(object, (value): VifRequest => {
+  const part = (key: string): string | undefined => (value[key] == null ? undefined : uuid.read(value[key], key));
+  const id = uuidOrName.read(value.id, 'id');
   if ('port_uuid' in value && 'portgroup_uuid' in value) throw invalid('Give port_uuid or portgroup_uuid, not both.');
-  return value;
+  return { id, port_uuid: part('port_uuid'), portgroup_uuid: part('portgroup_uuid'), vlan: value.vlan };
 });
 
 const networkEvent = record({
@@ -37,30 +37,29 @@ export const vifRoutes: IronicRoute[] = [
   nodeRoute({
     method: 'GET',
     path: '/v1/nodes/:node/vifs',
-    summary: "List a node's VIFs; with the network interface noop there are none",
+    summary: "List a node's VIFs",
     policy: 'baremetal:node:vif:list',
     since: 28,
-    handle: () => ({ vifs: [] }),
+    handle: async ({ app, node }) => ({ vifs: await listVifs(app, node) }),
   }),
   nodeRoute({
     method: 'POST',
     path: '/v1/nodes/:node/vifs',
-    summary: 'Attach a VIF; with the network interface noop this changes nothing',
+    summary: 'Attach a VIF to a free port or port group',
     policy: 'baremetal:node:vif:attach',
     since: 28,
     body: vif,
     status: 204,
-    handle: ({ app, node, body }) => app.log.debug({ node: node.uuid, vif: body.id }, 'A VIF was offered'),
+    handle: ({ app, caller, node, body }) => attachVif(app, caller, node.uuid, body),
   }),
   nodeRoute({
     method: 'DELETE',
     path: '/v1/nodes/:node/vifs/:vif',
-    summary: 'Detach a VIF; with the network interface noop this changes nothing',
+    summary: 'Detach a VIF',
     policy: 'baremetal:node:vif:detach',
     since: 28,
     status: 204,
-    handle: ({ app, node, params }) =>
-      app.log.debug({ node: node.uuid, vif: uuidOrName.read(params.vif, 'vif') }, 'A VIF was withdrawn'),
+    handle: ({ app, node, params }) => detachVif(app, node.uuid, uuidOrName.read(params.vif, 'vif')),
   }),
   ironicRoute({
     method: 'POST',

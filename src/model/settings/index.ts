@@ -6,6 +6,7 @@ import { hardwareSettings } from './hardware.ts';
 import { imageSettings } from './images.ts';
 import { inspectionSettings } from './inspection.ts';
 import { netbootSettings } from './netboot.ts';
+import { networkSettings } from './networks.ts';
 import { serviceSettings } from './service.ts';
 import { stepSettings } from './steps.ts';
 
@@ -21,6 +22,7 @@ export const settingTable = {
   ...diskSettings,
   ...inspectionSettings,
   ...netbootSettings,
+  ...networkSettings,
 };
 
 export type SettingName = keyof typeof settingTable;

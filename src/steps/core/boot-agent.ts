@@ -13,6 +13,7 @@ import type { Settings } from '../../model/settings/index.ts';
 import type { SystemIdentity } from '../../wire/protocol.ts';
 import { describeTrail, type Stage, stagesOf } from './boot-trail.ts';
 import { setOnNode, warning } from './changes.ts';
+import { isOnPhaseNetwork } from './network.ts';
 import { switchPower } from './power.ts';
 import { refuseSharedMachine } from './shared-machine.ts';
 import { callbackTimeout } from './timeouts.ts';
@@ -50,7 +51,7 @@ async function beginBoot(context: StepContext): Promise<Outcome> {
   );
   await applyBootMode(context);
   await driver.boot.prepare(context.fileUrl('boot.iso'), false, signal);
-  await switchPower(context, 'power on');
+  await switchPower(context, 'power on', 'agent');
   context.record({ kind: 'update-boot', change: { powered_on_at: Date.now() } });
   const { seconds } = callbackTimeout(settings, step.phase);
   return waitFor(
@@ -117,7 +118,7 @@ async function identifyLeftover(context: StepContext, boot: AgentBoot): Promise<
   const { node, settings, step } = context;
   const wanted = wantedBootMode(node);
   const fits = usesFastTrack(node, settings) && step.phase !== 'rescue' && (node.boot_mode ?? wanted) === wanted;
-  if (!fits || boot.heartbeat_at === null) return undefined;
+  if (!fits || boot.heartbeat_at === null || !isOnPhaseNetwork(context)) return undefined;
   const late = (): Error => new TransientError('The agent is silent.');
   return withDeadline(10_000, context.signal, late, (signal) => identifyAgent(context, boot, signal)).catch(() => {
     context.signal.throwIfAborted();

@@ -5,7 +5,9 @@ import { backoff } from '../../base/retry.ts';
 import type { Power } from '../../interfaces/hardware.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import type { Node, PowerState } from '../../model/node.ts';
+import { agentNetworkOf } from '../../model/wiring.ts';
 import { setOnNode } from './changes.ts';
+import { connectForStart, joinNetwork, leaveAgentNetwork } from './network.ts';
 
 async function settle(
   context: StepContext,
@@ -61,9 +63,13 @@ async function reset(context: StepContext): Promise<void> {
   await power.reset(context.signal);
 }
 
-/** Resolves once the machine is in that state. One that must never be off stays on, and is reset by the next "power on". */
-export async function switchPower(context: StepContext, state: PowerState): Promise<void> {
-  const { node, operation } = context;
+/**
+ * Resolves once the machine is in that state. One that must never be off stays on, and is reset by the next "power on".
+ * What it starts `into` decides which network its ports are put on first.
+ */
+export async function switchPower(context: StepContext, state: PowerState, into?: 'agent'): Promise<void> {
+  const { node, operation, step } = context;
+  if (state === 'power on') await (into ? joinNetwork(context, agentNetworkOf(step.phase)) : connectForStart(context));
   // Stored first: from here on nothing may take the agent for running.
   if (state === 'power off' && (await context.records.boot())) await context.save({ kind: 'end-boot' });
   if (!node.disable_power_off) return reach(context, state, 'hard');
@@ -119,13 +125,14 @@ export const powerSteps: readonly StepDefinition[] = [
     summary: 'Brings the machine to a power state.',
     afterCrash: 'rerun',
     patience: 30,
-    run: finishing((context) => {
+    run: finishing(async (context) => {
       const { state, how, timeout } = context.step.args as {
         state: PowerState;
         how: 'hard' | 'soft';
         timeout?: number;
       };
-      return reach(context, state, how, timeout);
+      if (state === 'power on') await connectForStart(context);
+      await reach(context, state, how, timeout);
     }),
   },
   {
@@ -140,6 +147,7 @@ export const powerSteps: readonly StepDefinition[] = [
     afterCrash: 'fail',
     patience: 30,
     run: finishing(async (context) => {
+      await leaveAgentNetwork(context);
       if ((await context.driver.power.read(context.signal)) === 'power on') await reset(context);
       await reach(context, 'power on', 'hard');
     }),

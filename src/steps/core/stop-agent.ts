@@ -7,6 +7,7 @@ import { agentBasedDeploys } from '../agent-based.ts';
 import { runningAgent } from './agent-command.ts';
 import { applyBootMode, usesFastTrack } from './boot-agent.ts';
 import { setInternal, warning } from './changes.ts';
+import { leaveAgentNetwork } from './network.ts';
 import { switchPower } from './power.ts';
 import { otherTenant } from './shared-machine.ts';
 
@@ -38,6 +39,7 @@ async function collectLogs(context: StepContext): Promise<void> {
 async function powerOffAndEject(context: StepContext): Promise<void> {
   await switchPower(context, 'power off');
   await context.driver.boot.cleanUp(context.signal);
+  await leaveAgentNetwork(context);
 }
 
 async function stopAgent(context: StepContext): Promise<void> {
@@ -140,10 +142,15 @@ export const agentEndSteps: readonly StepDefinition[] = [
           await attempt(context, "fetch the agent's logs", 20, collectLogs);
       }
       if (step.args.power_off) {
-        await attempt(context, 'switch the machine off and eject its medium', 120, async (bounded) => {
-          await bounded.save({ kind: 'end-boot' });
-          if (!(await otherTenant(bounded))) await powerOffAndEject(bounded);
-        });
+        await attempt(
+          context,
+          'switch the machine off, eject its medium and take it off the network',
+          120,
+          async (bounded) => {
+            await bounded.save({ kind: 'end-boot' });
+            if (!(await otherTenant(bounded))) await powerOffAndEject(bounded);
+          },
+        );
       }
       return done;
     },

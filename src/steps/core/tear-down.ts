@@ -2,6 +2,7 @@ import { omit } from '../../base/json.ts';
 import { done, type StepDefinition } from '../../interfaces/step.ts';
 import { nodeLabel } from '../../model/node.ts';
 import { warning } from './changes.ts';
+import { joinNetwork } from './network.ts';
 import { switchPower } from './power.ts';
 import { otherTenant } from './shared-machine.ts';
 
@@ -18,7 +19,7 @@ const tenantKeys = [
 export const tearDownSteps: readonly StepDefinition[] = [
   {
     id: 'core.stop_instance',
-    summary: "Switches the tenant's system off, and takes its medium away.",
+    summary: "Switches the tenant's system off, and takes its medium and its network away.",
     afterCrash: 'rerun',
     async run(context) {
       const other = await otherTenant(context);
@@ -28,6 +29,7 @@ export const tearDownSteps: readonly StepDefinition[] = [
       }
       await switchPower(context, 'power off');
       await context.driver.boot.cleanUp(context.signal);
+      await joinNetwork(context, 'idle');
       return done;
     },
   },

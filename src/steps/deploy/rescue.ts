@@ -5,6 +5,7 @@ import { diskInstanceOf, layoutRecord, validateInstance, writesImage } from '../
 import { done, type StepDefinition } from '../../interfaces/step.ts';
 import { runningAgent } from '../core/agent-command.ts';
 import { setInternal, setOnNode } from '../core/changes.ts';
+import { joinNetwork } from '../core/network.ts';
 import { switchPower } from '../core/power.ts';
 
 /** bcrypt reads no more. */
@@ -54,10 +55,11 @@ const handOver: StepDefinition = {
 
 const eject: StepDefinition = {
   id: 'rescue.eject',
-  summary: 'Takes away the medium, which the running ramdisk needs no more.',
+  summary: "Moves the running ramdisk to its tenant's network, and takes away the medium, which it needs no more.",
   afterCrash: 'rerun',
-  async run({ driver, signal }) {
-    await driver.boot.cleanUp(signal);
+  async run(context) {
+    await joinNetwork(context, 'tenant');
+    await context.driver.boot.cleanUp(context.signal);
     return done;
   },
 };

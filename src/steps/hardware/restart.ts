@@ -4,6 +4,7 @@ import { done, type Outcome, type StepContext } from '../../interfaces/step.ts';
 import { stepId } from '../../model/operation.ts';
 import { agentCapableDeploys } from '../agent-based.ts';
 import { bootAgent } from '../core/boot-agent.ts';
+import { leaveAgentNetwork } from '../core/network.ts';
 import { switchPower } from '../core/power.ts';
 import { once, remember, secondsSince } from './jobs.ts';
 
@@ -71,5 +72,6 @@ export async function finish(context: StepContext): Promise<Outcome> {
   await remember(context, { leaving: true });
   await switchPower(context, 'power off');
   if (usesAgent(context)) await driver.boot.cleanUp(signal);
+  await leaveAgentNetwork(context);
   return done;
 }

@@ -1,0 +1,38 @@
+// Whether a node's ports can be wired for what is asked of it. It is checked before the machine is touched.
+import { Refusal } from '../model/errors.ts';
+import type { Node } from '../model/node.ts';
+import { type PlannedStep, stepId } from '../model/operation.ts';
+import { agentNetworkOf, type NetworkPurpose, usesSwitch, wiringFor } from '../model/wiring.ts';
+import type { Readers } from '../store/store.ts';
+import type { App } from './app.ts';
+
+export function networksOfPlan(steps: readonly PlannedStep[]): NetworkPurpose[] {
+  const boots = steps.filter((step) => stepId(step) === 'core.boot_agent').map(({ phase }) => agentNetworkOf(phase));
+  const startsTenant = steps.some(({ phase }) => phase && ['deploy', 'service', 'rescue', 'unrescue'].includes(phase));
+  return [...new Set(boots), ...(startsTenant ? ['tenant' as const] : [])];
+}
+
+/** What keeps the node off one of these networks, as a sentence. */
+export async function wiringProblem(
+  { drivers, settings }: App,
+  source: Readers,
+  node: Node,
+  purposes: readonly NetworkPurpose[],
+): Promise<string | undefined> {
+  if (purposes.length === 0) return undefined;
+  const { reason } = drivers.validate(node, 'network');
+  if (reason || !usesSwitch(node)) return reason;
+  const where = { node_uuid: node.uuid };
+  const cabling = {
+    node,
+    ports: await source.ports.list({ where }),
+    portgroups: await source.portgroups.list({ where }),
+  };
+  try {
+    for (const purpose of purposes) drivers.bind(node).network?.check(wiringFor(cabling, settings, purpose));
+    return undefined;
+  } catch (error) {
+    if (error instanceof Refusal) return error.message;
+    throw error;
+  }
+}

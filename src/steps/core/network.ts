@@ -1,0 +1,88 @@
+// When a node's switch ports move. Only an agent is ever started on a network that leads to the service: every other
+// start first takes the ports off it, and does not happen if that fails.
+import { isDeepStrictEqual } from 'node:util';
+import { TransientError } from '../../base/retry.ts';
+import { messageOf } from '../../base/text.ts';
+import type { StepContext } from '../../interfaces/step.ts';
+import { Refusal } from '../../model/errors.ts';
+import type { Node } from '../../model/node.ts';
+import type { Phase } from '../../model/states.ts';
+import { holdsTenant } from '../../model/tenancy.ts';
+import { agentNetworkOf, isAgentNetwork, type NetworkPurpose, networkFor, wiringFor } from '../../model/wiring.ts';
+import { setInternal } from './changes.ts';
+
+const occupiedIn: readonly (Phase | null)[] = ['service', 'rescue', 'unrescue'];
+
+/** `context.node` is the node as it was when the step was called, so a move made since then is kept here. */
+const moves = new WeakMap<Node, NetworkPurpose>();
+const presentNetwork = ({ node }: StepContext): unknown => moves.get(node) ?? node.driver_internal_info.switch_network;
+
+/** Does nothing for a node whose network interface drives no switch. */
+export async function joinNetwork(context: StepContext, purpose: NetworkPurpose): Promise<void> {
+  const { node, driver, records, settings, signal } = context;
+  if (!driver.network) return;
+  const cabling = { node, ports: await records.ports(), portgroups: await records.portgroups() };
+  const wiring = wiringFor(cabling, settings, purpose);
+  if (wiring.ports.length === 0) return;
+  const isNew = presentNetwork(context) !== purpose;
+  const note = async (): Promise<void> => {
+    await context.save(setInternal({ switch_network: purpose }));
+    moves.set(node, purpose);
+  };
+  // After a crash, the record must err on the side of the ports being on an agent's network.
+  if (isNew && isAgentNetwork(purpose)) await note();
+  await driver.network.connect(wiring, signal).catch((error: unknown) => {
+    signal.throwIfAborted();
+    if (error instanceof Refusal) throw error;
+    const move = purpose === 'isolated' ? 'taken off their network' : `moved to the ${purpose} network`;
+    const message = `The node's ports could not be ${move}: ${messageOf(error)}`;
+    throw error instanceof TransientError ? new TransientError(message) : new Error(message);
+  });
+  if (!isNew) return;
+  const vlans = wiring.ports.map(({ address, switchport }) => `${address}: ${describe(switchport)}`);
+  context.record({ kind: 'history', severity: 'INFO', event: `Network: ${purpose} (${vlans.join('; ')}).` });
+  await note();
+}
+
+function describe(switchport: ReturnType<typeof networkFor>): string {
+  if (!switchport) return 'no VLAN';
+  const { mode, native_vlan, allowed_vlans } = switchport;
+  const untagged = native_vlan === null ? 'no untagged VLAN' : `VLAN ${native_vlan}`;
+  return mode === 'access' ? untagged : `${untagged} and ${allowed_vlans.length} tagged`;
+}
+
+/** Where the ports wait while no agent runs. An unfinished deploy may leave a tenant's system, which gets no network. */
+function restingNetwork(context: StepContext): NetworkPurpose {
+  const { node, step } = context;
+  if (step.phase === null && holdsTenant(node))
+    return presentNetwork(context) === 'provisioning' ? 'isolated' : 'tenant';
+  if (step.phase === 'deploy') return 'isolated';
+  return occupiedIn.includes(step.phase) ? 'tenant' : 'idle';
+}
+
+/** For a machine that is off, or about to be reset. */
+export async function leaveAgentNetwork(context: StepContext): Promise<void> {
+  if (isAgentNetwork(presentNetwork(context))) await joinNetwork(context, restingNetwork(context));
+}
+
+/** Comes before every start of a machine into anything but the agent. */
+export async function connectForStart(context: StepContext): Promise<void> {
+  const { driver, step, signal } = context;
+  if (!driver.network) return;
+  const startsTenant = step.phase === 'deploy' || occupiedIn.includes(step.phase);
+  // Switching on a machine that is on starts nothing, and its agent must keep its network.
+  const onlyPower = step.phase === null || step.step === 'power_on';
+  if (onlyPower && (await driver.power.read(signal)) === 'power on') return;
+  await (startsTenant ? joinNetwork(context, 'tenant') : leaveAgentNetwork(context));
+}
+
+/** Whether an agent that an earlier operation left running is on the VLAN that this phase needs. */
+export function isOnPhaseNetwork(context: StepContext): boolean {
+  const { node, driver, settings, step } = context;
+  const present = presentNetwork(context);
+  if (!driver.network) return true;
+  return (
+    isAgentNetwork(present) &&
+    isDeepStrictEqual(networkFor(node, settings, present), networkFor(node, settings, agentNetworkOf(step.phase)))
+  );
+}
