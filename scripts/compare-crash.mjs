@@ -1,5 +1,6 @@
 #!/usr/bin/env node
-// The same crash on Wrought and on Ironic: kill -9 while every node deploys, a restart, and a count of what came through.
+// The same crash on Wrought and on Ironic: kill -9 while every node deploys, a restart, and a count of what came through
+// within four times the length of a deploy.
 //
 //   node scripts/compare-crash.mjs --ironic PROGRAM [--nodes 50] [--seconds 30]
 //
@@ -44,7 +45,7 @@ async function freePort() {
 }
 
 async function until(what, isSo) {
-  for (const deadline = Date.now() + 600_000; !(await isSo().catch(() => false)); await sleep(250))
+  for (const deadline = Date.now() + 600_000; !(await isSo().catch(() => false)); await sleep(1000))
     if (Date.now() > deadline) throw new Error(`Gave up waiting until ${what}.`);
 }
 
@@ -90,7 +91,10 @@ async function crash(name) {
   kill();
   await once(service, 'close');
   service = start();
-  await until('no node deploys', async () => (await list()).every((each) => each.provision_state !== 'deploying'));
+  // Ironic leaves some nodes deploying, with nothing working on them.
+  const patience = Date.now() + 4000 * Number(values.seconds);
+  const hasEnded = (node) => node.provision_state !== 'deploying' || Date.now() > patience;
+  await until('no node deploys', async () => (await list()).every(hasEnded));
   const outcomes = new Map();
   for (const { uuid, provision_state, last_error } of await list()) {
     const outcome = [provision_state, last_error?.replaceAll(uuid, 'NODE')].filter(Boolean).join(': ');
