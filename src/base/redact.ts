@@ -41,11 +41,14 @@ export function urlHoldsSecret(text: string): boolean {
 export function maskSecrets<T>(json: T): T {
   if (Array.isArray(json)) return json.map(maskSecrets) as T;
   if (!isObject(json)) return json;
-  const entries = Object.entries(json).map(([key, value]) => {
-    const tells = value !== null && value !== undefined && typeof value !== 'boolean';
-    return [key, tells && isSecretEntry(json, key) ? mask : maskSecrets(value)];
-  });
-  return Object.fromEntries(entries) as T;
+  const copy: JsonObject = { ...json };
+  for (const key of Object.keys(copy)) {
+    const value = copy[key];
+    if (value === null || value === undefined || typeof value === 'boolean') continue;
+    if (isSecretEntry(json, key)) copy[key] = mask;
+    else if (typeof value === 'object') copy[key] = maskSecrets(value);
+  }
+  return copy as T;
 }
 
 /** The literal secrets in a document, for `redactText`: values of secret keys, and the secret parts of URLs. */

@@ -1,6 +1,6 @@
 // Turns records into rows and back. Secrets are encrypted here, so no other code can forget to.
-import { isObject } from '../base/json.ts';
-import { isSecretEntry, urlHoldsSecret } from '../base/redact.ts';
+import { isObject, type JsonObject } from '../base/json.ts';
+import { isSecretEntry, mask, urlHoldsSecret } from '../base/redact.ts';
 import type { Row } from './database.ts';
 import type { Column } from './tables.ts';
 import type { Vault } from './vault.ts';
@@ -14,17 +14,25 @@ function sealInside(value: unknown, vault: Vault, secret = false): unknown {
   if (isSecret) return { [marker]: vault.seal(value) };
   if (Array.isArray(value)) return value.map((item) => sealInside(item, vault));
   if (!isObject(value)) return value;
-  return Object.fromEntries(
-    Object.entries(value).map(([name, item]) => [name, sealInside(item, vault, isSecretEntry(value, name))]),
-  );
+  let copy: JsonObject | undefined;
+  for (const name of Object.keys(value)) {
+    const sealed = sealInside(value[name], vault, isSecretEntry(value, name));
+    if (sealed !== value[name]) (copy ??= { ...value })[name] = sealed as JsonObject;
+  }
+  return copy ?? value;
 }
 
-function openInside(value: unknown, vault: Vault): unknown {
-  if (Array.isArray(value)) return value.map((item) => openInside(item, vault));
+/** Changes `value`, which has just been parsed. */
+function openInside(value: unknown, vault: Vault, masked: boolean): unknown {
+  if (Array.isArray(value)) return value.map((item) => openInside(item, vault, masked));
   if (!isObject(value)) return value;
   const sealed = value[marker];
   if (typeof sealed === 'string') return vault.open(sealed, '');
-  return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, openInside(item, vault)]));
+  for (const name of Object.keys(value)) {
+    if (typeof value[name] !== 'object' || value[name] === null) continue;
+    value[name] = masked && isSecretEntry(value, name) ? mask : (openInside(value[name], vault, masked) as JsonObject);
+  }
+  return value;
 }
 
 export function encode(column: Column, value: unknown, vault: Vault): unknown {
@@ -42,17 +50,26 @@ export function encode(column: Column, value: unknown, vault: Vault): unknown {
   }
 }
 
+/** For values that are not null. With `masked`, those under a secret key are not decrypted, but given as a mask. */
+export function decoderOf({ encoding, fallback }: Column, vault: Vault, masked = false): (value: unknown) => unknown {
+  switch (encoding) {
+    case 'plain':
+      return (value) => value;
+    case 'flag':
+      return (value) => value === 1;
+    case 'secret':
+      return (value) => vault.open(value as string, fallback ?? '');
+    case 'json':
+      return (value) => {
+        if (value === '{}') return {};
+        if (value === '[]') return [];
+        const parsed: unknown = JSON.parse(value as string);
+        return (value as string).includes(marker) ? openInside(parsed, vault, masked) : parsed;
+      };
+  }
+}
+
 /** Decodes the given columns of a row in place. */
 export function decodeRow(row: Row, columns: readonly (readonly [string, Column])[], vault: Vault): void {
-  for (const [name, column] of columns) {
-    const value = row[name];
-    if (value === null) continue;
-    if (column.encoding === 'flag') row[name] = value === 1;
-    else if (column.encoding === 'secret') row[name] = vault.open(value as string, column.fallback ?? '');
-    else if (value === '{}') row[name] = {};
-    else {
-      const parsed: unknown = JSON.parse(value as string);
-      row[name] = (value as string).includes(`"${marker}"`) ? openInside(parsed, vault) : parsed;
-    }
-  }
+  for (const [name, column] of columns) if (row[name] !== null) row[name] = decoderOf(column, vault)(row[name]);
 }

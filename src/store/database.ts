@@ -1,15 +1,17 @@
-// The little that the store needs from a database. Kysely only writes the SQL; each database runs it its own way.
-import { type Compilable, type Dialect, DummyDriver, Kysely, type RawBuilder } from 'kysely';
+// The little that the store needs from a database.
+import type { Statement } from './statement.ts';
 
 export type Row = Record<string, unknown>;
-export type QueryBuilder = Kysely<Record<string, Row>>;
 
 export interface Session {
   kind: 'sqlite' | 'postgres';
-  db: QueryBuilder;
   /** Milliseconds since 1970 on the database's clock, which all conductors share. */
-  now(): RawBuilder<number>;
-  rows<T = Row>(query: Compilable): Promise<T[]>;
+  now(): Statement;
+  /** Ends a `select` whose rows no other transaction may change until this one ends. */
+  rowLock: Statement;
+  rows<T = Row>(query: Statement): Promise<T[]>;
+  /** Each row as the list of its values. */
+  tuples(query: Statement): Promise<unknown[][]>;
 }
 
 export interface WriteSession extends Session {
@@ -34,13 +36,4 @@ export interface Database {
   /** Delivers the wake-ups of one conductor group until the returned function is called. */
   deliverWakeups(group: string, deliver: (node: string) => void): Promise<() => Promise<void>>;
   close(): Promise<void>;
-}
-
-export function queryBuilder(dialect: Omit<Dialect, 'createDriver'>): QueryBuilder {
-  return new Kysely({ dialect: { ...dialect, createDriver: () => new DummyDriver() } });
-}
-
-/** Lets a `sql` template go where a built query does. */
-export function raw(session: Session, query: RawBuilder<unknown>): Compilable {
-  return { compile: () => query.compile(session.db) };
 }

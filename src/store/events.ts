@@ -1,13 +1,13 @@
 // The log of events. Each is written in the transaction of its change, and a reader that follows the cursors gets every
 // one exactly once. On PostgreSQL ids are not committed in order, so events are read in order of their transactions,
 // and only up to the oldest that is still open.
-import { type RawBuilder, sql } from 'kysely';
 import { timestamp } from '../base/clock.ts';
 import type { JsonObject } from '../base/json.ts';
 import { type FleetEvent, summarise } from '../model/event.ts';
 import type { Node } from '../model/node.ts';
 import type { Session } from './database.ts';
 import type { Writer } from './repository.ts';
+import { type Statement, sql, valueList } from './statement.ts';
 
 export interface EventReader {
   /** The cursor from which only new events follow. */
@@ -28,29 +28,29 @@ type EventRow = Omit<FleetEvent, 'cursor' | 'data'> & { id: number; batch: numbe
 const start = '0-0';
 const cursorOf = ({ batch, id }: Pick<EventRow, 'batch' | 'id'>): string => `${batch}-${id}`;
 
-function placeOf(cursor: string): RawBuilder<unknown> {
+function placeOf(cursor: string): Statement {
   const [batch = 0, id = 0] = cursor.split('-').map(Number);
   return sql`(${batch}, ${id})`;
 }
 
 export function eventReader(session: Session): EventReader {
   const open = session.kind === 'postgres' ? sql`pg_snapshot_xmin(pg_current_snapshot())::text::bigint` : 1;
-  const settled = () => session.db.selectFrom('events').selectAll().where('batch', '<', open);
+  const settled = sql`select * from events where batch < ${open}`;
   return {
     async end() {
-      const [last] = await session.rows<EventRow>(settled().orderBy('batch', 'desc').orderBy('id', 'desc').limit(1));
+      const [last] = await session.rows<EventRow>(sql`${settled} order by batch desc, id desc limit 1`);
       return last ? cursorOf(last) : start;
     },
     async canResume(cursor) {
       if (!/^\d{1,15}-\d{1,15}$/.test(cursor)) return false;
       if (cursor !== start)
-        return (await session.rows(settled().where(sql`(batch, id)`, '=', placeOf(cursor)))).length > 0;
-      const [first] = await session.rows<EventRow>(session.db.selectFrom('events').selectAll().orderBy('id').limit(1));
+        return (await session.rows(sql`${settled} and (batch, id) = ${placeOf(cursor)}`)).length > 0;
+      const [first] = await session.rows<EventRow>(sql`select * from events order by id limit 1`);
       return !first || first.id === 1;
     },
     async after(cursor, limit) {
       const rows = await session.rows<EventRow>(
-        settled().where(sql`(batch, id)`, '>', placeOf(cursor)).orderBy('batch').orderBy('id').limit(limit),
+        sql`${settled} and (batch, id) > ${placeOf(cursor)} order by batch, id limit ${limit}`,
       );
       return rows.map(({ id, batch, data, ...rest }) => ({
         ...rest,
@@ -62,25 +62,16 @@ export function eventReader(session: Session): EventReader {
 }
 
 export function eventWriter(session: Session): EventWriter {
-  const { db } = session;
   return {
-    async add(kind, { uuid: node_uuid = null, owner = null, lessee = null }, data) {
-      await session.rows(
-        db
-          .insertInto('events')
-          .values({ kind, created_at: timestamp(), node_uuid, owner, lessee, data: JSON.stringify(data) }),
-      );
+    async add(kind, { uuid = null, owner = null, lessee = null }, data) {
+      const values = valueList([kind, timestamp(), uuid, owner, lessee, JSON.stringify(data)]);
+      await session.rows(sql`insert into events (kind, created_at, node_uuid, owner, lessee, data) values (${values})`);
     },
     async prune(before, limit) {
-      const oldest = db.selectFrom('events').select('id').orderBy('batch').orderBy('id').limit(limit);
       // The newest stays, so that a reader of a quiet fleet can still resume.
-      const newest = db.selectFrom('events').select('id').orderBy('batch', 'desc').orderBy('id', 'desc').limit(1);
-      const query = db
-        .deleteFrom('events')
-        .where('id', 'in', oldest)
-        .where('id', 'not in', newest)
-        .where('created_at', '<', before);
-      return (await session.rows(query.returning('id'))).length;
+      const query = sql`delete from events where id in (select id from events order by batch, id limit ${limit})
+        and id not in (select id from events order by batch desc, id desc limit 1) and created_at < ${before} returning id`;
+      return (await session.rows(query)).length;
     },
   };
 }

@@ -1,5 +1,5 @@
-import { type RawBuilder, type SqlBool, sql } from 'kysely';
 import type { Node } from '../model/node.ts';
+import { joined, named, type Statement, sql, valueList } from './statement.ts';
 
 /** A value, or a test on it. `not` also matches null, unless it is null itself. */
 export type Match<V> = V | { in: readonly V[] } | { not: V } | { contains: string } | { below: V } | { above: V };
@@ -20,21 +20,20 @@ export interface Sort<T> {
 }
 
 type Order = { key: string; direction: 'asc' | 'desc' };
-type Condition = RawBuilder<SqlBool>;
 
 const parameter = (value: unknown): unknown => (typeof value === 'boolean' ? Number(value) : value);
 
-function joined(conditions: Condition[], word: 'and' | 'or'): Condition {
+function combined(conditions: Statement[], word: 'and' | 'or'): Statement {
   if (conditions.length === 0) return word === 'and' ? sql`1 = 1` : sql`1 = 0`;
-  return sql`(${sql.join(conditions, sql.raw(` ${word} `))})`;
+  return sql`(${joined(conditions, ` ${word} `)})`;
 }
 
-function columnCondition(name: string, match: unknown): Condition {
-  const column = sql.ref(name);
+function columnCondition(name: string, match: unknown): Statement {
+  const column = named(name);
   if (match === null) return sql`${column} is null`;
   if (typeof match !== 'object') return sql`${column} = ${parameter(match)}`;
   if ('in' in match && Array.isArray(match.in)) {
-    return match.in.length === 0 ? sql`1 = 0` : sql`${column} in (${sql.join(match.in.map(parameter))})`;
+    return match.in.length === 0 ? sql`1 = 0` : sql`${column} in (${valueList(match.in.map(parameter))})`;
   }
   if ('not' in match) {
     return match.not === null
@@ -49,22 +48,21 @@ function columnCondition(name: string, match: unknown): Condition {
   throw new TypeError(`The filter on ${name} has no known operator.`);
 }
 
-export function condition(where: object): Condition {
+export function condition(where: object): Statement {
   const entries = Object.entries(where).filter(([, match]) => match !== undefined);
-  const conditions = entries.map(([name, match]): Condition => {
+  const conditions = entries.map(([name, match]): Statement => {
     if (name === 'any' || name === 'all')
-      return joined((match as object[]).map(condition), name === 'any' ? 'or' : 'and');
+      return combined((match as object[]).map(condition), name === 'any' ? 'or' : 'and');
     if (name === 'node') return sql`node_uuid in (select uuid from nodes where ${condition(match as object)})`;
     return columnCondition(name, match);
   });
-  return joined(conditions, 'and');
+  return combined(conditions, 'and');
 }
 
 /** Null is the smallest value, and id breaks ties, so every record has one place. */
-export function ordering({ key, direction }: Order): RawBuilder<unknown> {
-  const order = sql.raw(direction === 'asc' ? 'asc' : 'desc');
-  if (key === 'id') return sql`id ${order}`;
-  return sql`${sql.ref(key)} ${order} nulls ${sql.raw(direction === 'asc' ? 'first' : 'last')}, id ${order}`;
+export function ordering({ key, direction }: Order): Statement {
+  if (key === 'id') return direction === 'asc' ? sql`id asc` : sql`id desc`;
+  return direction === 'asc' ? sql`${named(key)} asc nulls first, id asc` : sql`${named(key)} desc nulls last, id desc`;
 }
 
 /** The records that follow `marker` in that order. */

@@ -1,11 +1,11 @@
 // Who may move a node. A wake-up sets due_at; a claim takes it and raises the epoch; every write of the holder
 // checks that epoch first. So one conductor at a time moves a node, and one that was given up for dead writes nothing.
-import { sql } from 'kysely';
 import type { Node } from '../model/node.ts';
 import type { Reach } from '../model/placement.ts';
 import type { Session, WriteSession } from './database.ts';
 import { LeaseLost } from './errors.ts';
 import { condition, type Where } from './filter.ts';
+import { nothing, sql } from './statement.ts';
 
 export interface Lease {
   node: string;
@@ -43,56 +43,48 @@ export function withinReach({ conductor_group, shards, drivers }: Reach): Where<
 // A timer may fire a little before the database's clock agrees.
 const earlyMs = 50;
 
-export function leaseReader(session: Session, locking = false): LeaseReader {
-  const { db } = session;
-  const leases = () => db.selectFrom('nodes').select(['uuid as node', 'epoch']);
+const leases = sql`select uuid as node, epoch from nodes`;
+
+export function leaseReader(session: Session, rowLock = nothing): LeaseReader {
   return {
     async check({ node, epoch }) {
-      const query = leases().where('uuid', '=', node).where('epoch', '=', epoch).where('holder', 'is not', null);
-      const rows = await session.rows(locking && session.kind === 'postgres' ? query.forNoKeyUpdate() : query);
-      if (rows.length === 0) throw new LeaseLost(node);
+      const query = sql`select 1 from nodes where uuid = ${node} and epoch = ${epoch} and holder is not null ${rowLock}`;
+      if ((await session.tuples(query)).length === 0) throw new LeaseLost(node);
     },
     async overdue(reach, lateMs) {
-      const query = leases().where('due_at', '<', sql`${session.now()} - ${lateMs}`).where('holder', 'is', null);
-      return (await session.rows<Lease>(query.where(condition(withinReach(reach))).orderBy('due_at'))).map(
-        ({ node }) => node,
-      );
+      const query = sql`${leases} where due_at < ${session.now()} - ${lateMs} and holder is null
+        and ${condition(withinReach(reach))} order by due_at`;
+      return (await session.rows<Lease>(query)).map(({ node }) => node);
     },
-    heldBy: (holder) => session.rows(leases().where('holder', '=', holder)),
+    heldBy: (holder) => session.rows(sql`${leases} where holder = ${holder}`),
     abandoned: () =>
       session.rows(
-        leases()
-          .where('holder', 'is not', null)
-          .where('holder', 'not in', db.selectFrom('conductors').select('uuid').where('alive', '=', 1)),
+        sql`${leases} where holder is not null and holder not in (select uuid from conductors where alive = 1)`,
       ),
   };
 }
 
 export function leaseWriter(session: WriteSession): LeaseWriter {
-  const nodeRow = (node: string) => session.db.updateTable('nodes').where('uuid', '=', node);
   return {
-    ...leaseReader(session, true),
+    ...leaseReader(session, session.rowLock),
     async wake(node) {
       const [row] = await session.rows<{ conductor_group: string }>(
-        nodeRow(node).set({ due_at: session.now() }).returning('conductor_group'),
+        sql`update nodes set due_at = ${session.now()} where uuid = ${node} returning conductor_group`,
       );
       if (row) await session.scheduleWakeup(node, row.conductor_group, 0);
     },
     async claim(node, holder) {
-      const query = nodeRow(node)
-        .set({ holder: holder.uuid, reservation: holder.hostname, epoch: sql`epoch + 1`, due_at: null })
-        .where('holder', 'is', null)
-        .where('due_at', '<=', sql`${session.now()} + ${earlyMs}`)
-        .where(condition(withinReach(holder)));
-      return (await session.rows<Lease>(query.returning(['uuid as node', 'epoch'])))[0];
+      const query = sql`update nodes
+        set holder = ${holder.uuid}, reservation = ${holder.hostname}, epoch = epoch + 1, due_at = null
+        where uuid = ${node} and holder is null and due_at <= ${session.now()} + ${earlyMs}
+        and ${condition(withinReach(holder))} returning uuid as node, epoch`;
+      return (await session.rows<Lease>(query))[0];
     },
     async release({ node, epoch }, wakeInMs) {
       const timer = wakeInMs === null ? null : sql`${session.now()} + ${Math.ceil(wakeInMs)}`;
-      const query = nodeRow(node)
-        .set({ holder: null, reservation: null, due_at: sql`coalesce(due_at, ${timer})` })
-        .where('epoch', '=', epoch)
-        .where('holder', 'is not', null)
-        .returning(['conductor_group', sql`due_at - ${session.now()}`.as('delay')]);
+      const query = sql`update nodes set holder = null, reservation = null, due_at = coalesce(due_at, ${timer})
+        where uuid = ${node} and epoch = ${epoch} and holder is not null
+        returning conductor_group, due_at - ${session.now()} as delay`;
       const [row] = await session.rows<{ conductor_group: string; delay: number | null }>(query);
       if (row && row.delay !== null) await session.scheduleWakeup(node, row.conductor_group, Math.max(0, row.delay));
       return row !== undefined;

@@ -1,6 +1,6 @@
-import { sql } from 'kysely';
 import { timestamp } from '../base/clock.ts';
 import type { WriteSession } from './database.ts';
+import { sql } from './statement.ts';
 
 export interface Liveness {
   /** `revived`: peers had given it up. `replaced`: a newer process runs under its name. */
@@ -10,22 +10,17 @@ export interface Liveness {
 }
 
 export function livenessOf(session: WriteSession): Liveness {
-  const conductors = () => session.db.updateTable('conductors');
   return {
     async beat(conductor) {
-      const mine = conductors()
-        .set({ alive: 1, beat_at: session.now(), updated_at: timestamp() })
-        .where('uuid', '=', conductor)
-        .returning('id');
-      if ((await session.rows(mine.where('alive', '=', 1))).length > 0) return 'alive';
-      return (await session.rows(mine)).length > 0 ? 'revived' : 'replaced';
+      const mine = sql`update conductors set alive = 1, beat_at = ${session.now()}, updated_at = ${timestamp()}
+        where uuid = ${conductor}`;
+      if ((await session.rows(sql`${mine} and alive = 1 returning id`)).length > 0) return 'alive';
+      return (await session.rows(sql`${mine} returning id`)).length > 0 ? 'revived' : 'replaced';
     },
     async declareDead(silentMs) {
-      const query = conductors()
-        .set({ alive: 0 })
-        .where('alive', '=', 1)
-        .where('beat_at', '<', sql`${session.now()} - ${silentMs}`);
-      return (await session.rows<{ hostname: string }>(query.returning('hostname'))).map(({ hostname }) => hostname);
+      const query = sql`update conductors set alive = 0 where alive = 1 and beat_at < ${session.now()} - ${silentMs}
+        returning hostname`;
+      return (await session.rows<{ hostname: string }>(query)).map(({ hostname }) => hostname);
     },
   };
 }

@@ -1,19 +1,15 @@
 import type { Session } from './database.ts';
+import { sql } from './statement.ts';
 
 type MetaName = 'format' | 'key';
 
 export async function readMeta(session: Session, name: MetaName): Promise<string | undefined> {
-  const [row] = await session.rows<{ value: string }>(
-    session.db.selectFrom('wrought_meta').select('value').where('name', '=', name),
-  );
+  const [row] = await session.rows<{ value: string }>(sql`select value from wrought_meta where name = ${name}`);
   return row?.value;
 }
 
 export async function writeMeta(session: Session, name: MetaName, value: string): Promise<void> {
   await session.rows(
-    session.db
-      .insertInto('wrought_meta')
-      .values({ name, value })
-      .onConflict((conflict) => conflict.column('name').doUpdateSet({ value })),
+    sql`insert into wrought_meta (name, value) values (${name}, ${value}) on conflict (name) do update set value = ${value}`,
   );
 }

@@ -1,12 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { type Compilable, sql } from 'kysely';
 import { timestamp } from '../base/clock.ts';
 import { notFound } from '../model/errors.ts';
 import type { Stored } from '../model/stored.ts';
-import { decodeRow, encode } from './codec.ts';
+import { decoderOf, encode } from './codec.ts';
 import type { Row, Session } from './database.ts';
 import { Duplicate } from './errors.ts';
 import { condition, following, ordering, type Sort, type Where } from './filter.ts';
+import { type Selection, selectionOf } from './selection.ts';
+import { assignments, joined, named, nothing, type Statement, sql, valueList } from './statement.ts';
 import type { Column, Table } from './tables.ts';
 import type { Vault } from './vault.ts';
 
@@ -19,6 +20,8 @@ export interface Query<T, K extends keyof T = keyof T> {
   limit?: number;
   /** By default, all. */
   columns?: readonly K[];
+  /** Those of `columns` that will only be shown: what is under a secret key in them comes as a mask. */
+  masked?: readonly K[];
 }
 
 export interface Reader<T> {
@@ -44,17 +47,55 @@ export interface Writer<T> extends Reader<T> {
 }
 
 const byCreation = { key: 'id', direction: 'asc' } as const;
+const mostSelections = 100;
 const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** Prepares what is the same for every session; the result binds it to one. */
 export function repositoryOf<T extends Stored>(table: Table<T>, vault: Vault): (session: Session) => Writer<T> {
+  const name = named(table.name);
   const columns = Object.entries<Column>(table.columns);
-  const encoded = columns.filter(([, column]) => column.encoding !== 'plain');
-  const everything = sql.raw(columns.map(([name]) => `"${name}"`).join(', '));
+  const byName = new Map(columns);
+  const everything = selectionOf(columns, vault);
+  const selections = new Map<string, Selection>();
+  // Without an id the database gives one.
+  const inserted = [columns, columns.filter(([key]) => key !== 'id')].map((some) => ({
+    columns: some,
+    names: joined(some.map(([key]) => named(key))),
+  }));
 
-  function toRow(change: Row): Row {
-    const given = columns.filter(([name]) => change[name] !== undefined);
-    return Object.fromEntries(given.map(([name, column]) => [name, encode(column, change[name], vault)]));
+  function columnNamed(key: string): Column {
+    const column = byName.get(key);
+    if (!column) throw new TypeError(`The table ${table.name} has no column ${key}.`);
+    return column;
+  }
+
+  function selectionFor(wanted: readonly string[], masked: readonly string[] = []): Selection {
+    const key = `${wanted.join()} ${masked.join()}`;
+    if (selections.size >= mostSelections) selections.clear();
+    const selection =
+      selections.get(key) ??
+      selectionOf(
+        wanted.map((each) => [each, columnNamed(each)]),
+        vault,
+        masked,
+      );
+    selections.set(key, selection);
+    return selection;
+  }
+
+  function insertion(record: Row): Statement {
+    const { columns: some, names } = inserted[record.id === undefined ? 1 : 0] as (typeof inserted)[number];
+    const values = some.map(([key, column]) => encode(column, record[key] ?? column.fallback, vault));
+    return sql`insert into ${name} (${names}) values (${valueList(values)})`;
+  }
+
+  function update(change: Row): Statement {
+    const row: Row = {};
+    for (const [key, value] of Object.entries({ updated_at: timestamp(), ...change })) {
+      const column = byName.get(key);
+      if (column && value !== undefined) row[key] = encode(column, value, vault);
+    }
+    return sql`update ${name} set ${assignments(row)}`;
   }
 
   function explain(error: unknown, change: Row): unknown {
@@ -69,84 +110,59 @@ export function repositoryOf<T extends Stored>(table: Table<T>, vault: Vault): (
   }
 
   return (session) => {
-    const { db } = session;
+    const select = (selection: Selection, rest: Statement): Promise<T[]> =>
+      selection.read(
+        session,
+        (selected) => sql`select ${selected} from ${name} ${rest}`,
+      ) as Promise<unknown> as Promise<T[]>;
 
-    async function read<R = T>(query: Compilable, decoded = encoded): Promise<R[]> {
-      const rows = await session.rows(query);
-      for (const row of rows) decodeRow(row, decoded, vault);
-      return rows as R[];
+    async function write(statement: Statement, change: Row): Promise<T | undefined> {
+      try {
+        return (await everything.read(session, (selected) => sql`${statement} returning ${selected}`))[0] as
+          | T
+          | undefined;
+      } catch (error) {
+        throw explain(error, change);
+      }
     }
 
-    const write = (query: Compilable, change: Row): Promise<T[]> =>
-      read(query).catch((error: unknown) => Promise.reject(explain(error, change)));
-    const select = () => db.selectFrom(table.name).select(everything as never);
-    const updating = (change: Row) => db.updateTable(table.name).set(toRow({ updated_at: timestamp(), ...change }));
+    const changed = async (statement: Statement, where: object): Promise<number> =>
+      (await session.tuples(sql`${statement} where ${condition(where)} returning id`)).length;
 
     const repository: Writer<T> = {
-      get: async (uuid) => (await read(select().where('uuid', '=', uuid)))[0],
+      get: async (uuid) => (await select(everything, sql`where uuid = ${uuid}`))[0],
       find: async (where) => (await repository.list({ where, limit: 1 }))[0],
-      async lock(uuid) {
-        const query = select().where('uuid', '=', uuid);
-        return (await read(session.kind === 'postgres' ? query.forNoKeyUpdate() : query))[0];
-      },
-      list({ where = {}, sort = byCreation, after, limit, columns: wanted } = {}) {
-        const names = wanted as readonly string[] | undefined;
-        let query = (names ? db.selectFrom(table.name).select(names) : select())
-          .where(condition(where))
-          .orderBy(ordering(sort));
-        if (after) query = query.where(condition(following(after, sort)));
-        if (limit !== undefined) query = query.limit(limit);
-        return read(query, names ? encoded.filter(([name]) => names.includes(name)) : encoded);
-      },
-      async count(where = {}) {
-        const query = db.selectFrom(table.name).select(db.fn.countAll().as('count')).where(condition(where));
-        return (await session.rows<{ count: number }>(query))[0]?.count ?? 0;
-      },
-      async countBy(column, where = {}) {
-        const name: string = column;
-        const query = db
-          .selectFrom(table.name)
-          .select([name, db.fn.countAll().as('count')])
-          .where(condition(where))
-          .groupBy(name);
-        const rows = await read<T & { count: number }>(
-          query,
-          encoded.filter(([each]) => each === name),
+      lock: async (uuid) => (await select(everything, sql`where uuid = ${uuid} ${session.rowLock}`))[0],
+      list({ where = {}, sort = byCreation, after, limit, columns: wanted, masked } = {}) {
+        const matching = condition(after ? { all: [where, following(after, sort)] } : where);
+        return select(
+          wanted ? selectionFor(wanted as readonly string[], masked as readonly string[]) : everything,
+          sql`where ${matching} order by ${ordering(sort)} ${limit === undefined ? nothing : sql`limit ${limit}`}`,
         );
-        return new Map(rows.map((row) => [row[column], row.count]));
+      },
+      count: async (where = {}) =>
+        Number((await session.tuples(sql`select count(*) from ${name} where ${condition(where)}`))[0]?.[0]),
+      async countBy(column, where = {}) {
+        const [key, decode] = [named(column), decoderOf(columnNamed(column), vault)];
+        const query = sql`select ${key}, count(*) from ${name} where ${condition(where)} group by ${key}`;
+        const counts = (await session.tuples(query)).map(([value, count]) => [
+          value === null ? null : decode(value),
+          count,
+        ]);
+        return new Map(counts as [never, number][]);
       },
       async insert(record) {
-        const given: Row = record;
-        const whole = Object.fromEntries(columns.map(([name, column]) => [name, given[name] ?? column.fallback]));
-        Object.assign(whole, {
-          id: given.id,
-          uuid: given.uuid ?? randomUUID(),
-          created_at: given.created_at ?? timestamp(),
-        });
-        const [inserted] = await write(
-          db
-            .insertInto(table.name)
-            .values(toRow(whole))
-            .returning(everything as never),
-          whole,
-        );
-        return inserted as T;
+        const whole = { ...record, uuid: record.uuid ?? randomUUID(), created_at: record.created_at ?? timestamp() };
+        return (await write(insertion(whole), whole)) as T;
       },
       async update(uuid, change) {
-        const [updated] = await write(
-          updating(change)
-            .where('uuid', '=', uuid)
-            .returning(everything as never),
-          change,
-        );
+        const updated = await write(sql`${update(change)} where uuid = ${uuid}`, change);
         if (!updated) throw notFound(capitalised(table.noun), uuid);
         return updated;
       },
-      updateWhere: async (where, change) =>
-        (await session.rows(updating(change).where(condition(where)).returning('id'))).length,
+      updateWhere: (where, change) => changed(update(change), where),
       delete: async (uuid) => (await repository.deleteWhere({ uuid } as Where<T>)) > 0,
-      deleteWhere: async (where) =>
-        (await session.rows(db.deleteFrom(table.name).where(condition(where)).returning('id'))).length,
+      deleteWhere: (where) => changed(sql`delete from ${name}`, where),
     };
     return repository;
   };

@@ -11,6 +11,7 @@ import { Duplicate, LeaseLost } from './errors.ts';
 import { formatVersion, migrate } from './migrate.ts';
 import { migrations } from './migrations/index.ts';
 import { openStore, sqlitePath } from './open.ts';
+import { sql } from './statement.ts';
 import type { Store } from './store.ts';
 
 const holder = (name: string, more = {}) => ({
@@ -51,9 +52,7 @@ onBothDatabases((newDatabase, kind) => {
       driver_info: { redfish_passwd: 'hunter2', user: 'visible' },
       instance_info: { image_source: 'http://h/x?sig=hunter2' },
     });
-    const stored = JSON.stringify(
-      await withDatabase({ url }, ({ reader }) => reader.rows(reader.db.selectFrom('nodes').selectAll())),
-    );
+    const stored = JSON.stringify(await withDatabase({ url }, ({ reader }) => reader.rows(sql`select * from nodes`)));
     expect(stored).toContain('visible');
     expect(stored).not.toContain('hunter2');
   });

@@ -13,19 +13,31 @@ export function keyId(key: Buffer): string {
 
 const nonceBytes = 12;
 const tagBytes = 16;
+/** A node at work is read many times a second, and decrypting its password costs more than the rest of the read. */
+const remembered = { count: 2000, longest: 256 };
 
 /** Seals with the first key, and opens with any. */
 export function createVault(keys: readonly [Buffer, ...Buffer[]], onLost?: () => void): Vault {
   const byId = new Map(keys.map((key) => [keyId(key), key]));
   const currentId = keyId(keys[0]);
+  const recent = new Map<string, string>();
+  function remember(sealed: string, text: string): void {
+    if (recent.size >= remembered.count) recent.clear();
+    if (text.length <= remembered.longest) recent.set(sealed, text);
+  }
   return {
     seal(value) {
+      const text = JSON.stringify(value);
       const nonce = randomBytes(nonceBytes);
       const cipher = createCipheriv('aes-256-gcm', keys[0], nonce);
-      const parts = [nonce, cipher.update(JSON.stringify(value), 'utf8'), cipher.final(), cipher.getAuthTag()];
-      return `${currentId}:${Buffer.concat(parts).toString('base64')}`;
+      const parts = [nonce, cipher.update(text, 'utf8'), cipher.final(), cipher.getAuthTag()];
+      const sealed = `${currentId}:${Buffer.concat(parts).toString('base64')}`;
+      remember(sealed, text);
+      return sealed;
     },
     open(sealed, fallback) {
+      const known = recent.get(sealed);
+      if (known !== undefined) return JSON.parse(known);
       const id = sealed.slice(0, sealed.indexOf(':'));
       const key = byId.get(id);
       if (!key) {
@@ -39,6 +51,7 @@ export function createVault(keys: readonly [Buffer, ...Buffer[]], onLost?: () =>
       decipher.setAuthTag(bytes.subarray(-tagBytes));
       const text = decipher.update(bytes.subarray(nonceBytes, -tagBytes)).toString();
       decipher.final();
+      remember(sealed, text);
       return JSON.parse(text);
     },
   };

@@ -81,6 +81,7 @@ export function listing<T extends Stored>(spec: ListSpec<T>): Listing<T> {
         after: query.marker === undefined ? undefined : await marker.open(query.marker, call),
         limit,
         columns: [...new Set([...view.columns, marker.column])],
+        masked: view.masked,
       })) as T[];
       const last = rows[limit - 1];
       return { [key]: await view.render(rows, call), next: last && nextLink(call, String(last[marker.column])) };

@@ -1,5 +1,6 @@
 // What an answer shows of a record, and the columns to read for it.
 import type { JsonObject } from '../../base/json.ts';
+import { objectMaker } from '../../base/object-maker.ts';
 import { maskSecrets } from '../../base/redact.ts';
 import { clip } from '../../base/text.ts';
 import { invalid } from '../../model/errors.ts';
@@ -12,6 +13,8 @@ import { dated, kindAt, perVersion, tooNew } from './versions.ts';
 
 export interface View<T> {
   columns: (keyof T & string)[];
+  /** Those of them whose secrets it only masks. */
+  masked: (keyof T & string)[];
   render(rows: readonly T[], call: IronicCall): Promise<object[]>;
 }
 
@@ -30,28 +33,22 @@ function showOf<T>([name, { show, secrets }]: Entry<T>): Show<T> | undefined {
 }
 
 function viewOf<T>(table: TableKey | null, entries: Entry<T>[]): View<T> {
-  const needed = new Set(['uuid', ...entries.flatMap(([name, { reads = [] }]) => [name, ...reads])]);
-  const copied = entries
-    .filter((entry) => !showOf(entry) && !entry[1].prepare)
-    .map(([name]) => name as keyof T & string);
-  const computed = entries.flatMap((entry) => {
-    const show = showOf(entry);
-    return show ? [[entry[0], show] as const] : [];
+  const stored = (names: string[]) =>
+    [...new Set(names)].filter((name) => table && name in tables[table].columns) as (keyof T & string)[];
+  const read = entries.flatMap(([, { reads = [] }]): readonly string[] => reads);
+  const make = objectMaker(entries.map(([name]) => name));
+  const fixed = entries.map((entry): Show<T> => {
+    const name = entry[0] as keyof T;
+    return showOf(entry) ?? ((row) => row[name]);
   });
-  const prepared = entries.filter(([, { prepare }]) => prepare);
-  // Copies of a parsed object share one compact layout, which makes a long list several times quicker to serialise.
-  const blank = JSON.parse(JSON.stringify(Object.fromEntries(entries.map(([name]) => [name, null])))) as object;
+  const prepared = entries.flatMap(([, { prepare }], index) => (prepare ? { index, prepare } : []));
   return {
-    columns: [...needed].filter((name) => table && name in tables[table].columns) as (keyof T & string)[],
+    columns: stored(['uuid', ...entries.map(([name]) => name), ...read]),
+    masked: stored(entries.flatMap(([name, { secrets }]) => (secrets && !read.includes(name) ? name : []))),
     async render(rows, call) {
-      const shows = [...computed];
-      for (const [name, each] of prepared) if (each.prepare) shows.push([name, await each.prepare(call)]);
-      return rows.map((row) => {
-        const shown: Record<string, unknown> = { ...blank };
-        for (const name of copied) shown[name] = row[name];
-        for (const [name, show] of shows) shown[name] = show(row, call);
-        return shown;
-      });
+      const shows = [...fixed];
+      for (const { index, prepare } of prepared) shows[index] = await prepare(call);
+      return rows.map((row) => make(shows.map((show) => show(row, call))));
     },
   };
 }

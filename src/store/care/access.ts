@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
-import { sql } from 'kysely';
 import type { Database } from '../database.ts';
 import { formatVersion } from '../migrate.ts';
 import { type DatabaseOptions, openDatabase, sqlitePath } from '../open.ts';
+import { sql } from '../statement.ts';
 
 export async function withDatabase<T>(options: DatabaseOptions, work: (database: Database) => Promise<T>): Promise<T> {
   const database = await openDatabase(options);
@@ -32,11 +32,7 @@ export function withExisting<T>(
 /** On SQLite, opening the file `alone` has shown this already. */
 export async function requireStopped({ reader }: Database, silentMs: number): Promise<void> {
   if (reader.kind === 'sqlite') return;
-  const beating = reader.db
-    .selectFrom('conductors')
-    .select('hostname')
-    .where('alive', '=', 1)
-    .where('beat_at', '>', sql`${reader.now()} - ${silentMs}`);
+  const beating = sql`select hostname from conductors where alive = 1 and beat_at > ${reader.now()} - ${silentMs}`;
   const names = (await reader.rows<{ hostname: string }>(beating)).map(({ hostname }) => hostname);
   if (names.length > 0) throw new Error(`Stop every conductor first. Still running: ${names.join(', ')}.`);
 }

@@ -2,15 +2,15 @@
 import { existsSync } from 'node:fs';
 import { link, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { sql } from 'kysely';
 import { flushToDisk } from '../../base/flush.ts';
-import { type Database, raw } from '../database.ts';
+import type { Database } from '../database.ts';
 import { readMeta } from '../meta.ts';
 import { migrate } from '../migrate.ts';
 import { migrations } from '../migrations/index.ts';
 import type { DatabaseOptions } from '../open.ts';
 import { withDatabase, withExisting } from './access.ts';
 import { countRows, replaceRows, tableNames, withSnapshot } from './rows.ts';
+import { sql } from '../statement.ts';
 
 /** Runs `work` with the path of a scratch file on the same file system as `path`. */
 export async function withDraftBeside<T>(path: string, work: (draft: string) => Promise<T>): Promise<T> {
@@ -26,7 +26,7 @@ export async function withDraftBeside<T>(path: string, work: (draft: string) => 
 export async function snapshotTo(source: Database, format: number, path: string): Promise<void> {
   await writeFile(path, '', { mode: 0o600 });
   if (source.reader.kind === 'sqlite') {
-    await source.reader.rows(raw(source.reader, sql`vacuum into ${path}`));
+    await source.reader.rows(sql`vacuum into ${path}`);
     return flushToDisk(path);
   }
   await withDatabase({ url: `sqlite:${path}` }, async (target) => {

@@ -2,10 +2,9 @@ import { existsSync } from 'node:fs';
 import { chmod, copyFile, mkdir, rename } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { sql } from 'kysely';
 import { flushToDisk } from '../../base/flush.ts';
 import { messageOf } from '../../base/text.ts';
-import { type Database, raw } from '../database.ts';
+import type { Database } from '../database.ts';
 import { StoreUnavailable } from '../errors.ts';
 import { readMeta } from '../meta.ts';
 import { formatVersion, migrate } from '../migrate.ts';
@@ -15,6 +14,7 @@ import { requireStopped, withDatabase } from './access.ts';
 import { withDraftBeside } from './backup.ts';
 import { quarantine } from './quarantine.ts';
 import { countRows, holdsRecords, replaceRows } from './rows.ts';
+import { sql } from '../statement.ts';
 
 export interface Restored {
   nodes: number;
@@ -32,7 +32,7 @@ async function prepare(file: string, draft: string): Promise<Restored> {
   if (existsSync(`${file}-wal`)) await copyFile(`${file}-wal`, `${draft}-wal`);
   const check = async (database: Database): Promise<Restored> => {
     const { reader } = database;
-    const [verdict] = await reader.rows<{ quick_check: string }>(raw(reader, sql`pragma quick_check(1)`));
+    const [verdict] = await reader.rows<{ quick_check: string }>(sql`pragma quick_check(1)`);
     if (verdict?.quick_check !== 'ok') throw new Error('it is damaged');
     if ((await formatVersion({ ...database, label: 'it' })) === 0) throw new Error('it holds no Wrought database');
     await migrate(database);

@@ -10,6 +10,7 @@ import { createVault, keyId, type Vault } from '../vault.ts';
 import { requireStopped, withExisting } from './access.ts';
 import { failUnfinished } from './quarantine.ts';
 import { batchesOf } from './rows.ts';
+import { assignments, named, sql } from '../statement.ts';
 
 export interface Rotated {
   keyId: string;
@@ -36,7 +37,9 @@ async function resealTable(
         .map(([name, column]) => [name, encode(column, plain[name], vault)] as const)
         .filter(([name, value]) => value !== row[name]);
       if (changed.length === 0) continue;
-      await session.rows(session.db.updateTable(table.name).set(Object.fromEntries(changed)).where('id', '=', row.id));
+      await session.rows(
+        sql`update ${named(table.name)} set ${assignments(Object.fromEntries(changed))} where id = ${row.id}`,
+      );
       count++;
     }
   }
@@ -47,7 +50,7 @@ async function resealTable(
 async function dropWhatNeededSecrets(session: WriteSession): Promise<void> {
   await failUnfinished(session, 'The key that encrypts secrets was lost during this operation, so it was not resumed.');
   for (const { name } of [tables.configDrives, tables.agentLogs, tables.operations])
-    await session.rows(session.db.deleteFrom(name));
+    await session.rows(sql`delete from ${named(name)}`);
 }
 
 /** With `discardUnreadable`, a secret whose key is lost becomes empty; without it, such a database is refused. */

@@ -1,7 +1,7 @@
 // Whole tables as stored, without decoding: copying and backing up need no key.
-import { sql } from 'kysely';
-import { type Database, type Row, raw, type Session, type WriteSession } from '../database.ts';
+import type { Database, Row, Session, WriteSession } from '../database.ts';
 import { tables } from '../tables.ts';
+import { joined, named, type Statement, sql, valueList } from '../statement.ts';
 
 export const tableNames: readonly string[] = Object.values(tables).map(({ name }) => name);
 const largeRows = new Set([tables.configDrives.name, tables.agentLogs.name, tables.inventories.name]);
@@ -9,14 +9,8 @@ const largeRows = new Set([tables.configDrives.name, tables.agentLogs.name, tabl
 /** A table's rows in order of creation, a few at a time. */
 export async function* batchesOf(session: Session, table: string): AsyncGenerator<Row[]> {
   for (let after = 0; ; ) {
-    const rows = await session.rows(
-      session.db
-        .selectFrom(table)
-        .selectAll()
-        .where('id', '>', after)
-        .orderBy('id')
-        .limit(largeRows.has(table) ? 1 : 200),
-    );
+    const limit = largeRows.has(table) ? 1 : 200;
+    const rows = await session.rows(sql`select * from ${named(table)} where id > ${after} order by id limit ${limit}`);
     if (rows.length === 0) return;
     after = Number(rows.at(-1)?.id);
     yield rows;
@@ -24,9 +18,7 @@ export async function* batchesOf(session: Session, table: string): AsyncGenerato
 }
 
 export async function countRows(session: Session, table: string): Promise<number> {
-  const [row] = await session.rows<{ count: number }>(
-    session.db.selectFrom(table).select(session.db.fn.countAll().as('count')),
-  );
+  const [row] = await session.rows<{ count: number }>(sql`select count(*) as count from ${named(table)}`);
   return row?.count ?? 0;
 }
 
@@ -36,22 +28,22 @@ export async function holdsRecords(session: Session): Promise<boolean> {
   return false;
 }
 
+function insertion(table: string, rows: readonly Row[]): Statement {
+  const columns = Object.keys(rows[0] ?? {});
+  const values = rows.map((row) => sql`(${valueList(columns.map((column) => row[column]))})`);
+  return sql`insert into ${named(table)} (${joined(columns.map(named))}) values ${joined(values)}`;
+}
+
 /** Makes the target hold exactly the source's rows, apart from its conductors and events. Both must have the same format. */
 export async function replaceRows(source: Session, target: WriteSession, names = tableNames): Promise<void> {
-  for (const table of ['wrought_meta', 'events', ...names].reverse()) await target.rows(target.db.deleteFrom(table));
-  await target.rows(
-    target.db
-      .insertInto('wrought_meta')
-      .values(await source.rows<Row>(source.db.selectFrom('wrought_meta').selectAll())),
-  );
+  for (const table of ['wrought_meta', 'events', ...names].reverse())
+    await target.rows(sql`delete from ${named(table)}`);
+  await target.rows(insertion('wrought_meta', await source.rows(sql`select * from wrought_meta`)));
   for (const table of names.filter((name) => name !== tables.conductors.name)) {
-    for await (const rows of batchesOf(source, table)) await target.rows(target.db.insertInto(table).values(rows));
+    for await (const rows of batchesOf(source, table)) await target.rows(insertion(table, rows));
     if (target.kind === 'postgres') {
       await target.rows(
-        raw(
-          target,
-          sql`select setval(pg_get_serial_sequence(${table}, 'id'), coalesce(max(id), 0) + 1, false) from ${sql.table(table)}`,
-        ),
+        sql`select setval(pg_get_serial_sequence(${table}, 'id'), coalesce(max(id), 0) + 1, false) from ${named(table)}`,
       );
     }
   }

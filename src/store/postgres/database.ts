@@ -1,34 +1,33 @@
-import { PostgresAdapter, PostgresIntrospector, PostgresQueryCompiler, sql } from 'kysely';
 import pg from 'pg';
 import { waitAtMost } from '../../base/clock.ts';
 import type { Logger } from '../../base/log.ts';
 import { messageOf } from '../../base/text.ts';
-import { type Database, queryBuilder, raw, type Session, type WriteSession } from '../database.ts';
+import { type Statement, sql } from '../statement.ts';
+import type { Database, Session, WriteSession } from '../database.ts';
 import { StoreUnavailable } from '../errors.ts';
 import { explainPostgresError, isDeadlock } from './errors.ts';
 import { addWakeupJob, installWakeups, runWakeups } from './wakeups.ts';
-
-const db = queryBuilder({
-  createAdapter: () => new PostgresAdapter(),
-  createIntrospector: (each) => new PostgresIntrospector(each),
-  createQueryCompiler: () => new PostgresQueryCompiler(),
-});
 
 const explained = <T>(promise: Promise<T>): Promise<T> =>
   promise.catch((error: unknown) => Promise.reject(explainPostgresError(error)));
 
 const longestTimerMs = 2 ** 31 - 1;
 
+function queryOf({ text, values }: Statement): pg.QueryConfig {
+  let count = 0;
+  return {
+    text: text.replaceAll('?', () => `$${++count}`),
+    values: values.map((value) => (typeof value === 'string' ? value.replaceAll('\0', '\ufffd') : value)),
+  };
+}
+
 function sessionOn(client: pg.Pool | pg.PoolClient): Session {
   return {
     kind: 'postgres',
-    db,
-    now: () => sql<number>`(extract(epoch from clock_timestamp()) * 1000)::bigint`,
-    async rows<T>(query: Parameters<Session['rows']>[0]) {
-      const { sql: text, parameters } = query.compile();
-      const values = parameters.map((value) => (typeof value === 'string' ? value.replaceAll('\0', '\ufffd') : value));
-      return (await explained(client.query(text, values))).rows as T[];
-    },
+    rowLock: sql`for no key update`,
+    now: () => sql`(extract(epoch from clock_timestamp()) * 1000)::bigint`,
+    rows: async <T>(query: Statement) => (await explained(client.query(queryOf(query)))).rows as T[],
+    tuples: async (query) => (await explained(client.query({ ...queryOf(query), rowMode: 'array' }))).rows,
   };
 }
 
@@ -63,7 +62,7 @@ async function transact<T>(pool: pg.Pool, work: (session: WriteSession) => Promi
       await explained(client.query(unhurried));
     },
     exclusive: async (name) => {
-      await base.rows(raw(base, sql`select pg_advisory_xact_lock(hashtext(${`wrought ${name}`}))`));
+      await base.rows(sql`select pg_advisory_xact_lock(hashtext(${`wrought ${name}`}))`);
     },
     scheduleWakeup: (node, group, delayMs) => addWakeupJob(base, node, group, delayMs),
   };
@@ -104,7 +103,7 @@ export function openPostgres(url: string, poolSize: number, queryTimeoutMs: numb
     urgentTransaction: (work) => transact(urgentPool, work),
     async hasTable(name) {
       const query = sql`select 1 from pg_tables where tablename = ${name} and schemaname = any(current_schemas(false))`;
-      return (await reader.rows(raw(reader, query))).length > 0;
+      return (await reader.rows(query)).length > 0;
     },
     // Migrations are one transaction here, and backups are the database server's business.
     beforeUpgrade: async () => {},

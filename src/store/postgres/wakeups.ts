@@ -1,11 +1,11 @@
 // graphile-worker delivers wake-ups, and nothing more: a job ends as soon as the node is handed to the conductor.
 // It would keep a dead worker's jobs for four hours, so who is alive and who holds a node are decided by our leases.
 import { createHash } from 'node:crypto';
-import { sql } from 'kysely';
 import type pg from 'pg';
 import type { Logger } from '../../base/log.ts';
 import { messageOf } from '../../base/text.ts';
-import { raw, type Session } from '../database.ts';
+import type { Session } from '../database.ts';
+import { sql } from '../statement.ts';
 
 /** A task name allows few characters, and a group's name any. */
 const taskOf = (group: string): string => `advance_${createHash('sha256').update(group).digest('hex').slice(0, 16)}`;
@@ -13,11 +13,8 @@ const taskOf = (group: string): string => `advance_${createHash('sha256').update
 /** One job per node: a newer wake-up replaces the one before. */
 export async function addWakeupJob(session: Session, node: string, group: string, delayMs: number): Promise<void> {
   await session.rows(
-    raw(
-      session,
-      sql`select 1 from graphile_worker.add_job(${taskOf(group)}, to_json(${node}::text), max_attempts => 1, job_key => ${node},
+    sql`select 1 from graphile_worker.add_job(${taskOf(group)}, to_json(${node}::text), max_attempts => 1, job_key => ${node},
             run_at => now() + ${delayMs}::float8 * interval '1 millisecond')`,
-    ),
   );
 }
 

@@ -1,39 +1,38 @@
 import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler, sql } from 'kysely';
-import { type Database, queryBuilder, raw, type Session, type WriteSession } from '../database.ts';
+import { nothing, type Statement, sql } from '../statement.ts';
+import type { Database, Session, WriteSession } from '../database.ts';
 import { explainSqliteError } from './errors.ts';
 import { createCommitQueue } from './group-commit.ts';
 import { lockForService } from './service-lock.ts';
-
-const db = queryBuilder({
-  createAdapter: () => new SqliteAdapter(),
-  createIntrospector: (each) => new SqliteIntrospector(each),
-  createQueryCompiler: () => new SqliteQueryCompiler(),
-});
 
 const cachedStatements = 500;
 
 function sessionOn(connection: Sqlite.Database): Session {
   const statements = new Map<string, Sqlite.Statement>();
+
+  async function run({ text, values }: Statement, asTuples: boolean): Promise<unknown[]> {
+    try {
+      let statement = statements.get(text);
+      if (!statement) {
+        if (statements.size >= cachedStatements) statements.clear();
+        statements.set(text, (statement = connection.prepare(text)));
+      }
+      if (statement.reader) return statement.raw(asTuples).all(values);
+      statement.run(values);
+      return [];
+    } catch (error) {
+      throw explainSqliteError(error);
+    }
+  }
+
   return {
     kind: 'sqlite',
-    db,
-    now: () => sql<number>`${Date.now()}`,
-    async rows<T>(query: Parameters<Session['rows']>[0]) {
-      const { sql: text, parameters } = query.compile();
-      try {
-        if (statements.size >= cachedStatements) statements.clear();
-        const statement = statements.get(text) ?? connection.prepare(text);
-        statements.set(text, statement);
-        if (statement.reader) return statement.all(parameters) as T[];
-        statement.run(parameters);
-        return [];
-      } catch (error) {
-        throw explainSqliteError(error);
-      }
-    },
+    rowLock: nothing,
+    now: () => sql`${Date.now()}`,
+    rows: <T>(query: Statement) => run(query, false) as Promise<T[]>,
+    tuples: (query) => run(query, true) as Promise<unknown[][]>,
   };
 }
 
@@ -41,7 +40,8 @@ function connect(path: string): Sqlite.Database {
   const connection = new Sqlite(path, { timeout: 2000 });
   try {
     // Checkpoints guard destructive steps, so a commit must survive a power cut.
-    for (const pragma of ['synchronous = FULL', 'foreign_keys = ON', 'secure_delete = FAST']) connection.pragma(pragma);
+    for (const pragma of ['synchronous = FULL', 'foreign_keys = ON', 'secure_delete = FAST', 'temp_store = MEMORY'])
+      connection.pragma(pragma);
     return connection;
   } catch (error) {
     connection.close();
@@ -103,8 +103,7 @@ export function openSqlite(path: string, alone: boolean): Database {
     reader,
     transaction: (work) => enqueue(work, false),
     urgentTransaction: (work) => enqueue(work, true),
-    hasTable: async (name) =>
-      (await reader.rows(raw(reader, sql`select 1 from sqlite_master where name = ${name}`))).length > 0,
+    hasTable: async (name) => (await reader.rows(sql`select 1 from sqlite_master where name = ${name}`)).length > 0,
     async beforeUpgrade(fromVersion) {
       const backup = `${path}.format-${fromVersion}.backup`;
       closeSync(openSync(backup, 'w', 0o600));

@@ -21,6 +21,13 @@ export function createCommitQueue(connection: Sqlite.Database): CommitQueue {
   const queue: Job[] = [];
   let logging = false;
   let working: Promise<void> | null = null;
+  const commands = new Map<string, Sqlite.Statement>();
+
+  function command(text: string): void {
+    const statement = commands.get(text) ?? connection.prepare(text);
+    commands.set(text, statement);
+    statement.run();
+  }
 
   async function commitBatch(): Promise<void> {
     const taken: Job[] = [];
@@ -28,25 +35,25 @@ export function createCommitQueue(connection: Sqlite.Database): CommitQueue {
     try {
       // Not at opening: that would change a file which then turns out not to be ours.
       logging ||= connection.pragma('journal_mode = WAL', { simple: true }) === 'wal';
-      connection.exec('BEGIN IMMEDIATE');
+      command('BEGIN IMMEDIATE');
       const until = performance.now() + batchMs;
       for (let job = queue.shift(); job; job = performance.now() < until ? queue.shift() : undefined) {
         taken.push(job);
-        connection.exec('SAVEPOINT job');
+        command('SAVEPOINT job');
         try {
           answers.push(await job.run());
         } catch (error) {
           // A full disk can take the whole transaction with it.
           if (!connection.inTransaction) throw error;
-          connection.exec('ROLLBACK TO job');
+          command('ROLLBACK TO job');
           answers.push(job.reject.bind(job, error));
         }
-        connection.exec('RELEASE job');
+        command('RELEASE job');
       }
-      connection.exec('COMMIT');
+      command('COMMIT');
     } catch (error) {
       for (const job of taken.length > 0 ? taken : queue.splice(0)) job.reject(explainSqliteError(error));
-      if (connection.inTransaction) connection.exec('ROLLBACK');
+      if (connection.inTransaction) command('ROLLBACK');
       return;
     }
     for (const answer of answers) answer();
