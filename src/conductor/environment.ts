@@ -17,6 +17,7 @@ export interface Environment {
   self: Holder;
   agentOf(boot: AgentBoot, epoch: number): Agent;
   fileUrl(operation: Operation, name: string): string;
+  machinesUrl: string;
   ramdiskIsBuilt(): Promise<boolean>;
   /** For metrics: a step has ended, after so many seconds with its waits. */
   observeStep(step: string, seconds: number, ok: boolean): void;

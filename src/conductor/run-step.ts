@@ -10,6 +10,7 @@ import { callbackTimeout } from '../steps/core/timeouts.ts';
 import { commandKey } from '../steps/planner.ts';
 import { LeaseLost, StoreUnavailable } from '../store/errors.ts';
 import type { Store } from '../store/store.ts';
+import { volumesOf } from '../store/volumes.ts';
 import { applyEffects } from './effects.ts';
 import type { Environment } from './environment.ts';
 import { during, markStarted, type StepResult, type Turn } from './turn.ts';
@@ -28,6 +29,7 @@ function recordsOf(store: Store, node: Node): Records {
       (await store.inventories.list({ where, sort: { key: 'id', direction: 'desc' }, limit: 1 }))[0],
     inspectionRules: () => store.inspectionRules.list(),
     biosSettings: () => store.biosSettings.list({ where }),
+    volumes: () => volumesOf(store, node),
     configDrive: async () => (await store.configDrives.find(where))?.content,
     boot: () => store.agentBoots.find(where),
     parent: async () => (node.parent_node === null ? undefined : store.nodes.get(node.parent_node)),
@@ -87,6 +89,7 @@ function contextOf(env: Environment, turn: Turn, startedAt: number, signal: Abor
     records: Object.fromEntries(readers.map(([name, read]) => [name, noting(trace, read)])) as unknown as Records,
     agentOf: (boot) => env.agentOf(boot, lease.epoch),
     fileUrl: (name) => env.fileUrl(operation, name),
+    machinesUrl: env.machinesUrl,
     ramdiskIsBuilt: () => env.ramdiskIsBuilt(),
     record: (...effects) => void queued.push(...effects),
     async save(...effects) {

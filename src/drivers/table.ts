@@ -1,8 +1,11 @@
 // Everything that is built: the implementations of each interface, and the hardware types that combine them.
+
 import type { JsonObject } from '../base/json.ts';
 import type { Driver } from '../interfaces/hardware.ts';
 import { validateInstance } from '../interfaces/instance.ts';
+import { checkTenantBoot, wantedBootKind } from '../interfaces/tenant-boot.ts';
 import type { InterfaceKind } from '../model/node.ts';
+import { bootInfoProblems, bootProperties, cdProperties } from './boot-info.ts';
 import { persistence, problemsOf } from './driver-info.ts';
 import { fakeBoot, fakeManagement, fakePower, fakeProperties, fakeVendor } from './fake.ts';
 import type { Bindable, Implementation } from './implementation.ts';
@@ -15,7 +18,7 @@ import { noopManagement } from './noop.ts';
 import { redfishBios } from './redfish/bios.ts';
 import { virtualMediaBoot } from './redfish/boot.ts';
 import { redfishFirmware } from './redfish/firmware.ts';
-import { httpBootProblems, redfishHttpBoot } from './redfish/http-boot.ts';
+import { redfishHttpBoot } from './redfish/http-boot.ts';
 import { parseRedfishInfo, redfishAddress, redfishProperties } from './redfish/info.ts';
 import { redfishInspect } from './redfish/inventory/index.ts';
 import { redfishManagement } from './redfish/management.ts';
@@ -39,7 +42,16 @@ const ipmi: Implementation = {
   problems: ({ driver_info }) => problemsOf(() => [parseIpmiInfo(driver_info), persistence(driver_info, false)]),
 };
 
-const instance: Implementation = { problems: validateInstance };
+const redfishCd: Implementation = {
+  problems: (node, settings) => [...(redfish.problems?.(node, settings) ?? []), ...bootInfoProblems(node, settings)],
+};
+
+const instance: Implementation = {
+  problems(node, settings) {
+    const problems = validateInstance(node, settings);
+    return problems.length > 0 ? problems : problemsOf(() => checkTenantBoot(node, wantedBootKind(node), settings));
+  },
+};
 
 /** Nothing to bind: what it does, if anything, is in its steps. */
 const stepsOnly = { bind: () => undefined };
@@ -53,16 +65,13 @@ export const implementations = {
   bios: { fake: stepsOnly, ...overRedfish(redfishBios), 'no-bios': stepsOnly },
   boot: {
     fake: { bind: fakeBoot },
-    'redfish-virtual-media': { ...redfish, bind: virtualMediaBoot },
-    'idrac-redfish-virtual-media': { ...redfish, bind: virtualMediaBoot },
+    'redfish-virtual-media': { ...redfishCd, bind: virtualMediaBoot },
+    'idrac-redfish-virtual-media': { ...redfishCd, bind: virtualMediaBoot },
     ipxe: networkBoot('pxe'),
     'http-ipxe': networkBoot('uefihttp'),
     pxe: networkBoot('pxe'),
     http: networkBoot('uefihttp'),
-    'redfish-https': {
-      problems: (node, settings) => [...(redfish.problems?.(node, settings) ?? []), ...httpBootProblems(node)],
-      bind: redfishHttpBoot,
-    },
+    'redfish-https': { ...redfishCd, bind: redfishHttpBoot },
   },
   console: { fake: { bind: () => ({}) }, 'ipmitool-socat': socatConsole, 'no-console': { bind: () => undefined } },
   deploy: { fake: {}, direct: instance, iscsi: instance, ramdisk: instance, 'custom-agent': instance },
@@ -89,7 +98,7 @@ export const implementations = {
   },
   raid: { fake: stepsOnly, agent: stepsOnly, ...overRedfish(redfishRaid), 'no-raid': stepsOnly },
   rescue: { fake: {}, agent: {}, 'no-rescue': {} },
-  storage: { fake: {}, noop: {} },
+  storage: { fake: {}, noop: {}, external: {} },
   vendor: {
     fake: { bind: fakeVendor },
     ...overRedfish(redfishVendor),
@@ -121,7 +130,7 @@ const generic = {
   network: ['noop', 'flat', 'switch', 'ironic-networking'],
   raid: ['no-raid', 'agent'],
   rescue: ['no-rescue', 'agent'],
-  storage: ['noop'],
+  storage: ['noop', 'external'],
   vendor: ['no-vendor'],
 } as const satisfies Partial<Choices>;
 
@@ -159,7 +168,7 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
       raid: [...generic.raid, 'redfish'],
       vendor: ['redfish', ...generic.vendor],
     },
-    properties: redfishProperties,
+    properties: { ...redfishProperties, ...bootProperties, ...cdProperties },
     address: redfishAddress,
     serial: serialBesideRedfish,
   },
@@ -173,7 +182,7 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
       inspect: [...generic.inspect, 'ipmitool'],
       vendor: ['ipmitool', ...generic.vendor],
     },
-    properties: ipmiProperties,
+    properties: { ...ipmiProperties, ...bootProperties },
     address: ipmiAddress,
     serial: serialOverLan,
   },
@@ -189,11 +198,15 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
       raid: [...dellFirst, ...generic.raid],
       vendor: [...dellFirst, ...generic.vendor],
     },
-    properties: redfishProperties,
+    properties: { ...redfishProperties, ...bootProperties, ...cdProperties },
     address: redfishAddress,
     serial: serialBesideRedfish,
   },
-  snmp: { interfaces: { ...withoutBmc, power: ['snmp'] }, properties: snmpProperties, address: snmpAddress },
+  snmp: {
+    interfaces: { ...withoutBmc, power: ['snmp'] },
+    properties: { ...snmpProperties, ...bootProperties },
+    address: snmpAddress,
+  },
   // A person switches the power, and the service only keeps track of what it should be.
-  'manual-management': { interfaces: { ...withoutBmc, power: ['fake'] }, properties: {} },
+  'manual-management': { interfaces: { ...withoutBmc, power: ['fake'] }, properties: bootProperties },
 };

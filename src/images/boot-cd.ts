@@ -1,22 +1,17 @@
-// A CD that boots a tenant's kernel and initramfs, in UEFI and BIOS mode.
+// A CD that boots a kernel and initramfs, in UEFI and BIOS mode.
+
 import { link, mkdir, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from '../base/spawn.ts';
+import { grubArguments, settingsRegion } from '../wire/kernel-line.ts';
 import type { Workshop } from './cache.ts';
 import { hashFile } from './hash-file.ts';
 import type { CachedImage } from './intake.ts';
 
 const grubBytes = 16 * 2 ** 20;
 
-/** The words of a command line, each quoted so that GRUB's script language takes it as text. */
-export function grubArguments(parameters: string): string {
-  // GRUB itself puts double quotes around an argument with a space in it.
-  const words = parameters.match(/(?:[^\s"]|"[^"]*"?)+/g) ?? [];
-  return words.map((word) => `'${word.replaceAll('"', '').replaceAll("'", "'\\''")}'`).join(' ');
-}
-
 export async function buildBootCd(
-  parts: { kernel: string; ramdisk: string; parameters: string },
+  parts: { kernel: string; ramdisk: string; parameters: string; forAgent?: boolean },
   workshop: Workshop,
 ): Promise<{ path: string; facts: CachedImage }> {
   const { folder, signal } = workshop;
@@ -25,10 +20,11 @@ export async function buildBootCd(
   await mkdir(join(tree, 'boot/grub'), { recursive: true });
   await link(parts.kernel, join(tree, 'kernel'));
   await link(parts.ramdisk, join(tree, 'ramdisk'));
+  if (parts.forAgent) await writeFile(join(tree, settingsRegion.path), Buffer.alloc(settingsRegion.size));
   const script = [
     'insmod all_video',
     `linux /kernel ${grubArguments(parts.parameters)}`,
-    'initrd /ramdisk',
+    `initrd /ramdisk${parts.forAgent ? ` /${settingsRegion.path}` : ''}`,
     'boot',
     '',
   ];

@@ -10,6 +10,7 @@ import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { checkInitiator, writeToLun } from '../protocols/iscsi/index.ts';
 import { type Access, accessFor } from './access.ts';
+import { bootFiles } from './boot-files.ts';
 import { createCache, type Lent } from './cache.ts';
 import { encodeConfigDrive, examineConfigDrive, isAddress } from './config-drive/index.ts';
 import type { CachedImage } from './intake.ts';
@@ -91,6 +92,7 @@ export function createImages({ settings, dataDir, log }: ImagesOptions): Images 
     },
     release: (node) => release(node.uuid),
     withFile,
+    ...bootFiles(cache, access),
     withDownload: async (node, source, signal, work) =>
       withDownload(source, { ...(await access(node)).download, signal }, work),
     inStreamTurn({ uuid }, send, signal, changed) {

@@ -3,7 +3,7 @@
 import { createHash } from 'node:crypto';
 import { decodeText } from '../base/decode-text.ts';
 import { peek, sniffPacking, unpack } from '../base/unpack.ts';
-import type { PreparedImage, Tell } from '../interfaces/images.ts';
+import type { CdSource, PreparedImage, Tell } from '../interfaces/images.ts';
 import { allowedChecksum, diskInstanceOf, type ImageWish, ramdiskInstanceOf } from '../interfaces/instance.ts';
 import { type Checksum, findChecksum } from '../model/checksum.ts';
 import { imageHeadBytes, inspectImage, parseQcow2Header } from '../wire/image-format.ts';
@@ -101,22 +101,21 @@ async function prepareImage(wish: ImageWish, preparation: Preparation): Promise<
   );
 }
 
-async function prepareFile(address: string, preparation: Preparation): Promise<Required<Prepared>> {
+export async function prepareFile(address: string, preparation: Preparation): Promise<Required<Prepared>> {
   const source = await findSource(address, preparation.access, preparation.signal);
   const version = await versionOf(source, preparation);
   return cached(preparation, ['file', source.identity, version], source.name, (workshop) => takeFile(source, workshop));
 }
 
-async function prepareCd(preparation: Preparation): Promise<Prepared> {
-  const instance = ramdiskInstanceOf(preparation.access.node);
+export async function prepareCd(instance: CdSource, preparation: Preparation): Promise<Prepared> {
   if ('iso' in instance)
     return prepareImage({ source: instance.iso, checksum: null, format: 'raw', fromOrigin: false }, preparation);
   const kernel = await prepareFile(instance.kernel, preparation);
   let ramdisk: Required<Prepared> | undefined;
   try {
     ramdisk = await prepareFile(instance.ramdisk, preparation);
-    const parts = { kernel: kernel.file.path, ramdisk: ramdisk.file.path, parameters: instance.parameters };
-    const recipe = ['cd', kernel.image.checksum, ramdisk.image.checksum, instance.parameters];
+    const parts = { ...instance, kernel: kernel.file.path, ramdisk: ramdisk.file.path };
+    const recipe = ['cd', kernel.image.checksum, ramdisk.image.checksum, instance.parameters, instance.forAgent];
     return await cached(preparation, recipe, 'The CD with the kernel and ramdisk', (workshop) =>
       buildBootCd(parts, workshop),
     );
@@ -128,7 +127,7 @@ async function prepareCd(preparation: Preparation): Promise<Prepared> {
 
 export function prepareInstance(preparation: Preparation): Promise<Prepared> {
   const { node, settings } = preparation.access;
-  if (node.deploy_interface === 'ramdisk') return prepareCd(preparation);
+  if (node.deploy_interface === 'ramdisk') return prepareCd(ramdiskInstanceOf(node), preparation);
   const { image } = diskInstanceOf(node, settings);
   return prepareImage({ ...image, fromOrigin: image.fromOrigin && node.deploy_interface === 'direct' }, preparation);
 }

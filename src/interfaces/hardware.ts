@@ -71,6 +71,8 @@ export interface Boot {
   carriesToken: boolean;
   /** Makes the next start boot the image at `isoUrl`. Network boot has no use for it: the machine asks for its script. */
   prepare(isoUrl: string, persistent: boolean, signal: AbortSignal): Promise<void>;
+  /** Only network boot has it: the boot device that leads to the machine's script. */
+  networkDevice?(signal: AbortSignal): Promise<string>;
   /** Takes away what prepare() set up. */
   cleanUp(signal: AbortSignal): Promise<void>;
 }

@@ -36,6 +36,14 @@ export interface IscsiDestination {
 /** The names under which a machine gets the files of a deploy. */
 export const imageFiles = { disk: 'image', cd: 'instance.iso', configDrive: 'configdrive' } as const;
 
+/** A CD, or what one is made of. An agent's has room for its node's settings. */
+export type CdSource = { iso: string } | { kernel: string; ramdisk: string; parameters: string; forAgent?: boolean };
+
+export type BootSource = { file: string } | CdSource;
+
+/** By the names under which a machine asks for them. */
+export type BootFiles = Readonly<Record<string, BootSource>>;
+
 /** What steps need from src/images. Any conductor can answer for an image that another has prepared. */
 export interface Images {
   /**
@@ -48,6 +56,16 @@ export interface Images {
   withFile<T>(
     node: Node,
     image: PreparedImage,
+    signal: AbortSignal,
+    work: (path: string, file: { size: number; version: string }) => Promise<T>,
+  ): Promise<T>;
+  /** Has it in the cache. The receipt belongs in `driver_internal_info.boot_files`, under the file's name. */
+  prepareBootFile(node: Node, source: BootSource, signal: AbortSignal, tell?: Tell): Promise<string>;
+  /** Lends the copy that the node has a receipt for, else what the source has now. */
+  withBootFile<T>(
+    node: Node,
+    name: string,
+    source: BootSource,
     signal: AbortSignal,
     work: (path: string, file: { size: number; version: string }) => Promise<T>,
   ): Promise<T>;

@@ -14,7 +14,7 @@ test.each([
   [{ image_os_hash_algo: 'md5', image_os_hash_value: sha256('a') }, 'makes it sha256, but the algorithm given is md5'],
   [{ image_disk_format: 'vmdk' }, 'image_disk_format must be raw or qcow2'],
   [{ capabilities: { boot_mode: 'efi' } }, 'boot_mode must be uefi or bios'],
-  [{ capabilities: '{"boot_option": "netboot"}' }, 'boot_option must be local'],
+  [{ capabilities: '{"boot_option": "ramdisk"}' }, 'boot_option must be local or netboot'],
   [{ capabilities: 'disk_label:mbr' }, 'disk_label must be gpt or msdos'],
   [{ root_device: { sereal: 'x' } }, 'is not a hint'],
   [{ swap_mb: 1 }, 'whole-disk image has its own partitions'],

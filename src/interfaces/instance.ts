@@ -1,10 +1,12 @@
 // What a node's instance_info asks for, read into the types that a deploy works with.
+
 import type { Proxies } from '../base/http-request.ts';
 import type { Json, JsonObject } from '../base/json.ts';
 import { mask } from '../base/redact.ts';
 import { messageOf } from '../base/text.ts';
 import { algorithmNamed, type Checksum, hashAlgorithms, parseChecksum } from '../model/checksum.ts';
 import { checkConfigDrive } from '../model/config-drive.ts';
+import { invalid } from '../model/errors.ts';
 import { capability, type Node, wantedBootMode } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { PartitionInfo, WholeDiskInfo } from '../wire/deploy.ts';
@@ -147,11 +149,16 @@ function checkLayoutUnchanged(reader: Reader, saved: JsonObject, wanted: JsonObj
   );
 }
 
+function readImageType({ info, oneOf }: Reader): 'whole-disk' | 'partition' {
+  const implied = isSet(info.kernel) || isSet(info.ramdisk) ? 'partition' : 'whole-disk';
+  return oneOf('instance_info.image_type', info.image_type, ['whole-disk', 'partition']) ?? implied;
+}
+
+export const isPartitionImage = (node: Node): boolean => readImageType(createReader(node)) === 'partition';
+
 function readLayout(reader: Reader, bootMode: 'uefi' | 'bios', settings: Settings): DiskInstance['layout'] {
   const { node, info } = reader;
-  const type =
-    reader.oneOf('instance_info.image_type', info.image_type, ['whole-disk', 'partition']) ??
-    (isSet(info.kernel) || isSet(info.ramdisk) ? 'partition' : 'whole-disk');
+  const type = readImageType(reader);
   const swap_mb = reader.count('swap_mb');
   const ephemeral_mb = reader.count('ephemeral_gb') * 1024;
   const keep = reader.oneOf('instance_info.preserve_ephemeral', info.preserve_ephemeral, ['true', 'false']) === 'true';
@@ -214,7 +221,7 @@ function readRamdisk(reader: Reader): RamdiskInstance {
 
 function checkCommon(reader: Reader): void {
   const { node, info } = reader;
-  const bootOptions = node.deploy_interface === 'ramdisk' ? ['ramdisk', 'local'] : ['local'];
+  const bootOptions = node.deploy_interface === 'ramdisk' ? ['ramdisk', 'local'] : ['local', 'netboot'];
   const choices = {
     boot_mode: ['uefi', 'bios'],
     boot_option: bootOptions,
@@ -234,11 +241,22 @@ function checkCommon(reader: Reader): void {
 
 export const writesImage = (node: Node): boolean => ['direct', 'iscsi'].includes(node.deploy_interface);
 
+/** Such a node boots from its volume: no image is written, and no agent is booted. */
+export const expectsVolume = (node: Node): boolean =>
+  writesImage(node) && node.storage_interface === 'external' && !isSet(node.instance_info.image_source);
+
+export function instanceUrl(node: Node, key: string): string {
+  const reader = createReader(node);
+  const url = reader.url(key, sourceSchemes);
+  if (reader.problems.length > 0) throw invalid(`${reader.problems.join(' ')} The machine boots it from the network.`);
+  return url;
+}
+
 /** Everything that is wrong with what the node asks of its deploy interface. It does no I/O. */
 export function validateInstance(node: Node, settings: Settings): string[] {
   const reader = createReader(node);
   checkCommon(reader);
-  if (writesImage(node)) readDisk(reader, settings);
+  if (writesImage(node) && !expectsVolume(node)) readDisk(reader, settings);
   if (node.deploy_interface === 'ramdisk') readRamdisk(reader);
   return reader.problems;
 }

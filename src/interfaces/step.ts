@@ -1,7 +1,9 @@
 // A step looks at the world, acts if needed, and returns `done` or a wait. It is called again after every wait,
 // transient error and crash, so it must never assume that a call is its first.
+
 import type { Json, JsonObject } from '../base/json.ts';
 import type { Logger } from '../base/log.ts';
+import type { NodeVolumes } from '../model/iscsi-volume.ts';
 import type { Node } from '../model/node.ts';
 import type { AgentBoot, Operation, PlannedStep } from '../model/operation.ts';
 import type {
@@ -71,6 +73,7 @@ export interface Records {
   inventory(): Promise<InventoryRecord | undefined>;
   inspectionRules(): Promise<InspectionRule[]>;
   biosSettings(): Promise<BiosSetting[]>;
+  volumes(): Promise<NodeVolumes>;
   configDrive(): Promise<Json | undefined>;
   boot(): Promise<AgentBoot | undefined>;
   parent(): Promise<Node | undefined>;
@@ -96,11 +99,13 @@ export interface StepContext {
   images: Images;
   records: Records;
   /** `bind` is for another node, such as a child. */
-  drivers: Pick<Drivers, 'bind' | 'resolveInterfaces' | 'bmcAddress'>;
+  drivers: Pick<Drivers, 'bind' | 'validate' | 'resolveInterfaces' | 'bmcAddress'>;
   /** The agent of a boot that has sent a heartbeat. */
   agentOf(boot: AgentBoot): Agent;
   /** The secret address under which the machine gets a file of this operation, such as `boot.iso`. */
-  fileUrl(name: string): string;
+  fileUrl: (name: string) => string;
+  /** Where machines reach this conductor. */
+  machinesUrl: string;
   /** False while machines get the stand-in CD, which only simulated machines can boot. */
   ramdiskIsBuilt(): Promise<boolean>;
   /** Queues effects. They are stored with the step's outcome, all or none, and dropped if it throws. */

@@ -17,7 +17,7 @@ export interface NetworkStart {
   failsAt?: 'kernel' | 'initrd';
 }
 
-/** What the kernel line tells the agent; undefined when the script leaves the machine to its disks. */
+/** What the kernel line tells the agent; undefined when the script leaves the machine to its disks, or to a tenant. */
 export async function bootByIpxe(start: NetworkStart, signal: AbortSignal): Promise<BootSettings | undefined> {
   const text = await (await get(start.script, signal)).text();
   if (!text.startsWith('#!ipxe\n')) throw new Error(`${start.script} is not an iPXE script.`);
@@ -27,7 +27,8 @@ export async function bootByIpxe(start: NetworkStart, signal: AbortSignal): Prom
     .split('\n');
   let kernelLine: string[] = [];
   for (const line of lines) {
-    const [command, url = '', ...words] = line.replace(/ \|\|.*/, '').split(' ');
+    const [command, url = '', ...words] = line.replace(/ \|\|.*| --autofree/g, '').split(' ');
+    if (command === 'sanboot') throw new Error('A simulated machine boots no volume, and no CD of a tenant.');
     if (command === start.failsAt) throw new Error(`${url} cannot be reached.`);
     if (command === 'chain') return bootByIpxe({ ...start, script: url }, signal);
     if (command === 'kernel') kernelLine = words;
@@ -35,6 +36,7 @@ export async function bootByIpxe(start: NetworkStart, signal: AbortSignal): Prom
     if (command !== 'boot') continue;
     const valueOf = (name: string): string | undefined =>
       kernelLine.findLast((word) => word.startsWith(`${name}=`))?.slice(name.length + 1);
+    if (valueOf('initrd') === 'instance.initramfs') return undefined;
     const api_url = valueOf('ipa-api-url');
     if (!api_url || valueOf('wrought.ramdisk') !== '1') throw new Error('The kernel line does not start the agent.');
     return { api_url, inspect: valueOf('ipa-inspection-callback-url') !== undefined };

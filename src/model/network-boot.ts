@@ -1,4 +1,5 @@
 // What drivers, steps and the boot scripts must agree on about machines that boot from the network.
+import { invalid } from './errors.ts';
 import type { Node } from './node.ts';
 import type { Settings } from './settings/index.ts';
 
@@ -20,9 +21,29 @@ export function kernelWordsProblem(words: unknown): string | undefined {
     : undefined;
 }
 
-/** The operator's words for the ramdisk's kernel. Check them with kernelWordsProblem(). */
-export function kernelWordsOf({ driver_info }: Pick<Node, 'driver_info'>, settings: Settings): unknown {
-  const common = settings['pxe.kernel_append_params'];
-  const own = driver_info.kernel_append_params ?? common;
-  return typeof own === 'string' ? own.replaceAll('%default%', () => common) : own;
+export function checkKernelWords(words: unknown, field: string): string {
+  const problem = kernelWordsProblem(words);
+  if (problem) throw invalid(`${field} must be ${problem}.`);
+  return String(words);
+}
+
+/** The operator's words for the ramdisk's kernel. */
+export function kernelWordsOf(node: Node, settings: Settings): string {
+  const common = settings[bootsFromNetwork(node) ? 'pxe.kernel_append_params' : 'redfish.kernel_append_params'];
+  const own = node.driver_info.kernel_append_params ?? common;
+  const words = typeof own === 'string' ? own.replaceAll('%default%', () => common) : own;
+  return checkKernelWords(words, 'driver_info.kernel_append_params');
+}
+
+export const baseUrlForm = 'an address such as http://192.0.2.10:7385';
+
+export const isBaseUrl = (url: unknown): url is string =>
+  typeof url === 'string' && /^https?:\/\/[^?#@\s]+$/.test(url) && URL.canParse(url);
+
+/** Where the node's BMC reaches the listener for machines, if not at machines.url. */
+export function externalUrlOf({ driver_info }: Node, settings: Settings): string | undefined {
+  const url = driver_info.external_http_url || settings['deploy.external_http_url'];
+  if (url === null) return undefined;
+  if (!isBaseUrl(url)) throw invalid(`driver_info.external_http_url must be ${baseUrlForm}.`);
+  return url.replace(/\/+$/, '');
 }

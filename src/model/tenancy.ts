@@ -1,7 +1,7 @@
 import type { Node } from './node.ts';
 import { type ProvisionState, phases } from './states.ts';
 
-const occupied: readonly ProvisionState[] = [
+export const occupiedStates: readonly ProvisionState[] = [
   'active',
   'rescue',
   ...[phases.service, phases.rescue, phases.unrescue].flatMap(Object.values<ProvisionState>),
@@ -9,7 +9,7 @@ const occupied: readonly ProvisionState[] = [
 
 /** A deploy or an adoption sets `holds_tenant` before it touches the machine, and only tear-down clears it. */
 export function holdsTenant(node: Node): boolean {
-  return occupied.includes(node.provision_state) || node.driver_internal_info.holds_tenant === true;
+  return occupiedStates.includes(node.provision_state) || node.driver_internal_info.holds_tenant === true;
 }
 
 function namedSystem(node: Pick<Node, 'driver_info'>): string | null {

@@ -1,13 +1,16 @@
 // The files that machines and BMCs fetch. Each address holds its operation's secret, and dies with the operation.
+
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { sameSecret } from '../base/secret.ts';
+import { ownRamdiskFiles } from '../interfaces/own-ramdisk.ts';
 import { Refusal } from '../model/errors.ts';
+import { kernelWordsOf } from '../model/network-boot.ts';
 import type { Node } from '../model/node.ts';
 import type { AgentBoot, Operation } from '../model/operation.ts';
 import { holdsTenant } from '../model/tenancy.ts';
-import { openBaseCd, serveVirtualCd } from '../ramdisk/cd.ts';
+import { type BaseCd, openBaseCd, openCd, serveVirtualCd } from '../ramdisk/cd.ts';
 import type { App } from '../services/app.ts';
-import { serveImageFile } from './image-files.ts';
+import { serveBootFile, serveImageFile } from './image-files.ts';
 
 /** How machines reach the service. `ca` is for a listener with a private certificate. */
 export interface MachineEndpoint {
@@ -57,7 +60,17 @@ async function serveAgentCd(
   if (request.method === 'GET') await noteFetch(app, boot);
   const token = boot.token_given_by === 'medium' ? boot.token : undefined;
   const settings = { api_url: endpoint.url, ca: endpoint.ca, node_uuid: node.uuid, token, inspect: boot.inspect };
-  await serveVirtualCd({ request: request.raw, response: reply.raw, cd: await openBaseCd(app.dataDir), settings });
+  const kernelWords = kernelWordsOf(node, app.settings);
+  const exchange = { request: request.raw, response: reply.raw };
+  const serve = (cd: BaseCd): Promise<void> => serveVirtualCd({ ...exchange, cd, settings, kernelWords });
+  const own = ownRamdiskFiles(node, app.settings, endpoint.url, boot.inspect)['boot.iso'];
+  if (!own) return serve(await openBaseCd(app.dataDir));
+  await serveBootFile({ ...exchange, app, node, name: 'boot.iso' }, own, async (path) => {
+    // A CD without room for the settings is sent as it is.
+    const cd = await openCd(path).catch(() => undefined);
+    if (cd) await serve(cd);
+    return cd !== undefined;
+  });
 }
 
 export function addBootFiles(server: FastifyInstance, app: App, endpoint: MachineEndpoint): void {

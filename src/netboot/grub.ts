@@ -3,27 +3,30 @@ import { existsSync } from 'node:fs';
 import { mkdir, rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { run } from '../base/spawn.ts';
-import { type AgentScript, type Architecture, agentFiles, kernelLine, machinesPath } from './scripts.ts';
+import { grubArguments } from '../wire/kernel-line.ts';
+import { type Architecture, machinesPath, type System } from './scripts.ts';
 
 /** GRUB writes a URL as a device and a path. */
 const grubPath = (url: string): string => url.replace(/^http:\/\/([^/]+)/, '(http,$1)');
 
-const quoted = (word: string): string => `'${word.replaceAll("'", `'\\''`)}'`;
+/** A restart fetches the script anew. It never falls through to the disk, which may hold another system. */
+export const grubWaitingScript = (complaint: string): string => `echo "${complaint} Trying again."
+sleep 30
+reboot
+`;
 
-export function grubAgentScript(agent: AgentScript): string {
-  const files = grubPath(agentFiles(agent));
-  // GRUB puts the double quotes back around a word with spaces.
-  const words = (kernelLine(agent).match(/(?:[^ "]|"[^"]*")+/g) ?? []).map((word) => quoted(word.replaceAll('"', '')));
-  return `while true; do
-  echo "Loading Wrought's agent"
-  if linux ${files}/agent.kernel ${words.join(' ')}; then
-    if initrd ${files}/agent.initramfs; then boot; fi
+export const grubKernelScript = (
+  files: string,
+  system: System,
+  line: string,
+): string => `echo "Loading ${system}.kernel"
+for attempt in 1 2 3 4 5 6; do
+  if linux ${grubPath(files)}/${system}.kernel ${grubArguments(line)}; then
+    if initrd ${grubPath(files)}/${system}.initramfs; then boot; fi
   fi
-  echo "Wrought could not load its agent, and tries again."
   sleep 5
 done
-`;
-}
+${grubWaitingScript('The kernel could not be loaded.')}`;
 
 /** Some UEFI firmware stops at its menu when a loader exits, so the disk's own loader is looked for first. */
 export const grubDiskScript = (architecture: Architecture): string => {
@@ -39,7 +42,7 @@ exit
 `;
 };
 
-const scripting = ['normal', 'configfile', 'echo', 'test', 'true', 'sleep', 'minicmd', 'boot'];
+const scripting = ['normal', 'configfile', 'echo', 'test', 'reboot', 'sleep', 'minicmd', 'boot'];
 const loading = ['http', 'tftp', 'linux', 'chain', 'search', 'fat', 'part_gpt', 'part_msdos'];
 const platforms = {
   'i386-pc': { format: 'i386-pc-pxe', architecture: 'x86_64', modules: ['pxe', 'biosdisk'] },

@@ -4,12 +4,12 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { beginRangedAnswer, type Span } from '../base/byte-range.ts';
 import { TransientError } from '../base/retry.ts';
 import { messageOf } from '../base/text.ts';
-import { imageFiles, type PreparedImage } from '../interfaces/images.ts';
+import { type BootSource, imageFiles, type PreparedImage } from '../interfaces/images.ts';
 import { chooseConfigDrive } from '../interfaces/instance.ts';
 import type { Node } from '../model/node.ts';
 import type { Operation } from '../model/operation.ts';
 import type { App } from '../services/app.ts';
-import { addHistory } from '../store/history.ts';
+import { addHistory, publicText } from '../store/history.ts';
 
 export interface ImageFileRequest {
   app: App;
@@ -81,20 +81,51 @@ async function serveConfigDrive(
   return true;
 }
 
+function untilClosed(response: ServerResponse): AbortSignal {
+  const gone = new AbortController();
+  if (response.destroyed) gone.abort();
+  response.once('close', () => gone.abort());
+  return gone.signal;
+}
+
+/** A file that the node names itself. `serve` may answer in its own way, and says if it has. True if bytes were sent. */
+export async function serveBootFile(
+  { app, node, name, request, response }: Omit<ImageFileRequest, 'operation'>,
+  source: BootSource,
+  serve?: (path: string) => Promise<boolean>,
+): Promise<boolean> {
+  const signal = untilClosed(response);
+  try {
+    return await app.images.withBootFile(node, name, source, signal, async (path, { size, version }) => {
+      if (await serve?.(path)) return true;
+      const span = beginRangedAnswer(request, response, size, `"${version}"`);
+      if (span) await sendSpan(path, span, response, signal);
+      return span !== null;
+    });
+  } catch (error) {
+    if (signal.aborted || response.headersSent) response.destroy();
+    else {
+      // Anyone can ask, so this goes to the log and not to the node's history.
+      const reason = publicText(node, messageOf(error));
+      app.log.warn({ node: node.uuid, file: name, error: reason }, 'A machine cannot be given a file that it boots');
+      response.writeHead(503, { 'content-length': 0 }).end();
+    }
+    return false;
+  }
+}
+
 /** False for a name that this operation has no file for. */
 export async function serveImageFile(call: ImageFileRequest): Promise<boolean> {
   const { operation, node, name, response } = call;
   const image = operation.facts.image as PreparedImage | undefined;
-  const gone = new AbortController();
-  if (response.destroyed) gone.abort();
-  response.once('close', () => gone.abort());
+  const signal = untilClosed(response);
   try {
     if (name === imageFiles.configDrive && ['deploy', 'rebuild'].includes(operation.verb))
-      return await serveConfigDrive(call, gone.signal);
+      return await serveConfigDrive(call, signal);
     if (!image?.key || name !== (node.deploy_interface === 'ramdisk' ? imageFiles.cd : imageFiles.disk)) return false;
-    await serveImage(call, image, gone.signal);
+    await serveImage(call, image, signal);
   } catch (error) {
-    if (gone.signal.aborted || response.headersSent) response.destroy();
+    if (signal.aborted || response.headersSent) response.destroy();
     else await refuse(call, error);
   }
   return true;

@@ -1,19 +1,33 @@
-// What a machine fetches when it boots from the network: a loader, its script, and the ramdisk.
-import { open } from 'node:fs/promises';
+// What a machine fetches when it boots from the network: a loader, its script, and the ramdisk or its tenant's files.
 import { join } from 'node:path';
-import { pipeline } from 'node:stream/promises';
 import type { FastifyInstance, FastifyReply } from 'fastify';
-import { codeOf } from '../base/text.ts';
+import { messageOf } from '../base/text.ts';
+import type { BootFiles } from '../interfaces/images.ts';
+import { ownRamdiskFiles } from '../interfaces/own-ramdisk.ts';
+import { tenantBootOf, tenantFilesOf } from '../interfaces/tenant-boot.ts';
 import { Refusal } from '../model/errors.ts';
 import { normalizeMac } from '../model/mac.ts';
 import { kernelWordsOf } from '../model/network-boot.ts';
+import type { Node } from '../model/node.ts';
 import type { NetworkStage } from '../model/operation.ts';
 import type { App } from '../services/app.ts';
-import { errandOf, noteStage } from '../services/network-boots.ts';
+import { type Errand, errandOf, noteStage } from '../services/network-boots.ts';
+import { agentKernelLine } from '../wire/kernel-line.ts';
 import type { MachineEndpoint } from './files.ts';
-import { grubAgentScript, grubDiskScript } from './grub.ts';
+import { grubDiskScript, grubKernelScript, grubWaitingScript } from './grub.ts';
+import { serveBootFile } from './image-files.ts';
 import { loaderPath, loaders, loadersPath, missingLoader } from './loaders.ts';
-import { type Architecture, agentScript, diskScript, entryPath, entryScript, machinesPath } from './scripts.ts';
+import {
+  type Architecture,
+  diskScript,
+  entryPath,
+  entryScript,
+  kernelCommands,
+  loopingScript,
+  machinesPath,
+} from './scripts.ts';
+import { type Sending, sendFile, sendText } from './send.ts';
+import { tenantScript } from './tenant-scripts.ts';
 
 /** By iPXE's names and ours. Its build for BIOS says i386 on any x86 machine. */
 const architectures = new Map<string, Architecture>([
@@ -29,62 +43,94 @@ const ramdiskStages = new Map<string, NetworkStage>([
 ]);
 
 const standIn = 'This file cannot boot a real machine. Run: wrought ramdisk build\n';
-const stalledMs = 300_000;
 const missing = (message = 'There is no such file for this machine.'): Refusal => new Refusal('not-found', message);
 
-/** GRUB reads until the connection ends, whatever length it was told. */
-const headers = { 'cache-control': 'no-store', connection: 'close' };
+interface Visit {
+  app: App;
+  /** The service's. */
+  url: string;
+  mac: string;
+  architecture: Architecture;
+  errand: Errand;
+  reply: FastifyReply;
+}
 
-const sendText = (reply: FastifyReply, text: string): FastifyReply =>
-  reply.headers(headers).type('text/plain').send(text);
+const folderOf = ({ url, mac, architecture }: Visit): string =>
+  `${url}${machinesPath}/${mac.replaceAll(':', '-')}/${architecture}`;
 
-async function sendFile(reply: FastifyReply, path: string, type: string): Promise<'sent' | 'not sent' | 'missing'> {
-  const file = await open(path).catch((error: unknown) => {
-    if (codeOf(error) !== 'ENOENT') throw error;
-  });
-  if (!file) return 'missing';
-  try {
-    const { size } = await file.stat();
-    const response = reply.hijack().raw;
-    response.setTimeout(stalledMs, () => response.destroy());
-    response.writeHead(200, { ...headers, 'content-type': type, 'content-length': size });
-    if (reply.request.method === 'HEAD') {
-      response.end();
-      return 'not sent';
-    }
-    const content = file.createReadStream({ autoClose: false, highWaterMark: 512 * 1024 });
-    // A client may hang up the moment it has the last byte, which is no failure.
-    await pipeline(content, response).catch(() => response.destroy());
-    return content.bytesRead === size ? 'sent' : 'not sent';
-  } finally {
-    await file.close();
+function scriptFor(visit: Visit, forGrub: boolean): string {
+  const { app, url, mac, architecture, errand } = visit;
+  const files = folderOf(visit);
+  if (errand.kind === 'disk') return forGrub ? grubDiskScript(architecture) : diskScript;
+  if (errand.kind === 'tenant') {
+    const boot = tenantBootOf(errand.node, errand.boots, errand.volumes, app.settings);
+    if (!forGrub) return tenantScript(boot, files);
+    if (boot.kind === 'kernel') return grubKernelScript(files, 'instance', boot.line);
+    throw new Error('The machine runs GRUB, and its node needs iPXE.');
   }
+  const known = errand.kind === 'agent' ? errand : undefined;
+  const words = known ? kernelWordsOf(known.node, app.settings) : app.settings['pxe.kernel_append_params'];
+  const line = agentKernelLine(
+    url,
+    known?.boot.inspect ?? true,
+    `${words} BOOTIF=01-${mac.replaceAll(':', '-')}`.trim(),
+  );
+  return forGrub
+    ? grubKernelScript(files, 'agent', line)
+    : loopingScript(files, kernelCommands(files, 'agent', line), "Wrought's agent could not be loaded.");
+}
+
+/** A node that was edited into something unbootable waits to be mended: an error would send it to its disk. */
+async function serveScript(visit: Visit, forGrub: boolean): Promise<FastifyReply> {
+  const { app, errand, mac, reply } = visit;
+  if (reply.request.method === 'GET') await noteStage(app, errand, 'script');
+  try {
+    return sendText(reply, scriptFor(visit, forGrub));
+  } catch (error) {
+    const node = 'node' in errand ? errand.node.uuid : undefined;
+    app.log.warn({ node, mac, error: messageOf(error) }, 'A machine cannot be given its boot script');
+    const complaint = 'Wrought cannot boot this node as it is set up. Its log says why.';
+    return sendText(reply, forGrub ? grubWaitingScript(complaint) : loopingScript(folderOf(visit), [], complaint));
+  }
+}
+
+/** The files that the node names itself. */
+function namedFiles({ app, url, errand }: Visit): { node: Node; files: BootFiles } | undefined {
+  if (errand.kind === 'tenant') return { node: errand.node, files: tenantFilesOf(errand.node, errand.boots) };
+  if (errand.kind !== 'agent') return undefined;
+  return { node: errand.node, files: ownRamdiskFiles(errand.node, app.settings, url, errand.boot.inspect) };
+}
+
+async function sendMachineFile(visit: Visit, name: string): Promise<Sending> {
+  const { app, architecture, errand, reply } = visit;
+  const named = namedFiles(visit);
+  const source = Object.entries(named?.files ?? {}).find(([each]) => each === name)?.[1];
+  if (named && source) {
+    // GRUB reads until the connection ends.
+    if (!name.endsWith('.iso')) reply.raw.setHeader('connection', 'close');
+    const call = { app, node: named.node, name, request: reply.request.raw, response: reply.hijack().raw };
+    return (await serveBootFile(call, source)) ? 'sent' : 'not sent';
+  }
+  if (!ramdiskStages.has(name) || errand.kind === 'disk' || errand.kind === 'tenant') throw missing();
+  const path = join(app.dataDir, 'ramdisk', architecture === 'x86_64' ? '' : architecture, name);
+  const outcome = await sendFile(reply, path, 'application/octet-stream');
+  if (outcome === 'missing' && architecture !== 'x86_64')
+    throw missing(`The data folder has no ramdisk/${architecture}/${name}.`);
+  return outcome;
 }
 
 type MachineFile = { mac: string; architecture: string; name: string };
 
 async function serveMachine(app: App, url: string, params: MachineFile, reply: FastifyReply): Promise<unknown> {
+  const { name } = params;
   const mac = normalizeMac(params.mac.replaceAll('-', ':'));
   const architecture = architectures.get(params.architecture);
   if (!mac || !architecture) throw missing();
-  const errand = await errandOf(app, mac);
-  const isGet = reply.request.method === 'GET';
-  const forGrub = params.name === 'grub.cfg';
-  if (forGrub || params.name === 'boot.ipxe') {
-    if (errand.kind === 'disk') return sendText(reply, forGrub ? grubDiskScript(architecture) : diskScript);
-    const known = errand.kind === 'agent' ? errand : undefined;
-    const kernelWords = kernelWordsOf(known?.node ?? { driver_info: {} }, app.settings);
-    if (isGet) await noteStage(app, errand, 'script');
-    const agent = { url, mac, architecture, kernelWords, inspect: known?.boot.inspect ?? true };
-    return sendText(reply, forGrub ? grubAgentScript(agent) : agentScript(agent));
-  }
-  const stage = ramdiskStages.get(params.name);
-  if (!stage || errand.kind === 'disk') throw missing();
-  const path = join(app.dataDir, 'ramdisk', architecture === 'x86_64' ? '' : architecture, params.name);
-  const outcome = await sendFile(reply, path, 'application/octet-stream');
-  if (outcome === 'missing' && architecture !== 'x86_64')
-    throw missing(`The data folder has no ramdisk/${architecture}/${params.name}.`);
-  if (isGet && outcome !== 'not sent') await noteStage(app, errand, stage);
+  const visit = { app, url, mac, architecture, errand: await errandOf(app, mac), reply };
+  if (name === 'grub.cfg' || name === 'boot.ipxe') return serveScript(visit, name === 'grub.cfg');
+  const outcome = await sendMachineFile(visit, name);
+  const stage = ramdiskStages.get(name);
+  if (stage && reply.request.method === 'GET' && outcome !== 'not sent') await noteStage(app, visit.errand, stage);
   return outcome === 'missing' ? sendText(reply, standIn) : reply;
 }
 

@@ -1,18 +1,18 @@
-// The scripts that iPXE runs. Anyone who knows a MAC address can fetch them, so they hold no token and no secret.
-import { invalid } from '../model/errors.ts';
-import { kernelWordsProblem } from '../model/network-boot.ts';
-import { ramdiskKernelArgs } from '../ramdisk/build.ts';
+// The scripts that iPXE runs. Anyone who knows a MAC address can fetch them, so they hold no token.
 
 export type Architecture = 'x86_64' | 'aarch64';
 
 export const entryPath = '/netboot/boot.ipxe';
 export const machinesPath = '/netboot/machines';
 
+/** Whose `.kernel` and `.initramfs` are loaded. */
+export type System = 'agent' | 'instance';
+
 const script = (...lines: string[]): string => ['#!ipxe', ...lines, ''].join('\n');
 
 /** The same for every machine, so DHCP needs one answer only. `netX` is the interface that was opened last. */
 export const entryScript = (url: string): string =>
-  script(`chain ${url}${machinesPath}/\${netX/mac:hexhyp}/\${buildarch}/boot.ipxe || exit 1`);
+  script(`chain --autofree ${url}${machinesPath}/\${netX/mac:hexhyp}/\${buildarch}/boot.ipxe || exit 1`);
 
 /** UEFI goes on to its next boot entry only after a failure. */
 export const diskScript = script(
@@ -21,43 +21,19 @@ export const diskScript = script(
   'exit 1',
 );
 
-export interface AgentScript {
-  url: string;
-  mac: string;
-  architecture: Architecture;
-  inspect: boolean;
-  /** The operator's. */
-  kernelWords: unknown;
-}
+export const kernelCommands = (files: string, system: System, line: string): string[] => [
+  'imgfree',
+  `kernel ${files}/${system}.kernel initrd=${system}.initramfs ${line} || goto failed`,
+  `initrd ${files}/${system}.initramfs || goto failed`,
+  'boot ||',
+];
 
-export const agentFiles = ({ url, mac, architecture }: AgentScript): string =>
-  `${url}${machinesPath}/${mac.replaceAll(':', '-')}/${architecture}`;
-
-/** The last of two words with one name counts, so the service's address comes after the operator's words. */
-export function kernelLine({ url, mac, inspect, kernelWords }: AgentScript): string {
-  const problem = kernelWordsProblem(kernelWords);
-  if (problem) throw invalid(`driver_info.kernel_append_params must be ${problem}.`);
-  const words = [
-    ramdiskKernelArgs,
-    String(kernelWords),
-    `BOOTIF=01-${mac.replaceAll(':', '-')} ipa-api-url=${url}`,
-    inspect ? `ipa-inspection-callback-url=${url}/v1/continue_inspection` : '',
-  ];
-  return words.filter(Boolean).join(' ');
-}
-
-export function agentScript(agent: AgentScript): string {
-  const files = agentFiles(agent);
-  // It never falls through to the disk, which may hold the last tenant's system.
-  return script(
-    ':again',
-    'imgfree',
-    `kernel ${files}/agent.kernel initrd=agent.initramfs ${kernelLine(agent)} || goto failed`,
-    `initrd ${files}/agent.initramfs || goto failed`,
-    'boot ||',
+/** After a failure it asks for its script anew. It never falls through to the disk, which may hold another system. */
+export const loopingScript = (files: string, commands: readonly string[], complaint: string): string =>
+  script(
+    ...commands,
     ':failed',
-    'echo Wrought could not load its agent, and tries again.',
+    `echo ${complaint} Trying again.`,
     'sleep 5',
-    'goto again',
+    `chain --replace --autofree ${files}/boot.ipxe || goto failed`,
   );
-}

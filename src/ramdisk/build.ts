@@ -1,4 +1,5 @@
 // The ramdisk is the cached Debian tree with our own few files laid over it, so a changed agent rebuilds in seconds.
+
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
@@ -7,7 +8,8 @@ import { packagePath } from '../base/package.ts';
 import { run } from '../base/spawn.ts';
 import { codeOf } from '../base/text.ts';
 import { type CpioFile, writeCpio } from '../protocols/iso/index.ts';
-import { builtCdPath, cdLabel, settingsRegion } from './cd.ts';
+import { ramdiskKernelArgs, settingsRegion } from '../wire/kernel-line.ts';
+import { builtCdPath, cdLabel, kernelScript, wordsRegion } from './cd.ts';
 import { type BuildOptions, type DebianBase, debianBase, hashOf } from './debian.ts';
 import { extract, extractModules, readTree, withTemporaryFolder, writeTree } from './files.ts';
 import { requireBuildTools } from './tools.ts';
@@ -26,10 +28,6 @@ export interface Ramdisk {
   initramfs: string;
   cd: string;
 }
-
-/** The agent touches no block device without `wrought.ramdisk=1`. Disks are scanned before it looks for them. */
-export const ramdiskKernelArgs =
-  'wrought.ramdisk=1 console=tty0 console=ttyS0,115200 quiet nomodeset panic=30 scsi_mod.scan=sync';
 
 function kernelLine(extra = ''): string {
   if (!/^[\w ,.:=/@+-]*$/.test(extra))
@@ -88,7 +86,8 @@ else
   insmod efi_gop
 fi
 echo "Loading Wrought's agent"
-if linux /agent.kernel ${line}; then
+source /${wordsRegion.path}
+if load_kernel ${line}; then
   if initrd /agent.initramfs /${settingsRegion.path}; then boot; fi
 fi
 echo "wrought-ramdisk: the CD could not be read"
@@ -119,6 +118,7 @@ export async function ensureRamdisk(dataDir: string, options: RamdiskOptions = {
     await writeTree(tree, [
       { path: 'boot/grub/grub.cfg', data: config },
       { path: settingsRegion.path, data: Buffer.alloc(settingsRegion.size) },
+      { path: wordsRegion.path, data: kernelScript('') },
     ]);
     await copyFile(base.kernel, inTree(ramdisk.kernel));
     await writeFile(inTree(ramdisk.initramfs), [writeCpio(await startFiles(base, signal)), files], { signal });

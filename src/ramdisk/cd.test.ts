@@ -7,7 +7,8 @@ import { dirname, join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { writeIso } from '../protocols/iso/index.ts';
-import { builtCdPath, openBaseCd, readBootSettingsFromCd, serveVirtualCd, settingsRegion } from './cd.ts';
+import { settingsRegion } from '../wire/kernel-line.ts';
+import { builtCdPath, openBaseCd, readBootSettingsFromCd, serveVirtualCd } from './cd.ts';
 
 const { signal } = new AbortController();
 const settingsFor = (token: string) => ({ api_url: 'http://127.0.0.1:7385', token });

@@ -1,5 +1,7 @@
 // Every node boots the same CD. One file on it is all zeros, and GRUB loads it as the last part of the initramfs;
-// while the CD streams to a node, that region is replaced by a cpio archive with the node's settings.
+// while the CD streams to a node, that region is replaced by a cpio archive with the node's settings. A second
+// region, a piece of GRUB's script, takes the node's words for the kernel in the same way.
+
 import { createHash } from 'node:crypto';
 import { type FileHandle, open } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
@@ -8,10 +10,11 @@ import { pipeline } from 'node:stream/promises';
 import { beginRangedAnswer, type Span } from '../base/byte-range.ts';
 import { codeOf, messageOf } from '../base/text.ts';
 import { type IsoExtent, openIso, type ReadAt, readCpio, writeCpio, writeIso } from '../protocols/iso/index.ts';
+import { grubArguments, settingsRegion } from '../wire/kernel-line.ts';
 import { type BootSettings, bootSettingsPath } from '../wire/protocol.ts';
 
 export const cdLabel = 'WROUGHT';
-export const settingsRegion = { path: 'settings.img', size: 64 * 1024 };
+export const wordsRegion = { path: 'kernel.cfg', size: 8 * 1024 };
 const chunkSize = 512 * 1024;
 
 export const builtCdPath = (dataDir: string): string => join(dataDir, 'ramdisk', 'agent.iso');
@@ -23,22 +26,31 @@ export interface BaseCd {
   /** Differs between builds. */
   version: string;
   region: IsoExtent;
+  words: IsoExtent | undefined;
   /** The file, or the stand-in's bytes. */
   source: string | Buffer;
 }
 
-async function findRegion(source: ReadAt | Buffer): Promise<IsoExtent> {
-  const region = await (await openIso(source)).find(settingsRegion.path);
+/** It defines `load_kernel`, which adds these words to its arguments. */
+export function kernelScript(words: string): Buffer {
+  const script = `function load_kernel {\n  linux /agent.kernel "$@" ${grubArguments(words)}\n}\n`;
+  return Buffer.from(`${script.padEnd(wordsRegion.size - 1)}\n`);
+}
+
+async function findRegions(source: ReadAt | Buffer): Promise<Pick<BaseCd, 'region' | 'words'>> {
+  const iso = await openIso(source);
+  const [region, words] = [await iso.find(settingsRegion.path), await iso.find(wordsRegion.path)];
   if (region?.size !== settingsRegion.size) throw new Error("This CD does not hold Wrought's agent.");
-  return region;
+  return { region, words: words?.size === wordsRegion.size ? words : undefined };
 }
 
 async function makeStandIn(): Promise<BaseCd> {
   const source = writeIso(cdLabel, [
     { path: 'README.txt', data: Buffer.from('This CD cannot boot a real machine. Run: wrought ramdisk build\n') },
     { path: settingsRegion.path, data: Buffer.alloc(settingsRegion.size) },
+    { path: wordsRegion.path, data: kernelScript('') },
   ]);
-  return { standIn: true, size: source.length, version: 'stand-in', region: await findRegion(source), source };
+  return { standIn: true, size: source.length, version: 'stand-in', ...(await findRegions(source)), source };
 }
 
 function readerOf(file: FileHandle): ReadAt {
@@ -56,23 +68,29 @@ async function versionOf(file: FileHandle): Promise<{ size: number; version: str
 let standIn: Promise<BaseCd> | undefined;
 let lastBuilt: BaseCd | undefined;
 
-/** The CD as it is now: the built one, else a stand-in. Cheap, and holds nothing open: call it for each request. */
-export async function openBaseCd(dataDir: string): Promise<BaseCd> {
-  const source = builtCdPath(dataDir);
-  let file: FileHandle | undefined;
+/** Cheap, and holds nothing open: call it for each request. Throws for a CD that is not Wrought's. */
+export async function openCd(source: string): Promise<BaseCd> {
+  const file = await open(source);
   try {
-    file = await open(source);
     const { size, version } = await versionOf(file);
     if (lastBuilt?.source !== source || lastBuilt.version !== version)
-      lastBuilt = { standIn: false, size, version, source, region: await findRegion(readerOf(file)) };
+      lastBuilt = { standIn: false, size, version, source, ...(await findRegions(readerOf(file))) };
     return lastBuilt;
+  } finally {
+    await file.close();
+  }
+}
+
+/** The CD as it is now: the built one, else a stand-in. */
+export async function openBaseCd(dataDir: string): Promise<BaseCd> {
+  const source = builtCdPath(dataDir);
+  try {
+    return await openCd(source);
   } catch (error) {
     if (codeOf(error) !== 'ENOENT')
       throw new Error(`${source} cannot be used. ${messageOf(error)} Run: wrought ramdisk build`, { cause: error });
     standIn ??= makeStandIn();
     return await standIn;
-  } finally {
-    await file?.close();
   }
 }
 
@@ -81,12 +99,16 @@ export function bootSettingsCpio(settings: BootSettings): Buffer {
   return writeCpio([{ path: bootSettingsPath, data: JSON.stringify(settings), mode: 0o600 }]);
 }
 
-async function* overlaid(read: ReadAt, span: Span, overlay: Buffer, offset: number): AsyncGenerator<Buffer> {
+type Overlay = { offset: number; data: Buffer };
+
+async function* overlaid(read: ReadAt, span: Span, overlays: readonly Overlay[]): AsyncGenerator<Buffer> {
   for (let at = span.start; at < span.end; ) {
     const chunk = await read(at, Math.min(chunkSize, span.end - at));
     if (chunk.length === 0) throw new Error('The CD is shorter than it was.');
-    if (at < offset + overlay.length && offset < at + chunk.length)
-      overlay.copy(chunk, Math.max(0, offset - at), Math.max(0, at - offset));
+    for (const { offset, data } of overlays) {
+      if (at < offset + data.length && offset < at + chunk.length)
+        data.copy(chunk, Math.max(0, offset - at), Math.max(0, at - offset));
+    }
     yield chunk;
     at += chunk.length;
   }
@@ -97,14 +119,24 @@ export interface VirtualCdRequest {
   response: ServerResponse;
   cd: BaseCd;
   settings: BootSettings;
+  /** Checked by kernelWordsProblem(), whose limit lets them fit their region however they are quoted. */
+  kernelWords?: string;
 }
 
 /** Answers a GET or HEAD. Throws only before anything is sent; a later failure closes the connection. */
-export async function serveVirtualCd({ request, response, cd, settings }: VirtualCdRequest): Promise<void> {
+export async function serveVirtualCd({
+  request,
+  response,
+  cd,
+  settings,
+  kernelWords = '',
+}: VirtualCdRequest): Promise<void> {
   const overlay = bootSettingsCpio(settings);
   if (overlay.length > cd.region.size)
     throw new Error(`The agent's settings take ${overlay.length} bytes, and the CD has room for ${cd.region.size}.`);
-  const etag = `"${createHash('sha256').update(cd.version).update(overlay).digest('hex').slice(0, 32)}"`;
+  const overlays = [{ offset: cd.region.offset, data: overlay }];
+  if (cd.words && kernelWords) overlays.push({ offset: cd.words.offset, data: kernelScript(kernelWords) });
+  const etag = `"${createHash('sha256').update(cd.version).update(overlay).update(kernelWords).digest('hex').slice(0, 32)}"`;
   const { source } = cd;
   const medium = typeof source === 'string' ? await open(source) : source;
   try {
@@ -116,7 +148,7 @@ export async function serveVirtualCd({ request, response, cd, settings }: Virtua
       ? async (at, length) => Buffer.from(medium.subarray(at, at + length))
       : readerOf(medium);
     // BMCs hang up in mid-read as a matter of course.
-    await pipeline(overlaid(read, span, overlay, cd.region.offset), response).catch(() => response.destroy());
+    await pipeline(overlaid(read, span, overlays), response).catch(() => response.destroy());
   } finally {
     if (!Buffer.isBuffer(medium)) await medium.close();
   }
@@ -130,7 +162,7 @@ export async function readBootSettingsFromCd(url: string, signal: AbortSignal): 
     await answer.body?.cancel();
     throw new Error(`The CD cannot be read: its server answered a Range request with status ${answer.status}.`);
   };
-  const region = await findRegion(read);
+  const { region } = await findRegions(read);
   const file = readCpio(await read(region.offset, region.size)).get(bootSettingsPath);
   if (!file) throw new Error('This CD holds no settings for the agent.');
   return JSON.parse(file.toString()) as BootSettings;

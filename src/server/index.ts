@@ -139,6 +139,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
       self,
       agentOf: agentClient,
       fileUrl: (operation, file) => fileUrl(endpoint, operation, file),
+      machinesUrl: endpoint.url,
       ramdiskIsBuilt: async () => !(await openBaseCd(dataDir)).standIn,
       observeStep: metrics.observeStep,
     },

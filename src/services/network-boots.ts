@@ -1,13 +1,23 @@
 // What a machine that boots from the network is to do, known only by its MAC address.
+import { type BootKind, runningBootKind } from '../interfaces/tenant-boot.ts';
+import type { BootTrail } from '../model/boot-trail.ts';
+import type { NodeVolumes } from '../model/iscsi-volume.ts';
 import { bootsFromNetwork, grubBootInterfaces, type LoaderFamily } from '../model/network-boot.ts';
 import type { Node } from '../model/node.ts';
 import type { AgentBoot, NetworkStage } from '../model/operation.ts';
 import type { Port } from '../model/resources.ts';
+import { occupiedStates } from '../model/tenancy.ts';
+import { trailOf } from '../steps/core/boot-trail.ts';
 import type { Where } from '../store/filter.ts';
+import { volumesOf } from '../store/volumes.ts';
 import { busyStates } from './agent-callbacks.ts';
 import type { App } from './app.ts';
 
-export type Errand = { kind: 'agent'; node: Node; boot: AgentBoot } | { kind: 'discovery' } | { kind: 'disk' };
+export type Errand =
+  | { kind: 'agent'; node: Node; boot: AgentBoot }
+  | { kind: 'tenant'; node: Node; boots: BootKind; volumes: NodeVolumes }
+  | { kind: 'discovery' }
+  | { kind: 'disk' };
 
 export const discovers = ({ settings }: Pick<App, 'settings'>): boolean =>
   settings['auto_discovery.enabled'] && settings['auto_discovery.driver'] !== null;
@@ -16,10 +26,34 @@ export async function errandOf(app: App, mac: string): Promise<Errand> {
   const { store } = app;
   const port = await store.ports.find({ address: mac });
   if (!port) return { kind: discovers(app) ? 'discovery' : 'disk' };
-  const boot = port.pxe_enabled ? await store.agentBoots.find({ node_uuid: port.node_uuid }) : undefined;
-  const node = boot && (await store.nodes.get(port.node_uuid));
-  if (!boot || !node || !bootsFromNetwork(node) || !busyStates.includes(node.provision_state)) return { kind: 'disk' };
-  return { kind: 'agent', node, boot };
+  const node = port.pxe_enabled ? await store.nodes.get(port.node_uuid) : undefined;
+  if (!node || !bootsFromNetwork(node)) return { kind: 'disk' };
+  const state = node.provision_state;
+  const boot = busyStates.includes(state) && (await store.agentBoots.find({ node_uuid: node.uuid }));
+  if (boot) return { kind: 'agent', node, boot };
+  // A deploy starts the machine before the node is active, and has recorded what it boots by then.
+  const isStarting = state === 'deploying' && node.driver_internal_info.boots_from;
+  if (!isStarting && !occupiedStates.includes(state)) return { kind: 'disk' };
+  const volumes = await volumesOf(store, node);
+  const boots = runningBootKind(node, volumes);
+  return boots === 'disk' ? { kind: 'disk' } : { kind: 'tenant', node, boots, volumes };
+}
+
+/** Not every operation boots the agent. */
+const searchedOperations = 20;
+
+export async function bootTrailOf({ store, settings }: App, node: Node): Promise<BootTrail> {
+  const where = { node_uuid: node.uuid };
+  const boot = await store.agentBoots.find(where);
+  if (boot) return { current: true, ...trailOf(node, boot, settings) };
+  const recent = await store.operations.list({
+    where: { ...where, goal: { not: null } },
+    sort: { key: 'id', direction: 'desc' },
+    limit: searchedOperations,
+    columns: ['facts'],
+  });
+  const last = recent.find(({ facts }) => facts.boot_trail)?.facts.boot_trail as BootTrail | undefined;
+  return { stages: [], stall: null, ...last, current: false };
 }
 
 /** Only the first time counts, so a machine that asks over and over causes no writes and still counts as stalled. */
@@ -40,7 +74,7 @@ export async function noteStage({ store }: App, errand: Errand, stage: NetworkSt
 export async function macsInUse({ store }: App): Promise<Map<string, LoaderFamily>> {
   const macsOf = async (where: Where<Port>): Promise<string[]> =>
     (await store.ports.list({ where, columns: ['address'] })).map((port) => port.address);
-  const inUse = [...busyStates, 'active', 'rescue', 'service failed'] as const;
+  const inUse = [...new Set([...busyStates, ...occupiedStates])];
   const macs = await macsOf({ node: { provision_state: { in: inUse } } });
   const idle = await store.agentBoots.list({
     where: { node: { all: inUse.map((state) => ({ provision_state: { not: state } })) } },

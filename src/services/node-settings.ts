@@ -8,9 +8,9 @@ import { resolveStep } from '../steps/requested-steps.ts';
 import { publicText } from '../store/history.ts';
 import { type NodeRequest, requireIdle, supported } from './management.ts';
 import { nodes } from './nodes.ts';
-import { templateSteps } from './planning.ts';
-import { wiringProblem } from './wiring.ts';
+import { checkBootVolume, templateSteps } from './planning.ts';
 import { syncTerminalPorts } from './terminal-ports.ts';
+import { wiringProblem } from './wiring.ts';
 
 async function edit(
   { app, caller, node }: NodeRequest,
@@ -46,12 +46,24 @@ export function setTargetRaid(request: NodeRequest, config: JsonObject): Promise
   });
 }
 
-/** Whether the traits that the instance asks for are the node's, and their templates' steps exist. */
-async function validateTemplates({ app, node }: NodeRequest): Promise<Validation> {
-  try {
+/** What depends on other records than the node's own. */
+const storedChecks: Partial<Record<InterfaceKind, (request: NodeRequest) => Promise<void>>> = {
+  // The traits that the instance asks for must be the node's, and their templates' steps must exist.
+  async deploy({ app, node }) {
     for (const step of await templateSteps(app.store, node)) {
       if (step.priority !== 0) resolveStep(node, app.settings, 'deploy', step);
     }
+  },
+  async network({ app, node }) {
+    const reason = await wiringProblem(app, app.store, node, ['provisioning', 'tenant']);
+    if (reason !== undefined) throw invalid(reason);
+  },
+  storage: ({ app, node }) => checkBootVolume(app.store, node),
+};
+
+async function validateStored(request: NodeRequest, kind: InterfaceKind): Promise<Validation> {
+  try {
+    await storedChecks[kind]?.(request);
     return { result: true };
   } catch (error) {
     if (error instanceof Refusal && error.kind !== 'unavailable') return { result: false, reason: error.message };
@@ -59,24 +71,13 @@ async function validateTemplates({ app, node }: NodeRequest): Promise<Validation
   }
 }
 
-async function validateWiring({ app, node }: NodeRequest): Promise<Validation> {
-  const reason = await wiringProblem(app, app.store, node, ['provisioning', 'tenant']);
-  return { result: reason === undefined, reason };
-}
-
-/** What needs more than the node's own fields. */
-const storedChecks: Partial<Record<InterfaceKind, typeof validateWiring>> = {
-  deploy: validateTemplates,
-  network: validateWiring,
-};
-
 /** What each interface thinks of the node's settings. No BMC is asked. */
 export async function validateNode(request: NodeRequest): Promise<Record<string, Validation>> {
   const { app, node } = request;
   const results: Record<string, Validation> = {};
   for (const kind of interfaceKinds.filter((each) => each !== 'vendor')) {
     const own = app.drivers.validate(node, kind);
-    const { result, reason } = (own.result && (await storedChecks[kind]?.(request))) || own;
+    const { result, reason } = own.result ? await validateStored(request, kind) : own;
     results[kind] = { result: result ?? false, reason: reason && publicText(node, reason) };
   }
   return results;

@@ -1,11 +1,15 @@
 // Gathers the stored things that a plan depends on: templates, runbooks and child nodes.
+
 import { messageOf } from '../base/text.ts';
+import { expectsVolume } from '../interfaces/instance.ts';
 import { invalid, Refusal } from '../model/errors.ts';
+import { volumeBootOf } from '../model/iscsi-volume.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import { type PlannedStep, stepId } from '../model/operation.ts';
 import type { StepRequest } from '../model/resources.ts';
 import { cleansItself, type PlanRequest, plan, plannedStep } from '../steps/planner.ts';
 import type { Readers } from '../store/store.ts';
+import { volumesOf } from '../store/volumes.ts';
 import { cleaningRunbook } from './cleaning-runbook.ts';
 
 export async function templateSteps(tx: Readers, node: Node): Promise<StepRequest[]> {
@@ -26,6 +30,10 @@ export async function templateSteps(tx: Readers, node: Node): Promise<StepReques
 async function deploySteps(tx: Readers, node: Node, own: readonly StepRequest[]): Promise<StepRequest[]> {
   const named = new Set(own.map(stepId));
   return [...(await templateSteps(tx, node)).filter((step) => !named.has(stepId(step))), ...own];
+}
+
+export async function checkBootVolume(tx: Readers, node: Node): Promise<void> {
+  if (expectsVolume(node)) volumeBootOf(await volumesOf(tx, node));
 }
 
 /** `remarks` are for the node's history. */
@@ -56,6 +64,7 @@ export async function planTransition(tx: Readers, given: Omit<PlanRequest, 'chil
     children: reachesChildren ? await tx.nodes.list({ where: { parent_node: node.uuid } }) : [],
   };
   if (transition.run.includes('deploy')) {
+    await checkBootVolume(tx, node);
     const named = await deploySteps(tx, node, steps);
     const remarks = named
       .filter((step) => step.priority === 0)

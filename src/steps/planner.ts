@@ -1,6 +1,6 @@
 // Pure: a node, the settings and a request give the list of steps. Nothing here looks at a machine.
 import type { JsonObject } from '../base/json.ts';
-import { keepsEphemeral } from '../interfaces/instance.ts';
+import { expectsVolume, keepsEphemeral } from '../interfaces/instance.ts';
 import type { StepPhase } from '../interfaces/step.ts';
 import { invalid, unsupported } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
@@ -84,6 +84,20 @@ function wipesDisks(step: PlannedStep): boolean {
   return ['deploy.erase_devices_metadata', 'raid.delete_configuration'].includes(stepId(step));
 }
 
+const imageSteps = ['deploy.check_image', 'deploy.tear_down_agent'];
+
+/** A boot from a volume writes no image and boots no agent. */
+function withoutAgent(node: Node, all: PlannedStep[], requested: PlannedStep[]): PlannedStep[] {
+  const onAgent = requested.find((step) => step.priority > 0 && needsAgent(node, step));
+  if (onAgent)
+    throw invalid(`The step ${stepId(onAgent)} runs on the agent, and a node that boots from a volume boots none.`);
+  const kept = all.filter((step) => !needsAgent(node, step) && !imageSteps.includes(stepId(step)));
+  return byPriority([
+    plannedStep('deploy', 'deploy.prepare_volume_boot', {}, 100),
+    ...kept.map((step) => (findStep(node, step)?.restarts ? { ...step, withoutRamdisk: true } : step)),
+  ]);
+}
+
 function deploying({ node, settings, steps, transition }: PlanRequest): PlannedStep[] {
   const requested = steps.map((request) => resolveStep(node, settings, 'deploy', request));
   for (const step of requested) {
@@ -105,6 +119,7 @@ function deploying({ node, settings, steps, transition }: PlanRequest): PlannedS
   }
   const named = new Set(requested.map(stepId));
   const all = byPriority([...defaults(node, 'deploy').filter((step) => !named.has(stepId(step))), ...requested]);
+  if (expectsVolume(node)) return withoutAgent(node, all, requested);
   const first = all.findIndex((step) => step.priority <= agentWindow.from);
   if (first < 0 || !agentBasedDeploys.includes(node.deploy_interface)) return all;
   return all.toSpliced(first, 0, merge('deploy', true, Object.fromEntries([...named].map((id) => [id, 0]))));

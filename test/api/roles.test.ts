@@ -55,6 +55,7 @@ const table: [Rights, string][] = [
     ownersReaders,
     `GET nodes/*/history[/*]; GET nodes/*/inventory; GET runbooks/*[/traits]
     GET /wrought/v1/nodes/*/inventories[/*]; GET /wrought/v1/nodes/*/inventory-differences
+    GET /wrought/v1/nodes/*/boot-trail
     GET /wrought/v1/nodes/*/operations[/*/agent-logs]`,
   ],
   [

@@ -27,6 +27,8 @@ function optionalSteps(node: Node, phase: StepPhase) {
 interface Profile {
   fields: JsonObject;
   raid?: boolean;
+  /** The properties of its boot volume. */
+  volume?: JsonObject;
   instanceInfo?: (image: ImageServer) => JsonObject;
   life: (node: Node) => Request[];
 }
@@ -97,6 +99,12 @@ const profiles: Record<string, Profile> = {
     instanceInfo: ({ url }) => ({ boot_iso: url }),
     life: () => [...ready, verb('active'), verb('deleted')],
   },
+  'boot from a volume': {
+    fields: { boot_interface: 'ipxe', storage_interface: 'external', automated_clean: false },
+    instanceInfo: () => ({}),
+    volume: { target_portal: '192.0.2.5', target_iqn: 'iqn.2026-01.com.example:disk', target_lun: 1 },
+    life: () => [...ready, verb('active'), verb('deleted')],
+  },
   'a deploy that fails': {
     fields: { automated_clean: false },
     instanceInfo: ({ instanceInfo }) => ({ ...instanceInfo, root_device: { serial: 'no such disk' } }),
@@ -113,7 +121,7 @@ const wave = 10;
 
 async function crashEverywhere(
   database: string,
-  { fields: { fast_track = false, target_raid_config, ...fields }, raid, instanceInfo, life }: Profile,
+  { fields: { fast_track = false, target_raid_config, ...fields }, raid, volume, instanceInfo, life }: Profile,
 ) {
   const service = await crashingService(
     database,
@@ -138,6 +146,8 @@ async function crashEverywhere(
     const uuid = await api.enroll(machine, fields);
     if (raid) await api.call('PUT', `/v1/nodes/${uuid}/states/raid`, target_raid_config);
     if (raid) await api.set(uuid, 'instance_info', image.instanceInfo);
+    const target = { node_uuid: uuid, volume_type: 'iscsi', volume_id: 'boot', boot_index: 0 };
+    if (volume) await api.call('POST', '/v1/volume/targets', { ...target, properties: volume });
     // Some steps work on stored data, which a fake inspection doesn't leave.
     await service.store.transaction((tx) => tx.inventories.insert({ node_uuid: uuid, source: 'bmc' }));
     const ends = [];

@@ -109,6 +109,7 @@ export async function crashingService(url: string, set: string[], stepsRun: Set<
         return watched({ ...agent, start }, point);
       },
       fileUrl: (operation, name) => fileUrl(endpoint, operation, name),
+      machinesUrl: endpoint.url,
       ramdiskIsBuilt: async () => false,
       observeStep() {},
     };

@@ -12,9 +12,11 @@ import { tlsOptions } from './listener-options.ts';
 const parseUrl = (text: string | null): URL | undefined => (text && URL.canParse(text) ? new URL(text) : undefined);
 
 function hostCheck(settings: Settings, listenHosts: readonly string[]): (host: string) => boolean {
-  const published = [settings['api.public_endpoint'], settings['machines.url']].flatMap(
-    (url) => parseUrl(url)?.hostname ?? [],
-  );
+  const published = [
+    settings['api.public_endpoint'],
+    settings['machines.url'],
+    settings['deploy.external_http_url'],
+  ].flatMap((url) => parseUrl(url)?.hostname ?? []);
   const names = ['localhost', hostname(), ...listenHosts, ...published, ...settings['api.allowed_hosts']].map((name) =>
     name.toLowerCase(),
   );

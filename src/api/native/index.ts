@@ -1,4 +1,5 @@
 import type { Route } from '../kit/route.ts';
+import { bootTrailRoutes } from './boot-trail.ts';
 import { consoleRoutes } from './console.ts';
 import { eventRoutes } from './events.ts';
 import { inventoryRoutes } from './inventories.ts';
@@ -10,6 +11,7 @@ export const nativeRoutes: readonly Route[] = [
   ...consoleRoutes,
   ...eventRoutes,
   ...operationRoutes,
+  ...bootTrailRoutes,
   ...stepRoutes,
   ...inventoryRoutes,
 ];

@@ -1,5 +1,7 @@
 // Boot devices in Ironic's names, and the boot interface `redfish-virtual-media`.
+
 import type { Boot, BootDevice } from '../../interfaces/hardware.ts';
+import { bootsFromNetwork } from '../../model/network-boot.ts';
 import { type BootMode, type Node, wantedBootMode } from '../../model/node.ts';
 import {
   clearTarget,
@@ -59,8 +61,10 @@ export async function chooseDevice(
 
 /** Where a lasting choice was refused, the device is set again for each start, unless another one is waiting. */
 export async function renewDevice(node: Node, machine: Machine): Promise<void> {
-  const runsFromCd = node.deploy_interface === 'ramdisk' && node.provision_state === 'active';
-  const device = runsFromCd ? 'cdrom' : node.driver_internal_info.redfish_boot_device;
+  const runsFromCd =
+    node.deploy_interface === 'ramdisk' && node.provision_state === 'active' && !bootsFromNetwork(node);
+  const cd = node.boot_interface === 'redfish-https' ? 'uefihttp' : 'cdrom';
+  const device = runsFromCd ? cd : node.driver_internal_info.redfish_boot_device;
   if (typeof device !== 'string' || !targets.has(device) || node.management_interface === 'noop') return;
   const override = await readOverride(machine);
   if (deviceOf(override) === null) await chooseDevice(node, override, { device, persistent: false });

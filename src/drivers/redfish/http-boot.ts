@@ -1,18 +1,11 @@
 // The boot interface `redfish-https`: the BMC tells the firmware from which address to download the CD.
 import type { Boot } from '../../interfaces/hardware.ts';
 import { invalid } from '../../model/errors.ts';
-import { type Node, wantedBootMode } from '../../model/node.ts';
 import { clearTarget, readOverride, setHttpBootUri } from '../../protocols/redfish/boot.ts';
 import { reread } from '../../protocols/redfish/system.ts';
 import type { Binding } from '../implementation.ts';
-import { needsCd, needsUefi } from '../network-boot.ts';
 import { accessTo } from './access.ts';
 import { chooseDevice, deviceOf, devicesOf } from './boot.ts';
-
-export const httpBootProblems = (node: Node): string[] => [
-  ...(wantedBootMode(node) === 'bios' ? [needsUefi] : []),
-  ...(node.deploy_interface === 'ramdisk' ? [needsCd] : []),
-];
 
 export function redfishHttpBoot(binding: Binding): Boot {
   const { node } = binding;
@@ -22,8 +15,6 @@ export function redfishHttpBoot(binding: Binding): Boot {
     carriesToken: true,
     prepare: (isoUrl, persistent, signal) =>
       access(signal, async (machine) => {
-        if (persistent) throw invalid(needsCd);
-        if (wantedBootMode(node) === 'bios') throw invalid(needsUefi);
         const override = await readOverride(machine);
         if (!devicesOf(override).includes('uefihttp'))
           throw invalid('This BMC does not offer HTTP boot. Set boot_interface to redfish-virtual-media or ipxe.');

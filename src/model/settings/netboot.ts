@@ -1,4 +1,4 @@
-import { kernelWordsProblem } from '../network-boot.ts';
+import { baseUrlForm, isBaseUrl, kernelWordsProblem } from '../network-boot.ts';
 import { choice, integer, list, type Setting, seconds, text } from './kinds.ts';
 
 function kernelWords(help: string): Setting<string> {
@@ -10,12 +10,23 @@ function kernelWords(help: string): Setting<string> {
   return { default: '', help, parse };
 }
 
+function baseUrl(help: string): Setting<string | null> {
+  const parse = (value: unknown): string | null => {
+    if (value === '') return null;
+    if (!isBaseUrl(value)) throw new Error(`must be ${baseUrlForm}`);
+    return value;
+  };
+  return { default: null, help, parse };
+}
+
 export const netbootSettings = {
   'agent.boot_stall_timeout': seconds(
     600,
     "How long a boot may make no progress before it is tried once more; 0 is never. A third of the phase's timeout if that is less, down to 10.",
   ),
   'pxe.kernel_append_params': kernelWords("More words for the ramdisk's kernel when it boots from the network."),
+  'redfish.kernel_append_params': kernelWords("More words for the ramdisk's kernel when it boots from a CD."),
+  'deploy.external_http_url': baseUrl('Where BMCs reach the listener for machines, if not at machines.url.'),
   'pxe.bios_loader': text('/usr/lib/ipxe/undionly.kpxe', 'The build of iPXE for x86 machines in BIOS mode.'),
   'pxe.x86_64_loader': text('/usr/lib/ipxe/snponly.efi', 'The same for x86-64 in UEFI mode.'),
   'pxe.aarch64_loader': text('/usr/lib/ipxe/ipxe-arm64.efi', 'The same for arm64.'),

@@ -1,9 +1,11 @@
 // Boots the ramdisk and waits for its agent. It is done only when that agent has shown itself to be on the right
 // machine, so no later step can erase or write a wrong one.
+
 import { withDeadline } from '../../base/clock.ts';
 import { isTrue } from '../../base/json.ts';
 import { TransientError } from '../../base/retry.ts';
 import { randomSecret } from '../../base/secret.ts';
+import { ownRamdiskFiles, ownRamdiskOf } from '../../interfaces/own-ramdisk.ts';
 import { done, type Outcome, type StepContext, type StepDefinition, waitFor } from '../../interfaces/step.ts';
 import { contradiction } from '../../model/machine-identity.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
@@ -11,10 +13,12 @@ import { type Node, wantedBootMode } from '../../model/node.ts';
 import type { AgentBoot } from '../../model/operation.ts';
 import type { Settings } from '../../model/settings/index.ts';
 import type { SystemIdentity } from '../../wire/protocol.ts';
-import { describeTrail, type Stage, stagesOf } from './boot-trail.ts';
+import { cdUrl, prepareBootFiles, requireBootPort } from './boot-files.ts';
+import { describeTrail, type Stage, stagesOf, trailOf } from './boot-trail.ts';
 import { setOnNode, warning } from './changes.ts';
 import { isOnPhaseNetwork } from './network.ts';
 import { switchPower } from './power.ts';
+import { restoreSecureBoot } from './secure-boot.ts';
 import { refuseSharedMachine } from './shared-machine.ts';
 import { callbackTimeout } from './timeouts.ts';
 
@@ -31,26 +35,31 @@ export async function applyBootMode({ node, driver: { management }, signal, reco
   record(setOnNode({ boot_mode: wanted }));
 }
 
-/** A machine that boots from the network is known only by its MAC address. */
-async function requireBootPort({ node, records }: StepContext): Promise<void> {
-  if (!bootsFromNetwork(node) || (await records.ports()).some((port) => port.pxe_enabled)) return;
-  throw new Error(
-    `The boot interface ${node.boot_interface} needs a port with pxe_enabled. Create one with the MAC address that the machine boots from.`,
-  );
+/** Fails before the machine is touched, where it could not boot. */
+async function checkBoot(context: StepContext): Promise<void> {
+  const { node, drivers, settings, machinesUrl, step } = context;
+  const { reason } = drivers.validate(node, 'boot');
+  if (reason) throw new Error(reason);
+  await requireBootPort(context);
+  await prepareBootFiles(context, ownRamdiskFiles(node, settings, machinesUrl, step.phase === 'inspect'));
 }
 
 async function beginBoot(context: StepContext): Promise<Outcome> {
   const { driver, signal, step, settings } = context;
-  await requireBootPort(context);
+  await checkBoot(context);
   await refuseSharedMachine(context);
   await switchPower(context, 'power off');
-  const token_given_by = driver.boot.carriesToken ? 'medium' : null;
+  const own = ownRamdiskOf(context.node);
+  // Someone else's CD may have no room for the token.
+  const token_given_by = driver.boot.carriesToken && !(own && 'iso' in own) ? 'medium' : null;
   await context.save(
     { kind: 'begin-boot', boot: { token: randomSecret(), token_given_by, inspect: step.phase === 'inspect' } },
     { kind: 'facts', facts: { booted: true } },
   );
   await applyBootMode(context);
-  await driver.boot.prepare(context.fileUrl('boot.iso'), false, signal);
+  await driver.boot.prepare(cdUrl(context, 'boot.iso'), false, signal);
+  // Only Wrought's own CD is known to be signed.
+  if (own || bootsFromNetwork(context.node)) await restoreSecureBoot(context);
   await switchPower(context, 'power on', 'agent');
   context.record({ kind: 'update-boot', change: { powered_on_at: Date.now() } });
   const { seconds } = callbackTimeout(settings, step.phase);
@@ -87,13 +96,14 @@ async function awaitHeartbeat(context: StepContext, boot: AgentBoot, poweredOnAt
   }
   const reached = stages.findLastIndex(({ at }) => at);
   const { name, stall, doing } = stages[reached] as Stage;
-  const hint = boot.lookup_at || (await context.ramdiskIsBuilt()) ? '' : ` ${standInNote}`;
+  const hint = boot.lookup_at || ownRamdiskOf(node) || (await context.ramdiskIsBuilt()) ? '' : ` ${standInNote}`;
   const finding = `The last thing seen was ${name}; ${stall}${hint} ${describeTrail(stages)}`;
   const stalled = operation.attempt.memo.stalled as Stalled | null | undefined;
   const left = (stalled?.poweredOnAt ?? poweredOnAt) + seconds * 1000 - now;
   if (left <= 0) {
     const furthest = stalled && stalled.reached > reached ? stalled.finding : finding;
     const boots = stalled ? ', in two boots' : '';
+    await context.save({ kind: 'facts', facts: { boot_trail: trailOf(node, boot, settings) } });
     throw new Error(`Timeout: the agent did not call back within ${seconds} s (${setting})${boots}. ${furthest}`);
   }
   const allowed = stalled ? Infinity : stallMs(settings, seconds);
@@ -142,6 +152,7 @@ async function acceptAgent(context: StepContext, agent: SystemIdentity): Promise
 
 function recordTrail({ node, settings, record }: StepContext, boot: AgentBoot): void {
   const event = describeTrail([...stagesOf(node, boot, settings), { name: 'its heartbeat', at: boot.heartbeat_at }]);
+  record({ kind: 'facts', facts: { boot_trail: trailOf(node, boot, settings) } });
   if (bootsFromNetwork(node)) record({ kind: 'history', severity: 'INFO', event });
 }
 

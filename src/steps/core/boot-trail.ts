@@ -1,10 +1,13 @@
 // How far a boot of the ramdisk has come, and what it usually means when it gets no further.
+import { timestamp } from '../../base/clock.ts';
+import type { BootStageId, BootTrail } from '../../model/boot-trail.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
 import type { Node } from '../../model/node.ts';
 import type { AgentBoot } from '../../model/operation.ts';
 import type { Settings } from '../../model/settings/index.ts';
 
 export interface Stage {
+  id: BootStageId;
   /** Completes "The last thing seen was". */
   name: string;
   at: number | null | undefined;
@@ -15,6 +18,7 @@ export interface Stage {
 }
 
 const poweredOn = (boot: AgentBoot, stall: string): Stage => ({
+  id: 'power_on',
   name: 'the machine powered on',
   at: boot.powered_on_at,
   doing: 'The machine is on.',
@@ -24,6 +28,7 @@ const poweredOn = (boot: AgentBoot, stall: string): Stage => ({
 const mediumStages = (boot: AgentBoot): Stage[] => [
   poweredOn(boot, 'its medium was never fetched. Can the BMC reach machines.url?'),
   {
+    id: 'medium',
     name: 'the medium fetched',
     at: boot.medium_fetched_at,
     doing: 'The machine is reading its boot medium.',
@@ -42,6 +47,7 @@ function networkStages(boot: AgentBoot, settings: Settings): Stage[] {
         : 'no boot script was fetched. This conductor runs no DHCP: set dhcp.interface, or give your DHCP server the lines of `wrought dhcp-options`. Has its port the right MAC address?',
     ),
     {
+      id: 'dhcp',
       name: 'its DHCP request',
       at: dhcp,
       doing: 'The machine has asked for an address.',
@@ -49,18 +55,21 @@ function networkStages(boot: AgentBoot, settings: Settings): Stage[] {
         'no boot script was fetched. Is an address free, does another DHCP server answer first, is Secure Boot off, and can the machine reach TFTP and machines.url?',
     },
     {
+      id: 'script',
       name: 'the boot script fetched',
       at: script,
       doing: 'The machine has its boot script.',
       stall: 'the kernel was not. Can the machine reach machines.url, and is there a ramdisk for its architecture?',
     },
     {
+      id: 'kernel',
       name: 'the kernel fetched',
       at: kernel,
       doing: 'The machine is loading the ramdisk.',
       stall: 'the ramdisk was not, or only in part. Has the machine enough memory, and does its link lose packets?',
     },
     {
+      id: 'ramdisk',
       name: 'the ramdisk fetched',
       at: ramdisk,
       doing: 'The machine is starting the ramdisk.',
@@ -75,6 +84,7 @@ export function stagesOf(node: Node, boot: AgentBoot, settings: Settings): Stage
   return [
     ...(bootsFromNetwork(node) ? networkStages(boot, settings) : mediumStages(boot)),
     {
+      id: 'lookup',
       name: 'its lookup',
       at: boot.lookup_at,
       doing: 'The agent has started.',
@@ -90,4 +100,13 @@ export function describeTrail(stages: readonly Pick<Stage, 'name' | 'at'>[]): st
     at ? `${name} (${(Math.max(0, at - start) / 1000).toFixed(1)} s)` : [],
   );
   return `Boot trail: ${reached.join(', ')}.`;
+}
+
+export function trailOf(node: Node, boot: AgentBoot, settings: Settings): Omit<BootTrail, 'current'> {
+  const stages = stagesOf(node, boot, settings);
+  const all = [...stages, { id: 'heartbeat', name: 'its heartbeat', at: boot.heartbeat_at } as const];
+  return {
+    stages: all.map(({ id, name, at }) => ({ id, name, at: at ? timestamp(at) : null })),
+    stall: boot.heartbeat_at ? null : (stages.findLast(({ at }) => at)?.stall ?? null),
+  };
 }

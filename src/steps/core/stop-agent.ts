@@ -2,14 +2,16 @@ import { withDeadline } from '../../base/clock.ts';
 import { isObject } from '../../base/json.ts';
 import { messageOf } from '../../base/text.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { runningBootKind, wantedBootKind } from '../../interfaces/tenant-boot.ts';
 import { Refusal } from '../../model/errors.ts';
 import { agentBasedDeploys } from '../agent-based.ts';
 import { runningAgent } from './agent-command.ts';
-import { applyBootMode, usesFastTrack } from './boot-agent.ts';
-import { setInternal, warning } from './changes.ts';
+import { usesFastTrack } from './boot-agent.ts';
+import { warning } from './changes.ts';
 import { leaveAgentNetwork } from './network.ts';
 import { switchPower } from './power.ts';
 import { otherTenant } from './shared-machine.ts';
+import { startInstance } from './start-instance.ts';
 
 /** For work whose failure is worth a warning, and no more. */
 async function attempt(
@@ -52,15 +54,6 @@ async function stopAgent(context: StepContext): Promise<void> {
   await powerOffAndEject(context);
 }
 
-async function bootFromDisk(context: StepContext): Promise<void> {
-  await applyBootMode(context);
-  const asked = { device: 'disk', persistent: true };
-  const set = await context.driver.management.setBootDevice(asked, context.signal);
-  // The driver repeats it before every start, where the BMC can't remember it.
-  context.record(setInternal({ redfish_boot_device: set.persistent ? undefined : asked.device }));
-  await switchPower(context, 'power on');
-}
-
 /** Whether this servicing, or an unfinished one before it, has stopped the tenant's system. */
 async function tenantIsDisplaced({ operation, records, driver, signal }: StepContext): Promise<boolean> {
   if (operation.facts.booted || operation.facts.displaced || (await records.boot())) return true;
@@ -95,12 +88,12 @@ export const agentEndSteps: readonly StepDefinition[] = [
   },
   {
     id: 'deploy.boot_instance',
-    summary: 'Starts the machine from its disk.',
+    summary: 'Starts the deployed system: from the disk, the network or its volume.',
     offeredBy: agentBasedDeploys,
     priority: { deploy: 20 },
     afterCrash: 'rerun',
     async run(context) {
-      await bootFromDisk(context);
+      await startInstance(context, wantedBootKind(context.node));
       return done;
     },
   },
@@ -124,7 +117,7 @@ export const agentEndSteps: readonly StepDefinition[] = [
           replan: (rest) => [{ ...context.step, interface: 'deploy', step: 'boot_ramdisk' }, ...rest],
         };
       }
-      await bootFromDisk(context);
+      await startInstance(context, runningBootKind(context.node, await context.records.volumes()));
       return done;
     },
   },

@@ -4,6 +4,7 @@ import { nodeLabel } from '../../model/node.ts';
 import { warning } from './changes.ts';
 import { joinNetwork } from './network.ts';
 import { switchPower } from './power.ts';
+import { restoreSecureBoot } from './secure-boot.ts';
 import { otherTenant } from './shared-machine.ts';
 
 /** What a deploy leaves in driver_internal_info. */
@@ -14,6 +15,8 @@ const tenantKeys = [
   'root_uuid_or_disk_id',
   'is_whole_disk_image',
   'deploy_boot_mode',
+  'boots_from',
+  'boot_files',
 ];
 
 export const tearDownSteps: readonly StepDefinition[] = [
@@ -30,6 +33,7 @@ export const tearDownSteps: readonly StepDefinition[] = [
       await switchPower(context, 'power off');
       await context.driver.boot.cleanUp(context.signal);
       await joinNetwork(context, 'idle');
+      await restoreSecureBoot(context);
       return done;
     },
   },

@@ -1,12 +1,16 @@
 // Whatever can be known before the machine boots fails here, while its disks are untouched.
+import type { JsonObject } from '../../base/json.ts';
 import { bothUnits, messageOf } from '../../base/text.ts';
 import type { ImageContent, PreparedImage } from '../../interfaces/images.ts';
 import { type DiskInstance, diskInstanceOf, writesImage } from '../../interfaces/instance.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { tenantFilesOf, wantedBootKind } from '../../interfaces/tenant-boot.ts';
+import { bootsFromNetwork } from '../../model/network-boot.ts';
 import { chooseRootDisk, notSkipped, rootHintsOf } from '../../wire/hints.ts';
 import type { InventoryDisk } from '../../wire/inventory.ts';
 import { arrangePartitions, planLayout } from '../../wire/layout.ts';
 import { wrongSectorSize } from '../../wire/partition-table.ts';
+import { prepareBootFiles } from '../core/boot-files.ts';
 import { warning } from '../core/changes.ts';
 import { configDriveOf } from '../core/config-drive.ts';
 import { withActivity } from './activity.ts';
@@ -96,19 +100,30 @@ async function checkDiskImage(context: StepContext, { layout, bootMode }: DiskIn
   return image;
 }
 
-async function checkCd(context: StepContext): Promise<PreparedImage> {
+export async function warnOfUnusedConfigDrive(context: StepContext, what: string): Promise<void> {
   if ((await configDriveOf(context)) !== undefined)
-    context.record(
-      warning('The deploy interface ramdisk delivers no config drive, so the one that was given is unused.'),
-    );
-  return prepare(context);
+    context.record(warning(`${what} delivers no config drive, so the one that was given is unused.`));
+}
+
+const prepareTenantFiles = (context: StepContext): Promise<void> =>
+  prepareBootFiles(context, tenantFilesOf(context.node, wantedBootKind(context.node)));
+
+/** The deploy interface `ramdisk` needs a CD, or from the network only the files. */
+export async function checkRamdisk(context: StepContext): Promise<void> {
+  const { facts } = context.operation;
+  if (facts.image || facts.tenant_files) return;
+  await warnOfUnusedConfigDrive(context, 'The deploy interface ramdisk');
+  await prepareTenantFiles(context);
+  const found: JsonObject = bootsFromNetwork(context.node) ? { tenant_files: true } : { image: await prepare(context) };
+  await context.save({ kind: 'facts', facts: found });
 }
 
 /** Checks once in an operation. Later steps ask too, since a template can turn the check's own step off. */
 export async function checkedImage(context: StepContext): Promise<PreparedImage> {
   const { node, operation, settings } = context;
   if (operation.facts.image) return operation.facts.image as PreparedImage;
-  const image = await (writesImage(node) ? checkDiskImage(context, diskInstanceOf(node, settings)) : checkCd(context));
+  await prepareTenantFiles(context);
+  const image = await checkDiskImage(context, diskInstanceOf(node, settings));
   await context.save({ kind: 'facts', facts: { image } });
   return image;
 }
@@ -122,7 +137,7 @@ export const checkImage: StepDefinition = {
   // Its one transient error is a cache that other deploys fill.
   patience: 3600,
   async run(context) {
-    await checkedImage(context);
+    await (writesImage(context.node) ? checkedImage : checkRamdisk)(context);
     return done;
   },
 };

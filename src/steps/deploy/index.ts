@@ -1,6 +1,6 @@
 import type { StepDefinition } from '../../interfaces/step.ts';
 import { checkImage, releaseImage } from './check.ts';
-import { bootRamdisk, prepareInstanceBoot } from './instance-boot.ts';
+import { bootRamdisk, prepareInstanceBoot, prepareVolumeBoot } from './instance-boot.ts';
 import { rescueSteps } from './rescue.ts';
 import { writeImageSteps } from './write-image.ts';
 
@@ -12,5 +12,6 @@ export const deploySteps: readonly StepDefinition[] = [
   ...writeImageSteps,
   prepareInstanceBoot,
   bootRamdisk,
+  prepareVolumeBoot,
   ...rescueSteps,
 ];

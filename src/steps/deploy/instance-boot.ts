@@ -1,13 +1,17 @@
 import { imageFiles } from '../../interfaces/images.ts';
 import { diskInstanceOf } from '../../interfaces/instance.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { wantedBootKind } from '../../interfaces/tenant-boot.ts';
 import type { InstallBootloaderParams, PartitionUuids } from '../../wire/deploy.ts';
 import { runningAgent, runOnAgent } from '../core/agent-command.ts';
 import { applyBootMode } from '../core/boot-agent.ts';
+import { cdUrl, requireBootPort } from '../core/boot-files.ts';
 import { setInternal } from '../core/changes.ts';
 import { switchPower } from '../core/power.ts';
+import { applySecureBoot } from '../core/secure-boot.ts';
 import { refuseSharedMachine } from '../core/shared-machine.ts';
-import { checkedImage } from './check.ts';
+import { requireTenantBoot, startInstance } from '../core/start-instance.ts';
+import { checkRamdisk, warnOfUnusedConfigDrive } from './check.ts';
 
 async function recordPartitionUuids(context: StepContext): Promise<PartitionUuids> {
   const agent = await runningAgent(context);
@@ -26,7 +30,7 @@ export const prepareInstanceBoot: StepDefinition = {
   afterCrash: 'rerun',
   async run(context) {
     const { layout, bootMode } = diskInstanceOf(context.node, context.settings);
-    if (layout.image_type === 'whole-disk' && bootMode === 'bios') {
+    if (wantedBootKind(context.node) === 'kernel' || (layout.image_type === 'whole-disk' && bootMode === 'bios')) {
       await recordPartitionUuids(context);
       return done;
     }
@@ -42,20 +46,48 @@ export const prepareInstanceBoot: StepDefinition = {
   },
 };
 
+async function stopMachine(context: StepContext): Promise<void> {
+  await refuseSharedMachine(context);
+  await switchPower(context, 'power off');
+  await context.save({ kind: 'facts', facts: { booted: true } });
+}
+
+async function bootFromCd(context: StepContext): Promise<void> {
+  await applyBootMode(context);
+  await context.driver.boot.prepare(cdUrl(context, imageFiles.cd), true, context.signal);
+  await applySecureBoot(context);
+  await switchPower(context, 'power on');
+}
+
 export const bootRamdisk: StepDefinition = {
   id: 'deploy.boot_ramdisk',
-  summary: "Starts the machine from the tenant's CD, and leaves its disks alone.",
+  summary: "Starts the machine from the tenant's CD or kernel, and leaves its disks alone.",
   offeredBy: ['ramdisk'],
   priority: { deploy: 100 },
   afterCrash: 'rerun',
   async run(context) {
-    await checkedImage(context);
-    await refuseSharedMachine(context);
-    await switchPower(context, 'power off');
-    await context.save({ kind: 'facts', facts: { booted: true } });
-    await applyBootMode(context);
-    await context.driver.boot.prepare(context.fileUrl(imageFiles.cd), true, context.signal);
-    await switchPower(context, 'power on');
+    await checkRamdisk(context);
+    await requireBootPort(context);
+    await stopMachine(context);
+    const kind = wantedBootKind(context.node);
+    await (kind === 'disk' ? bootFromCd(context) : startInstance(context, kind));
+    return done;
+  },
+};
+
+/** The planner puts it in place of the steps that write an image. */
+export const prepareVolumeBoot: StepDefinition = {
+  id: 'deploy.prepare_volume_boot',
+  summary: 'Checks the volume targets of a node that boots from one, and switches the machine off.',
+  afterCrash: 'rerun',
+  async run(context) {
+    await requireTenantBoot(context, 'volume');
+    await stopMachine(context);
+    await warnOfUnusedConfigDrive(context, 'A boot from a volume');
+    // A later rebuild must not take the disk for this tenant's.
+    context.record(
+      setInternal({ instance: undefined, is_whole_disk_image: undefined, root_uuid_or_disk_id: undefined }),
+    );
     return done;
   },
 };

@@ -1,0 +1,45 @@
+// A ramdisk that a node's driver_info names in place of Wrought's own.
+import { invalid } from '../model/errors.ts';
+import { bootsFromNetwork, kernelWordsOf } from '../model/network-boot.ts';
+import type { Node } from '../model/node.ts';
+import type { Settings } from '../model/settings/index.ts';
+import { agentKernelLine } from '../wire/kernel-line.ts';
+import type { BootFiles } from './images.ts';
+
+type Purpose = 'deploy' | 'rescue';
+export type OwnRamdisk = { iso: string } | { kernel: string; ramdisk: string };
+
+function urlIn({ driver_info }: Node, key: string): string | undefined {
+  const value = driver_info[key];
+  if (value === undefined || value === null || value === '') return undefined;
+  if (typeof value === 'string' && /^(https?|file|oci):\/\//i.test(value) && URL.canParse(value)) return value;
+  throw invalid(`driver_info.${key} must be an http, https, file or oci URL. Unset it to boot Wrought's own ramdisk.`);
+}
+
+/** Network boot has no use for a CD, so it does not read that key. */
+export function namedRamdisk(node: Node, purpose: Purpose): OwnRamdisk | undefined {
+  const iso = bootsFromNetwork(node) ? undefined : urlIn(node, `${purpose}_iso`);
+  if (iso) return { iso };
+  const [kernel, ramdisk] = [urlIn(node, `${purpose}_kernel`), urlIn(node, `${purpose}_ramdisk`)];
+  if (kernel && ramdisk) return { kernel, ramdisk };
+  if (!kernel && !ramdisk) return undefined;
+  throw invalid(`Set both driver_info.${purpose}_kernel and ${purpose}_ramdisk, or neither.`);
+}
+
+/** The one that the node boots in its present state. */
+export function ownRamdiskOf(node: Node): OwnRamdisk | undefined {
+  if (node.boot_interface === 'fake') return undefined;
+  const rescues = node.provision_state === 'rescuing' || node.provision_state === 'rescue wait';
+  return (rescues ? namedRamdisk(node, 'rescue') : undefined) ?? namedRamdisk(node, 'deploy');
+}
+
+/** Empty for Wrought's own ramdisk. `url` is the service's, which a CD must carry on its kernel line. */
+export function ownRamdiskFiles(node: Node, settings: Settings, url: string, inspect: boolean): BootFiles {
+  const own = ownRamdiskOf(node);
+  if (!own) return {};
+  if ('iso' in own) return { 'boot.iso': own };
+  if (bootsFromNetwork(node)) return { 'agent.kernel': { file: own.kernel }, 'agent.initramfs': { file: own.ramdisk } };
+  return {
+    'boot.iso': { ...own, forAgent: true, parameters: agentKernelLine(url, inspect, kernelWordsOf(node, settings)) },
+  };
+}

@@ -1,0 +1,33 @@
+import type { Effect, StepContext } from '../../interfaces/step.ts';
+import { type BootKind, tenantBootOf } from '../../interfaces/tenant-boot.ts';
+import { bootsFromNetwork } from '../../model/network-boot.ts';
+import type { Node } from '../../model/node.ts';
+import { applyBootMode } from './boot-agent.ts';
+import { requireBootPort } from './boot-files.ts';
+import { setInternal } from './changes.ts';
+import { switchPower } from './power.ts';
+import { applySecureBoot } from './secure-boot.ts';
+
+export const recordBootKind = (node: Node, kind: BootKind): Effect =>
+  setInternal({ boots_from: bootsFromNetwork(node) ? kind : undefined });
+
+/** Throws, with the fix, unless the machine can be given its script. */
+export async function requireTenantBoot(context: StepContext, kind: BootKind): Promise<void> {
+  if (kind === 'disk') return;
+  tenantBootOf(context.node, kind, await context.records.volumes(), context.settings);
+  await requireBootPort(context);
+}
+
+/** Starts a machine that is off into its tenant's system, and has it boot that from now on. */
+export async function startInstance(context: StepContext, kind: BootKind): Promise<void> {
+  const { node, driver, signal } = context;
+  await requireTenantBoot(context, kind);
+  if (bootsFromNetwork(node) || node.driver_internal_info.boots_from) await context.save(recordBootKind(node, kind));
+  await applyBootMode(context);
+  const device = kind === 'disk' ? kind : ((await driver.boot.networkDevice?.(signal)) ?? 'pxe');
+  const set = await driver.management.setBootDevice({ device, persistent: true }, signal);
+  // The driver repeats it before every start, where the BMC can't remember it.
+  context.record(setInternal({ redfish_boot_device: set.persistent ? undefined : device }));
+  await applySecureBoot(context);
+  await switchPower(context, 'power on');
+}

@@ -1,0 +1,10 @@
+import type { NodeVolumes } from '../model/iscsi-volume.ts';
+import type { Node } from '../model/node.ts';
+import type { Readers } from './store.ts';
+
+/** The volumes that the node's storage interface attends to. */
+export async function volumesOf(from: Readers, node: Node): Promise<NodeVolumes> {
+  if (node.storage_interface !== 'external') return { targets: [], connectors: [] };
+  const where = { node_uuid: node.uuid };
+  return { targets: await from.volumeTargets.list({ where }), connectors: await from.volumeConnectors.list({ where }) };
+}
