@@ -213,6 +213,9 @@ describe('the network interface switch', () => {
     const loose = await addPort(uuid);
     await expectRefusal(/has pxe_enabled, but no local_link_connection/);
     await api.call('DELETE', `/v1/ports/${loose}`);
+    const networks = [{ id: 'n', network_id: 'n', type: 'ipv4_dhcp', link: 'eth0' }];
+    await api.set(uuid, 'network_data', { links: [], networks, services: [] });
+    await expectRefusal(/network_data.networks\[0\].link must be the id of a link/);
     await api.set(uuid, 'driver_info/cleaning_network', 'cleaning-net');
     await expectRefusal(/driver_info.cleaning_network must be a VLAN such as 100/);
     await api.set(uuid, 'disable_power_off', true);

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hashSync } from 'bcryptjs';
-import { Agent, getGlobalDispatcher, request, setGlobalDispatcher } from 'undici';
+import { Agent, request } from 'undici';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { selfSignedCertificate } from '../src/lab/bmc/certificate.ts';
 import { deploy, expectPayload, imageForTest, machineForTest, makeAvailable, operate } from './support/lab.ts';
@@ -194,14 +194,10 @@ describe('TLS', () => {
     const [server, machine, image] = await Promise.all([certificate(), machineForTest(), imageForTest()]);
     const tls = { 'machines.enable_tls': true, 'machines.cert_file': server.path, 'machines.key_file': server.keyFile };
     const service = await serviceForTest({
-      set: { ...tls, auth_strategy: 'token', 'conductor.automated_clean': false },
+      set: { ...tls, 'agent.require_tls': true, auth_strategy: 'token', 'conductor.automated_clean': false },
     });
     const token = (await wrought(['token', 'create', '--role', 'admin', ...service.dataFlags])).stdout.trim();
     const api = operate(service.url, { headers: bearer(token), pollMs: 100 });
-    // A BMC has to be told to trust a private certificate; the agent learns it from its boot medium.
-    const usual = getGlobalDispatcher();
-    setGlobalDispatcher(new Agent({ connect: { ca: server.cert } }));
-    onTestFinished(() => setGlobalDispatcher(usual));
     await deploy(api, await makeAvailable(api, machine), image);
     expectPayload(machine, image);
   });

@@ -23,7 +23,12 @@ const idleBeatMs = 15_000;
 const busyBeatMs = 5000;
 const maskedToken = /^\*+$/;
 
-export function createHomeLine(settings: BootSettings, boot: Boot, signal: AbortSignal): HomeLine {
+export function createHomeLine(
+  settings: BootSettings,
+  boot: Boot,
+  signal: AbortSignal,
+  certificate?: string,
+): HomeLine {
   const service = createServiceClient(settings, signal);
   let token = settings.token;
   let pause = new AbortController();
@@ -77,6 +82,7 @@ export function createHomeLine(settings: BootSettings, boot: Boot, signal: Abort
         callback_url: callbackUrl(found.localAddress),
         agent_token: found.token,
         agent_version: agentVersion,
+        agent_verify_ca: certificate,
       };
       boot.log.info({ node: found.node.uuid, callback_url: body.callback_url }, 'Found the service');
       const longestMs = (found.config.heartbeat_timeout || 300) * 300;

@@ -1,5 +1,6 @@
 import { once, setMaxListeners } from 'node:events';
 import { type AddressInfo, isIPv6 } from 'node:net';
+import { throwawayCertificate } from '../base/certificate.ts';
 import { type Logger, silentLogger } from '../base/log.ts';
 import { messageOf } from '../base/text.ts';
 import type { BootSettings } from '../wire/protocol.ts';
@@ -49,15 +50,17 @@ export async function startAgent(options: AgentOptions): Promise<RunningAgent> {
     ca: settings.ca,
     retire: () => void setTimeout(goOffline, retireAfterMs).unref(),
   };
-  const home = createHomeLine(settings, boot, online.signal);
+  // Over plain HTTP the token has crossed the network already, and TLS in the other direction would protect nothing.
+  const tls = /^https:/i.test(settings.api_url) ? await throwawayCertificate('wrought-agent', signal) : undefined;
+  const home = createHomeLine(settings, boot, online.signal, tls?.cert);
   const runner = createCommandRunner(boot, commands, home.beatNow);
-  const server = createAgentServer(runner, home.token);
+  const server = createAgentServer(runner, home.token, tls);
   await once(server.listen(listen.port, listen.host), 'listening');
   const { port } = server.address() as AddressInfo;
 
   function callbackUrl(localAddress: string): string {
     const address = advertise?.host ?? (['::', '0.0.0.0'].includes(listen.host) ? localAddress : listen.host);
-    return `http://${isIPv6(address) ? `[${address}]` : address}:${advertise?.port ?? port}`;
+    return `${tls ? 'https' : 'http'}://${isIPv6(address) ? `[${address}]` : address}:${advertise?.port ?? port}`;
   }
 
   function goOffline(): void {

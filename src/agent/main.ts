@@ -4,6 +4,7 @@ import { messageOf } from '../base/text.ts';
 import { type AgentOptions, fileHost, startAgent } from './index.ts';
 import { linuxHost } from './linux/linux-host.ts';
 import { bootSettingsOf, detectRamdisk, type Ramdisk } from './linux/ramdisk.ts';
+import { applyNetworkData } from './linux/static-network.ts';
 import { loggerFrom, logLine } from './logs.ts';
 
 const usage = `This is not Wrought's ramdisk, so the agent uses no device. It can serve regular files as a machine's disks:
@@ -13,11 +14,13 @@ const log = loggerFrom((level, fields, message) => {
   if (level !== 'debug') process.stdout.write(logLine(level, fields, message));
 });
 
-function onThisMachine(ramdisk: Ramdisk): AgentOptions {
+async function onThisMachine(ramdisk: Ramdisk): Promise<AgentOptions> {
   const { kernelLine } = ramdisk;
   const port = (name: string): number | undefined => Number(kernelLine.get(name)) || undefined;
+  const settings = bootSettingsOf(ramdisk);
+  if (settings.network_data) await applyNetworkData(ramdisk, settings.network_data, log);
   return {
-    settings: bootSettingsOf(ramdisk),
+    settings,
     host: linuxHost(ramdisk),
     listen: { host: '::', port: port('ipa-listen-port') ?? 9999 },
     advertise: {
@@ -59,7 +62,7 @@ function onFiles(): AgentOptions {
 
 async function main(): Promise<void> {
   const ramdisk = detectRamdisk();
-  await startAgent({ ...(ramdisk ? onThisMachine(ramdisk) : onFiles()), log });
+  await startAgent({ ...(ramdisk ? await onThisMachine(ramdisk) : onFiles()), log });
 }
 
 main().catch((error: unknown) => {

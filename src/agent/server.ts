@@ -1,5 +1,6 @@
 // The agent's own HTTP API. Everything but the status page needs this boot's token.
-import { createServer, type IncomingMessage, type Server } from 'node:http';
+import { createServer, type IncomingMessage, type RequestListener, type Server } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
 import { isObject } from '../base/json.ts';
 import { sameSecret } from '../base/secret.ts';
 import { formatBytes, messageOf } from '../base/text.ts';
@@ -37,7 +38,11 @@ async function readCommand(request: IncomingMessage): Promise<CommandRequest> {
   };
 }
 
-export function createAgentServer(runner: CommandRunner, token: () => string | undefined): Server {
+export function createAgentServer(
+  runner: CommandRunner,
+  token: () => string | undefined,
+  tls?: { key: string; cert: string },
+): Server {
   const startedAt = Date.now() / 1000;
 
   async function answer(request: IncomingMessage): Promise<unknown> {
@@ -58,7 +63,7 @@ export function createAgentServer(runner: CommandRunner, token: () => string | u
     return command;
   }
 
-  return createServer({ keepAliveTimeout: 75_000 }, (request, response) => {
+  const listener: RequestListener = (request, response) => {
     const send = (status: number, body: unknown): void => {
       response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
     };
@@ -70,5 +75,7 @@ export function createAgentServer(runner: CommandRunner, token: () => string | u
         send(status, { type, code: status, message, details: message, faultstring: message });
       },
     );
-  });
+  };
+  const options = { keepAliveTimeout: 75_000 };
+  return tls ? createTlsServer({ ...options, ...tls }, listener) : createServer(options, listener);
 }

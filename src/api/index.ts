@@ -3,6 +3,7 @@ import Fastify, { type FastifyInstance, type FastifyServerOptions } from 'fastif
 import type { Authenticator } from '../auth/index.ts';
 import type { App } from '../services/app.ts';
 import { guardHostAndOrigin, type ListenerOptions } from './guards/index.ts';
+import { versionsRoute } from './ironic/discovery.ts';
 import { machineRoutes } from './ironic/machines.ts';
 import { ironicUrls } from './ironic/urls.ts';
 import { refuseConnection, sendError } from './kit/errors.ts';
@@ -11,7 +12,7 @@ import { mount } from './kit/mount.ts';
 import { routes } from './routes.ts';
 
 export interface ApiOptions {
-  /** Machines get only lookup, heartbeat and the inspection call-back. */
+  /** Machines get only the API's versions, lookup, heartbeat and the inspection call-back. */
   audience: 'clients' | 'machines';
   authenticator: Authenticator;
   serverOptions?: FastifyServerOptions & Partial<ListenerOptions>;
@@ -28,7 +29,7 @@ export function createApi(
   app: App,
   { audience, authenticator, serverOptions, listenHosts }: ApiOptions,
 ): FastifyInstance {
-  const offered = audience === 'clients' ? routes : machineRoutes;
+  const offered = audience === 'clients' ? routes : [versionsRoute, ...machineRoutes];
   const server = Fastify({
     bodyLimit: limits.bodyBytes,
     routerOptions: { ignoreTrailingSlash: true, ignoreDuplicateSlashes: true, maxParamLength: 16_384 },

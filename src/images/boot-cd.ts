@@ -3,7 +3,7 @@
 import { link, mkdir, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from '../base/spawn.ts';
-import { grubArguments, settingsRegion } from '../wire/kernel-line.ts';
+import { grubArguments, kernelScript, settingsRegion, wordsRegion } from '../wire/kernel-line.ts';
 import type { Workshop } from './cache.ts';
 import { hashFile } from './hash-file.ts';
 import type { CachedImage } from './intake.ts';
@@ -18,12 +18,15 @@ export async function buildBootCd(
   await workshop.reserve((await stat(parts.kernel)).size + (await stat(parts.ramdisk)).size + grubBytes);
   const tree = join(folder, 'tree');
   await mkdir(join(tree, 'boot/grub'), { recursive: true });
-  await link(parts.kernel, join(tree, 'kernel'));
+  await link(parts.kernel, join(tree, parts.forAgent ? 'agent.kernel' : 'kernel'));
   await link(parts.ramdisk, join(tree, 'ramdisk'));
-  if (parts.forAgent) await writeFile(join(tree, settingsRegion.path), Buffer.alloc(settingsRegion.size));
+  if (parts.forAgent) {
+    await writeFile(join(tree, settingsRegion.path), Buffer.alloc(settingsRegion.size));
+    await writeFile(join(tree, wordsRegion.path), kernelScript(''));
+  }
   const script = [
     'insmod all_video',
-    `linux /kernel ${grubArguments(parts.parameters)}`,
+    `${parts.forAgent ? `source /${wordsRegion.path}\nload_kernel` : 'linux /kernel'} ${grubArguments(parts.parameters)}`,
     `initrd /ramdisk${parts.forAgent ? ` /${settingsRegion.path}` : ''}`,
     'boot',
     '',

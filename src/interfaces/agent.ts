@@ -5,6 +5,8 @@ import type { CommandResult } from '../wire/protocol.ts';
 export interface Agent {
   /** Runs a quick command to its end and returns its result. Throws if it failed. */
   call(name: string, params: JsonObject, signal: AbortSignal): Promise<Json>;
+  /** Oldest first. */
+  list(signal: AbortSignal): Promise<CommandResult[]>;
   /** The command that was started with this key, if any. */
   find(key: string, signal: AbortSignal): Promise<CommandResult | undefined>;
   start(key: string, name: string, params: JsonObject, signal: AbortSignal): Promise<CommandResult>;

@@ -99,6 +99,8 @@ export interface AgentBoot extends Stored {
   /** Pinned by the first heartbeat. */
   callback_url: string | null;
   agent_version: string | null;
+  /** In PEM: the certificate that the agent made for its own listener. */
+  agent_certificate: string | null;
   powered_on_at: number | null;
   medium_fetched_at: number | null;
   trail: Partial<Record<NetworkStage, number>>;
@@ -109,3 +111,7 @@ export interface AgentBoot extends Stored {
   /** The body of `continue_inspection`, until a step takes it. */
   inspection: JsonObject | null;
 }
+
+/** OpenStack's ironic-python-agent has plain version numbers; ours start with a name. */
+export const isStockAgent = (boot: Pick<AgentBoot, 'agent_version'> | undefined): boolean =>
+  /^\d/.test(boot?.agent_version ?? '');

@@ -10,6 +10,7 @@ import type { AgentBoot, Operation } from '../model/operation.ts';
 import { holdsTenant } from '../model/tenancy.ts';
 import { type BaseCd, openBaseCd, openCd, serveVirtualCd } from '../ramdisk/cd.ts';
 import type { App } from '../services/app.ts';
+import { stockAgentWords } from '../wire/kernel-line.ts';
 import { serveBootFile, serveImageFile } from './image-files.ts';
 
 /** How machines reach the service. `ca` is for a listener with a private certificate. */
@@ -59,11 +60,20 @@ async function serveAgentCd(
   if (!boot) throw gone();
   if (request.method === 'GET') await noteFetch(app, boot);
   const token = boot.token_given_by === 'medium' ? boot.token : undefined;
-  const settings = { api_url: endpoint.url, ca: endpoint.ca, node_uuid: node.uuid, token, inspect: boot.inspect };
-  const kernelWords = kernelWordsOf(node, app.settings);
+  const network_data = Object.keys(node.network_data).length > 0 ? node.network_data : undefined;
+  const settings = {
+    api_url: endpoint.url,
+    ca: endpoint.ca,
+    node_uuid: node.uuid,
+    token,
+    inspect: boot.inspect,
+    network_data,
+  };
+  const own = ownRamdiskFiles(node, app.settings, endpoint.url, boot.inspect)['boot.iso'];
+  // A CD that is made of a node's kernel and ramdisk has the operator's words already.
+  const kernelWords = own && 'kernel' in own ? stockAgentWords(settings) : kernelWordsOf(node, app.settings);
   const exchange = { request: request.raw, response: reply.raw };
   const serve = (cd: BaseCd): Promise<void> => serveVirtualCd({ ...exchange, cd, settings, kernelWords });
-  const own = ownRamdiskFiles(node, app.settings, endpoint.url, boot.inspect)['boot.iso'];
   if (!own) return serve(await openBaseCd(app.dataDir));
   await serveBootFile({ ...exchange, app, node, name: 'boot.iso' }, own, async (path) => {
     // A CD without room for the settings is sent as it is.

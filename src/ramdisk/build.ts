@@ -8,8 +8,8 @@ import { packagePath } from '../base/package.ts';
 import { run } from '../base/spawn.ts';
 import { codeOf } from '../base/text.ts';
 import { type CpioFile, writeCpio } from '../protocols/iso/index.ts';
-import { ramdiskKernelArgs, settingsRegion } from '../wire/kernel-line.ts';
-import { builtCdPath, cdLabel, kernelScript, wordsRegion } from './cd.ts';
+import { kernelScript, ramdiskKernelArgs, settingsRegion, wordsRegion } from '../wire/kernel-line.ts';
+import { builtCdPath, cdLabel } from './cd.ts';
 import { type BuildOptions, type DebianBase, debianBase, hashOf } from './debian.ts';
 import { extract, extractModules, readTree, withTemporaryFolder, writeTree } from './files.ts';
 import { requireBuildTools } from './tools.ts';
@@ -69,7 +69,7 @@ async function ownFiles({ overlay, sshKey }: RamdiskOptions): Promise<CpioFile[]
 }
 
 /** What /init needs to mount the Debian tree. */
-async function startFiles(base: DebianBase, signal?: AbortSignal): Promise<CpioFile[]> {
+export async function startFiles(base: DebianBase, signal?: AbortSignal): Promise<CpioFile[]> {
   const { modules } = await extractModules(base, ['loop', 'squashfs', 'overlay'], signal);
   return [
     ...modules,

@@ -6,15 +6,16 @@ import { createHash } from 'node:crypto';
 import { type FileHandle, open } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { beginRangedAnswer, type Span } from '../base/byte-range.ts';
+import { sendRequest } from '../base/http-request.ts';
 import { codeOf, messageOf } from '../base/text.ts';
 import { type IsoExtent, openIso, type ReadAt, readCpio, writeCpio, writeIso } from '../protocols/iso/index.ts';
-import { grubArguments, settingsRegion } from '../wire/kernel-line.ts';
+import { kernelScript, settingsRegion, wordsRegion } from '../wire/kernel-line.ts';
 import { type BootSettings, bootSettingsPath } from '../wire/protocol.ts';
 
 export const cdLabel = 'WROUGHT';
-export const wordsRegion = { path: 'kernel.cfg', size: 8 * 1024 };
 const chunkSize = 512 * 1024;
 
 export const builtCdPath = (dataDir: string): string => join(dataDir, 'ramdisk', 'agent.iso');
@@ -29,12 +30,6 @@ export interface BaseCd {
   words: IsoExtent | undefined;
   /** The file, or the stand-in's bytes. */
   source: string | Buffer;
-}
-
-/** It defines `load_kernel`, which adds these words to its arguments. */
-export function kernelScript(words: string): Buffer {
-  const script = `function load_kernel {\n  linux /agent.kernel "$@" ${grubArguments(words)}\n}\n`;
-  return Buffer.from(`${script.padEnd(wordsRegion.size - 1)}\n`);
 }
 
 async function findRegions(source: ReadAt | Buffer): Promise<Pick<BaseCd, 'region' | 'words'>> {
@@ -55,8 +50,8 @@ async function makeStandIn(): Promise<BaseCd> {
 
 function readerOf(file: FileHandle): ReadAt {
   return async (offset, length) => {
-    const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, offset);
-    return buffer.subarray(0, bytesRead);
+    const { buffer: bytes, bytesRead } = await file.read(Buffer.allocUnsafe(length), 0, length, offset);
+    return bytes.subarray(0, bytesRead);
   };
 }
 
@@ -96,7 +91,13 @@ export async function openBaseCd(dataDir: string): Promise<BaseCd> {
 
 /** The part of an initramfs that tells the agent whom to call. */
 export function bootSettingsCpio(settings: BootSettings): Buffer {
-  return writeCpio([{ path: bootSettingsPath, data: JSON.stringify(settings), mode: 0o600 }]);
+  // ironic-python-agent has no kernel parameter for the authority to trust.
+  const folder = 'etc/ironic-python-agent.d';
+  const forStock = settings.ca && [
+    { path: `${folder}/wrought.pem`, data: settings.ca },
+    { path: `${folder}/wrought.conf`, data: `[DEFAULT]\ncafile = /${folder}/wrought.pem\n` },
+  ];
+  return writeCpio([{ path: bootSettingsPath, data: JSON.stringify(settings), mode: 0o600 }, ...(forStock || [])]);
 }
 
 type Overlay = { offset: number; data: Buffer };
@@ -154,13 +155,14 @@ export async function serveVirtualCd({
   }
 }
 
-/** Reads a virtual CD in ranges, as a BMC does, and returns what it tells the agent. */
+/** Reads a virtual CD as a BMC does, in ranges and trusting any certificate, and returns what it tells the agent. */
 export async function readBootSettingsFromCd(url: string, signal: AbortSignal): Promise<BootSettings> {
   const read: ReadAt = async (offset, length) => {
-    const answer = await fetch(url, { signal, headers: { range: `bytes=${offset}-${offset + length - 1}` } });
-    if (answer.status === 206) return Buffer.from(await answer.arrayBuffer());
-    await answer.body?.cancel();
-    throw new Error(`The CD cannot be read: its server answered a Range request with status ${answer.status}.`);
+    const range = `bytes=${offset}-${offset + length - 1}`;
+    const answer = await sendRequest('GET', new URL(url), { range }, { signal, ca: false });
+    if (answer.statusCode === 206) return buffer(answer);
+    answer.destroy();
+    throw new Error(`The CD cannot be read: its server answered a Range request with status ${answer.statusCode}.`);
   };
   const { region } = await findRegions(read);
   const file = readCpio(await read(region.offset, region.size)).get(bootSettingsPath);

@@ -25,7 +25,7 @@ const layout = {
 const diskSize = layout.root.start + layout.root.size + mib;
 
 const modulesAtStart = 'nvme virtio_blk virtio_scsi sd_mod crc32c_generic ext4 isofs nls_utf8 evdev button'.split(' ');
-const modulesOnDemand = 'raid1 vfat nls_cp437 nls_ascii'.split(' ');
+const modulesOnDemand = 'raid1 vfat nls_cp437 nls_ascii virtio_net'.split(' ');
 const libraries = 'usr/lib/x86_64-linux-gnu';
 
 async function initramfs(base: DebianBase, signal?: AbortSignal): Promise<Buffer> {

@@ -18,12 +18,13 @@ export function urlOf({ host, port }: Address, secure: boolean): string {
   return `${secure ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${port}`;
 }
 
-/** A listener on every interface is named by this host's first outside address. */
+/** A listener on every interface is named by this host's first outside address, IPv4 if it has one. */
 export function reachable(address: Address): Address {
   if (!isWildcard(address.host)) return address;
-  const outside = Object.values(networkInterfaces())
-    .flat()
-    .find((each) => each?.family === 'IPv4' && !each.internal);
+  const all = Object.values(networkInterfaces()).flatMap((each) => each ?? []);
+  // A link-local address means nothing without the name of the other side's interface.
+  const usable = all.filter((each) => !each.internal && !each.scopeid);
+  const outside = usable.find(({ family }) => family === 'IPv4') ?? (address.host === '::' ? usable[0] : undefined);
   return { ...address, host: outside?.address ?? '127.0.0.1' };
 }
 

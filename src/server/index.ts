@@ -137,7 +137,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     {
       ...app,
       self,
-      agentOf: agentClient,
+      agentOf: (boot, epoch) => agentClient(boot, epoch, settings),
       fileUrl: (operation, file) => fileUrl(endpoint, operation, file),
       machinesUrl: endpoint.url,
       ramdiskIsBuilt: async () => !(await openBaseCd(dataDir)).standIn,

@@ -1,12 +1,13 @@
 // What a booting machine may ask without signing in. Each call only records what happened and wakes the node:
 // it runs no step, so it never waits for one.
+import { X509Certificate } from 'node:crypto';
 import { isObject, type JsonObject } from '../base/json.ts';
 import { mask } from '../base/redact.ts';
 import { sameSecret } from '../base/secret.ts';
 import { invalid, Refusal } from '../model/errors.ts';
 import { normalizeMac } from '../model/mac.ts';
 import type { Node } from '../model/node.ts';
-import type { AgentBoot } from '../model/operation.ts';
+import { type AgentBoot, isStockAgent } from '../model/operation.ts';
 import { heldStates, runningStates, waitingStates } from '../model/states.ts';
 import type { Transaction } from '../store/store.ts';
 import type { LookupAnswer } from '../wire/protocol.ts';
@@ -14,6 +15,8 @@ import type { App } from './app.ts';
 import { discover } from './discovery.ts';
 
 export const busyStates = [...runningStates, ...waitingStates, ...heldStates];
+
+const diskKeys = ['root_device', 'skip_block_devices', 'capabilities', 'deploy_boot_mode'];
 
 // One answer for every cause, so that a stranger learns nothing about which nodes exist.
 const nobodyWaits = (): Refusal => new Refusal('not-found', 'No node is waiting for an agent with these addresses.');
@@ -41,10 +44,16 @@ async function lockBoot(tx: Transaction, nodeUuid: string): Promise<{ node: Node
   return { node, boot };
 }
 
-function answerFor({ settings }: App, node: Node, agent_token: string): LookupAnswer {
+/**
+ * Anyone who knows a MAC gets this, so the tenant's details stay out; they reach the agent with its commands. But
+ * ironic-python-agent looks up again just before it writes, and chooses and lays out the disk by that answer alone.
+ */
+function answerFor({ settings }: App, node: Node, agent_token: string, boot?: AgentBoot): LookupAnswer {
+  const forDisks = (fields: JsonObject): JsonObject =>
+    Object.fromEntries(Object.entries(fields).filter(([key]) => isStockAgent(boot) && diskKeys.includes(key)));
+  const [properties, instance_info] = [forDisks(node.properties), forDisks(node.instance_info)];
   return {
-    // Anyone who knows a MAC gets this, so the tenant's details stay out; they reach the agent with its commands.
-    node: { uuid: node.uuid, properties: {}, instance_info: {}, driver_internal_info: {} },
+    node: { uuid: node.uuid, properties, instance_info, driver_internal_info: {} },
     config: { heartbeat_timeout: settings['api.ramdisk_heartbeat_timeout'], agent_token, agent_token_required: true },
   };
 }
@@ -55,7 +64,7 @@ async function introduce(app: App, tx: Transaction, node: Node, boot: AgentBoot)
     lookup_at: Date.now(),
     token_given_by: boot.token_given_by ?? 'lookup',
   });
-  return answerFor(app, node, boot.token_given_by === null ? boot.token : mask);
+  return answerFor(app, node, boot.token_given_by === null ? boot.token : mask, boot);
 }
 
 export async function lookup(
@@ -75,10 +84,23 @@ function checkCallbackUrl(url: string): void {
   }
 }
 
+function certificateOf(pem: string | null | undefined): string | null {
+  try {
+    return pem ? new X509Certificate(pem).toString() : null;
+  } catch {
+    throw invalid('agent_verify_ca must be a certificate in PEM.');
+  }
+}
+
 export async function heartbeat(
   app: App,
   nodeIdentity: string,
-  beat: { callback_url: string; agent_token?: string | null; agent_version?: string | null },
+  beat: {
+    callback_url: string;
+    agent_token?: string | null;
+    agent_version?: string | null;
+    agent_verify_ca?: string | null;
+  },
 ): Promise<void> {
   const { callback_url, agent_token, agent_version = null } = beat;
   checkCallbackUrl(callback_url);
@@ -86,13 +108,15 @@ export async function heartbeat(
     node: { any: [{ uuid: nodeIdentity.toLowerCase() }, { name: nodeIdentity }] },
   });
   if (!known || !sameSecret(agent_token ?? '', known.token)) throw wrongToken();
+  // An agent that is started again makes a new one.
+  const agent_certificate = certificateOf(beat.agent_verify_ca) ?? known.agent_certificate;
   await app.store.transaction(async (tx) => {
     const { node, boot } = await lockBoot(tx, known.node_uuid);
     if (boot.uuid !== known.uuid) throw wrongToken();
     if (boot.callback_url !== null && boot.callback_url !== callback_url) {
       throw invalid("callback_url differs from the one in this boot's first heartbeat, and cannot be changed.");
     }
-    await tx.agentBoots.update(boot.uuid, { callback_url, agent_version, heartbeat_at: Date.now() });
+    await tx.agentBoots.update(boot.uuid, { callback_url, agent_version, agent_certificate, heartbeat_at: Date.now() });
     if (boot.callback_url === null) {
       await tx.nodes.update(node.uuid, {
         driver_internal_info: { ...node.driver_internal_info, agent_url: callback_url, agent_version },
@@ -124,7 +148,10 @@ export async function continueInspection(
   const uuid = await waitingNode(app, nodeUuid, macsOfInventory(body.inventory));
   return app.store.transaction(async (tx) => {
     const { node, boot } = await lockBoot(tx, uuid);
-    if (!boot.inspect || !['inspecting', 'inspect wait'].includes(node.provision_state)) throw nobodyWaits();
+    const isAwaited = boot.inspect && ['inspecting', 'inspect wait'].includes(node.provision_state);
+    // ironic-python-agent sends one before its lookup in every boot, and has no other way to say who it is.
+    const introduces = call.withholdToken && boot.lookup_at === null;
+    if (!isAwaited && !introduces) throw nobodyWaits();
     // An agent that got its token from its medium can show it. One that booted from the network has none yet.
     if ((token !== undefined || boot.token_given_by !== null) && !sameSecret(token ?? '', boot.token))
       throw wrongToken();

@@ -1,15 +1,27 @@
 // Whether a node's ports can be wired for what is asked of it. It is checked before the machine is touched.
+import { messageOf } from '../base/text.ts';
 import { Refusal } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
 import { type PlannedStep, stepId } from '../model/operation.ts';
-import { agentNetworkOf, type NetworkPurpose, usesSwitch, wiringFor } from '../model/wiring.ts';
+import { agentNetworkOf, isAgentNetwork, type NetworkPurpose, usesSwitch, wiringFor } from '../model/wiring.ts';
 import type { Readers } from '../store/store.ts';
+import { readNetworkData } from '../wire/network-data.ts';
 import type { App } from './app.ts';
 
 export function networksOfPlan(steps: readonly PlannedStep[]): NetworkPurpose[] {
   const boots = steps.filter((step) => stepId(step) === 'core.boot_agent').map(({ phase }) => agentNetworkOf(phase));
   const startsTenant = steps.some(({ phase }) => phase && ['deploy', 'service', 'rescue', 'unrescue'].includes(phase));
   return [...new Set(boots), ...(startsTenant ? ['tenant' as const] : [])];
+}
+
+/** Only a virtual CD carries it to the ramdisk. */
+function networkDataProblem(node: Node): string | undefined {
+  try {
+    if (/virtual-media$|^redfish-https$/.test(node.boot_interface)) readNetworkData(node.network_data);
+    return undefined;
+  } catch (error) {
+    return messageOf(error);
+  }
 }
 
 /** What keeps the node off one of these networks, as a sentence. */
@@ -20,7 +32,8 @@ export async function wiringProblem(
   purposes: readonly NetworkPurpose[],
 ): Promise<string | undefined> {
   if (purposes.length === 0) return undefined;
-  const { reason } = drivers.validate(node, 'network');
+  const reason =
+    drivers.validate(node, 'network').reason ?? (purposes.some(isAgentNetwork) ? networkDataProblem(node) : undefined);
   if (reason || !usesSwitch(node)) return reason;
   const where = { node_uuid: node.uuid };
   const cabling = {

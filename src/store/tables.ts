@@ -246,6 +246,7 @@ export const tables = {
     inspect: flag(false),
     callback_url: plain,
     agent_version: plain,
+    agent_certificate: plain,
     powered_on_at: plain,
     medium_fetched_at: plain,
     trail: json({}),

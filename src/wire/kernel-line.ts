@@ -1,4 +1,5 @@
 // The kernel's command line, as the ramdisk expects it and as GRUB must be given it.
+import type { BootSettings } from './protocol.ts';
 
 /** The agent touches no block device without `wrought.ramdisk=1`. Disks are scanned before it looks for them. */
 export const ramdiskKernelArgs =
@@ -22,3 +23,22 @@ export function grubArguments(line: string): string {
 
 /** A file of zeros on an agent's CD, loaded as the last part of the initramfs. The node's settings are laid over it. */
 export const settingsRegion = { path: 'settings.img', size: 64 * 1024 };
+
+/** A piece of GRUB's script on that CD, over which the node's words for the kernel are laid. */
+export const wordsRegion = { path: 'kernel.cfg', size: 8 * 1024 };
+
+/** It defines `load_kernel`, which adds these words to its arguments. */
+export function kernelScript(words: string): Buffer {
+  const script = `function load_kernel {\n  linux /agent.kernel "$@" ${grubArguments(words)}\n}\n`;
+  return Buffer.from(`${script.padEnd(wordsRegion.size - 1)}\n`);
+}
+
+/**
+ * What ironic-python-agent needs of a CD's settings. It sends its inventory without its token, and may have no port to
+ * be known by, so the address for that carries both.
+ */
+export function stockAgentWords({ api_url, node_uuid, token }: BootSettings): string {
+  if (!token) return '';
+  const callback = `${api_url}/v1/continue_inspection?node_uuid=${node_uuid}&agent_token=${token}`;
+  return `ipa-agent-token=${token} ipa-inspection-callback-url=${callback}`;
+}

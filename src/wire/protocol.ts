@@ -13,6 +13,8 @@ export type BootSettings = {
   inspect?: boolean;
   /** In PEM: an authority to trust for an https `api_url`, besides the usual ones. */
   ca?: string;
+  /** The node's own: addresses to take in place of DHCP. */
+  network_data?: JsonObject;
 };
 
 /** The answer to GET /v1/lookup?addresses=MAC,MAC&node_uuid=UUID. */
@@ -31,6 +33,8 @@ export interface Heartbeat {
   callback_url: string;
   agent_token: string;
   agent_version?: string;
+  /** In PEM: the self-signed certificate of an https `callback_url`. */
+  agent_verify_ca?: string;
 }
 
 /** The body of POST {callback_url}/v1/commands/?wait=BOOL&agent_token=TOKEN. */

@@ -100,7 +100,7 @@ export async function crashingService(url: string, set: string[], stepsRun: Set<
       drivers: { ...drivers, bind: (...args) => watched(drivers.bind(...args), point) },
       images: watched(images, point),
       agentOf(boot, epoch) {
-        const agent = agentClient(boot, epoch);
+        const agent = agentClient(boot, epoch, settings);
         const start: typeof agent.start = async (key, name, params, signal) => {
           const command = await agent.start(key, name, params, signal);
           fuse.commands.set(command.id, (params.step as { step?: string } | undefined)?.step ?? name);

@@ -7,6 +7,20 @@ function describeVersion(base: string): object {
   return { id: 'v1', links: self, status: 'CURRENT', min_version: `1.${oldest}`, version: `1.${newest}` };
 }
 
+/** Machines get it too: without it, ironic-python-agent uses a version that has neither tokens nor TLS. */
+export const versionsRoute = ironicRoute({
+  method: 'GET',
+  path: '/',
+  summary: 'Show the versions of the API',
+  policy: 'public',
+  handle: ({ base }) => ({
+    name: 'OpenStack Ironic API',
+    description: "Wrought provisions bare-metal servers. It speaks OpenStack Ironic's API.",
+    default_version: describeVersion(base),
+    versions: [describeVersion(base)],
+  }),
+});
+
 /** `/` and `/v1`, which links to each collection among `routes`. */
 export function discoveryRoutes(routes: readonly IronicRoute[]): IronicRoute[] {
   const collectionsAt = perVersion((version) => {
@@ -14,18 +28,7 @@ export function discoveryRoutes(routes: readonly IronicRoute[]): IronicRoute[] {
     return [...new Set(offered.map((route) => route.path.split('/')[2] ?? ''))];
   });
   return [
-    ironicRoute({
-      method: 'GET',
-      path: '/',
-      summary: 'Show the versions of the API',
-      policy: 'public',
-      handle: ({ base }) => ({
-        name: 'OpenStack Ironic API',
-        description: "Wrought provisions bare-metal servers. It speaks OpenStack Ironic's API.",
-        default_version: describeVersion(base),
-        versions: [describeVersion(base)],
-      }),
-    }),
+    versionsRoute,
     ironicRoute({
       method: 'GET',
       path: '/v1',

@@ -5,7 +5,7 @@ import { nullable, oneOf, refine, required, text, uuid, uuidOrName } from '../ki
 import { limits } from '../kit/limits.ts';
 import { shaped } from '../kit/shaped.ts';
 import { type IronicRoute, ironicRoute } from './route.ts';
-import { datedRecord, since } from './versions.ts';
+import { datedRecord, since, tooNew } from './versions.ts';
 
 const inspectionData = shaped({
   type: 'object',
@@ -70,7 +70,7 @@ export const machineRoutes: IronicRoute[] = [
     policy: 'baremetal:driver:ipa_continue_inspection',
     since: inspectionCallback,
     alsoUnversioned: true,
-    query: { node_uuid: since(inspectionCallback, uuid, 'not-found'), agent_token: text(1000) },
+    query: { node_uuid: uuid, agent_token: text(1000) },
     body: inspectionData,
     bodyLimit: limits.inspectionBodyBytes,
     lenient: true,
@@ -78,6 +78,9 @@ export const machineRoutes: IronicRoute[] = [
     async handle({ app, query, body, version }) {
       // Agents that were written for ironic-inspector send no version, and expect its answer.
       const withholdToken = version < inspectionCallback;
+      // Ironic has no node_uuid there, but it is in the address that a CD gives ironic-python-agent with its token.
+      if (withholdToken && query.node_uuid && !query.agent_token)
+        throw tooNew('node_uuid', inspectionCallback, 'not-found');
       const answer = await continueInspection(app, {
         nodeUuid: query.node_uuid,
         token: query.agent_token,

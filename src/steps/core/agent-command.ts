@@ -8,6 +8,7 @@ import type { Settings } from '../../model/settings/index.ts';
 import type { AgentPhase } from '../../wire/agent-steps.ts';
 import { setOnNode } from './changes.ts';
 import { configDriveOf, configDriveUrl } from './config-drive.ts';
+import { runsStockAgent, stockCommand, stockOutcome, stockPollMs } from './stock-agent.ts';
 
 export type AgentAnswer = { kind: 'result'; result: Json } | Wait;
 
@@ -45,10 +46,15 @@ export async function runOnAgent(
 ): Promise<AgentAnswer> {
   const { key, signal } = context;
   const agent = await runningAgent(context);
-  const command =
-    (await agent.find(key, signal)) ??
-    (await agent.start(key, name, typeof params === 'function' ? await params() : params, signal));
-  if (command.command_status !== 'RUNNING') recordOutcome(context, stepOutcome(context, command.command_result));
+  const isStock = await runsStockAgent(context);
+  const given = async (): Promise<JsonObject> => (typeof params === 'function' ? params() : params);
+  const command = isStock
+    ? await stockCommand(context, agent, name, given)
+    : ((await agent.find(key, signal)) ?? (await agent.start(key, name, await given(), signal)));
+  if (command.command_status !== 'RUNNING') {
+    const outcome = stepOutcome(context, command.command_result);
+    recordOutcome(context, isStock ? stockOutcome(context, outcome, command.command_status === 'SUCCEEDED') : outcome);
+  }
   if (command.command_status === 'SUCCEEDED') return { kind: 'result', result: command.command_result };
   if (command.command_status !== 'RUNNING') {
     // What was erased before the failure is worth knowing too.
@@ -61,7 +67,10 @@ export async function runOnAgent(
     );
   }
   const { message = 'The agent is working.', fraction } = command.progress ?? {};
-  return waitFor(fraction === undefined ? message : `${message} (${Math.floor(fraction * 100)}%)`, pollMs);
+  return waitFor(
+    fraction === undefined ? message : `${message} (${Math.floor(fraction * 100)}%)`,
+    isStock ? Math.min(pollMs, stockPollMs(context)) : pollMs,
+  );
 }
 
 /** Which hosts the agent may fetch from, where a user has chosen the address. */

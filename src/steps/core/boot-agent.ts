@@ -10,7 +10,7 @@ import { done, type Outcome, type StepContext, type StepDefinition, waitFor } fr
 import { contradiction } from '../../model/machine-identity.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
 import { type Node, wantedBootMode } from '../../model/node.ts';
-import type { AgentBoot } from '../../model/operation.ts';
+import { type AgentBoot, isStockAgent } from '../../model/operation.ts';
 import type { Settings } from '../../model/settings/index.ts';
 import type { SystemIdentity } from '../../wire/protocol.ts';
 import { cdUrl, prepareBootFiles, requireBootPort } from './boot-files.ts';
@@ -20,6 +20,7 @@ import { isOnPhaseNetwork } from './network.ts';
 import { switchPower } from './power.ts';
 import { restoreSecureBoot } from './secure-boot.ts';
 import { refuseSharedMachine } from './shared-machine.ts';
+import { identifyStockAgent } from './stock-agent.ts';
 import { callbackTimeout } from './timeouts.ts';
 
 const standInNote = 'No ramdisk is built, so only a simulated machine can boot: run `wrought ramdisk build`.';
@@ -121,7 +122,9 @@ async function awaitHeartbeat(context: StepContext, boot: AgentBoot, poweredOnAt
 }
 
 const identifyAgent = async (context: StepContext, boot: AgentBoot, signal: AbortSignal): Promise<SystemIdentity> =>
-  (await context.agentOf(boot).call('system.identify', {}, signal)) as SystemIdentity;
+  isStockAgent(boot)
+    ? identifyStockAgent(context, boot, signal)
+    : ((await context.agentOf(boot).call('system.identify', {}, signal)) as SystemIdentity);
 
 /** An agent that an earlier operation left running, if it still answers. */
 async function identifyLeftover(context: StepContext, boot: AgentBoot): Promise<SystemIdentity | undefined> {
@@ -129,6 +132,8 @@ async function identifyLeftover(context: StepContext, boot: AgentBoot): Promise<
   const wanted = wantedBootMode(node);
   const fits = usesFastTrack(node, settings) && step.phase !== 'rescue' && (node.boot_mode ?? wanted) === wanted;
   if (!fits || boot.heartbeat_at === null || !isOnPhaseNetwork(context)) return undefined;
+  // It takes an inventory only as it starts.
+  if (isStockAgent(boot) && context.operation.steps.some((each) => each.step === 'inspect_in_band')) return undefined;
   const late = (): Error => new TransientError('The agent is silent.');
   return withDeadline(10_000, context.signal, late, (signal) => identifyAgent(context, boot, signal)).catch(() => {
     context.signal.throwIfAborted();

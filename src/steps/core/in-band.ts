@@ -6,6 +6,7 @@ import { type PlannedStep, stepId } from '../../model/operation.ts';
 import type { AgentStep } from '../../wire/protocol.ts';
 import { agentBasedDeploys } from '../agent-based.ts';
 import { agentParams, agentPhase, executeOnAgent, runningAgent } from './agent-command.ts';
+import { runsStockAgent, withErasePriorities } from './stock-agent.ts';
 
 /** Stands for every step of the agent's. */
 export const inBandStep: StepDefinition = {
@@ -54,7 +55,9 @@ export async function offeredSteps(context: StepContext): Promise<AgentStep[]> {
     .flat()
     .filter(isAgentStep)
     .sort((a, b) => a.priority - b.priority);
-  return [...new Map(steps.map((step) => [stepId(step), step])).values()];
+  const offered = [...new Map(steps.map((step) => [stepId(step), step])).values()];
+  const needsSettings = phase === 'clean' && (await runsStockAgent(context));
+  return needsSettings ? offered.map((step) => withErasePriorities(step, context.settings)) : offered;
 }
 
 /** Fills in what only the agent knows of the planned in-band steps. None is ever dropped. */

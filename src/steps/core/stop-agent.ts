@@ -12,6 +12,7 @@ import { leaveAgentNetwork } from './network.ts';
 import { switchPower } from './power.ts';
 import { otherTenant } from './shared-machine.ts';
 import { startInstance } from './start-instance.ts';
+import { runsStockAgent } from './stock-agent.ts';
 
 /** For work whose failure is worth a warning, and no more. */
 async function attempt(
@@ -128,9 +129,10 @@ export const agentEndSteps: readonly StepDefinition[] = [
     async run(context) {
       const { step, settings } = context;
       if ((await context.records.boot())?.callback_url) {
-        await attempt(context, "stop the agent's command", 10, async ({ signal }) =>
-          (await runningAgent(context)).call('command.cancel', { key: step.args.failed_key }, signal),
-        );
+        if (!(await runsStockAgent(context)))
+          await attempt(context, "stop the agent's command", 10, async ({ signal }) =>
+            (await runningAgent(context)).call('command.cancel', { key: step.args.failed_key }, signal),
+          );
         if (settings['agent.deploy_logs_collect'] !== 'never')
           await attempt(context, "fetch the agent's logs", 20, collectLogs);
       }

@@ -26,6 +26,7 @@ import {
 } from '../core/agent-command.ts';
 import { setInternal } from '../core/changes.ts';
 import { configDriveUrl } from '../core/config-drive.ts';
+import { lacking, runsStockAgent } from '../core/stock-agent.ts';
 import { withActivity } from './activity.ts';
 import { checkedImage } from './check.ts';
 
@@ -53,6 +54,9 @@ function whereToFetch(
 
 async function writeImageArgs(context: StepContext): Promise<WriteImageArgs> {
   const image = await checkedImage(context);
+  // Only a packed image has no known size.
+  if (image.key === null && image.virtualSize === null && (await runsStockAgent(context)))
+    throw lacking('cannot unpack an image', 'Set image_download_source to local, so that the service does');
   const { source } = diskInstanceOf(context.node, context.settings).image;
   const image_info = {
     ...whereToFetch(context, image, source),
@@ -102,6 +106,7 @@ async function openTarget(context: StepContext, image: PreparedImage): Promise<I
 
 async function writeOverIscsi(context: StepContext): Promise<void> {
   const { node, images, signal, log } = context;
+  if (await runsStockAgent(context)) throw lacking('has no iSCSI target', 'Set deploy_interface to direct');
   const image = await checkedImage(context);
   let opened = false;
   const connect = async (): Promise<IscsiDestination> => {

@@ -4,6 +4,7 @@ import { readAgentReport } from '../../inspection/report.ts';
 import { done, type StepDefinition } from '../../interfaces/step.ts';
 import { unsupported } from '../../model/errors.ts';
 import { type Node, nodeLabel } from '../../model/node.ts';
+import { isStockAgent } from '../../model/operation.ts';
 import { drawDelayMs } from '../../model/settings/kinds.ts';
 import { hooksArgument, phaseArgument, readHooks, readPhase, readStoring, storingArguments } from './arguments.ts';
 import { reprocess, takeReport } from './processing.ts';
@@ -43,7 +44,13 @@ const inspectInBand: StepDefinition = {
   async run(context) {
     const boot = await context.records.boot();
     if (!boot) throw new Error('The agent is not running, so it cannot collect an inventory.');
-    const body = boot.inspection ?? (await context.agentOf(boot).call('inventory.collect', {}, context.signal));
+    // Anyone may have sent one that was not asked for, so it counts only where there is no other.
+    const sent = boot.inspect || isStockAgent(boot) ? boot.inspection : null;
+    if (!sent && isStockAgent(boot))
+      throw new Error(
+        'ironic-python-agent sends one inventory, as it starts, and none is here. Its kernel needs ipa-inspection-collectors=default.',
+      );
+    const body = sent ?? (await context.agentOf(boot).call('inventory.collect', {}, context.signal));
     await takeReport(context, 'agent', readAgentReport(body));
     context.record({ kind: 'update-boot', change: { inspection: null } });
     return done;

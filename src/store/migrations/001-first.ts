@@ -169,7 +169,7 @@ CREATE TABLE agent_boots (
   ${stored}, node_uuid ${text} NOT NULL REFERENCES nodes (uuid) ON DELETE CASCADE, token text NOT NULL,
   token_given_by ${text}, inspect integer NOT NULL, callback_url ${text}, agent_version ${text},
   powered_on_at bigint, medium_fetched_at bigint, lookup_at bigint, heartbeat_at bigint, cut_off_at bigint,
-  trail text, inspection text
+  trail text, inspection text, agent_certificate text
 );
 CREATE UNIQUE INDEX agent_boots__uuid ON agent_boots (uuid);
 CREATE UNIQUE INDEX agent_boots__node_uuid ON agent_boots (node_uuid);

@@ -1,0 +1,128 @@
+// A node's `network_data`, which is OpenStack's network_data.json, as the ramdisk applies it. The service reads it
+// too, so that what cannot work is refused before the boot. Every value in the result is safe as a word of a command.
+import { isIP } from 'node:net';
+import { isObject, type Json, type JsonObject } from '../base/json.ts';
+
+type Common = { id: string; mac: string; mtu: number | null };
+export type NetworkLink =
+  | (Common & { kind: 'card' })
+  | (Common & { kind: 'bond'; mode: string; members: string[]; options: Record<string, string> })
+  | (Common & { kind: 'vlan'; parent: string; vlan: number });
+
+export interface NetworkSetup {
+  /** Each comes after those that it is made of. */
+  links: NetworkLink[];
+  /** `address` and `to` have a prefix length. */
+  addresses: { link: string; address: string }[];
+  routes: { link: string; to: string; gateway: string | null }[];
+  /** The links that get their address by DHCP or from a router. */
+  automatic: string[];
+  nameServers: string[];
+}
+
+/** It shares a fixed region of the boot medium. */
+const mostBytes = 32 * 1024;
+
+function fail(path: string, expected: string): never {
+  throw new Error(`network_data.${path} must be ${expected}.`);
+}
+
+const objectsOf = (value: Json | undefined): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
+
+function word(value: Json | undefined, path: string, form: RegExp, expected: string): string {
+  const text = typeof value === 'string' || typeof value === 'number' ? `${value}` : '';
+  return form.test(text) ? text : fail(path, expected);
+}
+
+function count(value: Json | undefined, path: string, least: number, most: number): number {
+  const fits = typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most;
+  return fits ? value : fail(path, `a whole number from ${least} to ${most}`);
+}
+
+function readLink(link: JsonObject, at: string): NetworkLink {
+  const macKey = link.type === 'vlan' ? 'vlan_mac_address' : 'ethernet_mac_address';
+  const mac = word(link[macKey], `${at}.${macKey}`, /^([\da-f]{2}[:-]){5}[\da-f]{2}$/i, 'a MAC address');
+  const common = {
+    id: word(link.id, `${at}.id`, /./, 'a name'),
+    mac: mac.toLowerCase().replaceAll('-', ':'),
+    mtu: link.mtu == null ? null : count(link.mtu, `${at}.mtu`, 68, 65_535),
+  };
+  if (link.type === 'vlan') {
+    const parent = word(link.vlan_link, `${at}.vlan_link`, /./, 'the id of a link');
+    return { ...common, kind: 'vlan', parent, vlan: count(link.vlan_id, `${at}.vlan_id`, 1, 4094) };
+  }
+  if (link.type !== 'bond') return { ...common, kind: 'card' };
+  const plain = (key: string): string => word(link[key], `${at}.${key}`, /^\w[\w.+-]*$/, 'one word');
+  const named = ['miimon', 'xmit_hash_policy', 'lacp_rate'].filter((name) => link[`bond_${name}`] != null);
+  // Without miimon a bond never notices that a link is down.
+  const options = { miimon: '100', ...Object.fromEntries(named.map((name) => [name, plain(`bond_${name}`)])) };
+  const members = Array.isArray(link.bond_links) ? link.bond_links.filter((id) => typeof id === 'string') : [];
+  if (members.length === 0) fail(`${at}.bond_links`, 'a list of links');
+  return { ...common, kind: 'bond', mode: plain('bond_mode'), members, options };
+}
+
+function readLinks(data: JsonObject): NetworkLink[] {
+  const links = objectsOf(data.links).map((link, index) => readLink(link, `links[${index}]`));
+  const kindOf = (id: string): NetworkLink['kind'] | undefined => links.find((link) => link.id === id)?.kind;
+  for (const [index, link] of links.entries()) {
+    if (links.findIndex(({ id }) => id === link.id) < index) fail(`links[${index}].id`, "no other link's id");
+    if (link.kind === 'bond' && !link.members.every((id) => kindOf(id) === 'card'))
+      fail(`links[${index}].bond_links`, 'the ids of physical links');
+    if (link.kind === 'vlan' && (kindOf(link.parent) ?? 'vlan') === 'vlan')
+      fail(`links[${index}].vlan_link`, 'the id of a physical link or a bond');
+  }
+  return ['card', 'bond', 'vlan'].flatMap((kind) => links.filter((link) => link.kind === kind));
+}
+
+function ipOf(value: Json | undefined, path: string, families: readonly number[]): string {
+  const fits = typeof value === 'string' && families.includes(isIP(value)) && !value.includes('%');
+  return fits ? value : fail(path, `an ${families.map((family) => `IPv${family}`).join(' or ')} address`);
+}
+
+function bitsOf(mask: string): string {
+  const bits = (parts: string[], radix: number, width: number): string =>
+    parts.map((part) => Number.parseInt(part, radix).toString(2).padStart(width, '0')).join('');
+  if (isIP(mask) === 4) return bits(mask.split('.'), 10, 8);
+  const [head = '', tail = ''] = mask.split('::').map((half) => bits(half.split(':').filter(Boolean), 16, 16));
+  return head.padEnd(128 - tail.length, '0') + tail;
+}
+
+/** The length comes after a slash, or from `netmask`. */
+function withPrefix(entry: JsonObject, key: string, at: string, family: number): string {
+  const value = entry[key];
+  const [bare, length] = typeof value === 'string' ? value.split('/') : [];
+  const address = ipOf(bare, `${at}.${key}`, [family]);
+  if (length) return `${address}/${count(Number(length), `${at}.${key}'s prefix length`, 0, family === 4 ? 32 : 128)}`;
+  const ones = /^(1*)0*$/.exec(bitsOf(ipOf(entry.netmask, `${at}.netmask`, [family])))?.[1];
+  return ones === undefined ? fail(`${at}.netmask`, 'ones followed by zeros') : `${address}/${ones.length}`;
+}
+
+const nameServersOf = (entry: JsonObject, at: string): string[] =>
+  objectsOf(entry.services).map((service, index) => ipOf(service.address, `${at}services[${index}].address`, [4, 6]));
+
+/** Undefined when it describes no network. Throws an Error that names the field. */
+export function readNetworkData(data: JsonObject): NetworkSetup | undefined {
+  if (objectsOf(data.networks).length === 0) return undefined;
+  if (Buffer.byteLength(JSON.stringify(data)) > mostBytes) throw new Error('network_data may have at most 32 KiB.');
+  const links = readLinks(data);
+  const setup: NetworkSetup = { links, addresses: [], routes: [], automatic: [], nameServers: nameServersOf(data, '') };
+  for (const [index, network] of objectsOf(data.networks).entries()) {
+    const at = `networks[${index}]`;
+    const link = links.find(({ id }) => id === network.link)?.id ?? fail(`${at}.link`, 'the id of a link');
+    setup.nameServers.push(...nameServersOf(network, `${at}.`));
+    if (network.type !== 'ipv4' && network.type !== 'ipv6') {
+      setup.automatic.push(link);
+      continue;
+    }
+    const family = network.type === 'ipv4' ? 4 : 6;
+    setup.addresses.push({ link, address: withPrefix(network, 'ip_address', at, family) });
+    for (const [number, route] of objectsOf(network.routes).entries()) {
+      const path = `${at}.routes[${number}]`;
+      const gateway = ipOf(route.gateway, `${path}.gateway`, [family]);
+      const to = withPrefix(route, 'network', path, family);
+      setup.routes.push({ link, to, gateway: /^[0.:]+$/.test(gateway) ? null : gateway });
+      setup.nameServers.push(...nameServersOf(route, `${path}.`));
+    }
+  }
+  return { ...setup, automatic: [...new Set(setup.automatic)], nameServers: [...new Set(setup.nameServers)] };
+}
