@@ -19,6 +19,7 @@ import { startDhcp } from '../netboot/dhcp/index.ts';
 import { addBootFiles, fileUrl, type MachineEndpoint } from '../netboot/files.ts';
 import { addNetworkBoot } from '../netboot/routes.ts';
 import { openBaseCd } from '../ramdisk/cd.ts';
+import { runActions } from '../services/actions/runner.ts';
 import type { App } from '../services/app.ts';
 import { startInventoryRefresh } from '../services/inventory-refresh.ts';
 import { requestPower } from '../services/power.ts';
@@ -152,7 +153,11 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   );
   closers.push(() => running.stop());
   const chores = new AbortController();
-  const choresEnded = Promise.all([startInventoryRefresh(app, chores.signal), keepTerminalPorts(app, chores.signal)]);
+  const choresEnded = Promise.all([
+    runActions(app, chores.signal),
+    startInventoryRefresh(app, chores.signal),
+    keepTerminalPorts(app, chores.signal),
+  ]);
   closers.push(() => {
     chores.abort();
     return waitAtMost(1000, choresEnded);

@@ -42,7 +42,7 @@ export async function findFreeNode(tx: Transaction, wish: Wish): Promise<Node | 
 }
 
 /** Says how many nodes each reason excluded. A project is told only of its own nodes. */
-export async function explainShortage(tx: Transaction, wish: Wish): Promise<string> {
+export async function explainShortage(tx: Transaction, wish: Wish, wanted = 1): Promise<string> {
   const { resource_class, candidate_nodes, traits } = wish;
   const all = [withinReach(wish)];
   const total = await tx.nodes.count({ all });
@@ -53,6 +53,13 @@ export async function explainShortage(tx: Transaction, wish: Wish): Promise<stri
     const passed = await tx.nodes.count({ all });
     if (passed < left) reasons.push(`${left - passed} ${excluded}`);
     left = passed;
+  }
+  if (wanted > 1) {
+    const free = await tx.nodes.list({ where: { all }, columns: ['traits'] });
+    const fit = free.filter((node) => traits.every((trait) => node.traits.includes(trait))).length;
+    if (fit < left) reasons.push(`${left - fit} without the traits ${traits.join(', ')}`);
+    const others = reasons.length > 0 ? ` The others of ${total}: ${reasons.join(', ')}.` : '';
+    return `${wanted} nodes of resource class ${resource_class} are wanted, and ${fit} can be had, so none was taken.${others}`;
   }
   const lacking = left > 0 && traits.length > 0;
   if (left > 0) reasons.push(`${left} ${lacking ? 'without those traits' : 'changed during the search'}`);

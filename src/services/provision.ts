@@ -138,7 +138,10 @@ async function begin(
   const running = await provisioningOperation(tx, node);
   refuseToInterrupt(node, running);
   if (running) await supersede(tx, running);
-  await startOperation(tx, node, caller, { verb, goal, steps, facts: await inheritedFacts(tx, node) });
+  // For a retry: a failure drops the steps that were still to come.
+  const asked = request.runbook ? { runbook: request.runbook } : { steps: [...own], disable_ramdisk: disableRamdisk };
+  const facts = { ...(await inheritedFacts(tx, node)), ...(own.length > 0 && { request: asked }) };
+  await startOperation(tx, node, caller, { verb, goal, steps, facts });
   const view = inProgress(node, { steps, cursor: 0, goal, attempt: freshAttempt }, 'running');
   return tx.nodes.update(node.uuid, { ...change, ...view, last_error: null });
 }

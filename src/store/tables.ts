@@ -1,4 +1,5 @@
 // Each table's columns: how a value is stored, and what a new record gets when it is left out.
+import type { ActionRecord, ActionResultRecord } from '../model/action-records.ts';
 import type { Node } from '../model/node.ts';
 import { type AgentBoot, freshAttempt, type Operation } from '../model/operation.ts';
 import type * as resources from '../model/resources.ts';
@@ -259,6 +260,33 @@ export const tables = {
     node_uuid: plain,
     operation_uuid: plain,
     archive: secret(null),
+  }),
+  actions: table<ActionRecord>('actions', 'action', {
+    verb: plain,
+    status: plainOr('running'),
+    selection: plain,
+    options: secret({}),
+    concurrency: plain,
+    max_failures: plain,
+    cancel_requested: flag(false),
+    counts: object,
+    user: plain,
+    project: plain,
+    roles: array,
+    finished_at: plain,
+  }),
+  actionResults: table<ActionResultRecord>('action_results', 'result of an action', {
+    action_uuid: plain,
+    node_uuid: plain,
+    name: plain,
+    status: plainOr('pending'),
+    message: plain,
+    confirmed: flag(false),
+    allocation_uuid: plain,
+    legs: array,
+    operation_uuid: plain,
+    started_at: plain,
+    finished_at: plain,
   }),
   tokens: table<resources.Token>('tokens', 'token', {
     name: plain,

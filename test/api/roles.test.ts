@@ -41,6 +41,7 @@ const table: [Rights, string][] = [
     everyone,
     `GET nodes[/detail]; GET ports[/detail]; GET portgroups[/detail]; GET allocations; GET runbooks
     GET volume; GET volume/connectors; GET volume/targets; GET chassis/*/nodes[/detail]
+    GET /wrought/v1/fleet; GET /wrought/v1/actions
     POST /wrought/v1/steps/check; GET /wrought/v1/events`,
   ],
   [
@@ -49,14 +50,14 @@ const table: [Rights, string][] = [
     GET nodes/*/bios[/*]; GET nodes/*/firmware; GET nodes/*/vmedia; GET nodes/*/management/indicators[/*]
     GET nodes/*/ports[/detail]; GET nodes/*/portgroups[/detail]; GET ports/*; GET portgroups/*[/ports][/detail]
     GET nodes/*/volume[/connectors][/targets]; GET volume/connectors/*; GET volume/targets/*
-    GET /wrought/v1/nodes/*/steps`,
+    GET /wrought/v1/nodes/*/explanation; GET /wrought/v1/nodes/*/steps`,
   ],
   [
     ownersReaders,
     `GET nodes/*/history[/*]; GET nodes/*/inventory; GET runbooks/*[/traits]
     GET /wrought/v1/nodes/*/inventories[/*]; GET /wrought/v1/nodes/*/inventory-differences
     GET /wrought/v1/nodes/*/boot-trail
-    GET /wrought/v1/nodes/*/operations[/*/agent-logs]`,
+    GET /wrought/v1/actions/*; GET /wrought/v1/nodes/*/operations[/*/agent-logs]`,
   ],
   [
     operators,
@@ -66,6 +67,7 @@ const table: [Rights, string][] = [
   [
     deployers,
     `PUT nodes/*/states/provision; GET nodes[/*]/validate; PUT,DELETE nodes/*/maintenance
+    POST /wrought/v1/plans; POST /wrought/v1/actions
     POST,DELETE nodes/*/vifs[/*]; PATCH volume/connectors/*; PATCH volume/targets/*`,
   ],
   [
@@ -78,6 +80,7 @@ const table: [Rights, string][] = [
     `GET,PUT nodes/*/management/boot_device[/supported]; PUT nodes/*/management/inject_nmi
     PUT,DELETE nodes/*/traits[/*]; PATCH ports/*; PATCH portgroups/*; PUT,PATCH,DELETE runbooks/*[/traits][/*]`,
   ],
+  [ownersMembers, 'POST /wrought/v1/actions/*/cancel'],
   [['AS', 'AGS'], 'POST,DELETE ports[/*]; POST,DELETE portgroups[/*]'],
   [['AGMS', 'AGS', 'AG'], 'POST,DELETE volume/connectors[/*]; POST,DELETE volume/targets[/*]'],
   [['AS', 'AS', 'AS', 'AS'], 'POST nodes'],
@@ -129,7 +132,8 @@ function refusalOf(name: string, role: Role, standing: Standing): number {
   const unless = (sees: Rights, status: number) => (may(sees, role, standing) ? 403 : status);
   if (/^POST \/v1\/(ports|portgroups|volume\/\w+)$/.test(name)) return unless(seesNode, 400);
   if (/\/(:allocation|allocation$)/.test(name)) return unless(seesAllocation, 404);
-  if (name.includes(':runbook')) return unless(ownersReaders, 404);
+  if (/^POST \/wrought\/v1\/(plans|actions)$/.test(name)) return unless(seesNode, 404);
+  if (/:(runbook|action)/.test(name)) return unless(ownersReaders, 404);
   return /:(node|port|connector|target)|nodes\/validate/.test(name) ? unless(seesNode, 404) : 403;
 }
 

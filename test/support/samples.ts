@@ -51,6 +51,13 @@ export function plantRecords(store: Store, tenants: { owner: string | null; less
       chassis: await tx.chassis.insert({}),
       template: await tx.deployTemplates.insert({ name: traitName(), steps: [{ ...step, priority: 9 }] }),
       runbook: await tx.runbooks.insert({ name: traitName(), owner, traits, steps: [{ ...step, order: 1 }] }),
+      action: await tx.actions.insert({
+        verb: 'manage',
+        status: 'succeeded',
+        selection: '*',
+        concurrency: 1,
+        project: owner,
+      }),
       rule: await tx.inspectionRules.insert({ actions }),
     };
     const all = { node, allocated, allocation, ...others };
@@ -106,6 +113,8 @@ function bodies(records: Records, url: string): Record<string, Json> {
     'PUT /v1/runbooks/:runbook/traits': { traits: ['CUSTOM_B'] },
     'POST /v1/inspection_rules': { actions, conditions: [{ op: 'eq', args: [1, 1] }] },
     'POST /wrought/v1/nodes/:node/try-rules': { rules: [records.rule, { actions }] },
+    'POST /wrought/v1/plans': { verb: 'inspect', nodes: [node_uuid] },
+    'POST /wrought/v1/actions': { verb: 'inspect', nodes: [node_uuid] },
     'POST /wrought/v1/steps/check': { steps: [step] },
     'POST /v1/heartbeat/:node': { callback_url: url, agent_token: 'none' },
     'POST /v1/heartbeat': { node_ident: node_uuid, callback_url: url, agent_token: 'none' },

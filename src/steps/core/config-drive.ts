@@ -1,9 +1,12 @@
 import type { Json } from '../../base/json.ts';
 import { imageFiles } from '../../interfaces/images.ts';
 import { chooseConfigDrive } from '../../interfaces/instance.ts';
-import type { StepContext } from '../../interfaces/step.ts';
+import type { Records, StepContext } from '../../interfaces/step.ts';
 
-export async function configDriveOf({ node, records }: StepContext): Promise<Json | undefined> {
+export async function configDriveOf({
+  node,
+  records,
+}: Pick<StepContext, 'node'> & { records: Pick<Records, 'configDrive'> }): Promise<Json | undefined> {
   return chooseConfigDrive(node, await records.configDrive());
 }
 

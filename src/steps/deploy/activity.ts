@@ -2,7 +2,10 @@ import type { Tell } from '../../interfaces/images.ts';
 import type { StepContext } from '../../interfaces/step.ts';
 
 /** Runs work that keeps the step busy for long, and shows what it tells as the node's activity. */
-export async function withActivity<T>({ save }: StepContext, work: (tell: Tell) => Promise<T>): Promise<T> {
+export async function withActivity<T>(
+  { save }: Pick<StepContext, 'save'>,
+  work: (tell: Tell) => Promise<T>,
+): Promise<T> {
   let saving = Promise.resolve();
   const tell: Tell = (note) => {
     saving = saving.then(() => save({ kind: 'activity', note }));

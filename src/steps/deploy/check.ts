@@ -3,9 +3,12 @@ import type { JsonObject } from '../../base/json.ts';
 import { bothUnits, messageOf } from '../../base/text.ts';
 import type { ImageContent, PreparedImage } from '../../interfaces/images.ts';
 import { type DiskInstance, diskInstanceOf, writesImage } from '../../interfaces/instance.ts';
-import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { done, type Records, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import { tenantFilesOf, wantedBootKind } from '../../interfaces/tenant-boot.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
+import type { Node } from '../../model/node.ts';
+import type { Operation, PlannedStep } from '../../model/operation.ts';
+import type { InventoryRecord } from '../../model/resources.ts';
 import { chooseRootDisk, notSkipped, rootHintsOf } from '../../wire/hints.ts';
 import type { InventoryDisk } from '../../wire/inventory.ts';
 import { arrangePartitions, planLayout } from '../../wire/layout.ts';
@@ -15,7 +18,13 @@ import { warning } from '../core/changes.ts';
 import { configDriveOf } from '../core/config-drive.ts';
 import { withActivity } from './activity.ts';
 
-async function configDriveBytes(context: StepContext, disk: InventoryDisk | undefined): Promise<number> {
+/** What the checks need, which a plan has too. */
+export type CheckContext = Pick<StepContext, 'node' | 'settings' | 'signal' | 'images' | 'record' | 'save'> & {
+  operation: Pick<Operation, 'steps' | 'facts'>;
+  records: Pick<Records, 'inventory' | 'configDrive'>;
+};
+
+async function configDriveBytes(context: CheckContext, disk: InventoryDisk | undefined): Promise<number> {
   const drive = await configDriveOf(context);
   if (drive === undefined) return 0;
   const { size, labelled } = await context.images.examineConfigDrive(context.node, drive, context.signal);
@@ -34,12 +43,16 @@ const isComposite = ({ name, tran }: InventoryDisk): boolean =>
   name.startsWith('/dev/md') || /^(fc|iscsi|srp|nvme-.*)$/.test(tran ?? '');
 
 /** The root disk as the last inspection saw it, unless RAID or a step of the user's may have changed the disks. */
-async function inspectedRootDisk({ node, operation, records }: StepContext): Promise<InventoryDisk | undefined> {
+export function rootDiskIn(
+  record: InventoryRecord | undefined,
+  node: Node,
+  steps: readonly PlannedStep[],
+): InventoryDisk | undefined {
   const mayDiffer =
     Object.keys({ ...node.raid_config, ...node.target_raid_config }).length > 0 ||
-    operation.steps.some((step) => step.interface === 'raid' || step.inBand);
-  const record = mayDiffer ? undefined : await records.inventory();
-  const disks = record?.source === 'agent' ? (record.inventory.disks as InventoryDisk[] | undefined) : undefined;
+    steps.some((step) => step.interface === 'raid' || step.inBand);
+  const disks =
+    !mayDiffer && record?.source === 'agent' ? (record.inventory.disks as InventoryDisk[] | undefined) : undefined;
   if (!Array.isArray(disks) || disks.length === 0 || disks.some(isComposite)) return undefined;
   return chooseRootDisk(notSkipped(disks, node.properties), rootHintsOf(node));
 }
@@ -54,7 +67,7 @@ async function byLastInspection<T>(check: () => T | Promise<T>): Promise<T> {
   }
 }
 
-const prepare = (context: StepContext): Promise<PreparedImage> =>
+const prepare = (context: CheckContext): Promise<PreparedImage> =>
   withActivity(context, (tell) => context.images.prepare(context.node, context.signal, tell));
 
 function checkContent({ partitioned, fileSystem }: ImageContent, wholeDisk: boolean, hasConfigDrive: boolean): void {
@@ -68,9 +81,10 @@ function checkContent({ partitioned, fileSystem }: ImageContent, wholeDisk: bool
   }
 }
 
-async function checkDiskImage(context: StepContext, { layout, bootMode }: DiskInstance): Promise<PreparedImage> {
+async function checkDiskImage(context: CheckContext, { layout, bootMode }: DiskInstance): Promise<PreparedImage> {
   // The quick checks come before the download.
-  const disk = await byLastInspection(() => inspectedRootDisk(context));
+  const inventory = await context.records.inventory();
+  const disk = await byLastInspection(() => rootDiskIn(inventory, context.node, context.operation.steps));
   const request = { deploy_boot_mode: bootMode, configDriveBytes: await configDriveBytes(context, disk) };
   if (layout.image_type === 'partition') {
     arrangePartitions({ ...layout, ...request });
@@ -100,16 +114,16 @@ async function checkDiskImage(context: StepContext, { layout, bootMode }: DiskIn
   return image;
 }
 
-export async function warnOfUnusedConfigDrive(context: StepContext, what: string): Promise<void> {
+export async function warnOfUnusedConfigDrive(context: CheckContext, what: string): Promise<void> {
   if ((await configDriveOf(context)) !== undefined)
     context.record(warning(`${what} delivers no config drive, so the one that was given is unused.`));
 }
 
-const prepareTenantFiles = (context: StepContext): Promise<void> =>
+const prepareTenantFiles = (context: CheckContext): Promise<void> =>
   prepareBootFiles(context, tenantFilesOf(context.node, wantedBootKind(context.node)));
 
 /** The deploy interface `ramdisk` needs a CD, or from the network only the files. */
-export async function checkRamdisk(context: StepContext): Promise<void> {
+export async function checkRamdisk(context: CheckContext): Promise<void> {
   const { facts } = context.operation;
   if (facts.image || facts.tenant_files) return;
   await warnOfUnusedConfigDrive(context, 'The deploy interface ramdisk');
@@ -119,7 +133,7 @@ export async function checkRamdisk(context: StepContext): Promise<void> {
 }
 
 /** Checks once in an operation. Later steps ask too, since a template can turn the check's own step off. */
-export async function checkedImage(context: StepContext): Promise<PreparedImage> {
+export async function checkedImage(context: CheckContext): Promise<PreparedImage> {
   const { node, operation, settings } = context;
   if (operation.facts.image) return operation.facts.image as PreparedImage;
   await prepareTenantFiles(context);

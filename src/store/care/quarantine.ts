@@ -32,6 +32,7 @@ export async function failUnfinished(session: WriteSession, stopped: string): Pr
   await session.rows(
     sql`update nodes set target_power_state = null, holder = null, reservation = null, due_at = null, updated_at = ${now}`,
   );
+  await session.rows(sql`update actions set cancel_requested = 1 where status = 'running'`);
   for (const table of ['agent_boots', 'conductors']) await session.rows(sql`delete from ${named(table)}`);
   return unfinished.length;
 }

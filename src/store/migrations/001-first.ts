@@ -188,6 +188,22 @@ CREATE TABLE events (
 );
 CREATE INDEX events_in_order ON events (batch, id);
 
+CREATE TABLE actions (
+  ${stored}, verb ${text} NOT NULL, status ${text} NOT NULL, selection ${text} NOT NULL, concurrency integer NOT NULL,
+  max_failures integer, cancel_requested integer NOT NULL, counts text NOT NULL, "user" ${text}, project ${text},
+  roles text NOT NULL, finished_at ${text}, options text NOT NULL
+);
+CREATE UNIQUE INDEX actions__uuid ON actions (uuid);
+CREATE INDEX actions_by_status ON actions (status);
+
+CREATE TABLE action_results (
+  ${stored}, action_uuid ${text} NOT NULL REFERENCES actions (uuid) ON DELETE CASCADE, node_uuid ${text},
+  name ${text}, status ${text} NOT NULL, message ${text}, confirmed integer NOT NULL, allocation_uuid ${text},
+  legs text NOT NULL, operation_uuid ${text}, started_at ${text}, finished_at ${text}
+);
+CREATE UNIQUE INDEX action_results__uuid ON action_results (uuid);
+CREATE INDEX action_results_by_action_uuid ON action_results (action_uuid, status, id);
+
 CREATE TABLE tokens (
   ${stored}, name ${text}, hash ${text} NOT NULL, role ${text} NOT NULL, project ${text}, expires_at ${text},
   revoked_at ${text}

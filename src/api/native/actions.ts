@@ -1,0 +1,124 @@
+import { isObject, type Json } from '../../base/json.ts';
+import { actionVerbs } from '../../model/action.ts';
+import { invalid } from '../../model/errors.ts';
+import { planAction } from '../../services/actions/plan.ts';
+import { cancelAction, listActions, showAction } from '../../services/actions/records.ts';
+import { startAction } from '../../services/actions/start.ts';
+import { nudgeActions } from '../../services/actions/runner.ts';
+import {
+  expected,
+  flag,
+  integer,
+  type Kind,
+  listOf,
+  matching,
+  object,
+  oneOf,
+  record,
+  refine,
+  required,
+  text,
+  uuid,
+  uuidOrName,
+} from '../kit/kinds.ts';
+import { limits } from '../kit/limits.ts';
+import { type Route, route } from '../kit/route.ts';
+import { nodeOrPattern, selector } from './fleet.ts';
+
+const step = record({
+  interface: required(matching(/^(?!core$)[a-z]+$/, 'an interface such as deploy, raid or bios')),
+  step: required(text(255, 1)),
+  args: object,
+  priority: integer(),
+  execute_on_child_nodes: flag,
+  limit_child_node_execution: listOf(uuid, 0, 1000),
+});
+
+const sshKey = refine(text(16_384, 1), (key, name) => {
+  if (/^(ssh|ecdsa|sk)-[\w@.-]+ AAAA[A-Za-z\d+/]+=*( [^\r\n]*)?$/.test(key.trim())) return key.trim();
+  throw invalid(`${name} is not an OpenSSH public key. Give one line of a .pub file, and never the private key.`);
+});
+
+const configDrive: Kind<Json> = {
+  schema: { type: ['string', 'object'] },
+  read: (value, name) =>
+    typeof value === 'string' || isObject(value) ? value : expected('an object, a URL or base64 text', name),
+};
+
+const confirmation: Kind<string[] | boolean> = {
+  schema: { anyOf: [{ type: 'boolean' }, listOf(uuid).schema] },
+  read: (value, name) => (typeof value === 'boolean' ? value : listOf(uuid).read(value, name)),
+};
+
+const request = {
+  verb: required(oneOf(actionVerbs)),
+  nodes: listOf(nodeOrPattern, 1),
+  selector,
+  allocate: record({
+    resource_class: required(text(80, 1)),
+    count: integer(1, 1000),
+    traits: listOf(text(255, 1), 0, 50),
+  }),
+  image: text(4096, 1),
+  checksum: text(4096, 1),
+  instance_info: object,
+  ssh_keys: listOf(sshKey, 0, 100),
+  config_drive: configDrive,
+  steps: listOf(step, 0, 500),
+  runbook: uuidOrName,
+  disable_ramdisk: flag,
+  rescue_password: text(4096),
+  reason: text(4096),
+  concurrency: integer(1, 1000),
+  max_failures: integer(1, 10_000),
+  confirm: confirmation,
+};
+
+// The right that a verb needs is that of its route in /v1, and is checked for each node.
+const onNodes = { method: 'POST', policy: 'baremetal:node:list', bodyLimit: limits.provisionBodyBytes } as const;
+
+export const actionRoutes: Route[] = [
+  route({
+    ...onNodes,
+    path: '/wrought/v1/plans',
+    summary: 'Say what an action would do to each node, and check the BMCs and the image; no node is changed',
+    body: record({ ...request, checks: flag }),
+    handle({ app, caller, body, reply }) {
+      const gone = new AbortController();
+      reply.raw.on('close', () => gone.abort(invalid('The client has gone.')));
+      return planAction(app, caller, body, gone.signal);
+    },
+  }),
+  route({
+    ...onNodes,
+    path: '/wrought/v1/actions',
+    summary: "Have the service apply one verb to many nodes; 409 if it would destroy a tenant's data unconfirmed",
+    body: record(request),
+    status: 202,
+    handle: ({ app, caller, body }) => startAction(app, caller, body),
+  }),
+  route({
+    method: 'GET',
+    path: '/wrought/v1/actions',
+    summary: 'List bulk actions, newest first',
+    policy: 'baremetal:node:list',
+    query: { status: oneOf(['running', 'succeeded', 'failed', 'cancelled']), limit: integer(1, 1000) },
+    handle: async ({ app, caller, query }) => ({ actions: await listActions(app, caller, query) }),
+  }),
+  route({
+    method: 'GET',
+    path: '/wrought/v1/actions/:action',
+    summary: 'Show a bulk action, with its result for each node',
+    policy: 'baremetal:node:history:get',
+    ownerAware: true,
+    handle: ({ app, caller, params }) => showAction(app, caller, params.action),
+  }),
+  route({
+    method: 'POST',
+    path: '/wrought/v1/actions/:action/cancel',
+    summary: 'Have a bulk action begin no further node',
+    policy: 'baremetal:node:set_provision_state',
+    ownerAware: true,
+    handle: ({ app, caller, params }) => cancelAction(app, caller, params.action).finally(() => nudgeActions(app)),
+  }),
+];

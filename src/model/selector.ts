@@ -1,0 +1,152 @@
+// The language of selectors: `rack=r12,state=available|manageable,trait!=CUSTOM_GPU,web-*`.
+import { isObject, type Json } from '../base/json.ts';
+import { isSecretKey, redactText, urlHoldsSecret } from '../base/redact.ts';
+import { clip } from '../base/text.ts';
+import { invalid } from './errors.ts';
+import { hasFailed } from './fleet.ts';
+import { didYouMean } from './nearest.ts';
+import type { Node } from './node.ts';
+import { provisionStates } from './states.ts';
+
+export interface Term {
+  key: string;
+  negated: boolean;
+  /** Any of these. */
+  patterns: string[];
+  /** Whether the key is the user's own, and so may be misspelt. */
+  free: boolean;
+  column: keyof Node;
+  valuesOf(node: Node): readonly string[];
+}
+
+type Key = Pick<Term, 'column' | 'valuesOf'> & { choices?: readonly string[] };
+
+const mostTerms = 50;
+
+const plain = (column: keyof Node): Key => ({ column, valuesOf: (node) => scalars(node[column] as Json) });
+const flag = (column: keyof Node, holds = (node: Node): boolean => Boolean(node[column])): Key => ({
+  column,
+  choices: ['true', 'false'],
+  valuesOf: (node) => [String(holds(node))],
+});
+
+const keys: Record<string, Key> = {
+  name: plain('name'),
+  uuid: plain('uuid'),
+  state: { ...plain('provision_state'), choices: provisionStates },
+  power: {
+    column: 'power_state',
+    choices: ['on', 'off', 'unknown'],
+    valuesOf: (node) => [node.power_state?.replace('power ', '') ?? 'unknown'],
+  },
+  trait: plain('traits'),
+  resource_class: plain('resource_class'),
+  driver: plain('driver'),
+  owner: plain('owner'),
+  lessee: plain('lessee'),
+  conductor_group: plain('conductor_group'),
+  shard: plain('shard'),
+  health: plain('health'),
+  fault: plain('fault'),
+  instance_name: plain('instance_name'),
+  allocation: plain('allocation_uuid'),
+  maintenance: flag('maintenance'),
+  protected: flag('protected'),
+  retired: flag('retired'),
+  locked: flag('power_lock'),
+  failed: flag('provision_state', hasFailed),
+};
+const aliases: Record<string, string> = { provision_state: 'state', power_state: 'power', traits: 'trait' };
+
+export const selectorKeys: readonly string[] = Object.keys(keys);
+export const isPattern = (text: string): boolean => /[*?]/.test(text);
+
+function scalars(value: Json | undefined): string[] {
+  if (Array.isArray(value)) return value.flatMap(scalars);
+  return value === undefined || value === '' || typeof value === 'object' ? [] : [String(value)];
+}
+
+/** What selectors and listings see of `extra`. */
+export function labelsOf({ extra }: Pick<Node, 'extra'>): Record<string, string> {
+  const labels: Record<string, string> = {};
+  for (const [key, value] of Object.entries(extra)) {
+    if (value === undefined || typeof value === 'object' || isSecretKey(key)) continue;
+    const text = String(value);
+    if (text.length <= 255) labels[key] = urlHoldsSecret(text) ? redactText(text) : text;
+  }
+  return labels;
+}
+
+function inside(column: 'extra' | 'properties', path: string): Key {
+  const parts = path.split('.');
+  // Matching by pattern would give a secret away letter by letter.
+  if (parts.some(isSecretKey)) throw invalid(`The selector names ${clip(path, 60)}, which holds a secret.`);
+  const step = (value: Json | undefined, key: string): Json | undefined =>
+    isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined;
+  return {
+    column,
+    valuesOf: (node) =>
+      scalars(step(node[column], path) ?? parts.reduce(step, node[column])).filter((text) => !urlHoldsSecret(text)),
+  };
+}
+
+/** Not a regular expression, which a few stars would keep busy for minutes. */
+export function fitsPattern(text: string, pattern: string): boolean {
+  let [at, place, star, resume] = [0, 0, -1, 0];
+  while (at < text.length) {
+    if (pattern[place] === '*') [star, resume] = [++place, at];
+    else if (pattern[place] === '?' || pattern[place] === text[at]) [at, place] = [at + 1, place + 1];
+    else if (star < 0) return false;
+    else [place, at] = [star, ++resume];
+  }
+  while (pattern[place] === '*') place++;
+  return place === pattern.length;
+}
+
+/** `clean-failed`, `Clean_Failed` and `power on` need not be spelt exactly, but must mean something. */
+function chosen(key: string, given: string, choices: readonly string[]): string[] {
+  const loose = (text: string): string => text.toLowerCase().replace(/[-_]/g, ' ');
+  const word = loose(given).replace(/^power /, '');
+  const found = choices.filter((each) =>
+    fitsPattern(loose(each), word.replace(/^yes$/, 'true').replace(/^no$/, 'false')),
+  );
+  if (found.length > 0) return found;
+  const advice = choices.length > 5 ? didYouMean(word, choices) : ` Give one of: ${choices.join(', ')}.`;
+  throw invalid(`In the selector, ${key} cannot be "${clip(given, 60)}".${advice}`);
+}
+
+function termOf(text: string): Term {
+  const [, given = '', operator, value = ''] = /^([^=!<>|]*)(!=|==?)([^=]*)$/.exec(text) ?? [];
+  const patterns = value.split('|').map((each) => each.trim());
+  const written = given.trim();
+  if (!written || patterns.some((each) => each === '' || each.length > 255)) {
+    throw invalid(
+      `The selector's term "${clip(text, 80)}" is not understood. Write KEY=VALUE or KEY!=VALUE, with | between values; KEY=* means that it is set.`,
+    );
+  }
+  const lower = written.toLowerCase().replaceAll('-', '_');
+  const key = Object.hasOwn(aliases, lower) ? (aliases[lower] as string) : lower;
+  const negated = operator === '!=';
+  const known = Object.hasOwn(keys, key) ? keys[key] : undefined;
+  if (known) {
+    const { choices } = known;
+    const wanted = choices ? patterns.flatMap((each) => chosen(key, each, choices)) : patterns;
+    return { ...known, key, negated, patterns: wanted, free: false };
+  }
+  const [, column = 'extra', path = written] = /^(extra|properties)\.(.+)$/.exec(written) ?? [];
+  return { ...inside(column as 'extra' | 'properties', path), key: written, negated, patterns, free: true };
+}
+
+/** `names` are the bare words: a node must have one of them, and meet every term. */
+export function parseSelector(selector: string): { names: string[]; terms: Term[] } {
+  const parts = selector.split(',').map((each) => each.trim());
+  // An unset variable in a script must not widen the selection.
+  if (parts.includes('')) throw invalid('The selector has an empty term. Write terms such as rack=r12,state=active.');
+  if (parts.length > mostTerms) throw invalid(`A selector can have at most ${mostTerms} terms.`);
+  const isName = (part: string): boolean => /^[\w.~*?-]{1,255}$/.test(part);
+  return { names: parts.filter(isName), terms: parts.filter((part) => !isName(part)).map(termOf) };
+}
+
+export function meets(node: Node, term: Term): boolean {
+  return term.valuesOf(node).some((value) => term.patterns.some((each) => fitsPattern(value, each))) !== term.negated;
+}

@@ -1,0 +1,88 @@
+// The checks of a plan that reach out: to each BMC, and to the image's server.
+import { randomUUID } from 'node:crypto';
+import { omit } from '../../base/json.ts';
+import { formatBytes, messageOf } from '../../base/text.ts';
+import type { Images, PreparedImage } from '../../interfaces/images.ts';
+import { writesImage } from '../../interfaces/instance.ts';
+import type { Node } from '../../model/node.ts';
+import { type PlannedStep, stepId } from '../../model/operation.ts';
+import type { PlanCheck } from '../../model/plan.ts';
+import { allowed } from '../../model/policy.ts';
+import { failureOf } from '../../model/probe.ts';
+import { checkedImage } from '../../steps/deploy/check.ts';
+import { publicText } from '../../store/history.ts';
+import type { App } from '../app.ts';
+import { probeNode } from '../probe.ts';
+import { configDriveFor, type Order } from './legs.ts';
+import { newestInventory } from './plan-disks.ts';
+
+export type Checker = (node: Node, steps: PlannedStep[]) => Promise<PlanCheck[]>;
+
+/** Nodes that ask for the same image in the same way share one look at it, and none of them holds it in the cache. */
+function sharedPreparing(images: Images): Images['prepare'] {
+  const prepared = new Map<string, Promise<PreparedImage>>();
+  return (node, signal) => {
+    const access = Object.entries(node.driver_info).filter(([key]) => key.startsWith('image_'));
+    const wish = omit(node.instance_info, ['configdrive', 'display_name']);
+    const key = writesImage(node)
+      ? JSON.stringify([wish, access, node.deploy_interface, node.owner, node.lessee])
+      : node.uuid;
+    const standIn = { ...node, uuid: randomUUID() };
+    const image = prepared.get(key) ?? images.prepare(standIn, signal).finally(() => images.release(standIn));
+    prepared.set(key, image);
+    return image;
+  };
+}
+
+function verdictOn({ key, format, virtualSize }: PreparedImage): string {
+  const what = `A ${format} image${virtualSize ? ` of ${formatBytes(virtualSize)}` : ''}`;
+  return key === null
+    ? `${what}, which the machine fetches itself, so its checksum is compared only then.`
+    : `${what} was fetched, and has passed its checks.`;
+}
+
+export function createChecker(app: App, { caller, options }: Order, signal: AbortSignal): Checker {
+  const { store, settings } = app;
+  const images = { ...app.images, prepare: sharedPreparing(app.images) };
+
+  async function checkBmc(node: Node): Promise<PlanCheck> {
+    const failure = failureOf(await probeNode(app, node, { signal, macs: false }));
+    const told = allowed(caller, 'baremetal:node:get:driver_info', node) ? failure : 'The BMC cannot be used.';
+    return {
+      name: 'bmc',
+      ok: failure === null,
+      message: (failure && told) ?? 'The BMC answers, and accepts the sign-in.',
+    };
+  }
+
+  async function checkImage(node: Node, steps: PlannedStep[]): Promise<PlanCheck> {
+    const warnings: string[] = [];
+    const mayRead = allowed(caller, 'baremetal:node:inventory:get', node);
+    try {
+      const image = await checkedImage({
+        node,
+        operation: { steps, facts: {} },
+        settings,
+        signal,
+        images,
+        records: {
+          inventory: async () => (mayRead ? newestInventory(store, node) : undefined),
+          configDrive: async () =>
+            configDriveFor(node, options) ?? (await store.configDrives.find({ node_uuid: node.uuid }))?.content,
+        },
+        record: (...effects) =>
+          warnings.push(...effects.flatMap((each) => (each.kind === 'history' ? each.event : []))),
+        save: async () => {},
+      });
+      return { name: 'image', ok: true, message: [verdictOn(image), ...warnings].join(' ') };
+    } catch (error) {
+      return { name: 'image', ok: false, message: publicText(node, messageOf(error)) };
+    }
+  }
+
+  return (node, steps) =>
+    Promise.all([
+      ...(steps.length > 0 && node.bmc_address !== null ? [checkBmc(node)] : []),
+      ...(steps.some((step) => stepId(step) === 'deploy.check_image') ? [checkImage(node, steps)] : []),
+    ]);
+}

@@ -1,0 +1,126 @@
+// Which ordinary requests take a node from where it is to what an action asks.
+import type { ActionOptions, ActionVerb } from '../../model/action.ts';
+import type { Leg } from '../../model/action-records.ts';
+import { invalid } from '../../model/errors.ts';
+import { hasFailed } from '../../model/fleet.ts';
+import { type Node, nodeLabel } from '../../model/node.ts';
+import type { Operation } from '../../model/operation.ts';
+import { findTransition, type ProvisionState, steers, type Verb } from '../../model/states.ts';
+import type { Readers } from '../../store/store.ts';
+
+export type Route =
+  | { kind: 'legs'; legs: Leg[] }
+  | { kind: 'unchanged'; message: string }
+  /** The node is on its way there already. */
+  | { kind: 'join'; operation: Operation };
+
+const via = (...verbs: Leg['verb'][]): Route => ({ kind: 'legs', legs: verbs.map((verb) => ({ verb })) });
+const unchanged = (message: string): Route => ({ kind: 'unchanged', message });
+
+/** The newest operation that moved, or moves, the provision state. */
+export async function lastOperation(source: Readers, node: Node): Promise<Operation | undefined> {
+  const where = { node_uuid: node.uuid, goal: { not: null } };
+  return (await source.operations.list({ where, sort: { key: 'id', direction: 'desc' }, limit: 1 }))[0];
+}
+
+const restsAt: Partial<Record<Verb, readonly ProvisionState[]>> = {
+  manage: ['manageable'],
+  provide: ['available'],
+  deploy: ['active'],
+  undeploy: ['available', 'manageable', 'enroll'],
+  unrescue: ['active'],
+  adopt: ['active'],
+};
+
+function hasImage({ instance_info: info }: Node, { image, checksum }: ActionOptions): boolean {
+  return (
+    (image === undefined || image === info.image_source) &&
+    (checksum === undefined || checksum === info.image_checksum || checksum === info.image_os_hash_value)
+  );
+}
+
+function leadsThere(operation: Operation, node: Node, verb: Verb, options: ActionOptions): boolean {
+  if (operation.status !== 'running' || operation.failure || operation.abort_requested) return false;
+  if (verb === 'provide' || verb === 'undeploy') return operation.goal === 'available' || operation.verb === verb;
+  return operation.verb === verb && (verb in restsAt || verb === 'inspect') && hasImage(node, options);
+}
+
+function refusal(node: Node, verb: Verb): Error {
+  const [name, state] = [nodeLabel(node), node.provision_state];
+  const fix = (): string => {
+    if (steers(state, 'abort')) return `Wait for it, or run: wrought abort ${name}`;
+    if (verb === 'deploy' && state === 'active')
+      return `It runs another image. To replace that, run: wrought rebuild ${name}`;
+    if (verb === 'deploy' && (state === 'enroll' || state === 'manageable'))
+      return `First run: wrought provide ${name}`;
+    if (verb === 'service' && !hasFailed(node)) return 'That is for active nodes; the others take clean.';
+    if (state === 'active' && ['manage', 'provide', 'clean', 'inspect'].includes(verb))
+      return `It has a tenant. First run: wrought undeploy ${name}`;
+    return `See: wrought explain ${name}`;
+  };
+  return invalid(`Node ${name} cannot take ${verb} while it is "${state}". ${fix()}`);
+}
+
+async function provisionRoute(source: Readers, node: Node, verb: Verb, options: ActionOptions): Promise<Route> {
+  const state = node.provision_state;
+  if (restsAt[verb]?.includes(state) && hasImage(node, options)) return unchanged(`It is ${state} already.`);
+  const underWay = steers(state, 'abort') ? await lastOperation(source, node) : undefined;
+  if (underWay && leadsThere(underWay, node, verb, options)) return { kind: 'join', operation: underWay };
+  if (findTransition(state, verb) || steers(state, verb)) return via(verb);
+  if (verb === 'abort') return node.target_power_state ? via(verb) : unchanged('Nothing is under way.');
+  if (verb === 'unhold') return unchanged('It is not held.');
+  // These begin in "manageable". An available node goes back to where it was.
+  if (['provide', 'inspect', 'clean'].includes(verb) && findTransition(state, 'manage'))
+    return state === 'available' ? via('manage', verb, 'provide') : via('manage', verb);
+  throw refusal(node, verb);
+}
+
+/** The maintenance that a failure began, and not one that an operator did. */
+export const isHeldByFailure = (node: Node): boolean =>
+  node.maintenance &&
+  (node.fault === 'clean failure' || node.fault === 'service failure') &&
+  node.maintenance_reason === node.last_error;
+
+async function retryRoute(source: Readers, node: Node): Promise<Route> {
+  const [name, state] = [nodeLabel(node), node.provision_state];
+  if (!hasFailed(node)) return state === 'enroll' && node.last_error ? via('manage') : unchanged('It has not failed.');
+  const last = await lastOperation(source, node);
+  const options = (last?.facts.request ?? {}) as ActionOptions;
+  const again = (verb: Leg['verb']): Leg => {
+    if (options.steps || options.runbook || (verb !== 'clean' && verb !== 'service')) return { verb, options };
+    throw invalid(`The steps that failed on node ${name} are no longer known. Name them with: wrought ${verb} ${name}`);
+  };
+  // With no record of it, a failed cleaning may have been a manual one, of disks that must not be erased.
+  const automated = last ? last.verb !== 'clean' : node.target_provision_state === 'available';
+  const legs = (): Leg[] => {
+    if (state === 'clean failed') return [{ verb: 'manage' }, automated ? { verb: 'provide' } : again('clean')];
+    if (state === 'deploy failed') return [again(last?.verb === 'rebuild' ? 'rebuild' : 'deploy')];
+    if (state === 'service failed') return [last?.verb === 'abort' ? { verb: 'abort' } : again('service')];
+    if (state === 'rescue failed') throw invalid(`A rescue needs its password again. Run: wrought rescue ${name}`);
+    return [{ verb: state === 'error' ? 'undeploy' : (state.replace(' failed', '') as Leg['verb']) }];
+  };
+  return { kind: 'legs', legs: [...(isHeldByFailure(node) ? [{ verb: 'maintenance-off' } as const] : []), ...legs()] };
+}
+
+export async function routeOf(source: Readers, node: Node, verb: ActionVerb, options: ActionOptions): Promise<Route> {
+  switch (verb) {
+    case 'retry':
+      return retryRoute(source, node);
+    case 'maintenance-on':
+      return node.maintenance && (options.reason ?? node.maintenance_reason) === node.maintenance_reason
+        ? unchanged('It is in maintenance already.')
+        : via(verb);
+    case 'maintenance-off':
+      return node.maintenance ? via(verb) : unchanged('It is not in maintenance.');
+    // The recorded power may be minutes old, so the BMC is asked even when it looks right.
+    case 'power-on':
+    case 'power-off':
+    case 'soft-power-off':
+    case 'reboot':
+    case 'soft-reboot':
+    case 'delete':
+      return via(verb);
+    default:
+      return provisionRoute(source, node, verb, options);
+  }
+}

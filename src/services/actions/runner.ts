@@ -1,0 +1,89 @@
+// Every process looks after every running action. An action runs no step: it makes ordinary requests, and watches
+// the operations that they begin.
+import { sleep, timestamp } from '../../base/clock.ts';
+import { createLimiter } from '../../base/limiter.ts';
+import { messageOf } from '../../base/text.ts';
+import type { ActionRecord } from '../../model/action-records.ts';
+import type { Store } from '../../store/store.ts';
+import type { App } from '../app.ts';
+import { begin, type Ending, resume, skipPending, stopReason } from './advance.ts';
+import { findSummary } from './records.ts';
+
+const pauseMs = { shortest: 10, whileRunning: 200, idle: 1000 };
+const keptMs = 30 * 86_400_000;
+const pruneEveryMs = 3_600_000;
+
+const pauses = new WeakMap<Store, AbortController>();
+
+/** Spares a new action the wait for the next look. */
+export function nudgeActions({ store }: App): void {
+  pauses.get(store)?.abort();
+}
+
+async function each<T>(items: readonly T[], atOnce: number, work: (item: T) => Promise<void>): Promise<void> {
+  const limiter = createLimiter(atOnce);
+  const outcomes = await Promise.allSettled(items.map((item) => limiter.run(() => work(item))));
+  for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+}
+
+// A failure shows before its clean-up has ended, which a dead BMC can delay.
+const hasEnded = (operation?: Ending): boolean =>
+  operation?.status !== 'running' || operation.failure?.announced === true;
+
+/** Returns whether there was anything to do. */
+async function tend(app: App, record: ActionRecord): Promise<boolean> {
+  const { store } = app;
+  const running = await store.actionResults.list({ where: { action_uuid: record.uuid, status: 'running' } });
+  const operations = await store.operations.list({
+    where: { uuid: { in: running.flatMap(({ operation_uuid }) => operation_uuid ?? []) } },
+    columns: ['uuid', 'status', 'failure', 'abort_requested'],
+  });
+  const endings = new Map<string | null, Ending>(operations.map((operation) => [operation.uuid, operation]));
+  const ended = running.filter(({ operation_uuid }) => hasEnded(endings.get(operation_uuid)));
+  await each(ended, 8, (result) => resume(app, record, result, endings.get(result.operation_uuid)));
+
+  const action = await findSummary(store, record.uuid);
+  if (!action || action.counts.pending === 0) return ended.length > 0;
+  if (stopReason(action)) return skipPending(app, record).then(() => true);
+  const limit = Math.max(0, Math.min(100, action.concurrency - action.counts.running));
+  const next = await store.actionResults.list({ where: { action_uuid: record.uuid, status: 'pending' }, limit });
+  // One by one where failures are counted, so that the refusal of one node is known before the next begins.
+  await each(next, action.max_failures === null ? 8 : 1, (result) => begin(app, record, result));
+  return ended.length + next.length > 0;
+}
+
+/** Resolves when the signal has fired. */
+export async function runActions(app: App, signal: AbortSignal): Promise<void> {
+  const { store } = app;
+  // What an action asks never changes, and may be large.
+  let known = new Map<string, ActionRecord>();
+  let pruneAt = Date.now() + 60_000;
+  const report = (error: unknown): false => {
+    if (!signal.aborted) app.log.warn({}, `Bulk actions wait: ${messageOf(error)}`);
+    return false;
+  };
+
+  async function look(): Promise<boolean> {
+    const current = new Map<string, ActionRecord>();
+    for (const { uuid } of await store.actions.list({ where: { status: 'running' }, columns: ['uuid'] })) {
+      const record = known.get(uuid) ?? (await store.actions.get(uuid));
+      if (record) current.set(uuid, record);
+    }
+    known = current;
+    let moved = false;
+    for (const record of current.values()) moved = (await tend(app, record).catch(report)) || moved;
+    if (Date.now() < pruneAt) return moved;
+    pruneAt = Date.now() + pruneEveryMs;
+    await store.transaction((tx) => tx.actions.deleteWhere({ finished_at: { below: timestamp(Date.now() - keptMs) } }));
+    return moved;
+  }
+
+  signal.addEventListener('abort', () => nudgeActions(app));
+  for (let ms = pauseMs.idle; !signal.aborted; ) {
+    const pause = new AbortController();
+    pauses.set(store, pause);
+    const moved = await look().catch(report);
+    ms = moved ? pauseMs.shortest : known.size > 0 ? Math.min(ms * 1.5, pauseMs.whileRunning) : pauseMs.idle;
+    await sleep(ms, pause.signal).catch(() => {});
+  }
+}

@@ -1,0 +1,58 @@
+import type { Caller } from '../model/caller.ts';
+import { summarise } from '../model/event.ts';
+import type { Fleet, FleetNode, Selection } from '../model/fleet.ts';
+import { allowed } from '../model/policy.ts';
+import { labelsOf } from '../model/selector.ts';
+import { heldStates, runningStates, waitingStates } from '../model/states.ts';
+import type { App } from './app.ts';
+import { nodes } from './nodes.ts';
+import { selectNodes } from './selection.ts';
+
+const columns = [
+  'uuid',
+  'name',
+  'provision_state',
+  'target_provision_state',
+  'provision_updated_at',
+  'power_state',
+  'target_power_state',
+  'maintenance',
+  'maintenance_reason',
+  'fault',
+  'last_error',
+  'updated_at',
+  'driver',
+  'resource_class',
+  'traits',
+  'owner',
+  'lessee',
+  'instance_name',
+  'health',
+  'protected',
+  'power_lock',
+  'extra',
+] as const;
+
+const busyStates = [...runningStates, ...waitingStates, ...heldStates];
+
+export async function listFleet({ store }: App, caller: Caller, selection: Selection): Promise<Fleet> {
+  // The cursor comes first, so that a change during the listing is seen twice rather than never.
+  const cursor = await store.events.end();
+  const rows = await selectNodes(store, caller, selection, columns);
+  // Steps are in large columns, which only the few nodes at work need read.
+  const where = { all: [nodes.visibleTo(caller), { provision_state: { in: busyStates } }] };
+  const busy = rows.some((row) => busyStates.includes(row.provision_state)) ? await store.nodes.list({ where }) : [];
+  const working = new Map(busy.map((node) => [node.uuid, summarise(node)]));
+  const view = (row: (typeof rows)[number]): FleetNode => {
+    const shown: Record<string, unknown> = {};
+    for (const column of columns) if (column !== 'extra') shown[column] = row[column];
+    const hidden = allowed(caller, 'baremetal:node:get:last_error', row) ? null : { last_error: null, activity: null };
+    return Object.assign(
+      shown,
+      { labels: labelsOf(row), step: null, activity: null },
+      working.get(row.uuid),
+      hidden,
+    ) as FleetNode;
+  };
+  return { nodes: rows.map(view), cursor };
+}

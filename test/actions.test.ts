@@ -1,0 +1,233 @@
+// Selectors, plans and bulk actions, through the typed client, on nodes of fake-hardware.
+import { describe, expect, it } from 'vitest';
+import { type Action, type ActionRequest, type Client, createClient } from '../src/client/index.ts';
+import { apiForSuite } from './support/api.ts';
+import { onBothDatabases } from './support/databases.ts';
+import { serviceForTest, wrought } from './support/service.ts';
+
+const wait = (seconds: number) => [{ interface: 'deploy', step: 'wait', args: { seconds } }];
+const hold = [{ interface: 'deploy', step: 'hold' }];
+const outcomes = ({ results }: Action) => Object.fromEntries(results.map(({ name, status }) => [name, status]));
+
+function helpers(client: () => Client) {
+  const run = async (request: ActionRequest) => client().actions.wait((await client().actions.start(request)).uuid);
+  const stateOf = async (name: string) => (await client().nodes.get(name)).provision_state;
+  async function make(names: string[], state: 'enroll' | 'manageable' | 'available' | 'active', fields = {}) {
+    for (const name of names)
+      await client().request('POST', '/v1/nodes', { body: { driver: 'fake-hardware', name, ...fields } });
+    const verbs = {
+      enroll: [],
+      manageable: ['manage'],
+      available: ['provide'],
+      active: ['provide', 'deploy'],
+    } as const;
+    for (const verb of verbs[state]) expect((await run({ verb, nodes: names })).status).toBe('succeeded');
+  }
+  return { run, stateOf, make };
+}
+
+describe('one service', () => {
+  const api = apiForSuite();
+  const client = () => createClient({ url: api.service().url });
+  const { run, stateOf, make } = helpers(client);
+  const names = async (selector: string) => (await client().nodes.list({ selector })).nodes.map(({ name }) => name);
+
+  it('selects by label, pattern, state and trait', async () => {
+    await make(['s-1', 's-2'], 'enroll', { extra: { rack: 'r12', unit: 4, bmc_password: 'hunter2' } });
+    await make(['s-10'], 'manageable', { extra: { rack: 'r13' }, properties: { cpu_arch: 'aarch64' } });
+    await api.ok('PUT', '/v1/nodes/s-2/traits/CUSTOM_GPU');
+    expect(await names('rack=r12')).toEqual(['s-1', 's-2']);
+    expect(await names('s-?')).toEqual(['s-1', 's-2']);
+    expect(await names('s-*, rack != r12')).toEqual(['s-10']);
+    expect(await names('rack=r1*,trait=CUSTOM_GPU')).toEqual(['s-2']);
+    expect(await names('s-*,state=Manageable|clean-failed')).toEqual(['s-10']);
+    expect(await names('s-*,unit!=*')).toEqual(['s-10']);
+    expect(await names('properties.cpu_arch=aarch64,maintenance=no')).toEqual(['s-10']);
+    expect(await names(`${'*a'.repeat(120)}b`)).toEqual([]);
+    expect((await client().nodes.list({ nodes: ['s-1'] })).nodes[0]!.labels).toEqual({ rack: 'r12', unit: '4' });
+  });
+
+  it.each([
+    ['rak!=r12', 'Did you mean "rack"'],
+    ['state=availble', 'Did you mean "available"'],
+    ['rack=', 'KEY=VALUE'],
+    ['rack=r12,', 'empty term'],
+    ['unit>3', 'not understood'],
+    ['bmc_password=h*', 'holds a secret'],
+  ])('refuses the selector %s', async (selector, message) => {
+    await expect(client().actions.start({ verb: 'power-off', selector })).rejects.toThrow(message);
+  });
+
+  it.each<[ActionRequest, string]>([
+    [{ verb: 'power-off' }, 'Name the nodes'],
+    [{ verb: 'manage', nodes: ['s-1', 's-22'] }, 'Node s-22 could not be found. Did you mean "s-2"?'],
+    [{ verb: 'manage', selector: 'rak=r12' }, 'No node matches rak=r12. No node has "rak". Did you mean "rack"?'],
+    [{ verb: 'manage', nodes: ['s-1'], image: 'x' }, '"image" goes only with deploy or rebuild'],
+    [
+      { verb: 'clean', nodes: ['s-1'], steps: [{ interface: 'deploy', step: 'erase_devises' }] },
+      'deploy.erase_devices"',
+    ],
+    [{ verb: 'clean', nodes: ['s-1'] }, 'either steps or a runbook'],
+    [{ verb: 'deploy', nodes: ['s-1'], ssh_keys: ['-----BEGIN OPENSSH PRIVATE KEY-----'] }, 'never the private key'],
+  ])('changes nothing for %j', async (request, message) => {
+    await expect(client().actions.start(request)).rejects.toThrow(message);
+    expect(await stateOf('s-1')).toBe('enroll');
+  });
+
+  it('gives each node its result, and counts being there as success', async () => {
+    await make(['r-new'], 'enroll');
+    await make(['r-ready'], 'available');
+    await make(['r-busy'], 'active');
+    const action = await run({ verb: 'provide', nodes: ['r-*'] });
+    expect(outcomes(action)).toEqual({ 'r-new': 'succeeded', 'r-ready': 'unchanged', 'r-busy': 'failed' });
+    expect(action).toMatchObject({ status: 'failed', counts: { succeeded: 1, unchanged: 1, failed: 1, pending: 0 } });
+    expect(action.results[2]!.message).toContain('wrought undeploy r-busy');
+    expect((await run({ verb: 'delete', nodes: ['r-new', 'r-never'] })).counts).toMatchObject({
+      succeeded: 1,
+      unchanged: 1,
+    });
+  });
+
+  it('stops after so many failures', async () => {
+    await make(['f-1', 'f-2'], 'enroll');
+    await make(['f-3'], 'available');
+    const action = await run({ verb: 'deploy', nodes: ['f-*'], max_failures: 2 });
+    expect(outcomes(action)).toEqual({ 'f-1': 'failed', 'f-2': 'failed', 'f-3': 'skipped' });
+    expect(await stateOf('f-3')).toBe('available');
+  });
+
+  it('keeps to its concurrency, and begins nothing after a cancel', async () => {
+    await make(['c-1', 'c-2', 'c-3'], 'manageable');
+    const { uuid } = await client().actions.start({ verb: 'clean', nodes: ['c-*'], steps: hold, concurrency: 2 });
+    await expect.poll(() => names('c-*,state=clean hold')).toEqual(['c-1', 'c-2']);
+    expect((await client().nodes.list({ nodes: ['c-1'] })).nodes[0]!.step).toEqual({
+      id: 'deploy.hold',
+      number: 1,
+      of: 1,
+    });
+    expect(await client().nodes.explain('c-1')).toMatchObject({
+      condition: 'held',
+      next: [{ verb: 'unhold' }, { verb: 'abort' }],
+    });
+    await client().actions.cancel(uuid);
+    expect((await run({ verb: 'unhold', nodes: ['c-1'] })).status).toBe('succeeded');
+    expect((await run({ verb: 'abort', nodes: ['c-2'] })).status).toBe('succeeded');
+    const action = await client().actions.wait(uuid);
+    expect([action.status, outcomes(action)]).toEqual([
+      'cancelled',
+      { 'c-1': 'succeeded', 'c-2': 'failed', 'c-3': 'skipped' },
+    ]);
+  });
+
+  it('retries a manual cleaning with its own steps, and never as an erase', async () => {
+    const [plan] = (await client().actions.plan({ verb: 'retry', nodes: ['c-2'] })).nodes;
+    expect([plan!.verbs, plan!.steps.map(({ id }) => id)]).toEqual([['manage', 'clean'], ['deploy.hold']]);
+    expect(await stateOf('c-2')).toBe('clean failed');
+  });
+
+  it('takes an available node through a cleaning and back, or refuses before the first move', async () => {
+    await make(['w-1'], 'available');
+    const lacking = [{ interface: 'deploy', step: 'burnin_cpu' }];
+    expect((await run({ verb: 'clean', nodes: ['w-1'], steps: lacking })).status).toBe('failed');
+    expect(await stateOf('w-1')).toBe('available');
+    expect((await run({ verb: 'clean', nodes: ['w-1'], steps: wait(0) })).status).toBe('succeeded');
+    const verbs = (await client().nodes.operations('w-1')).map(({ verb }) => verb);
+    expect([await stateOf('w-1'), verbs.includes('clean')]).toEqual(['available', true]);
+  });
+
+  it("destroys no tenant's data that was not confirmed", async () => {
+    await make(['t-1', 't-2'], 'active');
+    const { nodes } = await client().actions.plan({ verb: 'undeploy', nodes: ['t-*'] });
+    expect(nodes.map((plan) => plan.destroys_tenant_data)).toEqual([true, true]);
+    for (const verb of ['undeploy', 'rebuild'] as const) {
+      const start = client().actions.start({ verb, nodes: ['t-*'], confirm: [nodes[0]!.node_uuid!] });
+      await expect(start).rejects.toMatchObject({ status: 409, message: expect.stringContaining('on: t-2.') });
+    }
+    expect(await names('t-*,state=active')).toEqual(['t-1', 't-2']);
+    expect((await run({ verb: 'undeploy', nodes: ['t-*'], confirm: true })).counts.succeeded).toBe(2);
+  });
+
+  it('spares a tenant that came while its node waited for its turn', async () => {
+    await make(['q-1', 'q-2'], 'active');
+    const steps = [{ ...hold[0]!, priority: 50 }];
+    const { uuid } = await client().actions.start({
+      verb: 'rebuild',
+      nodes: ['q-*'],
+      steps,
+      concurrency: 1,
+      confirm: true,
+    });
+    await expect.poll(() => stateOf('q-1')).toBe('deploy hold');
+    await run({ verb: 'undeploy', nodes: ['q-2'], confirm: true });
+    await run({ verb: 'deploy', nodes: ['q-2'] });
+    await run({ verb: 'unhold', nodes: ['q-1'] });
+    expect((await client().actions.wait(uuid)).results[1]).toMatchObject({
+      status: 'failed',
+      message: expect.stringContaining('has got a tenant since'),
+    });
+  });
+
+  it('allocates all of the nodes or none, and gives back those that it never began', async () => {
+    await make(['a-1', 'a-2', 'a-3'], 'available', { resource_class: 'small' });
+    await run({ verb: 'power-off', nodes: ['a-*'] });
+    await run({ verb: 'maintenance-on', nodes: ['a-3'], reason: 'A fan' });
+    const allocate = { resource_class: 'small', count: 2 };
+    await expect(client().actions.start({ verb: 'deploy', allocate: { ...allocate, count: 3 } })).rejects.toThrow(
+      /3 nodes .* 2 can be had.*1 in maintenance/,
+    );
+    expect((await client().actions.plan({ verb: 'deploy', allocate })).nodes).toHaveLength(2);
+    const steps = [{ interface: 'deploy', step: 'inject_files', priority: 50 }];
+    expect((await run({ verb: 'deploy', allocate, steps, max_failures: 1 })).counts).toMatchObject({
+      failed: 1,
+      skipped: 1,
+    });
+    expect(await client().records.list('allocations')).toEqual([]);
+    expect(outcomes(await run({ verb: 'deploy', allocate }))).toEqual({ 'a-1': 'succeeded', 'a-2': 'succeeded' });
+    expect(await names('allocation=*,state=active')).toEqual(['a-1', 'a-2']);
+  });
+});
+
+it("keeps a project to its own nodes and actions, and to its role's verbs", async () => {
+  const service = await serviceForTest({ set: { auth_strategy: 'token' } });
+  async function as(...flags: string[]) {
+    const token = (await wrought(['token', 'create', ...flags, ...service.dataFlags])).stdout.toString().trim();
+    return createClient({ url: service.url, token });
+  }
+  const [admin, member] = await Promise.all([as('--role', 'admin'), as('--role', 'member', '--project', 'ours')]);
+  await helpers(() => admin).make(['leased'], 'active', { lessee: 'ours' });
+  await helpers(() => admin).make(['theirs'], 'enroll', { owner: 'theirs' });
+  expect(outcomes(await helpers(() => member).run({ verb: 'power-off', nodes: ['*'] }))).toEqual({
+    leased: 'succeeded',
+  });
+  await expect(member.actions.start({ verb: 'undeploy', nodes: ['*'], confirm: true })).rejects.toMatchObject({
+    status: 403,
+  });
+  await expect(member.nodes.list({ nodes: ['their'] })).rejects.toThrow('Did you mean "leased"');
+  expect((await member.actions.list()).map(({ verb }) => verb)).toEqual(['power-off']);
+});
+
+onBothDatabases((newDatabase, kind) => {
+  it('finishes after a crash, and makes each request once', async () => {
+    const options = { database: await newDatabase() };
+    const service = await serviceForTest(options);
+    // On PostgreSQL a second process works on the same action.
+    if (kind === 'PostgreSQL') await serviceForTest({ ...options, dataDir: service.dataDir });
+    const client = createClient({ url: service.url });
+    const nodes = Array.from({ length: 8 }, (_, index) => `n-${index}`);
+    await helpers(() => client).make(nodes, 'available');
+    const { cursor } = await client.nodes.list();
+    const { uuid } = await client.actions.start({ verb: 'clean', nodes, steps: wait(1), concurrency: 4 });
+    const ended = client.actions.wait(uuid);
+    const seen: string[] = [];
+    for await (const event of client.events.follow({ after: cursor, kinds: ['action-result'] })) {
+      if (event.kind !== 'action-result') continue;
+      seen.push(`${event.data.name} ${event.data.status}`);
+      if (seen.length === 2) await service.kill().then(() => service.start());
+      if (seen.length === 16) break;
+    }
+    expect(seen.toSorted()).toEqual(nodes.flatMap((name) => [`${name} running`, `${name} succeeded`]));
+    expect((await ended).counts).toMatchObject({ succeeded: 8, running: 0 });
+    for (const name of nodes)
+      expect((await client.nodes.operations(name)).filter(({ verb }) => verb === 'clean')).toHaveLength(1);
+  });
+});
