@@ -34,7 +34,8 @@ export interface NodeCalls {
   operations(node: string, options?: CallOptions & { limit?: number }): Promise<OperationView[]>;
   /** Newest first. */
   history(node: string, options?: CallOptions & { limit?: number }): Promise<HistoryEntry[]>;
-  steps(node: string, options?: CallOptions & { phase?: string }): Promise<StepOffer[]>;
+  /** With no node, those that some node can run. */
+  steps(node?: string, options?: CallOptions & { phase?: string }): Promise<StepOffer[]>;
   /** A gzipped tar archive. */
   agentLogs(node: string, operation: string, options?: CallOptions): Promise<Uint8Array>;
 }
@@ -59,7 +60,7 @@ export function nodeCalls({ request, send }: Connection): NodeCalls {
       return (await request<{ history: HistoryEntry[] }>('GET', route, { query, signal })).history;
     },
     async steps(node, { signal, ...query } = {}) {
-      const route = path`/wrought/v1/nodes/${node}/steps`;
+      const route = node === undefined ? '/wrought/v1/steps' : path`/wrought/v1/nodes/${node}/steps`;
       return (await request<{ steps: StepOffer[] }>('GET', route, { query, signal })).steps;
     },
     async agentLogs(node, operation, options) {

@@ -40,6 +40,8 @@ export interface NodePlan {
   /** The name or UUID of the instance on it. */
   tenant: string | null;
   checks: PlanCheck[];
+  /** Other things to know before going ahead. */
+  notes: string[];
 }
 
 export interface ActionPlan {

@@ -6,6 +6,7 @@ import { invalid } from './errors.ts';
 import { hasFailed } from './fleet.ts';
 import { didYouMean } from './nearest.ts';
 import type { Node } from './node.ts';
+import { fitsPattern } from './pattern.ts';
 import { provisionStates } from './states.ts';
 
 export interface Term {
@@ -59,7 +60,6 @@ const keys: Record<string, Key> = {
 const aliases: Record<string, string> = { provision_state: 'state', power_state: 'power', traits: 'trait' };
 
 export const selectorKeys: readonly string[] = Object.keys(keys);
-export const isPattern = (text: string): boolean => /[*?]/.test(text);
 
 function scalars(value: Json | undefined): string[] {
   if (Array.isArray(value)) return value.flatMap(scalars);
@@ -88,19 +88,6 @@ function inside(column: 'extra' | 'properties', path: string): Key {
     valuesOf: (node) =>
       scalars(step(node[column], path) ?? parts.reduce(step, node[column])).filter((text) => !urlHoldsSecret(text)),
   };
-}
-
-/** Not a regular expression, which a few stars would keep busy for minutes. */
-export function fitsPattern(text: string, pattern: string): boolean {
-  let [at, place, star, resume] = [0, 0, -1, 0];
-  while (at < text.length) {
-    if (pattern[place] === '*') [star, resume] = [++place, at];
-    else if (pattern[place] === '?' || pattern[place] === text[at]) [at, place] = [at + 1, place + 1];
-    else if (star < 0) return false;
-    else [place, at] = [star, ++resume];
-  }
-  while (pattern[place] === '*') place++;
-  return place === pattern.length;
 }
 
 /** `clean-failed`, `Clean_Failed` and `power on` need not be spelt exactly, but must mean something. */

@@ -3,8 +3,8 @@ import type { Node } from '../model/node.ts';
 import { stepId } from '../model/operation.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { BuiltInStepId } from '../wire/agent-steps.ts';
-import { stepsFor } from './catalogue.ts';
-import { agentStepsFor, stepPhases } from './requested-steps.ts';
+import { catalogue, stepsFor } from './catalogue.ts';
+import { agentStepsFor, builtIn, stepPhases } from './requested-steps.ts';
 
 export type ListedStep = {
   interface: string;
@@ -35,9 +35,10 @@ const agentSummaries: Partial<Record<BuiltInStepId, string>> = {
 
 type Offer = Pick<StepDefinition, 'summary' | 'needsAgent' | 'abortable' | 'args'> & { id: string; priority: number };
 
-function offersIn(node: Node, phase: StepPhase): Offer[] {
-  const own = stepsFor(node, phase).map((each) => ({ ...each, priority: each.priority?.[phase] ?? 0 }));
-  const agents = agentStepsFor(node, phase).map((each) => ({
+function offersIn(node: Node | null, phase: StepPhase): Offer[] {
+  const definitions = node ? stepsFor(node, phase) : catalogue.filter((each) => each.priority?.[phase] !== undefined);
+  const own = definitions.map((each) => ({ ...each, priority: each.priority?.[phase] ?? 0 }));
+  const agents = (node ? agentStepsFor(node, phase) : builtIn(phase)).map((each) => ({
     ...each,
     id: stepId(each),
     summary: agentSummaries[stepId(each) as BuiltInStepId] ?? 'A step of the agent.',
@@ -57,8 +58,12 @@ function overridesIn(phase: StepPhase, settings: Settings): Readonly<Record<stri
   };
 }
 
-/** What the node can run, but for a site's own steps, which only a running agent knows. */
-export function listSteps(node: Node, settings: Settings, phases: readonly StepPhase[] = stepPhases): ListedStep[] {
+/** What the node can run, or with null any node, but for a site's own steps, which only a running agent knows. */
+export function listSteps(
+  node: Node | null,
+  settings: Settings,
+  phases: readonly StepPhase[] = stepPhases,
+): ListedStep[] {
   const listed = new Map<string, ListedStep>();
   for (const phase of phases) {
     for (const { id, priority, summary, needsAgent = false, abortable = true, args = {} } of offersIn(node, phase)) {
@@ -72,7 +77,7 @@ export function listSteps(node: Node, settings: Settings, phases: readonly StepP
         priorities: {},
         args: Object.fromEntries(Object.entries(args).map(([name, each]) => [name, { required: false, ...each }])),
       };
-      entry.priorities[phase] = overridesIn(phase, settings)[id] ?? priority;
+      entry.priorities[phase] ||= overridesIn(phase, settings)[id] ?? priority;
       listed.set(id, entry);
     }
   }

@@ -19,7 +19,7 @@ import { pauseSteps } from './core/pause.ts';
 
 export const stepPhases: readonly StepPhase[] = ['verify', 'clean', 'deploy', 'service'];
 
-const builtIn = (phase: StepPhase): readonly AgentStep[] => (phase === 'verify' ? [] : builtInAgentSteps[phase]);
+export const builtIn = (phase: StepPhase): readonly AgentStep[] => (phase === 'verify' ? [] : builtInAgentSteps[phase]);
 
 /** The steps of our own agent that this node can run. */
 export function agentStepsFor(node: Node, phase: StepPhase): readonly AgentStep[] {

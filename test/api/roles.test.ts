@@ -41,7 +41,7 @@ const table: [Rights, string][] = [
     everyone,
     `GET nodes[/detail]; GET ports[/detail]; GET portgroups[/detail]; GET allocations; GET runbooks
     GET volume; GET volume/connectors; GET volume/targets; GET chassis/*/nodes[/detail]
-    GET /wrought/v1/fleet; GET /wrought/v1/actions
+    GET /wrought/v1/steps; GET /wrought/v1/fleet; GET /wrought/v1/actions
     POST /wrought/v1/steps/check; GET /wrought/v1/events`,
   ],
   [

@@ -16,6 +16,14 @@ const savedStep = record({
 export const stepRoutes: Route[] = [
   route({
     method: 'GET',
+    path: '/wrought/v1/steps',
+    summary: 'List the steps that some node can run, with their arguments',
+    policy: 'baremetal:runbook:list',
+    query: { phase },
+    handle: ({ app, query }) => ({ steps: listSteps(null, app.settings, query.phase && [query.phase]) }),
+  }),
+  route({
+    method: 'GET',
     path: '/wrought/v1/nodes/:node/steps',
     summary: 'List the steps that a node can run, with their arguments and priorities',
     policy: 'baremetal:node:get',

@@ -1,16 +1,12 @@
 // OpenStack's clouds.yaml, with the secure.yaml that may hold its passwords.
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { LineCounter, parseDocument } from 'yaml';
-import { decodeText } from '../../base/decode-text.ts';
 import { isObject, isTrue, type JsonObject } from '../../base/json.ts';
-import { messageOf } from '../../base/text.ts';
 import { didYouMean } from '../../model/nearest.ts';
 import type { Access } from './connect.ts';
 import { refused } from './exit.ts';
-
-const largestFile = 2 ** 20;
+import { readYaml } from './files.ts';
 
 function folders(): string[] {
   return ['.', join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'openstack'), '/etc/openstack'];
@@ -21,22 +17,9 @@ function find(stem: string, named: string | undefined): string | undefined {
   return named || files.find((file) => existsSync(file));
 }
 
-function cloudsIn(file: string): JsonObject {
-  try {
-    const bytes = readFileSync(file);
-    if (bytes.length > largestFile) throw new Error('It is larger than 1 MiB.');
-    const lineCounter = new LineCounter();
-    // The failsafe schema keeps a password such as 007 as it was typed.
-    const options = { lineCounter, schema: 'failsafe', merge: true, logLevel: 'silent' } as const;
-    const document = parseDocument(decodeText(bytes), options);
-    const [error] = document.errors;
-    // The parser's own message quotes the line, which may hold a password.
-    if (error) throw new Error(`Line ${lineCounter.linePos(error.pos[0]).line} is not valid YAML (${error.code}).`);
-    const content: unknown = document.toJS({ maxAliasCount: 100 });
-    return isObject(content) && isObject(content.clouds) ? content.clouds : {};
-  } catch (error) {
-    throw refused(`Could not read ${file}: ${messageOf(error)}`);
-  }
+async function cloudsIn(file: string): Promise<JsonObject> {
+  const content = await readYaml(file, { asText: true });
+  return isObject(content) && isObject(content.clouds) ? content.clouds : {};
 }
 
 /** OpenStack's clients take a key inside `auth` or beside it, and with dashes or underscores. */
@@ -48,14 +31,14 @@ function flattened(cloud: unknown): Record<string, string | undefined> {
   );
 }
 
-export function readCloud(name: string): Access {
+export async function readCloud(name: string): Promise<Access> {
   const file = find('clouds', process.env.OS_CLIENT_CONFIG_FILE);
   if (!file) throw refused(`The cloud "${name}" needs a clouds.yaml, and there is none in ${folders().join(', ')}.`);
-  const clouds = cloudsIn(file);
+  const clouds = await cloudsIn(file);
   if (!Object.hasOwn(clouds, name))
     throw refused(`${file} has no cloud "${name}" under "clouds".${didYouMean(name, Object.keys(clouds))}`);
   const secure = find('secure', process.env.OS_CLIENT_SECURE_FILE);
-  const cloud = { ...flattened(clouds[name]), ...(secure && flattened(cloudsIn(secure)[name])) };
+  const cloud = { ...flattened(clouds[name]), ...(secure && flattened((await cloudsIn(secure))[name])) };
   const url = cloud.baremetal_endpoint_override ?? cloud.endpoint;
   if (!url)
     throw refused(

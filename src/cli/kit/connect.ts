@@ -40,7 +40,7 @@ async function accessOf({ url, osCloud }: ClientFlags): Promise<Access> {
   // A cloud's password must not go to an address that was named apart from it.
   const cloud = osCloud ?? (own === undefined ? variable('OS_CLOUD') : undefined);
   if (cloud !== undefined) {
-    const access = (await import('./clouds.ts')).readCloud(cloud);
+    const access = await (await import('./clouds.ts')).readCloud(cloud);
     return { ...access, url: url ?? access.url, token: variable('WROUGHT_TOKEN') ?? access.token };
   }
   const type = variable('OS_AUTH_TYPE');

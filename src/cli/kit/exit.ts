@@ -9,6 +9,8 @@ export const exitCodes = {
   unconfirmed: 3,
   unreachable: 4,
   denied: 5,
+  /** --timeout has passed. */
+  timeout: 6,
 } as const;
 
 /** Ends the command with this message, and that exit code. */

@@ -16,6 +16,8 @@ export function paint(style: Style | undefined, text: string, stream: NodeJS.Wri
 }
 
 export function print(text: string): void {
+  // A reader such as `head` may leave early.
+  if (process.stdout.listenerCount('error') === 0) process.stdout.on('error', () => process.exit());
   process.stdout.write(`${text}\n`);
 }
 

@@ -9,7 +9,7 @@ import { type PlannedStep, stepId } from '../../model/operation.ts';
 import type { PlanCheck } from '../../model/plan.ts';
 import { allowed } from '../../model/policy.ts';
 import { failureOf } from '../../model/probe.ts';
-import { checkedImage } from '../../steps/deploy/check.ts';
+import { checkInstance } from '../../steps/deploy/check.ts';
 import { publicText } from '../../store/history.ts';
 import type { App } from '../app.ts';
 import { probeNode } from '../probe.ts';
@@ -57,9 +57,10 @@ export function createChecker(app: App, { caller, options }: Order, signal: Abor
 
   async function checkImage(node: Node, steps: PlannedStep[]): Promise<PlanCheck> {
     const warnings: string[] = [];
+    let verdict = 'Its boot files were fetched.';
     const mayRead = allowed(caller, 'baremetal:node:inventory:get', node);
     try {
-      const image = await checkedImage({
+      await checkInstance({
         node,
         operation: { steps, facts: {} },
         settings,
@@ -72,9 +73,12 @@ export function createChecker(app: App, { caller, options }: Order, signal: Abor
         },
         record: (...effects) =>
           warnings.push(...effects.flatMap((each) => (each.kind === 'history' ? each.event : []))),
-        save: async () => {},
+        async save(...effects) {
+          for (const each of effects)
+            if (each.kind === 'facts' && each.facts.image) verdict = verdictOn(each.facts.image as PreparedImage);
+        },
       });
-      return { name: 'image', ok: true, message: [verdictOn(image), ...warnings].join(' ') };
+      return { name: 'image', ok: true, message: [verdict, ...warnings].join(' ') };
     } catch (error) {
       return { name: 'image', ok: false, message: publicText(node, messageOf(error)) };
     }

@@ -8,6 +8,7 @@ import type { Node } from '../../model/node.ts';
 import { type PlannedStep, stepId } from '../../model/operation.ts';
 import type { ActionPlan, NodePlan } from '../../model/plan.ts';
 import { isVisible } from '../../model/progress.ts';
+import { holdsTenant } from '../../model/tenancy.ts';
 import { listSteps } from '../../steps/listing.ts';
 import { plannedStep } from '../../steps/planner.ts';
 import { publicText } from '../../store/history.ts';
@@ -38,6 +39,7 @@ function untouched(node: Partial<Node>, outcome: NodePlan['outcome'], message: s
     destroys_tenant_data: false,
     tenant: node.instance_name ?? node.instance_uuid ?? null,
     checks: [],
+    notes: [],
   };
 }
 
@@ -52,6 +54,14 @@ function withAgentSteps({ settings }: App, node: Node, steps: readonly PlannedSt
       .filter((each) => each.priority > 0 && !steps.some((own) => stepId(own) === stepId(each)))
       .sort((a, b) => b.priority - a.priority);
   });
+}
+
+async function notesOn(_app: App, node: Node, steps: readonly PlannedStep[]): Promise<string[]> {
+  const unerased =
+    holdsTenant(node) &&
+    steps.some(({ phase }) => phase === 'teardown') &&
+    !steps.some(({ phase }) => phase === 'clean');
+  return unerased ? ["Automated cleaning is off, so the tenant's data stays on the disks for the next one."] : [];
 }
 
 async function planNode(app: App, before: Node, order: Order, checker: Checker | undefined): Promise<NodePlan> {
@@ -69,6 +79,7 @@ async function planNode(app: App, before: Node, order: Order, checker: Checker |
       ...untouched(before, 'change', null),
       ...effects,
       destroys_tenant_data,
+      notes: await notesOn(app, before, steps),
       verbs: route.legs.map(({ verb }) => verb),
       steps: steps.map((step) => ({
         id: stepId(step),

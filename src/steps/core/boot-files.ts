@@ -15,7 +15,10 @@ export async function requireBootPort({ node, records }: StepContext): Promise<v
 }
 
 /** Fetches them into the cache, so that a wrong address fails here and not in a boot loader. */
-export async function prepareBootFiles(context: StepContext, files: BootFiles): Promise<void> {
+export async function prepareBootFiles(
+  context: Pick<StepContext, 'node' | 'images' | 'signal' | 'save'>,
+  files: BootFiles,
+): Promise<void> {
   const { node, images, signal } = context;
   if (Object.keys(files).length === 0) return;
   const receipts = { ...(node.driver_internal_info.boot_files as JsonObject | undefined) };

@@ -19,7 +19,7 @@ import { configDriveOf } from '../core/config-drive.ts';
 import { withActivity } from './activity.ts';
 
 /** What the checks need, which a plan has too. */
-export type CheckContext = Pick<StepContext, 'node' | 'settings' | 'signal' | 'images' | 'record' | 'save'> & {
+type CheckContext = Pick<StepContext, 'node' | 'settings' | 'signal' | 'images' | 'record' | 'save'> & {
   operation: Pick<Operation, 'steps' | 'facts'>;
   records: Pick<Records, 'inventory' | 'configDrive'>;
 };
@@ -142,6 +142,10 @@ export async function checkedImage(context: CheckContext): Promise<PreparedImage
   return image;
 }
 
+export async function checkInstance(context: CheckContext): Promise<void> {
+  await (writesImage(context.node) ? checkedImage : checkRamdisk)(context);
+}
+
 export const checkImage: StepDefinition = {
   id: 'deploy.check_image',
   summary: 'Fetches and checks the image and the config drive, before the machine boots.',
@@ -151,7 +155,7 @@ export const checkImage: StepDefinition = {
   // Its one transient error is a cache that other deploys fill.
   patience: 3600,
   async run(context) {
-    await (writesImage(context.node) ? checkedImage : checkRamdisk)(context);
+    await checkInstance(context);
     return done;
   },
 };

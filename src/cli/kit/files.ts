@@ -1,0 +1,54 @@
+// Small files that a flag names. `-` is the standard input.
+import { closeSync, openSync, readSync } from 'node:fs';
+import { decodeText } from '../../base/decode-text.ts';
+import { codeOf, formatBytes, messageOf } from '../../base/text.ts';
+import { refused } from './exit.ts';
+
+const reasons: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a folder',
+  EACCES: 'you may not read it',
+};
+
+function reading<T>(file: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw refused(`Could not read ${file}: ${reasons[codeOf(error) ?? ''] ?? messageOf(error)}.`);
+  }
+}
+
+export function readBytes(file: string, limit = 2 ** 20): Buffer {
+  return reading(file, () => {
+    const descriptor = file === '-' ? 0 : openSync(file, 'r');
+    const bytes = Buffer.allocUnsafe(limit + 1);
+    let length = 0;
+    for (let read = 1; read > 0 && length <= limit; length += read)
+      read = readSync(descriptor, bytes, length, bytes.length - length, null);
+    if (file !== '-') closeSync(descriptor);
+    if (length > limit) throw new Error(`it is larger than ${formatBytes(limit)}`);
+    return bytes.subarray(0, length);
+  });
+}
+
+export function readText(file: string): string {
+  const bytes = readBytes(file);
+  return reading(file, () => decodeText(bytes));
+}
+
+/** YAML, and so JSON too. With `asText`, every value stays as it was typed, such as the password 007. */
+export async function readYaml(file: string, { asText = false } = {}): Promise<unknown> {
+  const { LineCounter, parseDocument } = await import('yaml');
+  const [text, lineCounter] = [readText(file), new LineCounter()];
+  return reading(file, () => {
+    const schema = asText ? 'failsafe' : 'core';
+    const document = parseDocument(text, { lineCounter, schema, merge: true, logLevel: 'silent' });
+    const [error] = document.errors;
+    // The parser's own message quotes the line, which may hold a password.
+    if (error) {
+      const fault = error.code.toLowerCase().replaceAll('_', ' ');
+      throw new Error(`line ${lineCounter.linePos(error.pos[0]).line} is not valid YAML (${fault})`);
+    }
+    return document.toJS({ maxAliasCount: 100 });
+  });
+}

@@ -1,0 +1,16 @@
+// Patterns in which * stands for any text, and ? for any one character.
+
+export const isPattern = (text: string): boolean => /[*?]/.test(text);
+
+/** Not a regular expression, which a few stars would keep busy for minutes. */
+export function fitsPattern(text: string, pattern: string): boolean {
+  let [at, place, star, resume] = [0, 0, -1, 0];
+  while (at < text.length) {
+    if (pattern[place] === '*') [star, resume] = [++place, at];
+    else if (pattern[place] === '?' || pattern[place] === text[at]) [at, place] = [at + 1, place + 1];
+    else if (star < 0) return false;
+    else [place, at] = [star, ++resume];
+  }
+  while (pattern[place] === '*') place++;
+  return place === pattern.length;
+}
