@@ -2,8 +2,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { hashSync } from 'bcryptjs';
+import { Agent, request } from 'undici';
 import { expect, test } from 'vitest';
 import type { Json, JsonObject } from '../../src/base/json.ts';
+import { selfSignedCertificate } from '../../src/lab/bmc/certificate.ts';
 import {
   expectPayload,
   imageForTest,
@@ -14,28 +16,28 @@ import {
   operate,
   story,
 } from '../support/lab.ts';
-import { folderForTest, serviceForTest } from '../support/service.ts';
+import { folderForTest, type ServiceOptions, serviceForTest } from '../support/service.ts';
 
-async function connect(): Promise<Operator> {
+const headers = {
+  Authorization: `Basic ${btoa('metal3:operator-password')}`,
+  'X-OpenStack-Ironic-API-Version': '1.110',
+};
+
+function basicSignIn() {
   const file = join(folderForTest(), 'htpasswd');
   writeFileSync(file, `metal3:${hashSync('operator-password', 4)}\n`);
-  const { url } = await serviceForTest({
-    set: {
-      ...labSettings,
-      'redfish.job_poll_interval': 0.2,
-      auth_strategy: 'http_basic',
-      http_basic_auth_user_file: file,
-    },
+  return { auth_strategy: 'http_basic', http_basic_auth_user_file: file };
+}
+
+async function connect(set: ServiceOptions['set'] = {}) {
+  const { url, machinesUrl } = await serviceForTest({
+    set: { ...labSettings, 'redfish.job_poll_interval': 0.2, ...basicSignIn(), ...set },
   });
   const newest = (await fetch(`${url}/v1/`)).headers.get('x-openstack-ironic-api-maximum-version');
   expect(Number(newest?.split('.')[1])).toBeGreaterThanOrEqual(110);
-  const headers = {
-    Authorization: `Basic ${btoa('metal3:operator-password')}`,
-    'X-OpenStack-Ironic-API-Version': '1.110',
-  };
   const api = operate(url, { headers, pollMs: 100 });
   expect((await api.call('GET', '/v1/drivers')).drivers).not.toEqual([]);
-  return api;
+  return { ...api, machinesUrl };
 }
 
 /** It only ever adds and removes; undefined removes. */
@@ -168,6 +170,7 @@ test('a host is registered, inspected, prepared, provisioned, rebooted, deprovis
   expect(machine.bmc.state.medium).toBeNull();
   await power(api, uuid, { target: 'power on' }, 'power on');
   await power(api, uuid, { target: 'rebooting' }, 'power on');
+  await power(api, uuid, { target: 'soft rebooting', timeout: 180 }, 'power on');
 
   expect(await api.drive(uuid, 'deleted')).toMatchObject({ instance_info: {}, instance_uuid: null });
   await api.drive(uuid, 'manage');
@@ -271,3 +274,79 @@ test.each([
     expect(machine.bmc.state.subscriptions).toEqual([]);
   },
 );
+
+test.each([
+  { bmc: 'ipmi', boot_interface: 'ipxe', info: { ipmi_priv_level: 'ADMINISTRATOR', ipmi_verify_ca: false } },
+  { bmc: 'redfish', boot_interface: 'redfish-https', info: {} },
+] as const)('a host is provisioned over $bmc and $boot_interface', async ({ bmc, boot_interface, info }) => {
+  const api = await connect();
+  const [machine, image] = [await machineForTest({ bmc, netboot: api.machinesUrl }), await imageForTest()];
+  const file = async (text: string) => (await imageForTest(Buffer.from(text))).url;
+  const ownRamdisk = { deploy_kernel: await file('kernel'), deploy_ramdisk: await file('ramdisk') };
+  const driver_info = {
+    ...machine.node.driver_info,
+    ...info,
+    ...(bmc === 'ipmi' && ownRamdisk),
+    external_http_url: api.machinesUrl,
+    kernel_append_params: '%default% console=ttyS0',
+  };
+  const uuid = await api.enroll(machine, { boot_interface, driver_info });
+  await api.drive(uuid, 'manage');
+  await api.drive(uuid, 'provide');
+  await patch(api, uuid, { instance_info: { ...image.instanceInfo, image_pull_secret: 'not-for-http' } });
+  expect(await api.drive(uuid, 'active')).toMatchObject({
+    driver_info: { ...driver_info, [`${bmc}_password`]: '******' },
+    instance_info: { ...image.instanceInfo, image_pull_secret: '******' },
+  });
+  expectPayload(machine, image);
+});
+
+test('a host that must stay on is deployed by a named step, with static addresses for its ramdisk', async () => {
+  const [api, machine, image] = await Promise.all([connect(), machineForTest(), imageForTest()]);
+  const uuid = await register(api, machine);
+  const network_data = {
+    links: [{ id: 'eth0', type: 'phy', ethernet_mac_address: machine.hardware.macs[0] }],
+    networks: [{ id: 'n', network_id: 'n', link: 'eth0', type: 'ipv4_dhcp' }],
+    services: [],
+  };
+  await patch(api, uuid, { disable_power_off: true, network_data, deploy_interface: 'custom-agent' });
+  await api.drive(uuid, 'provide');
+  const image_info = { urls: [image.url], os_hash_algo: 'sha256', os_hash_value: image.sha256, disk_format: 'raw' };
+  const deploy_steps = [{ ...cleanStep('deploy.write_image', { image_info }), priority: 80 }];
+  expect(await api.drive(uuid, 'active', { deploy_steps })).toMatchObject({ network_data, power_state: 'power on' });
+  expectPayload(machine, image);
+  await power(api, uuid, { target: 'rebooting' }, 'power on');
+  await expect(api.call('PUT', `/v1/nodes/${uuid}/states/power`, { target: 'power off' })).rejects.toThrow(
+    'disable_power_off',
+  );
+});
+
+test('it pages through nodes, tries again after 409, and sees health and a power failure', async () => {
+  const api = await connect({ 'conductor.sync_power_state_interval': 0.3, 'redfish.connection_attempts': 1 });
+  const machine = await machineForTest();
+  const uuid = await register(api, machine);
+  await api.call('POST', '/v1/nodes', { name: 'metal3~worker-1', driver: 'fake-hardware' });
+  const first = await api.call<any>('GET', '/v1/nodes?fields=uuid,name,provision_state,boot_interface&limit=1');
+  const second = await api.call<any>('GET', first.next.slice(first.next.indexOf('/v1/')));
+  expect([...first.nodes, ...second.nodes].map(({ name }) => name)).toEqual(['metal3~worker-0', 'metal3~worker-1']);
+  await expect.poll(async () => (await api.node(uuid)).health).toBe('OK');
+
+  machine.faults.hangsIn = 'kernel';
+  await api.start(uuid, 'inspect');
+  await expect(api.call('DELETE', `/v1/nodes/${uuid}`)).rejects.toMatchObject({ status: 409 });
+  await api.start(uuid, 'abort');
+  expect(await api.settled(uuid)).toMatchObject({ last_error: expect.stringContaining('aborted') });
+
+  machine.bmc.faults.condition = 'dead';
+  await expect.poll(() => api.node(uuid)).toMatchObject({ fault: 'power failure', maintenance: true });
+});
+
+test('it signs in over TLS, with a client certificate', async () => {
+  const { key, cert, path } = await selfSignedCertificate(folderForTest());
+  const files = { 'api.cert_file': path, 'api.key_file': path.replace(/crt$/, 'key'), 'api.client_ca_file': path };
+  const { url } = await serviceForTest({ set: { ...basicSignIn(), 'api.enable_ssl_api': true, ...files } });
+  const drivers = (identity: object) =>
+    request(`${url}/v1/drivers`, { headers, dispatcher: new Agent({ connect: { ca: cert, ...identity } }) });
+  expect(await (await drivers({ key, cert })).body.json()).toHaveProperty('drivers.0.name');
+  await expect(drivers({})).rejects.toHaveProperty('code');
+});
