@@ -9,6 +9,7 @@ import { pack, sha256, toQcow2, transform } from './support/images.ts';
 import {
   deploy,
   expectPayload,
+  gate,
   historyOf,
   imageForTest,
   insertedMedium,
@@ -19,6 +20,8 @@ import {
   makeManageable,
   type Operator,
   operate,
+  plantImage,
+  practiceImage,
   randomImage,
   readDisk,
   story,
@@ -117,6 +120,28 @@ describe.each(['direct', 'iscsi'])('over %s', (deploy_interface) => {
     expectPayload(machine, image, 2);
     for (const disk of [0, 1]) expect(readDisk(machine, 0, 2 * mib, disk).some(Boolean)).toBe(false);
   });
+});
+
+test('of a mostly empty image only the data is sent, and old data in between is zeroed', async () => {
+  const payload = Buffer.alloc(24 * mib);
+  for (const at of [0, 9 * mib + 7, 11 * mib]) payload.fill('data', at, at + 1000);
+  const [machine, image] = await Promise.all([machineForTest(), imageForTest(practiceImage(payload))]);
+  const uuid = await makeAvailable(api, machine);
+  plantImage(machine, { bytes: Buffer.alloc(26 * mib, 'old') });
+  const selfTest = gate();
+  machine.faults.selfTest = () => selfTest.passed;
+  const deployed = deploy(api, uuid, image);
+
+  const url = (await insertedMedium(machine)).replace(/[^/]+$/, 'image-data');
+  const data = Buffer.concat([0, 10, 25].map((at, index) => image.bytes.subarray(at * mib, (at + 2 + index) * mib)));
+  const fetched = async (headers = {}) => sha256(Buffer.from(await (await fetch(url, { headers })).arrayBuffer()));
+  expect(await fetched()).toBe(sha256(data));
+  expect(await fetched({ range: `bytes=${mib + 5}-${5 * mib + 9}` })).toBe(
+    sha256(data.subarray(mib + 5, 5 * mib + 10)),
+  );
+  selfTest.open();
+  await deployed;
+  expectPayload(machine, image);
 });
 
 test('with image_download_source=http the machine fetches from the origin, and verifies it', async () => {

@@ -1,5 +1,11 @@
 import type { Row } from '../row.ts';
 import { api } from './api.ts';
+import { cli } from './cli.ts';
+import { fleet } from './fleet.ts';
+import { image } from './image.ts';
+import { inspection } from './inspection.ts';
+import { scale } from './scale.ts';
+import { streams } from './streams.ts';
 
 /** In the order in which they run. */
-export const rows: readonly Row[] = [api];
+export const rows: readonly Row[] = [api, cli, inspection, image, streams, fleet, scale];

@@ -3,6 +3,19 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 /** The end is exclusive. */
 export type Span = { start: number; end: number };
 
+export const bytesIn = (spans: readonly Span[]): number => spans.reduce((sum, { start, end }) => sum + end - start, 0);
+
+/** Of the bytes of `spans`, put one after another, where those of `part` lie. */
+export function partOf(spans: readonly Span[], part: Span): Span[] {
+  let passed = 0;
+  return spans.flatMap(({ start, end }) => {
+    const shift = start - passed;
+    passed += end - start;
+    const within = { start: Math.max(start, part.start + shift), end: Math.min(end, part.end + shift) };
+    return within.start < within.end ? within : [];
+  });
+}
+
 /** One range. HTTP lets a server answer any other Range header with the whole body. */
 function parseRange(header: string | undefined, size: number): Span | 'whole' | 'unsatisfiable' {
   const [, first = '', last = ''] = /^bytes=(\d*)-(\d*)$/i.exec(header?.trim() ?? '') ?? [];

@@ -2,6 +2,7 @@
 // No error repeats a URL's credentials or query, or any text that a server sent.
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { sleep } from './clock.ts';
+import { bodyOf } from './direct-body.ts';
 import { HostRefused } from './host-rules.ts';
 import { basicAuthOf, HttpStatus, type Route, sendRequest } from './http-request.ts';
 import { backoff } from './retry.ts';
@@ -173,7 +174,7 @@ export async function openDownload(address: string, options: DownloadOptions): P
     try {
       for (let position = 0; ; position = await patience.insist(resume)) {
         try {
-          for await (const chunk of response as AsyncIterable<Buffer>) {
+          for await (const chunk of bodyOf(response, options.place)) {
             const fresh = chunk.subarray(delivered - position);
             position += chunk.length;
             if (fresh.length === 0) continue;

@@ -6,6 +6,7 @@ import { type ClientRequest, request as httpRequest, type IncomingMessage, type 
 import { request as httpsRequest } from 'node:https';
 import { isIP, type LookupFunction, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
+import { connectDirect, type Place } from './direct-body.ts';
 import { checkHost, type HostRules, listsHost } from './host-rules.ts';
 
 export type Proxies = {
@@ -24,6 +25,8 @@ export interface Route {
   ca?: string | false | undefined;
   /** The longest silence. By default there is no limit. */
   stallMs?: number;
+  /** Lets a body that comes by plain HTTP, with no proxy, be read straight into these buffers. */
+  place?: Place;
 }
 
 export class HttpStatus extends Error {
@@ -140,7 +143,12 @@ export async function sendRequest(
   const headers = { host: url.host, 'user-agent': 'wrought', 'accept-encoding': 'identity', ...extraHeaders };
   const path = url.pathname + url.search;
   const proxy = proxyFor(url, route.proxies);
-  if (!proxy) return answerOf(begin(url, route, { method, path, headers, ...guarded(url, rules) }));
+  if (!proxy) {
+    const { lookup } = guarded(url, rules);
+    const direct = (): Socket => connectDirect({ host, port: Number(url.port || 80), lookup, timeout: route.stallMs });
+    const createConnection = route.place && url.protocol === 'http:' ? direct : undefined;
+    return answerOf(begin(url, route, { method, path, headers, lookup, createConnection }));
+  }
   // Behind a proxy, this host may be unable to resolve the name. Then the name alone is judged.
   const found = await resolveName(host, { all: true }).catch(() => []);
   checkHost(

@@ -1,39 +1,35 @@
 import { createHash } from 'node:crypto';
-import { once } from 'node:events';
 import { readFile, stat } from 'node:fs/promises';
-import { Worker } from 'node:worker_threads';
 import type { Checksum } from '../model/checksum.ts';
+import type { Extent } from '../wire/deploy.ts';
+import { inThread } from './thread.ts';
 
 /** Below this, starting a thread costs more than the hashing. */
 const smallFile = 4 * 2 ** 20;
 
-// Text rather than a file of its own, so that it runs the same from the sources and from the bundle.
-const workerProgram = `
-  const load = process.getBuiltinModule;
+const hashing = `
   const { openSync, readSync } = load('node:fs');
-  const { parentPort, workerData } = load('node:worker_threads');
-  const hash = load('node:crypto').createHash(workerData.algorithm);
-  const file = openSync(workerData.path);
+  const hash = load('node:crypto').createHash(input.algorithm);
+  const file = openSync(input.path);
   const buffer = Buffer.allocUnsafe(2 ** 20);
-  for (let length; (length = readSync(file, buffer)) > 0; ) hash.update(buffer.subarray(0, length));
-  parentPort.postMessage(hash.digest('hex'));
-`;
+  for (const { start, end } of input.extents)
+    for (let at = start, length; (length = readSync(file, buffer, 0, Math.min(buffer.length, end - at), at)) > 0; at += length)
+      hash.update(buffer.subarray(0, length));
+  return hash.digest('hex');`;
 
-/** Hashes on another thread, so that the API stays quick. */
+/** The digest of those parts of a file, one after another. */
+export function hashExtents(path: string, extents: Extent[], algorithm: string, signal: AbortSignal): Promise<string> {
+  return inThread(hashing, { path, extents, algorithm }, signal);
+}
+
 export async function hashFile(path: string, algorithm: Checksum['algorithm'], signal: AbortSignal): Promise<Checksum> {
-  if ((await stat(path)).size < smallFile)
-    return {
-      algorithm,
-      value: createHash(algorithm)
-        .update(await readFile(path, { signal }))
-        .digest('hex'),
-    };
-  // The thread's files are closed when it ends.
-  const worker = new Worker(workerProgram, { eval: true, execArgv: [], workerData: { path, algorithm } });
-  try {
-    const [value] = (await once(worker, 'message', { signal })) as [string];
-    return { algorithm, value };
-  } finally {
-    await worker.terminate();
-  }
+  const { size } = await stat(path);
+  if (size >= smallFile)
+    return { algorithm, value: await hashExtents(path, [{ start: 0, end: size }], algorithm, signal) };
+  return {
+    algorithm,
+    value: createHash(algorithm)
+      .update(await readFile(path, { signal }))
+      .digest('hex'),
+  };
 }

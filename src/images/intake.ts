@@ -11,6 +11,7 @@ import type { Checksum } from '../model/checksum.ts';
 import { imageHeadBytes, inspectImage, parseQcow2Header } from '../wire/image-format.ts';
 import type { Workshop } from './cache.ts';
 import { contentHeadBytes, contentOf } from './content.ts';
+import { mapData } from './data-map.ts';
 import { hashFile } from './hash-file.ts';
 import type { Source } from './sources/source.ts';
 
@@ -162,5 +163,6 @@ export async function takeImage(source: Source, recipe: Recipe, workshop: Worksh
   }
   const checksum = file.checksum ?? (await strongHash(file.path, workshop));
   const content = format === 'raw' ? await contentOf(await headOf(file.path)) : undefined;
-  return { path: file.path, facts: { format, virtualSize, checksum, content } };
+  const data = format === 'raw' ? await mapData(file.path, signal) : undefined;
+  return { path: file.path, facts: { format, virtualSize, checksum, content, data } };
 }

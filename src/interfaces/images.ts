@@ -1,6 +1,7 @@
 import type { Json } from '../base/json.ts';
 import type { Checksum } from '../model/checksum.ts';
 import type { Node } from '../model/node.ts';
+import type { DataMap } from '../wire/deploy.ts';
 import type { ImageFormat } from '../wire/image-format.ts';
 import type { LocalFile } from './firmware.ts';
 
@@ -18,6 +19,8 @@ export type PreparedImage = {
   virtualSize: number | null;
   /** Missing for a qcow2 that is not converted. */
   content?: ImageContent;
+  /** Of a raw image in the cache that is partly empty. */
+  data?: DataMap;
 };
 
 /** Hears, in words, what a call that takes long is doing or waiting for. */
@@ -34,7 +37,12 @@ export interface IscsiDestination {
 }
 
 /** The names under which a machine gets the files of a deploy. */
-export const imageFiles = { disk: 'image', cd: 'instance.iso', configDrive: 'configdrive' } as const;
+export const imageFiles = {
+  disk: 'image',
+  diskData: 'image-data',
+  cd: 'instance.iso',
+  configDrive: 'configdrive',
+} as const;
 
 /** A CD, or what one is made of. An agent's has room for its node's settings. */
 export type CdSource = { iso: string } | { kernel: string; ramdisk: string; parameters: string; forAgent?: boolean };

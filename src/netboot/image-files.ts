@@ -1,7 +1,7 @@
 // The files of a deploy. The route has checked the operation's secret; any conductor may be the one that is asked.
 import { open } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { beginRangedAnswer, type Span } from '../base/byte-range.ts';
+import { beginRangedAnswer, bytesIn, partOf, type Span } from '../base/byte-range.ts';
 import { TransientError } from '../base/retry.ts';
 import { messageOf } from '../base/text.ts';
 import { type BootSource, imageFiles, type PreparedImage } from '../interfaces/images.ts';
@@ -25,23 +25,24 @@ const blockBytes = 2 ** 20;
 const stalledMs = 300_000;
 
 /** One buffer serves the whole stream, so memory does not depend on the image or on the reader's speed. */
-async function sendSpan(path: string, span: Span, response: ServerResponse, signal: AbortSignal): Promise<void> {
+async function sendSpans(path: string, spans: Span[], response: ServerResponse, signal: AbortSignal): Promise<void> {
   const file = await open(path);
-  const block = Buffer.allocUnsafe(Math.min(blockBytes, span.end - span.start));
+  const block = Buffer.allocUnsafe(Math.min(blockBytes, bytesIn(spans)));
   let wake = (): void => {};
   signal.addEventListener('abort', () => wake(), { once: true });
   response.setTimeout(stalledMs, () => response.destroy());
   try {
-    for (let at = span.start; at < span.end; ) {
-      const { bytesRead } = await file.read(block, 0, Math.min(block.length, span.end - at), at);
-      if (bytesRead === 0) throw new Error('The cached image is shorter than it was.');
-      signal.throwIfAborted();
-      await new Promise<void>((resolve) => {
-        wake = resolve;
-        response.write(block.subarray(0, bytesRead), () => resolve());
-      });
-      at += bytesRead;
-    }
+    for (const span of spans)
+      for (let at = span.start; at < span.end; ) {
+        const { bytesRead } = await file.read(block, 0, Math.min(block.length, span.end - at), at);
+        if (bytesRead === 0) throw new Error('The cached image is shorter than it was.');
+        signal.throwIfAborted();
+        await new Promise<void>((resolve) => {
+          wake = resolve;
+          response.write(block.subarray(0, bytesRead), () => resolve());
+        });
+        at += bytesRead;
+      }
     response.end();
   } finally {
     await file.close();
@@ -57,13 +58,13 @@ async function serveImage(
   const wake = (): void => void store.transaction((tx) => tx.leases.wake(node.uuid)).catch(() => {});
   await images.withFile(node, image, signal, async (path, { size, version }) => {
     const send = async (): Promise<void> => {
-      const span = beginRangedAnswer(request, response, size, `"${version}"`);
-      if (span) await sendSpan(path, span, response, signal);
+      const map = name === imageFiles.diskData ? image.data : undefined;
+      const extents = map?.extents ?? [{ start: 0, end: size }];
+      const span = beginRangedAnswer(request, response, bytesIn(extents), `"${map?.sha256 ?? version}"`);
+      if (span) await sendSpans(path, partOf(extents, span), response, signal);
     };
     // A BMC reads its CD in small ranges, and gives up when one is late.
-    await (name === imageFiles.disk && request.method === 'GET'
-      ? images.inStreamTurn(node, send, signal, wake)
-      : send());
+    await (name !== imageFiles.cd && request.method === 'GET' ? images.inStreamTurn(node, send, signal, wake) : send());
   });
 }
 
@@ -99,7 +100,7 @@ export async function serveBootFile(
     return await app.images.withBootFile(node, name, source, signal, async (path, { size, version }) => {
       if (await serve?.(path)) return true;
       const span = beginRangedAnswer(request, response, size, `"${version}"`);
-      if (span) await sendSpan(path, span, response, signal);
+      if (span) await sendSpans(path, [span], response, signal);
       return span !== null;
     });
   } catch (error) {
@@ -122,7 +123,8 @@ export async function serveImageFile(call: ImageFileRequest): Promise<boolean> {
   try {
     if (name === imageFiles.configDrive && ['deploy', 'rebuild'].includes(operation.verb))
       return await serveConfigDrive(call, signal);
-    if (!image?.key || name !== (node.deploy_interface === 'ramdisk' ? imageFiles.cd : imageFiles.disk)) return false;
+    const ofDisk = name === imageFiles.disk || (name === imageFiles.diskData && image?.data !== undefined);
+    if (!image?.key || !(node.deploy_interface === 'ramdisk' ? name === imageFiles.cd : ofDisk)) return false;
     await serveImage(call, image, signal);
   } catch (error) {
     if (signal.aborted || response.headersSent) response.destroy();

@@ -28,6 +28,12 @@ export type Placement = (WholeDiskInfo | PartitionInfo) & {
   virtual_size: number | null;
 };
 
+/** The end is exclusive. */
+export type Extent = { start: number; end: number };
+
+/** Where a raw image of `size` bytes holds data; the rest is zeros. `sha256` is of the extents, one after another. */
+export type DataMap = { size: number; extents: Extent[]; sha256: string };
+
 export type ImageInfo = Placement & {
   /** Names the image in messages; it holds no secret. */
   id: string;
@@ -43,6 +49,8 @@ export type ImageInfo = Placement & {
   /** Ours. The hosts that the download may reach, redirects included. */
   allowed_hosts?: string[];
   denied_hosts?: string[];
+  /** Ours. An agent that knows it fetches only the image's data, from this URL. */
+  data_only?: DataMap & { url: string };
 };
 
 /**

@@ -103,6 +103,46 @@ test.each([false, true])('holes stay holes (alone: %s)', async (alone) => {
   expect(statSync(disk).blocks * 512).toBeLessThan(2 * mib);
 });
 
+describe("an image's data alone", () => {
+  const extents = [
+    { start: 0, end: mib },
+    { start: 5 * mib, end: 8 * mib },
+    { start: 13 * mib, end: 13 * mib + 512 },
+  ];
+  const image = Buffer.alloc(20 * mib + 1536);
+  for (const { start, end } of extents) randomBytes(end - start).copy(image, start);
+  const data = Buffer.concat(extents.map(({ start, end }) => image.subarray(start, end)));
+
+  async function dataWriter(setup?: AgentSetup) {
+    const { disk, web, files, write } = await writer(setup);
+    writeAt(disk, 0, Buffer.alloc(image.length + 1, 'old'));
+    function send(bytes: Buffer, more = {}) {
+      files['/data'] = bytes;
+      const data_only = { url: `${web.url}/data`, size: image.length, extents, sha256: sha256(data), ...more };
+      return write(image, { data_only });
+    }
+    return { disk, web, send };
+  }
+
+  test.each([false, true])('gives the whole image, over old data (alone: %s)', async (alone) => {
+    const { disk, web, send } = await dataWriter({ alone });
+    expect((await send(data)).error).toBeUndefined();
+    expect(sha256(readAt(disk, 0, image.length))).toBe(sha256(image));
+    expect(isBlank(readAt(disk, image.length, 1))).toBe(false);
+    expect(web.requests.map(({ url }) => url)).toEqual(['/data']);
+  });
+
+  test('is refused when it does not fit its map, its checksum or the disk', async () => {
+    const { disk, send } = await dataWriter();
+    expect((await send(data, { size: 5 * gib })).error).toMatch(/takes 5 GiB/);
+    expect((await send(data, { extents: extents.toReversed() })).error).toMatch(/"extents" must start at 0/);
+    expect(String(readAt(disk, 0, 3))).toBe('old');
+    expect((await send(data.subarray(0, -1))).error).toMatch(/not as long as its map/);
+    expect((await send(Buffer.from(data).fill(1, 2 * mib, 3 * mib))).error).toMatch(/checksum is/);
+    expect(isBlank(readAt(disk, 0, mib))).toBe(true);
+  });
+});
+
 test('a wrong checksum names both values, and nothing can boot', async () => {
   const image = readFileSync(await partitioned('label: gpt\n,2M\n'));
   const { write, disk } = await writer({ disks: [{ size: image.length }] });

@@ -4,7 +4,7 @@ import { collect, openDownload } from '../../base/download.ts';
 import { codeOf } from '../../base/text.ts';
 import type { CommandContext } from '../context.ts';
 import { mib } from '../disk/access.ts';
-import { trustOf } from './stream-image.ts';
+import { trustOf } from './image-source.ts';
 
 export const configDriveLabel = 'config-2';
 

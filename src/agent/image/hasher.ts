@@ -2,9 +2,9 @@
 import { createHash } from 'node:crypto';
 import { on } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import { mib } from '../disk/access.ts';
 
 export interface Hasher {
+  /** Bytes count in the order of the calls. They must stay as they are until the promise resolves. */
   update(bytes: Buffer): Promise<void>;
   /** In hex. */
   digest(): Promise<string>;
@@ -20,51 +20,31 @@ export function hashHere(algorithm: string): Hasher {
   };
 }
 
-const slotBytes = 2 * mib;
-const slots = 4;
-
-// Text, because the agent is one bundled file. It answers each message, and so gives the slot back.
+// Text, because the agent is one bundled file. It answers each message.
 const program = `
-  const { parentPort, workerData: { algorithm, memory } } = require('node:worker_threads');
-  const hash = require('node:crypto').createHash(algorithm);
-  parentPort.on('message', ({ offset, length, last }) => {
-    hash.update(new Uint8Array(memory, offset, length));
-    parentPort.postMessage(last ? hash.digest('hex') : '');
-  });`;
+  const { parentPort, workerData } = require('node:worker_threads');
+  const hash = require('node:crypto').createHash(workerData);
+  parentPort.on('message', (bytes) => parentPort.postMessage(bytes ? void hash.update(bytes) : hash.digest('hex')));`;
 
+/** Bytes in shared memory are hashed where they lie; any others are copied. */
 export function hashInThread(algorithm: string): Hasher {
-  const memory = new SharedArrayBuffer(slots * slotBytes);
-  const ring = Buffer.from(memory);
-  const worker = new Worker(program, { eval: true, workerData: { algorithm, memory } });
+  const worker = new Worker(program, { eval: true, workerData: algorithm });
   const answers = on(worker, 'message');
-  let offset = 0;
-  let length = 0;
-  let unanswered = 0;
 
-  /** Hands over the present slot, and returns the latest answer once at most `most` slots are out. */
-  async function send(last: boolean, most: number): Promise<string> {
-    worker.postMessage({ offset, length, last });
-    offset = (offset + slotBytes) % ring.length;
-    length = 0;
-    let answer = '';
-    for (unanswered++; unanswered > most; unanswered--) [answer] = (await answers.next()).value as [string];
-    return answer;
+  async function send(bytes: Uint8Array | null, handedOver: ArrayBuffer[] = []): Promise<unknown> {
+    worker.postMessage(bytes, handedOver);
+    return ((await answers.next()).value as unknown[] | undefined)?.[0];
   }
 
   return {
     async update(bytes) {
-      for (let done = 0; done < bytes.length; ) {
-        const part = bytes.subarray(done, done + slotBytes - length);
-        // fill() copies as a block; copy() would treat shared memory a word at a time.
-        ring.fill(part, offset + length, offset + length + part.length);
-        done += part.length;
-        length += part.length;
-        if (length === slotBytes) await send(false, slots - 1);
-      }
+      const copy = bytes.buffer instanceof SharedArrayBuffer ? undefined : new Uint8Array(bytes);
+      await (copy ? send(copy, [copy.buffer]) : send(bytes));
     },
-    digest: () => send(true, 0),
+    digest: async () => String(await send(null)),
     async close() {
       await worker.terminate();
+      await answers.return?.();
     },
   };
 }

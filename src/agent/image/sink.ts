@@ -5,11 +5,16 @@ import { isZero } from '../disk/access.ts';
 import type { Region } from '../disk/metadata.ts';
 import type { OpenDisk } from '../host.ts';
 
+/** Fills a buffer, unless the image ends first. The bytes must stay as they are until `released`. */
+export type Supply = (buffer: Buffer) => Promise<{ bytes: Buffer; released: Promise<void> }>;
+
 export interface ImageSink {
   /** Throws, with both sizes, if an image of this size does not fit. */
   checkFits(bytes: number): void;
   /** `bytes` is free again once this resolves. */
   write(offset: number, bytes: Buffer): Promise<void>;
+  /** Has up to `most` bytes put straight into the disk's buffers, and returns how many there were. */
+  pour(offset: number, most: number, supply: Supply): Promise<number>;
   zero(offset: number, length: number): Promise<void>;
   commit(): Promise<void>;
   /** Resolves once nothing is being written, whether or not that worked. */
@@ -58,11 +63,16 @@ export function createImageSink(open: OpenDisk, region: Region, place: string): 
     zeros = { offset: zeros.length > 0 ? zeros.offset : offset, length: zeros.length + length };
   }
 
-  function submit(): void {
+  async function freeBuffer(): Promise<Buffer> {
+    await waitUntil(() => free.length > 0 && writing.size < mostAtOnce);
+    return free.pop() as Buffer;
+  }
+
+  function submit(released?: Promise<void>): void {
     if (!filling) return;
     const { buffer, offset, length } = filling;
     filling = undefined;
-    const writes: Promise<void>[] = [];
+    const writes = released ? [released] : [];
     let dataFrom = 0;
     const writeUpTo = (end: number): void => {
       if (end > dataFrom) writes.push(open.write(region.start + offset + dataFrom, buffer.subarray(dataFrom, end)));
@@ -92,15 +102,28 @@ export function createImageSink(open: OpenDisk, region: Region, place: string): 
       let done = offset < head.length ? bytes.copy(head, offset) : 0;
       while (done < bytes.length) {
         if (filling && filling.offset + filling.length !== offset + done) submit();
-        if (!filling) {
-          await waitUntil(() => free.length > 0 && writing.size < mostAtOnce);
-          filling = { buffer: free.pop() as Buffer, offset: offset + done, length: 0 };
-        }
+        filling ??= { buffer: await freeBuffer(), offset: offset + done, length: 0 };
         const copied = bytes.copy(filling.buffer, filling.length, done);
         done += copied;
         filling.length += copied;
         if (filling.length === filling.buffer.length) submit();
       }
+    },
+    async pour(offset, most, supply) {
+      submit();
+      const forHead = head.subarray(offset, offset + most);
+      let done = (await supply(forHead)).bytes.length;
+      for (let more = done === forHead.length; more && done < most; ) {
+        const buffer = await freeBuffer();
+        const wanted = buffer.subarray(0, most - done);
+        const { bytes, released } = await supply(wanted);
+        checkEnd(offset + done + bytes.length);
+        filling = { buffer, offset: offset + done, length: bytes.length };
+        submit(released);
+        done += bytes.length;
+        more = bytes.length === wanted.length;
+      }
+      return done;
     },
     async zero(offset, length) {
       checkEnd(offset + length);

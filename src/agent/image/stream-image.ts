@@ -1,57 +1,86 @@
 // Downloads an image into a sink: hashed as it arrives, unpacked, and decoded if it is a qcow2.
 import { availableParallelism } from 'node:os';
-import { rootCertificates } from 'node:tls';
-import { type DownloadOptions, openDownload } from '../../base/download.ts';
-import type { HostRules } from '../../base/host-rules.ts';
-import type { JsonObject } from '../../base/json.ts';
 import { formatBytes } from '../../base/text.ts';
 import { type Chunks, peek, sniffPacking, unpack } from '../../base/unpack.ts';
 import { imageHeadBytes, inspectImage, parseQcow2Header } from '../../wire/image-format.ts';
-import { choiceParam, objectParam, textParam, textsParam } from '../../wire/params.ts';
-import { invalidParams } from '../../wire/refusal.ts';
 import type { CommandContext } from '../context.ts';
 import { mib } from '../disk/access.ts';
-import { hashHere, hashInThread } from './hasher.ts';
+import { type Hasher, hashHere, hashInThread } from './hasher.ts';
+import type { ImageSource } from './image-source.ts';
 import { createQcow2Decoder, type Qcow2Decoder } from './qcow2.ts';
-import type { ImageSink } from './sink.ts';
+import { openReader } from './reader.ts';
+import type { ImageSink, Supply } from './sink.ts';
 
-export interface ImageSource {
-  url: string;
-  declaredFormat: string | null;
-  algorithm: string;
-  checksum: string;
-  download: DownloadOptions;
+/** One reading of the download. Every byte that `supply` gives is hashed. */
+interface Pass {
+  size: number | null;
+  /** Its first bytes, which `supply` does not give again. */
+  start: Buffer;
+  supply: Supply;
 }
 
-export function trustOf({ boot, signal }: CommandContext): DownloadOptions {
-  return { signal, ca: boot.ca && [...rootCertificates, boot.ca].join('\n') };
+// Whole pages, so that what follows can be written past the page cache.
+const startBytes = 4096;
+const chunkBytes = 256 * 1024;
+
+function checkDigest({ algorithm, checksum }: ImageSource, actual: string): void {
+  if (actual !== checksum)
+    throw new Error(
+      `The image's ${algorithm} checksum is ${actual}, but ${checksum} was expected. Correct the checksum or the image.`,
+    );
 }
 
-export function hostRulesIn(from: JsonObject): HostRules {
-  return { allowed: textsParam(from, 'allowed_hosts', []), denied: textsParam(from, 'denied_hosts', []) };
-}
-
-export function imageSourceOf(info: JsonObject, context: CommandContext): ImageSource {
-  const [url] = textsParam(info, 'urls');
-  if (!url) throw invalidParams('"urls" must name the image.');
-  const proxies = objectParam(info, 'proxies', {});
-  const optional = (from: JsonObject, name: string): string | undefined => textParam(from, name, '') || undefined;
-  return {
-    url,
-    declaredFormat: optional(info, 'disk_format') ?? null,
-    algorithm: choiceParam(info, 'os_hash_algo', ['md5', 'sha1', 'sha224', 'sha256', 'sha384', 'sha512']),
-    checksum: textParam(info, 'os_hash_value').toLowerCase(),
-    download: {
-      ...trustOf(context),
-      name: 'the image',
-      rules: hostRulesIn(info),
-      proxies: {
-        http: optional(proxies, 'http'),
-        https: optional(proxies, 'https'),
-        noProxy: optional(info, 'no_proxy'),
-      },
-    },
+async function withPass(
+  source: ImageSource,
+  { host, progress }: CommandContext,
+  work: (pass: Pass) => Promise<void>,
+): Promise<void> {
+  const reader = await openReader(source.url, source.download);
+  const { size } = reader;
+  const worthAThread = host.alone && availableParallelism() > 1 && (size ?? 0) >= 64 * mib;
+  const hash: Hasher = (worthAThread ? hashInThread : hashHere)(source.algorithm);
+  let received = 0;
+  const supply: Supply = async (buffer) => {
+    const bytes = await reader.readInto(buffer);
+    if (received % 2 ** 22 < bytes.length)
+      progress(`Writing the image: ${formatBytes(received)}`, size ? received / size : undefined);
+    received += bytes.length;
+    // Should hashing fail, so does the digest.
+    return { bytes, released: hash.update(bytes).catch(() => {}) };
   };
+  try {
+    await work({ size, start: (await supply(Buffer.alloc(startBytes))).bytes, supply });
+    checkDigest(source, await hash.digest());
+  } finally {
+    reader.close();
+    await hash.close();
+  }
+}
+
+async function* chunksOf({ start, supply }: Pass): Chunks {
+  // Hashing may lag, but only so far.
+  const unhashed: Promise<void>[] = [];
+  for (let bytes = start; bytes.length > 0; ) {
+    yield bytes;
+    const next = await supply(Buffer.allocUnsafe(chunkBytes));
+    if (unhashed.push(next.released) > 32) await unhashed.shift();
+    bytes = next.bytes;
+  }
+}
+
+/** A raw image goes from the network to the disk without a copy. With a map, the download is only its data. */
+async function pourRaw({ start, supply }: Pass, sink: ImageSink, map: ImageSource['map']): Promise<void> {
+  await sink.write(0, start);
+  if (!map) {
+    await sink.pour(start.length, Infinity, supply);
+    return;
+  }
+  for (const [index, extent] of map.extents.entries()) {
+    const from = index === 0 ? start.length : extent.start;
+    const end = from + (await sink.pour(from, extent.end - from, supply));
+    if (end !== extent.end) throw new Error("The image's data is not as long as its map says.");
+    await sink.zero(end, (map.extents[index + 1]?.start ?? map.size) - end);
+  }
 }
 
 async function copyRaw(chunks: Chunks, sink: ImageSink): Promise<void> {
@@ -62,53 +91,41 @@ async function copyRaw(chunks: Chunks, sink: ImageSink): Promise<void> {
   }
 }
 
-function checkDigest({ algorithm, checksum }: ImageSource, actual: string): void {
-  if (actual !== checksum)
-    throw new Error(
-      `The image's ${algorithm} checksum is ${actual}, but ${checksum} was expected. Correct the checksum or the image.`,
-    );
-}
-
 /** `ready` is called once the image is known to be usable, before the first write. */
 export async function streamImage(
   source: ImageSource,
   sink: ImageSink,
-  { host, signal, progress }: CommandContext,
+  context: CommandContext,
   ready: () => Promise<void>,
 ): Promise<void> {
   let decoder: Qcow2Decoder | undefined;
-  do {
-    const download = await openDownload(source.url, source.download);
-    const worthAThread = host.alone && availableParallelism() > 1 && (download.size ?? 0) >= 256 * mib;
-    const hash = (worthAThread ? hashInThread : hashHere)(source.algorithm);
-    let received = 0;
-    async function* hashed(): Chunks {
-      for await (const chunk of download.chunks) {
-        await hash.update(chunk);
-        if (received % 2 ** 22 < chunk.length)
-          progress(`Writing the image: ${formatBytes(received)}`, download.size ? received / download.size : undefined);
-        received += chunk.length;
-        yield chunk;
-      }
-    }
-    let unpacked: AsyncIterator<Buffer> | undefined;
+
+  /** `rawSize` counts unless the image states its own. */
+  async function judge(head: Buffer, rawSize: number): Promise<void> {
+    if (decoder) return;
+    const { format, virtualSize } = inspectImage(head, source.map ? 'raw' : source.declaredFormat);
+    sink.checkFits(virtualSize ?? rawSize);
+    if (format === 'qcow2') decoder = createQcow2Decoder(parseQcow2Header(head), sink);
+    await ready();
+  }
+
+  async function takePacked(pass: Pass): Promise<void> {
+    const unpacked = unpack(chunksOf(pass), context.signal)[Symbol.asyncIterator]();
     try {
-      const packed = await peek(hashed(), imageHeadBytes);
-      const iterator = unpack(packed.chunks, signal)[Symbol.asyncIterator]();
-      unpacked = iterator;
-      const { head, chunks } = await peek({ [Symbol.asyncIterator]: () => iterator }, imageHeadBytes);
-      if (!decoder) {
-        const { format, virtualSize } = inspectImage(head, source.declaredFormat);
-        sink.checkFits(virtualSize ?? (sniffPacking(packed.head) ? 0 : (download.size ?? 0)));
-        if (format === 'qcow2') decoder = createQcow2Decoder(parseQcow2Header(head), sink);
-        await ready();
-      }
+      const { head, chunks } = await peek({ [Symbol.asyncIterator]: () => unpacked }, imageHeadBytes);
+      await judge(head, 0);
       await (decoder ? decoder.pass(chunks) : copyRaw(chunks, sink));
-      checkDigest(source, await hash.digest());
     } finally {
-      download.close();
-      await unpacked?.return?.();
-      await hash.close();
+      // Not awaited: it may be waiting for the download, which is closed next.
+      unpacked.return?.().catch(() => {});
     }
+  }
+
+  do {
+    await withPass(source, context, async (pass) => {
+      if (!source.map && sniffPacking(pass.start)) return takePacked(pass);
+      await judge(pass.start, source.map?.size ?? pass.size ?? 0);
+      await (decoder ? decoder.pass(chunksOf(pass)) : pourRaw(pass, sink, source.map));
+    });
   } while (decoder && !decoder.complete());
 }

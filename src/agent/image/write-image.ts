@@ -5,7 +5,8 @@ import { describeDisk } from '../disk/selection.ts';
 import { bootFromArray } from './boot-loader.ts';
 import { abandonDeployment, finishDeployment, planDeployment } from './deployment.ts';
 import { createImageSink } from './sink.ts';
-import { imageSourceOf, streamImage } from './stream-image.ts';
+import { imageSourceOf } from './image-source.ts';
+import { streamImage } from './stream-image.ts';
 
 /** The disk is untouched until the image's start has been judged, and is left unbootable by any later failure. */
 export async function writeImage(context: StepContext): Promise<void> {

@@ -9,7 +9,7 @@ import type { StepContext } from '../context.ts';
 import { mib, readTable, withDisk } from '../disk/access.ts';
 import { exists, resolveInside } from '../disk/mounted-paths.ts';
 import { findRootDisk } from '../disk/selection.ts';
-import { hostRulesIn, trustOf } from '../image/stream-image.ts';
+import { hostRulesIn, trustOf } from '../image/image-source.ts';
 
 type FileRequest = Omit<FileToInject, 'content'> & { content: Buffer | null };
 

@@ -42,7 +42,8 @@ function whereToFetch(
   image: PreparedImage,
   source: string,
 ): Partial<ImageInfo> & { urls: string[] } {
-  if (image.key !== null) return { urls: [context.fileUrl(imageFiles.disk)] };
+  const data_only = image.data && { ...image.data, url: context.fileUrl(imageFiles.diskData) };
+  if (image.key !== null) return { urls: [context.fileUrl(imageFiles.disk)], data_only };
   const { node, settings } = context;
   const { noProxy, ...proxies } = proxiesOf(node);
   return {

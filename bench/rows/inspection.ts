@@ -1,0 +1,115 @@
+// Each service has a replay of its own of every recording, and inspects them all at once: the time is spent waiting.
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer, request as forward } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { sleep } from '../../src/base/clock.ts';
+import type { NodeView } from '../../src/lab/operator.ts';
+import { sharedPath } from '../../test/support/shared.ts';
+import { listNodes } from '../client.ts';
+import { type Figure, type Row, type Scope, withScope } from '../row.ts';
+import { type Service, startPeer, startWrought } from '../services.ts';
+
+type Replays = { startReplay(file: string): Promise<{ url: string; close(): Promise<void> }> };
+type Recordings = Record<string, { systems: { path: string; reset_types: unknown }[] }>;
+type Inspected = { seconds: number; requests: number; mostAtOnce: number };
+
+async function slowBmc(scope: Scope, file: string) {
+  const replays = (await import(sharedPath('redfish', 'replay.mjs'))) as Replays;
+  const replay = await replays.startReplay(sharedPath('redfish', file));
+  const traffic = { delayMs: 0, requests: 0, atOnce: 0, mostAtOnce: 0 };
+  const server = createServer(async (request, response) => {
+    const { method, headers, url } = request;
+    traffic.requests++;
+    traffic.mostAtOnce = Math.max(traffic.mostAtOnce, ++traffic.atOnce);
+    await sleep(traffic.delayMs);
+    traffic.atOnce--;
+    const passed = forward(replay.url + url, { method, headers }, (answer) =>
+      answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers)),
+    );
+    request.pipe(passed.on('error', () => response.destroy()));
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  scope.defer(() => replay.close());
+  scope.defer(() => server.close().closeAllConnections());
+  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, traffic };
+}
+
+/** The seconds that each node took, without those that failed. */
+async function driveAll(service: Service, names: string[], target: string): Promise<Map<string, number>> {
+  const began = new Map<string, number>();
+  for (const name of names) {
+    began.set(name, performance.now());
+    await service.api.start(name, target).catch(() => began.delete(name));
+  }
+  const took = new Map<string, number>();
+  for (; began.size > 0; await sleep(100)) {
+    const nodes = await listNodes<NodeView>(service, 'fields=name,provision_state,reservation');
+    for (const { name, provision_state: state } of nodes.filter((node) => !node.reservation)) {
+      const start = began.get(name);
+      if (start === undefined || /(ing|wait)$/.test(state)) continue;
+      began.delete(name);
+      if (state === 'manageable') took.set(name, (performance.now() - start) / 1000);
+    }
+  }
+  return took;
+}
+
+async function inspectAll(scope: Scope, service: Service, delayMs: number): Promise<Map<string, Inspected>> {
+  const { machines } = JSON.parse(readFileSync(sharedPath('redfish', 'expected.json'), 'utf8')) as {
+    machines: Recordings;
+  };
+  const traffics = new Map<string, Awaited<ReturnType<typeof slowBmc>>['traffic']>();
+  for (const [file, { systems }] of Object.entries(machines)) {
+    const name = file.replace('.json.gz', '');
+    const { url, traffic } = await slowBmc(scope, file);
+    traffics.set(name, traffic);
+    const driver_info = {
+      redfish_address: url,
+      redfish_system_id: systems.find((system) => system.reset_types)?.path,
+      redfish_username: 'root',
+      redfish_password: 'recorded',
+    };
+    await service.api.call('POST', '/v1/nodes', { name, driver: 'redfish', inspect_interface: 'redfish', driver_info });
+  }
+  const managed = await driveAll(service, [...traffics.keys()], 'manage');
+  for (const traffic of traffics.values()) Object.assign(traffic, { delayMs, requests: 0, mostAtOnce: 0 });
+  const took = await driveAll(service, [...managed.keys()], 'inspect');
+  return new Map(
+    [...traffics].flatMap(([name, traffic]) =>
+      took.has(name) ? [[name, { ...traffic, seconds: took.get(name) ?? 0 }]] : [],
+    ),
+  );
+}
+
+export const inspection: Row = {
+  name: 'inspection',
+  summary: 'Out-of-band inspection of recorded BMCs, at 200 ms a request',
+  peer: 'compared',
+  run: (bench) =>
+    bench.repeat(async () => {
+      const inspectWith = (start: (scope: Scope) => Promise<Service>): Promise<Map<string, Inspected>> =>
+        withScope(async (scope) => inspectAll(scope, await start(scope), bench.small ? 20 : 200));
+      const ours = await inspectWith((scope) =>
+        startWrought(scope, { set: { 'conductor.sync_power_state_interval': 0 } }),
+      );
+      const peer = bench.withPeer
+        ? await inspectWith((scope) => startPeer(bench, scope, '[conductor]\nsync_power_state_interval = 0\n'))
+        : undefined;
+      const common = [...ours.keys()].filter((name) => peer?.has(name) ?? true);
+      const both = (figure: (results: Map<string, Inspected>) => number) => ({
+        wrought: figure(ours),
+        other: peer && figure(peer),
+      });
+      const sum = (key: keyof Inspected, names = common) =>
+        both((results) => names.reduce((total, name) => total + (results.get(name)?.[key] ?? 0), 0));
+      const atOnce = both((results) => Math.max(...[...results.values()].map(({ mostAtOnce }) => mostAtOnce)));
+      return [
+        { work: 'the recordings that both read, added up', unit: 's', ...sum('seconds'), target: { atMost: 1 / 3 } },
+        { work: 'most requests at once to one BMC', unit: '', ...atOnce, target: { atMost: 4, absolute: true } },
+        { work: 'requests', unit: '', ...sum('requests') },
+        { work: 'recordings read', unit: '', ...both((results) => results.size) },
+        ...common.map((name): Figure => ({ work: name, unit: 's', ...sum('seconds', [name]) })),
+      ];
+    }),
+};

@@ -1,0 +1,66 @@
+// Where an image comes from, and what it must turn out to be.
+import { rootCertificates } from 'node:tls';
+import type { DownloadOptions } from '../../base/download.ts';
+import type { HostRules } from '../../base/host-rules.ts';
+import type { JsonObject } from '../../base/json.ts';
+import type { DataMap } from '../../wire/deploy.ts';
+import { choiceParam, countParam, objectParam, objectsParam, textParam, textsParam } from '../../wire/params.ts';
+import { invalidParams } from '../../wire/refusal.ts';
+import type { CommandContext } from '../context.ts';
+
+export interface ImageSource {
+  url: string;
+  declaredFormat: string | null;
+  algorithm: string;
+  checksum: string;
+  download: DownloadOptions;
+  /** Set when the download is only the image's data. */
+  map?: Omit<DataMap, 'sha256'>;
+}
+
+export function trustOf({ boot, signal }: CommandContext): DownloadOptions {
+  return { signal, ca: boot.ca && [...rootCertificates, boot.ca].join('\n') };
+}
+
+export function hostRulesIn(from: JsonObject): HostRules {
+  return { allowed: textsParam(from, 'allowed_hosts', []), denied: textsParam(from, 'denied_hosts', []) };
+}
+
+function dataOnlyIn(info: JsonObject): Partial<ImageSource> {
+  if (info.data_only == null) return {};
+  const given = objectParam(info, 'data_only');
+  const size = countParam(given, 'size');
+  const extents = objectsParam(given, 'extents').map((each) => ({
+    start: countParam(each, 'start'),
+    end: countParam(each, 'end'),
+  }));
+  const ordered = extents.every(({ start, end }, index) => start < end && end <= (extents[index + 1]?.start ?? size));
+  if (!ordered || extents[0]?.start !== 0)
+    throw invalidParams('"extents" must start at 0, be in order, and lie within "size".');
+  const checksum = textParam(given, 'sha256').toLowerCase();
+  return { url: textParam(given, 'url'), algorithm: 'sha256', checksum, map: { size, extents } };
+}
+
+export function imageSourceOf(info: JsonObject, context: CommandContext): ImageSource {
+  const [url] = textsParam(info, 'urls');
+  if (!url) throw invalidParams('"urls" must name the image.');
+  const proxies = objectParam(info, 'proxies', {});
+  const optional = (from: JsonObject, name: string): string | undefined => textParam(from, name, '') || undefined;
+  return {
+    url,
+    declaredFormat: optional(info, 'disk_format') ?? null,
+    algorithm: choiceParam(info, 'os_hash_algo', ['md5', 'sha1', 'sha224', 'sha256', 'sha384', 'sha512']),
+    checksum: textParam(info, 'os_hash_value').toLowerCase(),
+    download: {
+      ...trustOf(context),
+      name: 'the image',
+      rules: hostRulesIn(info),
+      proxies: {
+        http: optional(proxies, 'http'),
+        https: optional(proxies, 'https'),
+        noProxy: optional(info, 'no_proxy'),
+      },
+    },
+    ...dataOnlyIn(info),
+  };
+}

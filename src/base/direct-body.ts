@@ -1,0 +1,68 @@
+// A response's body, read by the kernel straight into the reader's memory. Node's HTTP parser allocates and copies
+// every 64 KiB twice, which costs as much as hashing them. It still reads the head; a body of known length bypasses it.
+import type { IncomingMessage } from 'node:http';
+import { connect, type Socket, type TcpNetConnectOpts } from 'node:net';
+
+/** Says where the next bytes are wanted. */
+export type Place = () => Buffer;
+
+type Body = (response: IncomingMessage, length: number, place: Place) => AsyncIterable<Buffer>;
+const bodies = new WeakMap<Socket, Body>();
+
+/** A connection for one request, whose response bodyOf() can read without copies. */
+export function connectDirect(options: TcpNetConnectOpts): Socket {
+  // Node asks for the next buffer as soon as a read ends, when the reader may not have named one yet.
+  const scratch = Buffer.allocUnsafe(64 * 1024);
+  /** Bytes that came while no place had room. Undefined while the parser gets them. */
+  let early: Buffer[] | undefined;
+  let filling: { place: Buffer; length: number; full(): void } | undefined;
+
+  /** Returns whether to read on. */
+  function received(length: number, buffer: Uint8Array): boolean {
+    const loose = scratch.subarray(0, buffer === scratch ? length : 0);
+    if (!early) return socket.push(Buffer.from(loose));
+    const copied = filling ? loose.copy(filling.place, filling.length) : 0;
+    if (copied < loose.length) early.push(Buffer.from(loose.subarray(copied)));
+    if (!filling) return false;
+    filling.length += buffer === scratch ? copied : length;
+    if (filling.length < filling.place.length) return true;
+    filling.full();
+    return false;
+  }
+
+  const buffer = (): Buffer => filling?.place.subarray(filling.length) ?? scratch;
+  const socket = connect({ ...options, onread: { buffer, callback: received } });
+  let failure: Error = Object.assign(new Error('The connection was closed.'), { code: 'ECONNRESET' });
+  socket.on('error', (error) => (failure = error)).on('close', () => filling?.full());
+
+  function fill(place: Buffer): Promise<Buffer> {
+    return new Promise((resolve, reject) => {
+      if (socket.destroyed) return reject(failure);
+      const full = (): void => {
+        resolve(place.subarray(0, filling?.length));
+        filling = undefined;
+      };
+      filling = { place, length: 0, full };
+      socket.resume();
+    });
+  }
+
+  bodies.set(socket, async function* (response, length, place) {
+    // What the socket holds goes through the parser first.
+    socket.read();
+    early = response.readableLength > 0 ? [(response.read() as Buffer | null) ?? Buffer.alloc(0)] : [];
+    for (let left = length; left > 0; ) {
+      const chunk = early.shift()?.subarray(0, left) ?? (await fill(place().subarray(0, left)));
+      left -= chunk.length;
+      yield chunk;
+    }
+  });
+  return socket;
+}
+
+/** With `place`, most chunks lie at the start of the buffer that it gave. */
+export function bodyOf(response: IncomingMessage, place?: Place): AsyncIterable<Buffer> {
+  const length = Number(response.headers['content-length']);
+  const direct = bodies.get(response.socket);
+  return place && direct && length > 0 && !response.complete ? direct(response, length, place) : response;
+}
