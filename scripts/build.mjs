@@ -24,7 +24,7 @@ if (!existsSync(stampFile) || readFileSync(stampFile, 'utf8') !== stamp) {
   await build({
     ...common,
     entryPoints: [
-      { in: 'src/cli/main.ts', out: 'wrought' },
+      { in: 'src/cli/program.ts', out: 'program' },
       ...workers.map((file) => ({ in: file, out: basename(file, '.ts') })),
     ],
     outdir: 'dist',
@@ -32,6 +32,14 @@ if (!existsSync(stampFile) || readFileSync(stampFile, 'utf8') !== stamp) {
     splitting: true,
     packages: 'external',
   });
+  const apart = {
+    name: 'program-apart',
+    setup: ({ onResolve }) =>
+      onResolve({ filter: /^\.\/program\.ts$/ }, () => ({ path: './program.js', external: true })),
+  };
+  const whole = { ...common, format: 'esm', packages: 'external' };
+  await build({ ...whole, entryPoints: ['src/cli/main.ts'], outfile: 'dist/wrought.js', plugins: [apart] });
+  await build({ ...whole, entryPoints: ['src/client/index.ts'], outfile: 'dist/client.js', platform: 'neutral' });
   await build({ ...common, entryPoints: ['src/agent/main.ts'], outfile: 'dist/agent.cjs', format: 'cjs' });
   chmodSync('dist/wrought.js', 0o755);
   writeFileSync(stampFile, stamp);

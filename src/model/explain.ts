@@ -106,7 +106,7 @@ function failed(node: Node, operation: Operation | undefined, hasLogs: boolean):
   const what = operation ? `: ${workOf(operation)} ${operation.status === 'aborted' ? 'was aborted' : 'failed'}` : '';
   return {
     condition: 'failed',
-    summary: `is "${state}"${what}`,
+    summary: `is "${state}"${what === `: ${state}` ? '' : what}`,
     step: step && stepId(step),
     cause,
     tips: [

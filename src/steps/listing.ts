@@ -37,7 +37,11 @@ type Offer = Pick<StepDefinition, 'summary' | 'needsAgent' | 'abortable' | 'args
 
 function offersIn(node: Node | null, phase: StepPhase): Offer[] {
   const definitions = node ? stepsFor(node, phase) : catalogue.filter((each) => each.priority?.[phase] !== undefined);
-  const own = definitions.map((each) => ({ ...each, priority: each.priority?.[phase] ?? 0 }));
+  // Where an id has several definitions, the first is shown, and that should not be the pretending one.
+  const pretends = ({ offeredBy }: StepDefinition): number => Number(offeredBy?.join() === 'fake');
+  const own = definitions
+    .toSorted((a, b) => pretends(a) - pretends(b))
+    .map((each) => ({ ...each, priority: each.priority?.[phase] ?? 0 }));
   const agents = (node ? agentStepsFor(node, phase) : builtIn(phase)).map((each) => ({
     ...each,
     id: stepId(each),

@@ -6,7 +6,7 @@ import type { ClientFlags } from '../kit/connect.ts';
 import { CommandError, exitCodes } from '../kit/exit.ts';
 import { note, printable, printJson, table } from '../kit/output.ts';
 import { printAction } from '../views/action.ts';
-import { countsInWords, createTimeline, progressRow } from '../views/words.ts';
+import { countsInWords, createTimeline, isBusy, progressRow } from '../views/words.ts';
 
 export interface FollowFlags extends ClientFlags {
   /** In seconds. */
@@ -70,7 +70,8 @@ async function untilEnded(
       }
       if (event.kind === 'node' && ours.has(event.node_uuid)) {
         latest.set(event.node_uuid, event.data);
-        const line = board.live ? null : timeline(event.data, event.created_at);
+        const news = !board.live && (isBusy(event.data) || running.has(event.node_uuid));
+        const line = news && timeline(event.data, event.created_at);
         if (line) board.log(line);
       }
       if (!quiet) board.show(lines);

@@ -3,7 +3,7 @@ import { isTerminal, note, print } from './output.ts';
 /** Lines that stay, above lines that are redrawn. Where there is no terminal, only the first kind is shown. */
 export interface Board {
   live: boolean;
-  log(line: string): void;
+  log: (line: string) => void;
   /** `lines` is called when it is time to draw, which is at most ten times a second. */
   show(lines: () => string[]): void;
   close(): void;

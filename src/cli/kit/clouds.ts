@@ -3,7 +3,6 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { isObject, isTrue, type JsonObject } from '../../base/json.ts';
-import { didYouMean } from '../../model/nearest.ts';
 import type { Access } from './connect.ts';
 import { refused } from './exit.ts';
 import { readYaml } from './files.ts';
@@ -36,7 +35,9 @@ export async function readCloud(name: string): Promise<Access> {
   if (!file) throw refused(`The cloud "${name}" needs a clouds.yaml, and there is none in ${folders().join(', ')}.`);
   const clouds = await cloudsIn(file);
   if (!Object.hasOwn(clouds, name))
-    throw refused(`${file} has no cloud "${name}" under "clouds".${didYouMean(name, Object.keys(clouds))}`);
+    throw refused(
+      `${file} has no cloud "${name}" under "clouds". It has: ${Object.keys(clouds).join(', ') || 'none'}.`,
+    );
   const secure = find('secure', process.env.OS_CLIENT_SECURE_FILE);
   const cloud = { ...flattened(clouds[name]), ...(secure && flattened((await cloudsIn(secure))[name])) };
   const url = cloud.baremetal_endpoint_override ?? cloud.endpoint;

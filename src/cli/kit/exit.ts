@@ -1,3 +1,5 @@
+import type { Command } from 'commander';
+import { messageOf } from '../../base/text.ts';
 import { ApiError } from '../../client/connection.ts';
 
 /** docs/cli.md states these. */
@@ -25,10 +27,20 @@ export class CommandError extends Error {
 
 export const refused = (message: string): CommandError => new CommandError('refused', message);
 
-export function exitCodeOf(error: unknown): number {
+function exitCodeOf(error: unknown): number {
   if (error instanceof CommandError) return exitCodes[error.kind];
   if (!(error instanceof ApiError)) return exitCodes.failed;
   if (error.status === 401 || error.status === 403) return exitCodes.denied;
   if (error.status === 500) return exitCodes.failed;
   return error.status >= 400 && error.status < 500 ? exitCodes.refused : exitCodes.unreachable;
+}
+
+export async function runProgram(program: Command): Promise<void> {
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    console.error(`wrought: ${messageOf(error).replace(/[^\P{Cc}\n\t]/gu, '?')}`);
+    // A result that is still on its way through a pipe would be cut off.
+    process.stdout.on('error', () => {}).write('', () => process.exit(exitCodeOf(error)));
+  }
 }

@@ -3,7 +3,7 @@ import type { ResultStatus } from '../../model/action.ts';
 import type { NodeSummary } from '../../model/event.ts';
 import { hasFailed, progressOf } from '../../model/fleet.ts';
 import { nodeLabel } from '../../model/node.ts';
-import { type ProvisionState, steers } from '../../model/states.ts';
+import { type ProvisionState, phases, steers } from '../../model/states.ts';
 import { bar } from '../kit/board.ts';
 import { type Cell, printable, type Style } from '../kit/output.ts';
 
@@ -76,14 +76,20 @@ export function createTimeline({
 }: {
   percents: boolean;
 }): (node: NodeSummary, time: string) => string | null {
-  const told = new Map<string, string>();
+  const told = new Map<string, { place: string; activity?: string }>();
   return (node, time) => {
+    const { provision_state: state, step } = node;
     const flags = [`power ${powerInWords(node)}`, node.maintenance && 'maintenance'].filter(Boolean).join(', ');
     const detail = stepInWords(node) || (isBusy(node) ? '' : node.last_error);
-    const line = `${nodeLabel(node)}  ${node.provision_state} (${flags})${detail ? `  ${detail}` : ''}`;
-    const gist = percents ? line.replace(/\d%\)$/, '') : line.replace(/ \(\d+%\)$/, '');
-    if (told.get(node.uuid) === gist) return null;
-    told.set(node.uuid, gist);
+    const line = `${nodeLabel(node)}  ${state} (${flags})${detail ? `  ${detail}` : ''}`;
+    // A node at work goes back and forth between running and waiting, which is no news.
+    const phase =
+      steers(state, 'abort') && Object.values(phases).find((each) => Object.values<string>(each).includes(state));
+    const place = phase ? `${phase.running} ${step?.number}` : line;
+    const activity = node.activity?.replace(percents ? /\d%\)$/ : / \(\d+%\)$/, '');
+    const last = told.get(node.uuid);
+    if (last?.place === place && (activity === undefined || activity === last.activity)) return null;
+    told.set(node.uuid, { place, activity });
     return `${timeOfDay(time)}  ${printable(line)}`;
   };
 }

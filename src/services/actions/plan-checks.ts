@@ -34,11 +34,11 @@ function sharedPreparing(images: Images): Images['prepare'] {
   };
 }
 
-function verdictOn({ key, format, virtualSize }: PreparedImage): string {
+function verdictOn({ key, format, virtualSize }: PreparedImage, { instance_info: info }: Node): string {
   const what = `A ${format} image${virtualSize ? ` of ${formatBytes(virtualSize)}` : ''}`;
   return key === null
     ? `${what}, which the machine fetches itself, so its checksum is compared only then.`
-    : `${what} was fetched, and has passed its checks.`;
+    : `${what} was fetched${info.image_checksum || info.image_os_hash_value ? ', and its checksum is right' : ''}.`;
 }
 
 export function createChecker(app: App, { caller, options }: Order, signal: AbortSignal): Checker {
@@ -75,7 +75,7 @@ export function createChecker(app: App, { caller, options }: Order, signal: Abor
           warnings.push(...effects.flatMap((each) => (each.kind === 'history' ? each.event : []))),
         async save(...effects) {
           for (const each of effects)
-            if (each.kind === 'facts' && each.facts.image) verdict = verdictOn(each.facts.image as PreparedImage);
+            if (each.kind === 'facts' && each.facts.image) verdict = verdictOn(each.facts.image as PreparedImage, node);
         },
       });
       return { name: 'image', ok: true, message: [verdict, ...warnings].join(' ') };

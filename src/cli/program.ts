@@ -1,0 +1,40 @@
+import { Command } from 'commander';
+import { packageVersion } from '../base/package.ts';
+import * as completion from './completion.ts';
+import * as serialConsole from './console.ts';
+import * as db from './db.ts';
+import * as demo from './demo.ts';
+import * as dhcpOptions from './dhcp-options.ts';
+import * as lab from './lab.ts';
+import * as ramdisk from './ramdisk.ts';
+import * as runbook from './runbook.ts';
+import * as serve from './serve.ts';
+import * as token from './token.ts';
+import * as tryRules from './try-rules.ts';
+import { everydayCommands } from './everyday.ts';
+import { runProgram } from './kit/exit.ts';
+
+const commands = [
+  serve,
+  lab,
+  demo,
+  ramdisk,
+  dhcpOptions,
+  token,
+  db,
+  ...everydayCommands,
+  serialConsole,
+  runbook,
+  tryRules,
+  completion,
+];
+
+export function wholeProgram(): Command {
+  const program = new Command('wrought')
+    .description("Bare-metal provisioning that speaks OpenStack Ironic's API")
+    .version(packageVersion());
+  for (const command of commands) command.register(program);
+  return program;
+}
+
+export const runWholeProgram = (): Promise<void> => runProgram(wholeProgram());
