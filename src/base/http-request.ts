@@ -27,6 +27,8 @@ export interface Route {
   stallMs?: number;
   /** Lets a body that comes by plain HTTP, with no proxy, be read straight into these buffers. */
   place?: Place;
+  /** What a POST sends. */
+  body?: string;
 }
 
 export class HttpStatus extends Error {
@@ -103,7 +105,7 @@ function begin(to: URL, route: Route, options: RequestOptions): ClientRequest {
   request.on('timeout', () => request.socket?.destroy(Object.assign(new Error('silence'), { code: 'ETIMEDOUT' })));
   // Notices a peer that has vanished where no silence is too long.
   request.on('socket', (socket) => socket.setKeepAlive(true, 30_000));
-  return request.end();
+  return request.end(options.method === 'POST' ? route.body : undefined);
 }
 
 const answerOf = (request: ClientRequest): Promise<IncomingMessage> =>
@@ -133,7 +135,7 @@ function tunnel(proxy: URL, url: URL, route: Route): Promise<Socket> {
 }
 
 export async function sendRequest(
-  method: 'GET' | 'HEAD',
+  method: 'GET' | 'HEAD' | 'POST',
   url: URL,
   extraHeaders: Record<string, string>,
   route: Route,

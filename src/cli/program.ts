@@ -5,12 +5,18 @@ import * as serialConsole from './console.ts';
 import * as db from './db.ts';
 import * as demo from './demo.ts';
 import * as dhcpOptions from './dhcp-options.ts';
+import * as doctor from './doctor.ts';
+import * as enroll from './enroll.ts';
+import * as exportNodes from './export.ts';
 import * as lab from './lab.ts';
+import * as lock from './lock.ts';
+import * as probe from './probe.ts';
 import * as ramdisk from './ramdisk.ts';
 import * as runbook from './runbook.ts';
 import * as serve from './serve.ts';
 import * as token from './token.ts';
 import * as tryRules from './try-rules.ts';
+import * as webhook from './webhook.ts';
 import { everydayCommands } from './everyday.ts';
 import { runProgram } from './kit/exit.ts';
 
@@ -22,10 +28,16 @@ const commands = [
   dhcpOptions,
   token,
   db,
+  doctor,
+  enroll,
+  exportNodes,
+  probe,
   ...everydayCommands,
+  lock,
   serialConsole,
   runbook,
   tryRules,
+  webhook,
   completion,
 ];
 

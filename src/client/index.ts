@@ -2,20 +2,27 @@
 import { type ActionCalls, actionCalls } from './actions.ts';
 import { type ClientOptions, type Connection, connect } from './connection.ts';
 import { type ConsoleCalls, consoleCalls } from './console.ts';
+import { type EnrollCalls, enrollCalls } from './enroll.ts';
 import { type EventCalls, eventCalls } from './events.ts';
 import { type NodeCalls, nodeCalls } from './nodes.ts';
 import { type RecordCalls, recordCalls } from './records.ts';
+import { type WebhookCalls, webhookCalls } from './webhooks.ts';
 
 export type { Action, ActionRequest, ActionResult, ActionSummary, ActionVerb } from '../model/action.ts';
+export type { Enrollment, ExportFormat } from '../model/enrollment.ts';
 export type { Explanation } from '../model/explanation.ts';
 export type { Fleet, FleetNode, Selection } from '../model/fleet.ts';
 export type { OperationView } from '../model/operation-view.ts';
 export type { ActionPlan, NodePlan } from '../model/plan.ts';
+export type { LockStatus } from '../model/power-lock.ts';
+export type { Probe, ProbeRequest } from '../model/probe.ts';
+export type { WebhookFields, WebhookView } from '../model/webhook.ts';
 export { ApiError, type ClientOptions } from './connection.ts';
 export type { StreamEvent } from './events.ts';
 export type { HistoryEntry, NodeDetail, StepOffer } from './nodes.ts';
 
-export interface Client extends Connection {
+export interface Client extends Connection, EnrollCalls {
+  webhooks: WebhookCalls;
   nodes: NodeCalls;
   actions: ActionCalls;
   console: ConsoleCalls;
@@ -28,6 +35,8 @@ export function createClient(options: ClientOptions): Client {
   const events = eventCalls(connection);
   return {
     ...connection,
+    ...enrollCalls(connection),
+    webhooks: webhookCalls(connection),
     nodes: nodeCalls(connection),
     actions: actionCalls(connection, events),
     console: consoleCalls(connection),

@@ -95,7 +95,8 @@ export function powerSync(env: Environment, forcePower: ForcePower, signal: Abor
         : undefined;
     }
     const event = `The machine's state is "${state}", though "${node.power_state}" was recorded.`;
-    const forcible = node.power_observed && !(node.disable_power_off && node.power_state === 'power off');
+    const forcible =
+      node.power_observed && !node.power_lock && !(node.disable_power_off && node.power_state === 'power off');
     if (!forcing || !forcible || (await hasTwin(node))) return write(node, seen, { severity: 'WARNING', event });
     if ((await store.nodes.get(node.uuid))?.updated_at !== node.updated_at) return;
     await write(node, {}, { severity: 'WARNING', event: `${event} Switching it back.` });

@@ -100,6 +100,8 @@ export interface VendorMethod {
   async: boolean;
   /** Whether it may run while an operation holds the node. */
   sharesNode?: boolean;
+  /** A power lock then refuses it. */
+  mayChangePower?: boolean;
   /** Refuses bad arguments before an asynchronous call is accepted. */
   checkArgs?(args: JsonObject): void;
   call(httpMethod: string, args: JsonObject, signal: AbortSignal): Promise<Json>;

@@ -15,6 +15,10 @@ export interface EnrollmentRequest {
   dry_run?: boolean;
   /** Asks the BMCs for missing systems and MACs, and then starts to verify the nodes that are in `enroll`. */
   manage?: boolean;
+  /** With `manage`: a BMC whose certificate isn't trusted, and for which nothing else is set, gets it pinned. */
+  pin_certificates?: boolean;
+  /** Adds `cells` to the answer. */
+  cells?: boolean;
 }
 
 /** Something to say about a place in the file. It never holds a password. */
@@ -42,14 +46,16 @@ export interface EnrolledRow {
   error: string | null;
 }
 
-/** The answer. Its status is 200, or 422 if there are mistakes. */
+/** The answer. Its status is 200, or 422 if mistakes have kept it from being stored. */
 export interface Enrollment {
   /** Whether the changes were stored: there is no mistake, and it was no dry run. */
   applied: boolean;
   /** What `row` counts in this file. */
   unit: 'row' | 'line';
-  /** How each column was understood, such as `{"header": "BMC IP", "field": "bmc"}`. */
-  columns: { header: string; field: string }[];
+  /** How each column was understood, such as `{"header": "BMC IP", "field": "bmc"}`. Null is left out. */
+  columns: { header: string; field: string | null }[];
+  /** On request, for a preview: each row's values in the order of `columns`, with secrets masked. */
+  cells?: { row: number; values: string[] }[];
   /** Every one of them, in the file's order. */
   mistakes: Remark[];
   /** What was accepted, but is worth a look. */

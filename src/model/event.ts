@@ -25,6 +25,7 @@ export type NodeSummary = Pick<
   | 'provision_updated_at'
   | 'power_state'
   | 'target_power_state'
+  | 'power_lock'
   | 'maintenance'
   | 'fault'
   | 'last_error'
@@ -57,6 +58,7 @@ export function summarise(node: Node): NodeSummary {
     provision_updated_at: node.provision_updated_at,
     power_state: node.power_state,
     target_power_state: node.target_power_state,
+    power_lock: node.power_lock,
     maintenance: node.maintenance,
     fault: node.fault,
     last_error: node.last_error,

@@ -52,6 +52,7 @@ const rules = {
     'deploy_template:get',
     'inspection_rule:get',
     'inspection_rule:list_all',
+    'webhook:get',
   ]),
   ...grant({ system: member }, [
     'node:update:owner',
@@ -80,6 +81,7 @@ const rules = {
     'inspection_rule:create',
     'inspection_rule:update',
     'inspection_rule:delete',
+    'webhook:update',
   ]),
 
   ...grant({ system: orService(admin) }, ['node:create']),

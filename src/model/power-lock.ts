@@ -4,7 +4,7 @@ import type { Node } from './node.ts';
  * While a node has one, nothing changes its machine's power. `PUT /wrought/v1/nodes/:node/lock` with `{reason?}` sets
  * it, and DELETE lifts it; both, and GET, answer with a `LockStatus`.
  */
-export type PowerLock = { reason: string | null; user: string | null; locked_at: string };
+export type PowerLock = { reason: string | null; user: string | null; project: string | null; locked_at: string };
 
 export interface LockStatus {
   uuid: string;

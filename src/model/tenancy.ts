@@ -26,3 +26,16 @@ export function maybeSameSystem(one: Pick<Node, 'driver_info'>, other: Pick<Node
   const [first, second] = [namedSystem(one), namedSystem(other)];
   return first === null || second === null || first === second;
 }
+
+/** Stricter: it also tells apart the ids of systems, bridged IPMI controllers, and the outlets of a PDU. */
+export function isSameMachine(one: Pick<Node, 'driver_info'>, other: Pick<Node, 'driver_info'>): boolean {
+  const valuesOf = (key: string): string[] =>
+    [one, other].map(({ driver_info: { [key]: value } }) =>
+      typeof value === 'string' || typeof value === 'number' ? String(value).trim().toLowerCase() : '',
+    );
+  const differ = ([first, second]: (string | number | undefined)[]): boolean => first !== second;
+  const ids = valuesOf('redfish_system_id').map((id) => /([^/]+)\/*$/.exec(id)?.[1] ?? 'v1');
+  if (!ids.includes('v1') && differ(ids)) return false;
+  const places = ['ipmi_target_address', 'ipmi_target_channel', 'ipmi_transit_address', 'snmp_outlet'];
+  return maybeSameSystem(one, other) && !places.some((key) => differ(valuesOf(key).map((each) => Number(each) || 0)));
+}

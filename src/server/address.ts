@@ -1,4 +1,5 @@
 import { networkInterfaces } from 'node:os';
+import type { Settings } from '../model/settings/index.ts';
 
 export interface Address {
   host: string;
@@ -31,4 +32,10 @@ export function reachable(address: Address): Address {
 /** The API's port plus 1000; any free one where that can't be. */
 export function machinesAddress({ host, port }: Address): Address {
   return { host, port: port === 0 || port + 1000 > 65_535 ? 0 : port + 1000 };
+}
+
+export function givenMachinesUrl(settings: Settings): string | undefined {
+  const url = settings['machines.url']?.replace(/\/+$/, '');
+  if (url === undefined || (/^https?:\/\/[^?#@\s]+$/.test(url) && URL.canParse(url))) return url;
+  throw new Error('machines.url must be an address such as http://192.0.2.10:7385.');
 }

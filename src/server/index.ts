@@ -23,11 +23,13 @@ import { runActions } from '../services/actions/runner.ts';
 import type { App } from '../services/app.ts';
 import { startInventoryRefresh } from '../services/inventory-refresh.ts';
 import { requestPower } from '../services/power.ts';
+import { guardPower } from '../services/power-guard.ts';
 import { keepTerminalPorts } from '../services/terminal-ports.ts';
+import { deliverWebhooks } from '../services/webhook-delivery.ts';
 import { checkInspectionSettings } from '../steps/inspect/index.ts';
 import { checkStepSettings } from '../steps/requested-steps.ts';
 import { openStore, sqlitePath } from '../store/open.ts';
-import { type Address, machinesAddress, parseAddress, reachable, urlOf } from './address.ts';
+import { type Address, givenMachinesUrl, machinesAddress, parseAddress, reachable, urlOf } from './address.ts';
 import { listen, stopListening } from './listen.ts';
 import { createLogger } from './logger.ts';
 import { addMetrics, createMetrics } from './metrics.ts';
@@ -49,12 +51,6 @@ export interface Service {
 function conductorName(settings: Settings, { host, port }: Address): string {
   const parts = [hostname(), ...(host === '127.0.0.1' ? [] : [host.replaceAll(':', '-')]), port || `p${process.pid}`];
   return settings.host ?? parts.join('-').toLowerCase();
-}
-
-function givenMachinesUrl(settings: Settings): string | undefined {
-  const url = settings['machines.url']?.replace(/\/+$/, '');
-  if (url === undefined || (/^https?:\/\/[^?#@\s]+$/.test(url) && URL.canParse(url))) return url;
-  throw new Error('machines.url must be an address such as http://192.0.2.10:7385.');
 }
 
 async function listenForMachines(app: App, server: FastifyInstance, address: Address): Promise<Address> {
@@ -109,7 +105,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     shards: shards?.length ? [...shards] : null,
     drivers: drivers.types.map((type) => type.name),
   };
-  const app: App = { store, drivers, images, settings, log, dataDir, conductor: self };
+  const app: App = { store, drivers: guardPower(drivers, store), images, settings, log, dataDir, conductor: self };
   const listenHosts = [apiAddress.host, forMachines.host];
   const serverFor = (audience: 'clients' | 'machines'): FastifyInstance =>
     createApi(app, { audience, authenticator, listenHosts, serverOptions: options[audience] });
@@ -157,6 +153,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     runActions(app, chores.signal),
     startInventoryRefresh(app, chores.signal),
     keepTerminalPorts(app, chores.signal),
+    deliverWebhooks(app, self.uuid, chores.signal),
   ]);
   closers.push(() => {
     chores.abort();

@@ -11,6 +11,7 @@ const demands: [where: Where<Node>, excluded: string][] = [
   [{ provision_state: 'available' }, 'not in state "available"'],
   [{ instance_uuid: null }, 'already taken by an instance or allocation'],
   [{ maintenance: false }, 'in maintenance'],
+  [{ power_lock: null }, 'with their power locked'],
   [{ retired: false }, 'retired'],
   [{ parent_node: null }, 'part of another node'],
   [{ power_state: { not: null } }, 'with no known power state'],

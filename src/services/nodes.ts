@@ -1,3 +1,4 @@
+import type { Caller } from '../model/caller.ts';
 import { conflict, forbidden, invalid } from '../model/errors.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import { allowed, authorize } from '../model/policy.ts';
@@ -5,6 +6,7 @@ import { runningStates } from '../model/states.ts';
 import { maybeSameSystem } from '../model/tenancy.ts';
 import type { Where } from '../store/filter.ts';
 import { addHistory } from '../store/history.ts';
+import type { App } from './app.ts';
 import { chassis } from './chassis.ts';
 import { checkServed } from './conductors.ts';
 import { checkEdit, checkNewHints, interfaceFields, refuseAsLocked, requireState } from './node-edits.ts';
@@ -13,9 +15,15 @@ import { defineRecords, type Records, referenced, type Work } from './records.ts
 
 export const ofProject = (project: string): Where<Node> => ({ any: [{ owner: project }, { lessee: project }] });
 
-function ownerOfNew({ app, caller }: Work, asked: string | null | undefined): string | null {
+/** Refuses a caller who may create no node. True if the caller's project would own it. */
+export function authorizeCreating(app: App, caller: Caller): boolean {
   const selfOwned = caller.project !== null && app.settings['api.project_admin_can_manage_own_nodes'];
   authorize(caller, selfOwned ? 'baremetal:node:create:self_owned_node' : 'baremetal:node:create');
+  return selfOwned;
+}
+
+function ownerOfNew({ app, caller }: Work, asked: string | null | undefined): string | null {
+  const selfOwned = authorizeCreating(app, caller);
   if (selfOwned && asked && asked !== caller.project) throw invalid('The owner of your node must be your own project.');
   return selfOwned ? caller.project : (asked ?? null);
 }
@@ -143,6 +151,8 @@ const records: Records<Node> = defineRecords({
     if (node.instance_uuid && !node.maintenance) {
       throw conflict(`Node ${label} is associated with instance ${node.instance_uuid}. Remove that first.`);
     }
+    if (node.power_lock)
+      throw conflict(`Node ${label} is locked, and its lock would go with it. First: wrought unlock ${label}`);
     if (node.protected) throw forbidden(`Node ${label} is protected and cannot be deleted. Set protected to false.`);
     const available = app.settings['conductor.allow_deleting_available_nodes'] ? (['available'] as const) : [];
     requireState(node, ['enroll', 'manageable', 'adopt failed', ...available], 'delete it');

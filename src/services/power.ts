@@ -15,6 +15,7 @@ import {
   requireValid,
   startOperation,
 } from './operations.ts';
+import { refuseIfLocked } from './power-guard.ts';
 
 const longestQueue = 10;
 
@@ -43,6 +44,7 @@ async function enqueue(
       );
     }
     requireValid(app, node, [verb === 'power' ? 'power' : 'management']);
+    await refuseIfLocked(tx, node);
     const planned = steps(node);
     // Verifying only reads, so a change that follows `manage` at once need not be refused.
     if (runningStates.includes(state) && state !== 'verifying')

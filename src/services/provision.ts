@@ -6,7 +6,7 @@ import type { Caller } from '../model/caller.ts';
 import { checkConfigDrive } from '../model/config-drive.ts';
 import { conflict, forbidden, invalid } from '../model/errors.ts';
 import { type InterfaceKind, type Node, nodeLabel } from '../model/node.ts';
-import { freshAttempt, stepId } from '../model/operation.ts';
+import { freshAttempt, type PlannedStep, stepId } from '../model/operation.ts';
 import { atRest, inProgress } from '../model/progress.ts';
 import type { StepRequest } from '../model/resources.ts';
 import { findTransition, steers, type Transition, type Verb, verbsAllowedIn } from '../model/states.ts';
@@ -24,6 +24,7 @@ import {
   supersede,
 } from './operations.ts';
 import { planTransition } from './planning.ts';
+import { refuseIfLocked } from './power-guard.ts';
 import { networksOfPlan, wiringProblem } from './wiring.ts';
 
 export interface TransitionRequest {
@@ -71,6 +72,12 @@ function refuseIfBarred(app: App, node: Node, verb: Verb): void {
   }
   if (node.retired && verb === 'provide')
     throw invalid(`Node ${name} is retired, so it cannot become available. Set retired to false first.`);
+}
+
+/** A lock would stop such work halfway, so it is refused before it begins. */
+function mayChangePower(verb: Verb, steps: readonly PlannedStep[]): boolean {
+  const onlyReads = verb === 'manage' || verb === 'adopt' || verb === 'inspect';
+  return onlyReads ? steps.some((step) => stepId(step) === 'core.boot_agent') : steps.length > 0;
 }
 
 function automaticLessee({ settings }: App, caller: Caller, node: Node): Partial<Node> {
@@ -124,6 +131,7 @@ async function begin(
     steps: own,
     disableRamdisk,
   });
+  if (mayChangePower(verb, steps)) await refuseIfLocked(tx, node);
   // Nothing that is wrong with its cleaning network may keep a tenant from leaving.
   const unwired = verb !== 'undeploy' && (await wiringProblem(app, tx, node, networksOfPlan(steps)));
   if (unwired) throw invalid(`Failed to validate network info for node ${nodeLabel(node)}: ${unwired}`);
@@ -150,6 +158,7 @@ async function steer(tx: Transaction, node: Node, verb: Verb): Promise<Node> {
   const operation = await provisioningOperation(tx, node);
   if (!operation)
     throw conflict(`Node ${nodeLabel(node)} is "${node.provision_state}", but has no operation to ${verb}.`);
+  if (verb !== 'abort') await refuseIfLocked(tx, node);
   const released = { ...operation.attempt, note: null, memo: { ...operation.attempt.memo, released: true } };
   const steered = await tx.operations.update(
     operation.uuid,

@@ -60,6 +60,9 @@ export interface Records<T> {
   visibleTo(caller: Caller): Where<T>;
   create(app: App, caller: Caller, given: Partial<T>): Promise<T>;
   update(app: App, caller: Caller, identity: string, edit: Edit<T>): Promise<T>;
+  /** The same two, inside a transaction that does more. */
+  createIn(work: Work, given: Partial<T>): Promise<T>;
+  updateIn(work: Work, identity: string, edit: Edit<T>): Promise<T>;
   /** `check` sees the locked record, and may refuse. */
   delete(app: App, caller: Caller, identity: string, check?: (record: T) => void): Promise<T>;
 }
@@ -97,6 +100,21 @@ export function defineRecords<K extends TableKey>(rules: RecordRules<K>): Record
     return [row, node as NodeOf<T>];
   }
 
+  async function createIn(work: Work, given: Partial<T>): Promise<T> {
+    if (!tenancy) authorize(work.caller, policies.create);
+    return rules.create?.(work, given) ?? writer(work.tx).insert(given as Partial<Row>);
+  }
+
+  async function updateIn(work: Work, identity: string, edit: Edit<T>): Promise<T> {
+    const [before, node] = await lock(work, identity, edit.policies ?? [policies.update]);
+    const wanted = differences<T>(before, edit.change(before));
+    if (Object.keys(wanted).length === 0) return before;
+    const change = rules.checkUpdate ? await rules.checkUpdate(work, before, wanted, node) : wanted;
+    const after = await writer(work.tx).update(before.uuid, change as Partial<Row>);
+    await rules.afterUpdate?.(work, before, after);
+    return after;
+  }
+
   return {
     noun,
     table,
@@ -117,23 +135,11 @@ export function defineRecords<K extends TableKey>(rules: RecordRules<K>): Record
       const ways = limited && [{ owner: project }, { lessee: project }, { public: true }].filter(may);
       return ways ? tenancy.within(ways) : ({} as Where<T>);
     },
-    create(app, caller, given) {
-      if (!tenancy) authorize(caller, policies.create);
-      return app.store.transaction<T>(
-        (tx) => rules.create?.({ app, caller, tx }, given) ?? writer(tx).insert(given as Partial<Row>),
-      );
-    },
+    createIn,
+    updateIn,
+    create: (app, caller, given) => app.store.transaction((tx) => createIn({ app, caller, tx }, given)),
     update: (app, caller, identity, edit) =>
-      app.store.transaction(async (tx) => {
-        const work = { app, caller, tx };
-        const [before, node] = await lock(work, identity, edit.policies ?? [policies.update]);
-        const wanted = differences<T>(before, edit.change(before));
-        if (Object.keys(wanted).length === 0) return before;
-        const change = rules.checkUpdate ? await rules.checkUpdate(work, before, wanted, node) : wanted;
-        const after = await writer(tx).update(before.uuid, change as Partial<Row>);
-        await rules.afterUpdate?.(work, before, after);
-        return after;
-      }),
+      app.store.transaction((tx) => updateIn({ app, caller, tx }, identity, edit)),
     delete: (app, caller, identity, check) =>
       app.store.transaction(async (tx) => {
         const work = { app, caller, tx };

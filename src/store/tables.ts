@@ -4,6 +4,7 @@ import type { Node } from '../model/node.ts';
 import { type AgentBoot, freshAttempt, type Operation } from '../model/operation.ts';
 import type * as resources from '../model/resources.ts';
 import type { Stored } from '../model/stored.ts';
+import type { Webhook } from '../model/webhook.ts';
 
 /** In `json`, the values that look secret are encrypted; a `secret` is encrypted whole. */
 export type Encoding = 'plain' | 'flag' | 'json' | 'secret';
@@ -295,6 +296,21 @@ export const tables = {
     project: plain,
     expires_at: plain,
     revoked_at: plain,
+  }),
+  webhooks: table<Webhook>('webhooks', 'webhook', {
+    name: plain,
+    url: secret(''),
+    kinds: array,
+    enabled: flag(true),
+    secret: secret(''),
+    old_secret: secret(null),
+    old_secret_until: plain,
+    cursor: plain,
+    holder: plain,
+    failures: plainOr(0),
+    last_error: plain,
+    retry_at: plain,
+    delivered_at: plain,
   }),
   conductors: table<resources.Conductor>('conductors', 'conductor', {
     hostname: plain,

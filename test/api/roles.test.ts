@@ -85,6 +85,13 @@ const table: [Rights, string][] = [
   [['AGMS', 'AGS', 'AG'], 'POST,DELETE volume/connectors[/*]; POST,DELETE volume/targets[/*]'],
   [['AS', 'AS', 'AS', 'AS'], 'POST nodes'],
   [['A', 'A'], 'DELETE nodes/*'],
+  [['AS', 'AS', 'AS', 'AS'], 'POST /wrought/v1/enrollments'],
+  [everyone, 'GET /wrought/v1/enrollments/export'],
+  [ownersMembers, 'POST /wrought/v1/probes'],
+  [seesNode, 'GET /wrought/v1/nodes/*/lock'],
+  [deployers, 'PUT,DELETE /wrought/v1/nodes/*/lock'],
+  [['AGMRS'], 'GET /wrought/v1/webhooks[/*]'],
+  [['A'], 'POST,PATCH,DELETE /wrought/v1/webhooks[/*][/test]'],
   [seesAllocation, 'GET allocations/*; GET nodes/*/allocation'],
   [['AGM', 'AGM', 'AGM', 'AGM'], 'POST allocations'],
   [['AGM', 'AGM'], 'PATCH,DELETE allocations/*; DELETE nodes/*/allocation'],
@@ -132,7 +139,7 @@ function refusalOf(name: string, role: Role, standing: Standing): number {
   const unless = (sees: Rights, status: number) => (may(sees, role, standing) ? 403 : status);
   if (/^POST \/v1\/(ports|portgroups|volume\/\w+)$/.test(name)) return unless(seesNode, 400);
   if (/\/(:allocation|allocation$)/.test(name)) return unless(seesAllocation, 404);
-  if (/^POST \/wrought\/v1\/(plans|actions)$/.test(name)) return unless(seesNode, 404);
+  if (/^POST \/wrought\/v1\/(plans|actions|probes)$/.test(name)) return unless(seesNode, 404);
   if (/:(runbook|action)/.test(name)) return unless(ownersReaders, 404);
   return /:(node|port|connector|target)|nodes\/validate/.test(name) ? unless(seesNode, 404) : 403;
 }

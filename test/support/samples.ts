@@ -59,6 +59,8 @@ export function plantRecords(store: Store, tenants: { owner: string | null; less
         project: owner,
       }),
       rule: await tx.inspectionRules.insert({ actions }),
+      // With no address, so that nothing is sent.
+      webhook: await tx.webhooks.insert({ name: `w${unique()}`, enabled: false, cursor: '0-0' }),
     };
     const all = { node, allocated, allocation, ...others };
     const uuids = Object.fromEntries(Object.entries(all).map(([name, record]) => [name, record.uuid]));
@@ -115,6 +117,11 @@ function bodies(records: Records, url: string): Record<string, Json> {
     'POST /wrought/v1/nodes/:node/try-rules': { rules: [records.rule, { actions }] },
     'POST /wrought/v1/plans': { verb: 'inspect', nodes: [node_uuid] },
     'POST /wrought/v1/actions': { verb: 'inspect', nodes: [node_uuid] },
+    'POST /wrought/v1/enrollments': { rows: [{ name: `n${unique()}`, driver: 'fake-hardware', mac: newMac() }] },
+    'POST /wrought/v1/probes': { node: node_uuid },
+    'PUT /wrought/v1/nodes/:node/lock': { reason: 'A fan' },
+    'POST /wrought/v1/webhooks': { name: `w${unique()}`, url, secret: `whsec_${'a'.repeat(32)}`, enabled: false },
+    'PATCH /wrought/v1/webhooks/:webhook': { kinds: ['history'] },
     'POST /wrought/v1/steps/check': { steps: [step] },
     'POST /v1/heartbeat/:node': { callback_url: url, agent_token: 'none' },
     'POST /v1/heartbeat': { node_ident: node_uuid, callback_url: url, agent_token: 'none' },

@@ -7,7 +7,7 @@ import { defineResource } from './resource.ts';
 import type { IronicRoute } from './route.ts';
 import { links } from './urls.ts';
 
-const resource = defineResource<Chassis>({
+export const chassisResource = defineResource<Chassis>({
   path: 'chassis',
   param: 'chassis',
   records: chassis,
@@ -24,7 +24,7 @@ const resource = defineResource<Chassis>({
 });
 
 export const chassisRoutes: IronicRoute[] = [
-  ...resource.routes,
+  ...chassisResource.routes,
   ...nodeResource.listsUnder('/v1/chassis/:chassis/nodes', 1, (call) =>
     ofChassis(uuid.read((call.params as { chassis?: string }).chassis, 'chassis'), call),
   ),

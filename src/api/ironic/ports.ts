@@ -63,7 +63,7 @@ const byShard = (first: number) =>
   filter(since(first, commaList(text())), (shards) => ({ node: { shard: { in: shards } } }));
 const byGroup = filter(commaList(conductorGroup), (groups) => ({ node: { conductor_group: { in: groups } } }));
 
-const portgroupResource = defineResource<Portgroup>({
+export const portgroupResource = defineResource<Portgroup>({
   path: 'portgroups',
   param: 'portgroup',
   since: 23,
@@ -92,7 +92,7 @@ async function ofPortgroup(identity: string | undefined, call: IronicCall): Prom
   return { portgroup_uuid: (await portgroupResource.open(call, identity)).uuid };
 }
 
-const portResource = defineResource<Port>({
+export const portResource = defineResource<Port>({
   path: 'ports',
   param: 'port',
   records: ports,

@@ -40,6 +40,7 @@ export interface ResourceSpec<T> {
 }
 
 export interface Resource<T> {
+  fields: Fields<T>;
   views: Views<T>;
   routes: IronicRoute[];
   /** The record that a path parameter or a filter names. */
@@ -163,5 +164,5 @@ export function defineResource<T extends Stored>(spec: ResourceSpec<T>): Resourc
       },
     }),
   ];
-  return { views, routes, open, listsUnder: lists };
+  return { fields, views, routes, open, listsUnder: lists };
 }

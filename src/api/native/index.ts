@@ -2,11 +2,15 @@ import type { Route } from '../kit/route.ts';
 import { actionRoutes } from './actions.ts';
 import { bootTrailRoutes } from './boot-trail.ts';
 import { consoleRoutes } from './console.ts';
+import { enrollmentRoutes } from './enrollments.ts';
 import { eventRoutes } from './events.ts';
 import { fleetRoutes } from './fleet.ts';
 import { inventoryRoutes } from './inventories.ts';
+import { lockRoutes } from './locks.ts';
 import { operationRoutes } from './operations.ts';
+import { probeRoutes } from './probes.ts';
 import { stepRoutes } from './steps.ts';
+import { webhookRoutes } from './webhooks.ts';
 
 /** What Wrought offers beyond Ironic's API, under /wrought/v1. */
 export const nativeRoutes: readonly Route[] = [
@@ -17,5 +21,9 @@ export const nativeRoutes: readonly Route[] = [
   ...operationRoutes,
   ...bootTrailRoutes,
   ...stepRoutes,
+  ...enrollmentRoutes,
+  ...probeRoutes,
+  ...lockRoutes,
+  ...webhookRoutes,
   ...inventoryRoutes,
 ];

@@ -22,6 +22,7 @@ export function ipmiVendor(binding: Binding): Record<string, VendorMethod> {
       description: 'Sends "raw_bytes" to the BMC: network function, command and data.',
       httpMethods: ['POST'],
       async: true,
+      mayChangePower: true,
       checkArgs: (args) => void rawBytes(args),
       call: (_method, args, signal) => access(signal, (_read, write) => write(rawBytes(args))),
     },

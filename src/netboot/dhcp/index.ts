@@ -19,7 +19,7 @@ const syncEveryMs = 1000;
 
 const requestLine = /^dnsmasq-dhcp: (?:DHCPDISCOVER|DHCPREQUEST|PXE)\(\S+\) (?:[\d.]+ )?((?:[\da-f]{2}:){5}[\da-f]{2})/;
 
-function networkOf(name: string): Network {
+export function networkOf(name: string): Network {
   const all = networkInterfaces();
   const found = Object.hasOwn(all, name) ? all[name]?.find((each) => each.family === 'IPv4') : undefined;
   if (found?.cidr) return { address: found.address, netmask: found.netmask, prefix: Number(found.cidr.split('/')[1]) };

@@ -211,6 +211,14 @@ CREATE TABLE tokens (
 CREATE UNIQUE INDEX tokens__uuid ON tokens (uuid);
 CREATE UNIQUE INDEX tokens__hash ON tokens (hash);
 
+CREATE TABLE webhooks (
+  ${stored}, name ${text} NOT NULL, url text NOT NULL, kinds text NOT NULL, enabled integer NOT NULL,
+  secret text NOT NULL, old_secret text, old_secret_until ${text}, "cursor" text NOT NULL, holder text,
+  failures integer NOT NULL, last_error text, retry_at ${text}, delivered_at ${text}
+);
+CREATE UNIQUE INDEX webhooks__uuid ON webhooks (uuid);
+CREATE UNIQUE INDEX webhooks__name ON webhooks (name);
+
 CREATE TABLE conductors (
   ${stored}, hostname ${text} NOT NULL, conductor_group ${text} NOT NULL, drivers text NOT NULL, shards text,
   alive integer NOT NULL, beat_at bigint

@@ -1,0 +1,46 @@
+import type { Enrollment, EnrollmentRequest, ExportFormat } from '../model/enrollment.ts';
+import type { Selection } from '../model/fleet.ts';
+import type { LockStatus } from '../model/power-lock.ts';
+import type { Probe, ProbeRequest } from '../model/probe.ts';
+import { type CallOptions, type Connection, path } from './connection.ts';
+
+export interface EnrollCalls {
+  /** Mistakes in the file are no error: they are in the result, and nothing was changed. */
+  enroll(
+    request: Omit<EnrollmentRequest, 'content'> & { file?: Uint8Array },
+    options?: CallOptions,
+  ): Promise<Enrollment>;
+  /** A file that `enroll` reads. It holds no secret. */
+  exportNodes(format: ExportFormat, selection?: Selection, options?: CallOptions): Promise<Uint8Array>;
+  /** A BMC that fails is no error: see the result's `ok`. */
+  probe(request: ProbeRequest, options?: CallOptions): Promise<Probe>;
+  /** Forbids every change of the node's power, by anyone. */
+  lock(node: string, options?: CallOptions & { reason?: string }): Promise<LockStatus>;
+  unlock(node: string, options?: CallOptions): Promise<LockStatus>;
+}
+
+function base64Of(bytes: Uint8Array): string {
+  let binary = '';
+  for (let at = 0; at < bytes.length; at += 8192) binary += String.fromCharCode(...bytes.subarray(at, at + 8192));
+  return btoa(binary);
+}
+
+export function enrollCalls({ request, send }: Connection): EnrollCalls {
+  return {
+    enroll: ({ file, ...rest }, options) =>
+      request('POST', '/wrought/v1/enrollments', {
+        ...options,
+        body: { ...rest, content: file && base64Of(file) },
+        accept: [422],
+      }),
+    async exportNodes(format, { nodes, selector } = {}, options) {
+      const query = { format, nodes: nodes?.length ? nodes : undefined, selector };
+      const reply = await send('GET', '/wrought/v1/enrollments/export', { ...options, query });
+      return new Uint8Array(await reply.arrayBuffer());
+    },
+    probe: (body, options) => request('POST', '/wrought/v1/probes', { ...options, body }),
+    lock: async (node, { signal, reason } = {}) =>
+      request('PUT', path`/wrought/v1/nodes/${node}/lock`, { signal, body: { reason } }),
+    unlock: async (node, options) => request('DELETE', path`/wrought/v1/nodes/${node}/lock`, options),
+  };
+}

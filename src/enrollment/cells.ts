@@ -1,0 +1,98 @@
+// From the text that people type to values. No refusal quotes a cell that could be a misplaced password.
+import { isObject, type Json, type JsonObject } from '../base/json.ts';
+import { isSecretKey } from '../base/redact.ts';
+import { invalid } from '../model/errors.ts';
+
+/** Without what a web page or a word processor leaves in copied text. */
+export function tidy(text: string): string {
+  return text
+    .normalize('NFC')
+    .replace(/[\u200b\ufeff\u00ad\u200e\u200f]/g, '')
+    .replace(/[\u00a0\u202f]/g, ' ')
+    .trim();
+}
+
+/** For names, addresses and keywords, which are ASCII. */
+export const plain = (text: string): string => tidy(text.normalize('NFKC')).replace(/[\u2010-\u2015\u2212]/g, '-');
+
+/** What people write in a cell that they mean to be empty. */
+export const isPlaceholder = (text: string): boolean => /^(-+|n\/a|\?+)$/i.test(plain(text));
+
+export const isSpreadsheetError = (text: string): boolean =>
+  /^#(N\/A|NAME\?|(REF|VALUE|DIV\/0|NUM|NULL|SPILL|CALC)!)$/.test(text.trim());
+
+export function textOf(value: Json): string {
+  if (typeof value === 'object') throw invalid('It must be one value, not a list or an object.');
+  return String(value);
+}
+
+const notations = [
+  /^[\da-f]{12}$/,
+  /^[\da-f]{1,2}([:. -][\da-f]{1,2}){5}$/,
+  /^[\da-f]{4}([.-][\da-f]{4}){2}$/,
+  /^[\da-f]{6}-[\da-f]{6}$/,
+];
+
+function macOf(word: string): string | undefined {
+  if (!notations.some((notation) => notation.test(word))) return undefined;
+  const parts = word.split(/[:. -]/);
+  return (parts.length === 6 ? parts.map((part) => part.padStart(2, '0')) : parts).join('').replace(/..(?!$)/g, '$&:');
+}
+
+function badMac(word: string): never {
+  if (/^\d{5,11}$|^\d[.,]?\d*e\+\d+$/.test(word))
+    throw invalid('A spreadsheet has made a number of this MAC. Format the column as text, and type it again.');
+  const shown = /^(\w{0,3}[:-]){3,8}\w{0,3}$/.test(word) ? `"${word}"` : 'This';
+  throw invalid(`${shown} is not a MAC address. Write six pairs of hex digits, such as 52:54:00:12:34:56.`);
+}
+
+/** One MAC or several, in any common notation. */
+export function macsOf(value: Json): string[] {
+  if (Array.isArray(value)) return value.flatMap((each) => (each === null ? [] : macsOf(each)));
+  const pieces = plain(textOf(value))
+    .toLowerCase()
+    .split(/[,;|/\n[\]"']/)
+    .map((piece) => piece.trim());
+  const words = pieces.flatMap((piece) => (macOf(piece) ? [piece] : piece.split(/\s+/).filter(Boolean)));
+  return words.map((word) => {
+    const mac = macOf(word) ?? badMac(word);
+    if (/^(00:){5}00$|^(ff:){5}ff$/.test(mac)) throw invalid(`No NIC has the MAC ${mac}. Give the real one, or none.`);
+    return mac;
+  });
+}
+
+export function traitsOf(value: Json): string[] {
+  const words = [value].flat().flatMap((each) => plain(textOf(each)).split(/[\s,;|[\]"']+/));
+  return [...new Set(words.filter(Boolean).map((word) => word.toUpperCase()))].sort();
+}
+
+/** Undefined unless the text is a JSON object or list. */
+export function structureOf(text: string): JsonObject | Json[] | undefined {
+  if (!/^\s*[[{]/.test(text)) return undefined;
+  try {
+    return JSON.parse(text) as JsonObject | Json[];
+  } catch {
+    return undefined;
+  }
+}
+
+export function objectOf(value: Json): JsonObject {
+  const found = typeof value === 'string' ? structureOf(value) : value;
+  if (isObject(found)) return found;
+  throw invalid('It must be a JSON object. For one key, name the column like "properties.cpus".');
+}
+
+const counts = /^properties\.(cpus|memory_mb|local_gb)$|^driver_info\.(ipmi|snmp)_port$/;
+const flags = /^driver_info\.\w+_verify_ca$|\.root_device\.rotational$/;
+
+/** The value of a dotted column. It stays text, unless the field is known to be more: a serial may look like a number. */
+export function typed(field: string, cell: string): Json {
+  if (isSecretKey(field.slice(field.lastIndexOf('.') + 1))) return cell;
+  const [text, word] = [tidy(cell), plain(cell)];
+  const whole = /^(0|[1-9]\d{0,14})([.,]0{1,2})?$/.exec(word)?.[1];
+  if (whole && (counts.test(field) || field.endsWith('.root_device.size'))) return Number(whole);
+  if (counts.test(field)) throw invalid('It must be a whole number, with no unit and no separator.');
+  if (flags.test(field) && /^(true|yes|on|y|1)$/i.test(word)) return true;
+  if (flags.test(field) && /^(false|no|off|n|0)$/i.test(word)) return false;
+  return (!field.startsWith('extra.') && structureOf(text)) || text;
+}

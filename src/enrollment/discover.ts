@@ -1,0 +1,83 @@
+// Asks Redfish BMCs for what the file left out: the system, and its MACs. A BMC that fails holds up no other row.
+import { setMaxListeners } from 'node:events';
+import { withDeadline } from '../base/clock.ts';
+import { isObject, type JsonObject } from '../base/json.ts';
+import { createLimiter } from '../base/limiter.ts';
+import { infoPrefix } from '../model/bmc-address.ts';
+import { type EnrollmentRequest, enrollmentLimits, type Remark } from '../model/enrollment.ts';
+import { failureOf, type Probe } from '../model/probe.ts';
+import type { App } from '../services/app.ts';
+import { probeNode } from '../services/probe.ts';
+import type { Draft } from './draft.ts';
+import { addressFields, placeOf } from './match.ts';
+import type { Written } from './write.ts';
+
+const atOnce = 32;
+const seconds = 120;
+
+function addInfo({ fields }: Draft, info: JsonObject): void {
+  fields.driver_info = { ...(isObject(fields.driver_info) && fields.driver_info), ...info };
+}
+
+/** Adds what it finds to the drafts, and returns warnings. */
+export async function discover(app: App, rows: readonly Written[], request: EnrollmentRequest): Promise<Remark[]> {
+  const warnings: Remark[] = [];
+  const listed = new Set(rows.flatMap(({ macs }) => macs));
+  const warn = ({ draft }: Written, message: string, fields = addressFields): void =>
+    void warnings.push({ ...placeOf(draft, ...fields), message });
+
+  async function ask(row: Written, signal: AbortSignal): Promise<Probe> {
+    const { node, draft } = row;
+    const probe = await probeNode(app, node, { signal });
+    const { redfish_fingerprint: pinned, redfish_verify_ca: authority } = node.driver_info;
+    if (!request.pin_certificates || !probe.fingerprint || pinned || authority) return probe;
+    const pin = { redfish_fingerprint: probe.fingerprint };
+    addInfo(draft, pin);
+    return probeNode(app, { ...node, driver_info: { ...node.driver_info, ...pin } }, { signal });
+  }
+
+  async function adopt(row: Written, probe: Probe): Promise<void> {
+    const { node, draft, macs } = row;
+    const failure = failureOf(probe);
+    // Verifying reports the same failure as the node's own.
+    if (failure) return request.dry_run || node.provision_state !== 'enroll' ? warn(row, failure) : undefined;
+    const { redfish_system_id: id, redfish_address: address } = node.driver_info;
+    const isNamed = id || /\/systems\//i.test(JSON.stringify(address));
+    if (!isNamed && node.provision_state === 'enroll')
+      addInfo(draft, { redfish_system_id: probe.system?.path ?? undefined });
+    if (macs.length > 0) {
+      if (probe.macs.length > 0 && !macs.some((mac) => probe.macs.includes(mac)))
+        warn(row, `Its BMC knows none of these MACs, only ${probe.macs.join(', ')}. Is this the right machine?`, [
+          'mac',
+        ]);
+      return;
+    }
+    if (probe.macs.length === 0) return warn(row, probe.checks.at(-1)?.message ?? '');
+    for (const mac of probe.macs.slice(0, enrollmentLimits.macsPerNode)) {
+      const isTaken = listed.has(mac) || (await app.store.ports.count({ address: mac })) > 0;
+      listed.add(mac);
+      if (isTaken) warn(row, `Its BMC names the MAC ${mac}, which another node has. Are they one machine?`);
+      else draft.ports.push({ address: mac, fields: {}, place: placeOf(draft, ...addressFields) });
+    }
+  }
+
+  const due = rows.filter(
+    ({ node, macs }) =>
+      infoPrefix(node.driver) === 'redfish' &&
+      (node.provision_state === 'enroll' || (node.provision_state === 'manageable' && macs.length === 0)),
+  );
+  const turns = createLimiter(atOnce);
+  const late = (): Error => new Error(`The ${seconds} s for asking BMCs ran out.`);
+  const probes = await withDeadline(seconds * 1000, undefined, late, (signal) => {
+    setMaxListeners(0, signal);
+    const unlessLate = (error: unknown): undefined | Promise<never> =>
+      signal.aborted ? undefined : Promise.reject(error);
+    return Promise.all(due.map((row) => turns.run(() => ask(row, signal), signal).catch(unlessLate)));
+  });
+  for (const [index, row] of due.entries()) {
+    const probe = probes[index];
+    if (probe) await adopt(row, probe);
+    else warn(row, `${late().message} Run the command again to find its MACs.`);
+  }
+  return warnings;
+}

@@ -1,0 +1,222 @@
+// Reads each entry of a sheet into what it wants of one node, and checks each of its cells. It looks at no record.
+import { isObject, type Json, type JsonObject, omit } from '../base/json.ts';
+import { isSecretKey, mask } from '../base/redact.ts';
+import { enrollmentLimits, type Remark } from '../model/enrollment.ts';
+import { invalid, Refusal } from '../model/errors.ts';
+import type { PolicyName } from '../model/policy.ts';
+import { type Column, columnsOf, dictionaries } from '../sheets/columns.ts';
+import { type Entry, remark, type Sheet } from '../sheets/sheet.ts';
+import {
+  isPlaceholder,
+  isSpreadsheetError,
+  macsOf,
+  objectOf,
+  plain,
+  structureOf,
+  textOf,
+  tidy,
+  traitsOf,
+  typed,
+} from './cells.ts';
+
+/** The API's own rules for each field, so that a file can do nothing that a request could not. */
+export interface FieldRules {
+  /** Returns the fields in their stored form, or throws a Refusal. */
+  read(kind: 'node' | 'port' | 'portgroup' | 'chassis', fields: JsonObject): JsonObject;
+  rightToChange(field: string, value: unknown): PolicyName;
+}
+
+export type Place = Pick<Remark, 'row' | 'column'>;
+
+export interface PortDraft {
+  address: string;
+  fields: JsonObject;
+  place: Place;
+  /** Its place in the draft's list of port groups. */
+  group?: number;
+}
+
+export interface Draft {
+  row: number;
+  /** Of a dictionary, only the keys that the file gives. */
+  fields: JsonObject;
+  /** What they stand for depends on the driver, which may be that of the stored node. */
+  bmc?: string;
+  username?: string;
+  password?: string;
+  ports: PortDraft[];
+  portgroups: JsonObject[];
+  chassis?: number;
+  /** The cell of each field that the file gives, by a name such as `bmc` or `properties.cpus`. */
+  places: Map<string, Place>;
+  /** The fields whose cells were refused. */
+  faulty: Set<string>;
+}
+
+export interface Remarks {
+  mistakes: Remark[];
+  warnings: Remark[];
+}
+
+/** Runs `work`, and turns a refusal into a mistake at that place. */
+export function noting<T>({ mistakes }: Remarks, place: Place, work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    mistakes.push({ ...place, message: error.message });
+    return undefined;
+  }
+}
+
+const driverNames = new Map(
+  Object.entries({ ipmitool: 'ipmi', pxe_ipmitool: 'ipmi', fake: 'fake-hardware', manual: 'manual-management' }),
+);
+
+function listOf(value: Json): Json[] {
+  const list = typeof value === 'string' ? structureOf(value) : value;
+  if (Array.isArray(list)) return list;
+  throw invalid('It must be a list.');
+}
+
+function addPorts(draft: Draft, list: Json[], place: Place, rules: FieldRules, group?: number): void {
+  for (const item of list) {
+    const given = isObject(item) ? item : { address: item };
+    const [address, other] = macsOf(given.address ?? given.mac ?? '');
+    if (!address || other) throw invalid('Each port needs one MAC as its "address".');
+    const fields = rules.read('port', omit(given, ['address', 'mac', 'node_uuid']));
+    if (!draft.ports.some((port) => port.address === address)) draft.ports.push({ address, fields, place, group });
+    if (draft.ports.length > enrollmentLimits.macsPerNode)
+      throw invalid(`A node can have at most ${enrollmentLimits.macsPerNode} MACs here.`);
+  }
+}
+
+function addPortgroups(draft: Draft, list: Json[], place: Place, rules: FieldRules): void {
+  if (list.length > enrollmentLimits.macsPerNode) throw invalid('These are more port groups than a node has ports.');
+  for (const item of list) {
+    if (!isObject(item)) throw invalid('Each port group must be an object.');
+    const address = item.address == null ? {} : { address: macsOf(item.address)[0] };
+    draft.portgroups.push(rules.read('portgroup', { ...omit(item, ['ports', 'node_uuid']), ...address }));
+    addPorts(draft, listOf(item.ports ?? []), place, rules, draft.portgroups.length - 1);
+  }
+}
+
+function merged(known: Json | undefined, added: Json | undefined, name: string): Json | undefined {
+  if (known === undefined) return added;
+  if (!isObject(known) || !isObject(added)) throw invalid(`Another column sets ${name} too. Keep one of them.`);
+  const keys = Object.keys(added).map((key) => [
+    key,
+    merged(Object.hasOwn(known, key) ? known[key] : undefined, added[key], `${name}.${key}`),
+  ]);
+  return { ...known, ...(Object.fromEntries(keys) as JsonObject) };
+}
+
+function plainValue(field: string, value: Json): Json {
+  if (field === 'traits') return traitsOf(value);
+  if (typeof value === 'boolean' && /^(automated_clean|disable_power_off|maintenance|retired)$/.test(field))
+    return value;
+  if (/^(description|retired_reason|instance_name|owner|lessee|shard|resource_class)$/.test(field))
+    return tidy(textOf(value));
+  const word = plain(textOf(value));
+  if (field === 'driver') return driverNames.get(word.toLowerCase()) ?? word.toLowerCase().replace(/[ _]/g, '-');
+  return field.endsWith('_interface') ? word.toLowerCase() : word;
+}
+
+function take(draft: Draft, field: string, value: Json, place: Place, rules: FieldRules): void {
+  const [top = '', ...path] = field.split('.');
+  const isDictionary = dictionaries.some((each) => each === top);
+  if (field === 'mac') addPorts(draft, macsOf(value), place, rules);
+  else if (field === 'ports') addPorts(draft, listOf(value), place, rules);
+  else if (field === 'portgroups') addPortgroups(draft, listOf(value), place, rules);
+  else if (field === 'bmc') draft.bmc = plain(textOf(value));
+  else if (field === 'username') draft.username = tidy(textOf(value));
+  else if (field === 'password') draft.password = textOf(value);
+  else if (field === 'boot_mode') {
+    const mode = plain(textOf(value))
+      .toLowerCase()
+      .replace(/^legacy( bios)?$/, 'bios')
+      .replace(/^efi$/, 'uefi');
+    if (mode !== 'uefi' && mode !== 'bios') throw invalid('It must be uefi or bios.');
+    draft.fields.boot_mode = mode;
+  } else if (isDictionary) {
+    const leaf = path.length === 0 ? objectOf(value) : typeof value === 'string' ? typed(field, value) : value;
+    const nested = path.reduceRight((inner: Json, key) => ({ [key]: inner }), leaf);
+    draft.fields[top] = merged(draft.fields[top], nested, top);
+  } else Object.assign(draft.fields, rules.read('node', { [field]: plainValue(field, value) }));
+}
+
+function isEmpty(field: string, value: Json): boolean {
+  if (typeof value !== 'string') return value === null;
+  if (tidy(value) === '' || value === mask) return true;
+  // These words could be a name or a class, but never an address.
+  if (/^(bmc|mac|traits)$/.test(field) && /^(none|null|na|tbd|unknown)$/i.test(plain(value))) return true;
+  return !field.includes('.') && field !== 'password' && isPlaceholder(value);
+}
+
+function draftOf(entry: Entry, columns: readonly Column[], rules: FieldRules, remarks: Remarks): Draft {
+  const { row, chassis } = entry;
+  const draft: Draft = { row, chassis, fields: {}, ports: [], portgroups: [], places: new Map(), faulty: new Set() };
+  const attempt = (field: string, place: Place, work: () => void): void => {
+    const before = remarks.mistakes.length;
+    noting(remarks, place, work);
+    if (remarks.mistakes.length > before) draft.faulty.add(field);
+  };
+  for (const [index, { header, field }] of columns.entries()) {
+    const value = entry.values[index] ?? null;
+    if (field === null || isEmpty(field, value)) continue;
+    const place = { row: entry.lines?.[index] ?? row, column: header };
+    if (!draft.places.has(field)) draft.places.set(field, place);
+    attempt(field, place, () => {
+      const text = typeof value === 'string' ? value : '';
+      if (isSpreadsheetError(text))
+        throw invalid("It holds a formula's error, or no result. Mend that, or type the value.");
+      if (/(?![\t\n\r])\p{Cc}|\p{Cs}/u.test(text)) throw invalid('It holds a control character. Type it again.');
+      if (isSecretKey(field) && text !== text.trim())
+        remarks.warnings.push({ ...place, message: 'It begins or ends with a space, which was kept.' });
+      take(draft, field, value, place, rules);
+    });
+  }
+  for (const name of dictionaries.filter((each) => each in draft.fields)) {
+    const place = [...draft.places].find(([field]) => field.split('.')[0] === name)?.[1] ?? { row, column: null };
+    attempt(name, place, () => Object.assign(draft.fields, rules.read('node', { [name]: draft.fields[name] })));
+  }
+  return draft;
+}
+
+export interface Drafts extends Remarks {
+  drafts: Draft[];
+  /** For each entry, in the same order. */
+  columns: Column[][];
+}
+
+export function draftsOf({ entries, headerRow, mistakes, warnings }: Sheet, rules: FieldRules): Drafts {
+  const result: Drafts = { drafts: [], columns: [], mistakes: [...mistakes], warnings: [...warnings] };
+  const known = new Map<string, Column[]>();
+  const isList = (value: Json | undefined): boolean =>
+    Array.isArray(typeof value === 'string' ? structureOf(value) : value);
+  const reported = new Set<string>();
+
+  function columnsFor({ headers, lines, row }: Entry): Column[] {
+    const key = JSON.stringify(headers);
+    const found = known.get(key);
+    if (found) return found;
+    const holdsLists = (index: number): boolean =>
+      entries.some((entry) => isList(entry.values[entry.headers.indexOf(headers[index] ?? '')]));
+    const columns = columnsOf(headers, holdsLists);
+    for (const [index, { header, mistake, warning }] of columns.entries()) {
+      const message = mistake ?? warning;
+      if (!message || reported.has(header)) continue;
+      reported.add(header);
+      result[mistake ? 'mistakes' : 'warnings'].push(remark(headerRow ?? lines?.[index] ?? row, message, header));
+    }
+    known.set(key, columns);
+    return columns;
+  }
+
+  for (const entry of entries) {
+    const columns = columnsFor(entry);
+    result.columns.push(columns);
+    result.drafts.push(draftOf(entry, columns, rules, result));
+  }
+  return result;
+}

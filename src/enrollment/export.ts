@@ -1,0 +1,216 @@
+// Writes nodes as a file that reads back in: here it changes nothing, and elsewhere it lacks only the secrets.
+import { isDeepStrictEqual } from 'node:util';
+import { stringify } from 'yaml';
+import { type Json, type JsonObject, omit } from '../base/json.ts';
+import { isSecretKey, secretsIn, urlHoldsSecret } from '../base/redact.ts';
+import { infoPrefix } from '../model/bmc-address.ts';
+import type { Caller } from '../model/caller.ts';
+import { type ExportFormat, enrollmentLimits } from '../model/enrollment.ts';
+import type { Node } from '../model/node.ts';
+import { allowed } from '../model/policy.ts';
+import type { Port, Portgroup } from '../model/resources.ts';
+import type { App } from '../services/app.ts';
+import { interfaceFields } from '../services/node-edits.ts';
+import { meaningOf } from '../sheets/columns.ts';
+import { writeDelimited } from '../sheets/delimited.ts';
+import { writeWorkbook } from '../sheets/workbook.ts';
+import { tables } from '../store/tables.ts';
+import { isPlaceholder, isSpreadsheetError, tidy, typed } from './cells.ts';
+import { noting } from './draft.ts';
+import { groupBy, having } from './match.ts';
+import { wantedFields } from './wanted.ts';
+
+const leading = ['name', 'bmc', 'username', 'password', 'mac', 'driver', 'resource_class'];
+const kept = [
+  'description',
+  'traits',
+  'owner',
+  'lessee',
+  'conductor_group',
+  'shard',
+  'parent_node',
+  'automated_clean',
+  'disable_power_off',
+  'network_data',
+  'uuid',
+];
+const dictionaries = ['driver_info', 'properties', 'extra'] as const;
+
+const attempt = <T>(work: () => T): T | undefined =>
+  noting({ mistakes: [], warnings: [] }, { row: null, column: null }, work);
+
+/** The fields that differ from a new record's. */
+function telling(table: 'nodes' | 'ports' | 'portgroups', record: object, names: readonly string[]): JsonObject {
+  const columns: Record<string, { fallback: unknown }> = tables[table].columns;
+  const values = names.map((name) => [name, (record as JsonObject)[name]] as const);
+  return Object.fromEntries(
+    values.filter(([name, value]) => value != null && !isDeepStrictEqual(value, columns[name]?.fallback)),
+  );
+}
+
+function withoutSecrets(dictionary: JsonObject): JsonObject {
+  const holdsSecret = (key: string, value: Json | undefined): boolean =>
+    isSecretKey(key) || secretsIn(value).length > 0 || (typeof value === 'string' && urlHoldsSecret(value));
+  return Object.fromEntries(Object.entries(dictionary).filter(([key, value]) => !holdsSecret(key, value)));
+}
+
+const portFields = [
+  'address',
+  'name',
+  'description',
+  'vendor',
+  'category',
+  'physical_network',
+  'pxe_enabled',
+  'is_smartnic',
+  'local_link_connection',
+  'extra',
+];
+const groupFields = [
+  'name',
+  'address',
+  'mode',
+  'category',
+  'physical_network',
+  'standalone_ports_supported',
+  'properties',
+  'extra',
+];
+
+/** In the shape that `baremetal create` reads. */
+function documentOf(
+  app: App,
+  caller: Caller,
+  node: Node,
+  ports: readonly Port[],
+  groups: readonly Portgroup[],
+): JsonObject {
+  const defaults = attempt(() => app.drivers.resolveInterfaces(node.driver, {}));
+  const chosen = interfaceFields.filter((field) => node[field] !== defaults?.[field]);
+  const info = allowed(caller, 'baremetal:node:get:driver_info', node) ? node.driver_info : {};
+  const open = Object.fromEntries(
+    dictionaries.map((name) => [name, withoutSecrets(name === 'driver_info' ? info : node[name])]),
+  );
+  const portsIn = (group: string | null): JsonObject[] =>
+    ports.filter((port) => port.portgroup_uuid === group).map((port) => telling('ports', port, portFields));
+  const portgroups = groups.map((group) => ({
+    ...telling('portgroups', group, groupFields),
+    ports: portsIn(group.uuid),
+  }));
+  return {
+    ...telling('nodes', { ...node, ...open }, [
+      'name',
+      'driver',
+      'resource_class',
+      ...chosen,
+      ...dictionaries,
+      ...kept,
+    ]),
+    ...(portsIn(null).length > 0 && { ports: portsIn(null) }),
+    ...(portgroups.length > 0 && { portgroups }),
+  };
+}
+
+const cellOf = (value: Json | undefined): string => (typeof value === 'string' ? value : JSON.stringify(value));
+
+/** The `bmc` cell, if one reads back as exactly these keys of driver_info. */
+function addressOf(driver: string, info: JsonObject): { bmc: string; keys: string[] } | undefined {
+  const text = (key: string): string => (info[key] == null ? '' : cellOf(info[key]));
+  const host = text('ipmi_address').includes(':') ? `[${text('ipmi_address')}]` : text('ipmi_address');
+  const bmc =
+    driver === 'ipmi'
+      ? host + (info.ipmi_port ? `:${text('ipmi_port')}` : '')
+      : text('redfish_address') + text('redfish_system_id');
+  const read = Object.entries(attempt(() => wantedFields({ bmc, fields: { driver } }))?.driver_info ?? {});
+  const isExact = read.length > 0 && read.every(([key, value]) => isDeepStrictEqual(info[key], value));
+  return isExact ? { bmc, keys: read.map(([key]) => key) } : undefined;
+}
+
+/** Whether a column of its own brings the value back as it is. */
+function survives(header: string, value: Json | undefined): boolean {
+  const cell = cellOf(value);
+  const isPlain = tidy(cell) !== '' && !isSpreadsheetError(cell) && !/\p{Cc}/u.test(cell) && !cell.startsWith('="');
+  return (
+    isPlain &&
+    header.split('.').length === 2 &&
+    meaningOf(header)?.field === header &&
+    isDeepStrictEqual(
+      attempt(() => typed(header, cell)),
+      value,
+    )
+  );
+}
+
+function rowOf(document: JsonObject, headers: Set<string>): Map<string, string> {
+  const {
+    driver,
+    driver_info = {},
+    ports = [],
+    traits = [],
+  } = document as { driver: string; driver_info?: JsonObject; ports?: JsonObject[]; traits?: string[] };
+  const row = new Map<string, string>();
+  const put = (header: string, cell: string): void => {
+    if (cell === '') return;
+    headers.add(header);
+    row.set(header, cell);
+  };
+  const address = addressOf(driver, driver_info);
+  const userKey = `${infoPrefix(driver)}_username`;
+  const user = driver_info[userKey];
+  const hasUser = address && typeof user === 'string' && user === tidy(user) && !isPlaceholder(user);
+  put('bmc', address?.bmc ?? '');
+  put('username', hasUser ? user : '');
+  put('traits', traits.join(' '));
+  const areBare = ports.every((port) => Object.keys(port).length === 1);
+  if (areBare) put('mac', ports.map((port) => cellOf(port.address)).join(' '));
+  const rest = {
+    ...document,
+    driver_info: omit(driver_info, [...(address?.keys ?? []), ...(hasUser ? [userKey] : [])]),
+  };
+  for (const [field, value] of Object.entries(omit(rest, ['traits', ...(areBare ? ['ports'] : [])]))) {
+    if (!dictionaries.some((each) => each === field)) {
+      put(field, cellOf(value));
+      continue;
+    }
+    // What a column can't hold goes into one cell of JSON, and so does what would make too many columns.
+    const others: JsonObject = {};
+    for (const [key, each] of Object.entries(value as JsonObject)) {
+      const header = `${field}.${key}`;
+      const hasRoom = headers.has(header) || headers.size < enrollmentLimits.columns - 50;
+      if (hasRoom && survives(header, each)) put(header, cellOf(each));
+      else others[key] = each;
+    }
+    if (Object.keys(others).length > 0) put(field, JSON.stringify(others));
+  }
+  return row;
+}
+
+function gridOf(documents: readonly JsonObject[]): string[][] {
+  const found = new Set(leading);
+  const rows = documents.map((document) => rowOf(document, found));
+  const others = [...found].filter((header) => !leading.includes(header) && header !== 'uuid').sort();
+  const headers = [...leading, ...others, 'uuid'];
+  return [headers, ...rows.map((row) => headers.map((header) => row.get(header) ?? ''))];
+}
+
+/** The caller's right to see the nodes has been checked. */
+export async function exportNodes(
+  app: App,
+  caller: Caller,
+  nodes: readonly Node[],
+  format: ExportFormat,
+): Promise<Buffer> {
+  const uuids = nodes.map(({ uuid }) => uuid);
+  const ports = groupBy(await having(app.store.ports, 'node_uuid', uuids), (port) => port.node_uuid);
+  const groups = groupBy(await having(app.store.portgroups, 'node_uuid', uuids), (group) => group.node_uuid);
+  const documents = nodes.map((node) =>
+    documentOf(app, caller, node, ports.get(node.uuid) ?? [], groups.get(node.uuid) ?? []),
+  );
+  if (format === 'json') return Buffer.from(`${JSON.stringify({ nodes: documents }, null, 2)}\n`);
+  // YAML 1.1, which Python reads, takes a MAC of digits for a number, and "no" for false.
+  if (format === 'yaml')
+    return Buffer.from(stringify({ nodes: documents }, { compat: 'yaml-1.1', aliasDuplicateObjects: false }));
+  return format === 'xlsx'
+    ? writeWorkbook(gridOf(documents))
+    : writeDelimited(gridOf(documents), format === 'csv' ? ',' : '\t');
+}

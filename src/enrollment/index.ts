@@ -1,0 +1,177 @@
+// Enrolls a file of nodes. Every row is checked, and then one transaction stores all of them or none.
+import { setImmediate } from 'node:timers/promises';
+import type { Json } from '../base/json.ts';
+import { createLimiter } from '../base/limiter.ts';
+import { isSecretKey, mask, maskSecrets, redactText } from '../base/redact.ts';
+import { clip } from '../base/text.ts';
+import type { Caller } from '../model/caller.ts';
+import type { Enrollment, EnrollmentRequest, Remark } from '../model/enrollment.ts';
+import { Refusal } from '../model/errors.ts';
+import { authorize } from '../model/policy.ts';
+import type { App } from '../services/app.ts';
+import { requestTransition } from '../services/provision.ts';
+import type { Work } from '../services/records.ts';
+import type { Column } from '../sheets/columns.ts';
+import { remark, type Sheet } from '../sheets/sheet.ts';
+import { Duplicate } from '../store/errors.ts';
+import { structureOf } from './cells.ts';
+import { discover } from './discover.ts';
+import { type Drafts, draftsOf, type FieldRules, type Place, type Remarks } from './draft.ts';
+import { type Match, matchDrafts } from './match.ts';
+import { Misplaced, placeOfRefusal, type Writing, type Written, writeChassis, writeRow } from './write.ts';
+
+interface Outcome extends Remarks {
+  rows: Written[];
+}
+
+/** Thrown to undo a transaction that was only a trial, or met a mistake. */
+class Undone extends Error {}
+
+/** A node's parent must be stored before it. */
+function parentsFirst(matches: readonly Match[]): Match[] {
+  const byIdentity = new Map(matches.flatMap((each) => [each.wanted.name, each.wanted.uuid].map((key) => [key, each])));
+  const ordered = new Set<Match>();
+  for (const match of matches) {
+    const line = new Set<Match>();
+    for (let each: Match | undefined = match; each && !line.has(each) && !ordered.has(each); ) {
+      line.add(each);
+      each = each.wanted.parent_node ? byIdentity.get(each.wanted.parent_node) : undefined;
+    }
+    for (const each of [...line].reverse()) ordered.add(each);
+  }
+  return [...ordered];
+}
+
+async function writeAll(writing: Writing & Outcome, sheet: Sheet, { drafts }: Drafts): Promise<void> {
+  const { tx, rules, mistakes } = writing;
+  await tx.exclusive('enrollment');
+  const matches = await matchDrafts(writing, drafts, sheet.unit, writing);
+  const clashing = new Set(mistakes.map(({ row }) => row));
+
+  async function attempt(placeOf: (error: Error) => Place, work: () => Promise<void>): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      const cause = error instanceof Misplaced ? error.cause : error;
+      if (!(cause instanceof Refusal) || cause.kind === 'unavailable') throw cause;
+      mistakes.push({ ...(error instanceof Misplaced ? error.place : placeOf(cause)), message: cause.message });
+      // PostgreSQL takes no further statement in this transaction.
+      if (cause instanceof Duplicate) throw new Undone();
+    }
+  }
+
+  for (const [index, { row, fields }] of sheet.chassis.entries()) {
+    const members = matches.filter(({ draft }) => draft.chassis === index);
+    await attempt(
+      () => ({ row, column: null }),
+      async () => {
+        const uuid = await writeChassis(writing, rules.read('chassis', fields), members);
+        for (const { wanted } of members) wanted.chassis_uuid = uuid;
+      },
+    );
+  }
+  for (const [index, match] of parentsFirst(matches).entries()) {
+    const { draft } = match;
+    const lines = [draft.row, ...[...draft.places.values()].map(({ row }) => row)];
+    // A row with a bad cell is still tried, for its other mistakes, unless those would only follow from that cell.
+    const isFutile = ['bmc', 'driver', 'driver_info', 'uuid'].some((field) => draft.faulty.has(field));
+    if (isFutile || lines.some((row) => clashing.has(row))) continue;
+    await attempt(
+      (error) => placeOfRefusal(draft, error),
+      async () => {
+        const written = await writeRow(writing, match);
+        if (draft.faulty.size === 0) writing.rows.push(written);
+      },
+    );
+    // SQLite answers at once, so nothing else would get a turn.
+    if (index % 50 === 49) await setImmediate();
+  }
+}
+
+async function startVerifying(app: App, caller: Caller, rows: readonly Written[]): Promise<void> {
+  const turns = createLimiter(8);
+  async function start({ node, report }: Written): Promise<void> {
+    try {
+      authorize(caller, 'baremetal:node:set_provision_state', node);
+      await requestTransition(app, caller, node.uuid, { verb: 'manage' });
+      report.provision_state = 'verifying';
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      report.error = error.message;
+    }
+  }
+  const due = rows.filter(({ node }) => node.provision_state === 'enroll');
+  await Promise.all(due.map((row) => turns.run(() => start(row))));
+}
+
+function shown({ field, header }: Column, value: Json | undefined): string {
+  if (value === undefined || value === null || value === '') return '';
+  if (field === null || isSecretKey(field) || isSecretKey(header)) return mask;
+  const structure = typeof value === 'string' ? structureOf(value) : value;
+  if (typeof structure === 'object') return clip(redactText(JSON.stringify(maskSecrets(structure))), 200);
+  const text = typeof value === 'string' ? value : JSON.stringify(value);
+  return clip(redactText(field === 'bmc' ? text.replace(/^([\w+-]+:\/\/)?.*@/s, `$1${mask}@`) : text), 200);
+}
+
+function viewOf({ entries }: Sheet, { columns }: Drafts, withCells = false): Pick<Enrollment, 'columns' | 'cells'> {
+  const all = new Map([...new Set(columns)].flat().map((column) => [column.header, column]));
+  const used = [...all.values()].filter(({ header }) => header !== '');
+  const cellsOf = ({ row, headers, values }: Sheet['entries'][number]): { row: number; values: string[] } => ({
+    row,
+    values: used.slice(0, 200).map((column) => shown(column, values[headers.indexOf(column.header)])),
+  });
+  return {
+    columns: used.map(({ header, field }) => ({ header, field })),
+    ...(withCells && { cells: entries.map(cellsOf) }),
+  };
+}
+
+const inOrder = <T extends Pick<Remark, 'row'>>(items: readonly T[]): T[] =>
+  items.toSorted((one, other) => (one.row ?? 0) - (other.row ?? 0));
+
+export async function enroll(
+  app: App,
+  caller: Caller,
+  rules: FieldRules,
+  sheet: Sheet,
+  request: EnrollmentRequest,
+): Promise<Enrollment> {
+  const read = draftsOf(sheet, rules);
+  if (read.drafts.length + sheet.chassis.length + read.mistakes.length === 0)
+    read.mistakes.push(remark(null, 'It lists no node.'));
+
+  async function run(keep: boolean): Promise<Outcome> {
+    let outcome: Outcome = { rows: [], mistakes: [], warnings: [] };
+    await app.store
+      .transaction(async (tx) => {
+        outcome = { rows: [], mistakes: [], warnings: [] };
+        const work: Work = { app, caller, tx };
+        await writeAll({ ...work, ...outcome, rules, strict: sheet.unit === 'row' }, sheet, read);
+        if (!keep || outcome.mistakes.length + read.mistakes.length > 0) throw new Undone();
+      })
+      .catch((error: unknown) => (error instanceof Undone ? undefined : Promise.reject(error)));
+    return { ...outcome, mistakes: [...read.mistakes, ...outcome.mistakes] };
+  }
+
+  // No BMC is asked before a trial has shown that the rows are sound, and the caller's to change.
+  let outcome = await run(!request.dry_run && !request.manage);
+  if (request.manage && outcome.mistakes.length === 0) {
+    read.warnings.push(...(await discover(app, outcome.rows, request)));
+    outcome = await run(!request.dry_run);
+  }
+  const applied = !request.dry_run && outcome.mistakes.length === 0;
+  if (applied && request.manage) await startVerifying(app, caller, outcome.rows);
+  const cleaned = (remarks: Remark[]): Remark[] =>
+    inOrder(remarks).map((each) => ({ ...each, message: redactText(clip(each.message, 1000)) }));
+  const rows = outcome.rows.map(({ report }) =>
+    applied || report.action !== 'create' ? report : { ...report, uuid: null },
+  );
+  return {
+    applied,
+    unit: sheet.unit,
+    ...viewOf(sheet, read, request.cells),
+    mistakes: cleaned(outcome.mistakes),
+    warnings: cleaned([...read.warnings, ...outcome.warnings]),
+    rows: inOrder(rows),
+  };
+}

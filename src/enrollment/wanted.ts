@@ -1,0 +1,120 @@
+// What a draft makes of a node. A file adds and changes; what it leaves empty stays as it is.
+import { isDeepStrictEqual } from 'node:util';
+import { isObject, type Json, type JsonObject, omit } from '../base/json.ts';
+import { mask } from '../base/redact.ts';
+import { type BmcDriver, infoPrefix, parseBmcAddress } from '../model/bmc-address.ts';
+import { invalid } from '../model/errors.ts';
+import { type Node, parseCapabilities } from '../model/node.ts';
+import { interfaceFields } from '../services/node-edits.ts';
+import { dictionaries, keyOf } from '../sheets/columns.ts';
+import type { Draft } from './draft.ts';
+
+type Source = Pick<Draft, 'fields' | 'bmc' | 'username' | 'password'> & Partial<Pick<Draft, 'places'>>;
+
+const hasBmc = (driver: unknown): driver is BmcDriver =>
+  driver === 'ipmi' || driver === 'redfish' || driver === 'idrac';
+const within = (value: Json | undefined): JsonObject => (isObject(value) ? value : {});
+
+/** A bare address is Redfish, which can find the rest, unless something in the row points to IPMI. */
+function bareDriver({ fields, bmc = '', places }: Source, stored: Node | undefined): BmcDriver {
+  const driver = fields.driver ?? stored?.driver;
+  if (hasBmc(driver)) return driver;
+  const hints = [places?.get('bmc')?.column ?? '', ...Object.keys(within(fields.driver_info))];
+  return bmc.endsWith(':623') || hints.some((hint) => /^\W*ipmi/i.test(hint)) ? 'ipmi' : 'redfish';
+}
+
+function fromAddress(source: Source, stored: Node | undefined): JsonObject {
+  if (source.bmc === undefined) return {};
+  const given = source.fields.driver;
+  if (given === 'snmp') throw invalid('A PDU goes into the columns snmp_address and snmp_outlet, not into this one.');
+  const { driver, interfaces, driver_info } = parseBmcAddress(source.bmc, { bare: bareDriver(source, stored) });
+  if (hasBmc(given) && infoPrefix(given) !== infoPrefix(driver))
+    throw invalid(`This address is for ${driver}, but the driver is ${given}. Change one of them.`);
+  // A driver with no BMC, such as fake-hardware, only keeps the address.
+  const keeps = given ?? (stored && !hasBmc(stored.driver) ? stored.driver : driver);
+  return keeps === driver ? { driver, ...interfaces, driver_info } : { driver: keeps, driver_info };
+}
+
+/** The fields that the row asks for. Throws a Refusal about its `bmc`. */
+export function wantedFields(source: Source, stored?: Node): JsonObject {
+  const address = fromAddress(source, stored);
+  const info = { ...within(address.driver_info), ...within(source.fields.driver_info) };
+  const protocol = ['redfish', 'ipmi', 'snmp'].find((each) => `${each}_address` in info);
+  const driver = source.fields.driver ?? address.driver ?? stored?.driver ?? protocol;
+  const prefix = hasBmc(driver) ? infoPrefix(driver) : (protocol ?? 'redfish');
+  const account = { [`${prefix}_username`]: source.username, [`${prefix}_password`]: source.password };
+  const driver_info = Object.fromEntries(
+    [...Object.entries(account), ...Object.entries(info)].filter(([, value]) => value !== undefined && value !== mask),
+  );
+  const wanted: JsonObject = { ...address, ...omit(source.fields, ['boot_mode']), driver, driver_info };
+  if (typeof source.fields.boot_mode === 'string') {
+    const properties = within(wanted.properties);
+    const capabilities = withCapabilities(properties.capabilities, `boot_mode:${source.fields.boot_mode}`);
+    wanted.properties = { ...properties, capabilities };
+  }
+  return wanted;
+}
+
+/** Inspection adds capabilities of its own, which a second run must not take away. */
+function withCapabilities(known: Json | undefined, given: Json): Json {
+  const [before, added] = [parseCapabilities(known), parseCapabilities(given)];
+  if (known === undefined || added.size === 0) return given;
+  if ([...added].every(([key, value]) => before.get(key) === value)) return known;
+  return [...new Map([...before, ...added])].map((pair) => pair.join(':')).join(',');
+}
+
+/** A cell is text, so 4 and "4" are the same. */
+function isSame(one: Json | undefined, other: Json | undefined): boolean {
+  const isScalar = (value: Json | undefined): value is string | number | boolean =>
+    value !== undefined && typeof value !== 'object';
+  return isScalar(one) && isScalar(other) ? String(one) === String(other) : isDeepStrictEqual(one, other);
+}
+
+function mergeKeys(name: string, known: JsonObject, given: JsonObject): JsonObject {
+  const entries = Object.entries(given).map(([spelt, value = null]): [string, Json | undefined] => {
+    // A header loses its capitals, and must still find the key that it came from.
+    const key = Object.hasOwn(known, spelt)
+      ? spelt
+      : (Object.keys(known).find((each) => keyOf(each) === spelt) ?? spelt);
+    if (name === 'properties' && key === 'capabilities') return [key, withCapabilities(known[key], value)];
+    return [key, Object.hasOwn(known, key) && (isSame(known[key], value) || value === mask) ? known[key] : value];
+  });
+  return { ...known, ...Object.fromEntries(entries) };
+}
+
+/** What went with the old address says nothing about a new one, and a system inside the old one must not be lost. */
+function mergeInfo(known: JsonObject, given: JsonObject): JsonObject {
+  const { redfish_address: was } = known;
+  const { redfish_address: now } = given;
+  const place = (address: string): string =>
+    (address.includes('://') ? address : `https://${address}`).toLowerCase().split('/', 3).join('/');
+  if (typeof was === 'string' && typeof now === 'string') {
+    if (place(was) !== place(now)) return mergeKeys('', omit(known, ['redfish_system_id']), given);
+    const keepsSpelling = now === place(now) && !('redfish_system_id' in given && /\/systems\//i.test(was));
+    return mergeKeys('', known, keepsSpelling ? omit(given, ['redfish_address']) : given);
+  }
+  const moved = 'ipmi_address' in given && !isSame(given.ipmi_address, known.ipmi_address);
+  return mergeKeys('', moved ? omit(known, ['ipmi_port']) : known, given);
+}
+
+/** The fields of `stored` that must change, and their names down to the key. */
+export function changeOf(stored: Node, wanted: JsonObject): { change: Partial<Node>; names: string[] } {
+  const current = stored as unknown as JsonObject;
+  // Another driver has other interfaces, so those that the row doesn't name go back to their defaults.
+  const reset = wanted.driver === stored.driver ? [] : interfaceFields.map((field) => [field, null]);
+  const change: JsonObject = Object.fromEntries(reset) as JsonObject;
+  const names: string[] = [];
+  for (const [field, value] of Object.entries(wanted)) {
+    if (!dictionaries.some((each) => each === field)) {
+      if (!isDeepStrictEqual(current[field], value)) names.push(field);
+      if (!isDeepStrictEqual(current[field], value) || field in change) change[field] = value;
+      continue;
+    }
+    const known = within(current[field]);
+    const next = field === 'driver_info' ? mergeInfo(known, within(value)) : mergeKeys(field, known, within(value));
+    const keys = Object.keys({ ...known, ...next }).filter((key) => !isDeepStrictEqual(known[key], next[key]));
+    if (keys.length > 0) change[field] = next;
+    names.push(...keys.map((key) => `${field}.${key}`));
+  }
+  return { change: change as Partial<Node>, names };
+}

@@ -1,0 +1,185 @@
+// Writes one row through the use cases of the API, so that the same rights and state rules hold.
+import { isDeepStrictEqual } from 'node:util';
+import type { JsonObject } from '../base/json.ts';
+import { infoPrefix } from '../model/bmc-address.ts';
+import type { EnrolledRow } from '../model/enrollment.ts';
+import { invalid, Refusal } from '../model/errors.ts';
+import type { Node } from '../model/node.ts';
+import { authorize } from '../model/policy.ts';
+import type { Stored } from '../model/stored.ts';
+import { chassis } from '../services/chassis.ts';
+import { nodes } from '../services/nodes.ts';
+import { portgroups, ports } from '../services/ports.ts';
+import type { Records, Work } from '../services/records.ts';
+import type { Draft, FieldRules, Place, Remarks } from './draft.ts';
+import { addressFields, type Match, placeOf } from './match.ts';
+import { changeOf } from './wanted.ts';
+
+export interface Writing extends Work, Remarks {
+  rules: FieldRules;
+  /** A table is typed by hand, so a row with no BMC is an oversight. `baremetal create` lets such a node pass. */
+  strict: boolean;
+}
+
+export interface Written {
+  draft: Draft;
+  node: Node;
+  /** All of the node's, after this row. */
+  macs: string[];
+  report: EnrolledRow;
+}
+
+/** The cell that a refusal of the whole node is about: that of the first field which it names. */
+export function placeOfRefusal(draft: Draft, { message }: Error): Place {
+  const fields = [...draft.places.keys()];
+  for (const word of message.match(/[a-z]+(_[a-z]+)+|\bdriver\b|\bowner\b|\btraits\b|\bretired\b/g) ?? []) {
+    const short = /^(?:redfish|ipmi)_(username|password|address|port|system_id)$/.exec(word)?.[1];
+    const field =
+      fields.find((each) => word !== 'driver_info' && each.split('.').includes(word)) ??
+      (short && fields.find((each) => each === (/^(user|pass)/.test(short) ? short : 'bmc')));
+    if (field) return placeOf(draft, field);
+  }
+  return placeOf(draft, ...(message.includes('driver_info') ? addressFields : []));
+}
+
+function checkDriver({ app }: Writing, { draft, wanted }: Match): void {
+  const names = app.drivers.types.map(({ name }) => name);
+  if (names.some((name) => name === wanted.driver)) return;
+  if (wanted.driver === undefined)
+    throw invalid('It has no BMC address. Give one in a column "bmc", or name a driver.');
+  const what = draft.places.has('driver') ? 'This driver is unknown' : 'The driver for this address is not enabled';
+  throw invalid(`${what}. Use one of: ${names.join(', ')}.`);
+}
+
+function checkBmc({ app, strict, warnings }: Writing, draft: Draft, node: Node): void {
+  const { result, reason = '' } = app.drivers.validate(node, 'power');
+  const lacksAddress = /^Missing.*\['(redfish|ipmi)_address/.test(reason);
+  const problem = lacksAddress
+    ? `It has no BMC address, which ${node.driver} needs. Give one in a column "bmc".`
+    : reason;
+  if (result === false && (strict || !reason.startsWith('Missing'))) throw invalid(problem);
+  const prefix = infoPrefix(node.driver);
+  if (result === false) warnings.push({ ...placeOf(draft), message: reason });
+  else if (node.bmc_address && node.driver_info[`${prefix}_username`] && !node.driver_info[`${prefix}_password`])
+    warnings.push({ ...placeOf(draft, 'username'), message: 'There is a user name, but no password.' });
+}
+
+async function writeNode(writing: Writing, match: Match): Promise<{ node: Node; changes: string[] }> {
+  const { draft, stored, wanted } = match;
+  const { caller, rules } = writing;
+  if (stored && changeOf(stored, wanted).names.length === 0) return { node: stored, changes: [] };
+  checkDriver(writing, match);
+  let changes: string[] = [];
+  const node = stored
+    ? await nodes.updateIn(writing, stored.uuid, {
+        policies: [],
+        change(current) {
+          const { change, names } = changeOf(current, wanted);
+          for (const [field, value] of Object.entries(change))
+            authorize(caller, rules.rightToChange(field, value), current);
+          changes = names;
+          return change;
+        },
+      })
+    : await nodes.createIn(writing, wanted as Partial<Node>);
+  if (!stored && wanted.traits) authorize(caller, 'baremetal:node:traits:set', node);
+  if (!stored || changes.some((name) => name.startsWith('driver'))) checkBmc(writing, draft, node);
+  return { node, changes };
+}
+
+/** Creates the record, or changes the fields that differ. Says which. */
+async function ensure<T extends Stored>(
+  work: Work,
+  records: Records<T>,
+  stored: T | undefined,
+  fields: JsonObject,
+): Promise<{ record: T; changed: boolean }> {
+  if (!stored) return { record: await records.createIn(work, fields as Partial<T>), changed: true };
+  const { uuid: _, ...change } = fields;
+  const same = Object.entries(change).every(([key, value]) => isDeepStrictEqual(stored[key as keyof T], value));
+  if (same) return { record: stored, changed: false };
+  return { record: await records.updateIn(work, stored.uuid, { change: () => change as Partial<T> }), changed: true };
+}
+
+/** A chassis has no name, so a second run knows it by its UUID, by one of its nodes, or by its description. */
+export async function writeChassis(work: Work, fields: JsonObject, members: readonly Match[]): Promise<string> {
+  const { uuid, description } = fields as { uuid?: string; description?: string };
+  const known = uuid ?? members.find(({ stored }) => stored?.chassis_uuid)?.stored?.chassis_uuid;
+  const stored = known
+    ? await work.tx.chassis.get(known)
+    : description
+      ? await work.tx.chassis.find({ description })
+      : undefined;
+  if (stored) authorize(work.caller, 'baremetal:chassis:get');
+  return (await ensure(work, chassis, stored, fields)).record.uuid;
+}
+
+async function writePortgroups(work: Work, match: Match, node: Node, changes: Set<string>): Promise<string[]> {
+  const { draft } = match;
+  const known = draft.portgroups.length > 0 ? await work.tx.portgroups.list({ where: { node_uuid: node.uuid } }) : [];
+  const uuids: string[] = [];
+  for (const [index, fields] of draft.portgroups.entries()) {
+    const members = draft.ports.filter(({ group }) => group === index).map(({ address }) => address);
+    const stored = known.find(
+      (each) =>
+        (['uuid', 'name', 'address'] as const).some((key) => fields[key] && fields[key] === each[key]) ||
+        match.ports.some((port) => port.portgroup_uuid === each.uuid && members.includes(port.address)),
+    );
+    const { record, changed } = await ensure(work, portgroups, stored, { ...fields, node_uuid: node.uuid });
+    if (changed) changes.add('portgroups');
+    uuids.push(record.uuid);
+  }
+  return uuids;
+}
+
+/** A refusal that knows its cell. */
+export class Misplaced extends Error {
+  readonly place: Place;
+  constructor(place: Place, cause: Refusal) {
+    super(cause.message, { cause });
+    this.place = place;
+  }
+}
+
+const at = <T>(place: Place, work: Promise<T>): Promise<T> =>
+  work.catch((error: unknown) => Promise.reject(error instanceof Refusal ? new Misplaced(place, error) : error));
+
+export async function writeRow(writing: Writing, match: Match): Promise<Written> {
+  const { draft, stored } = match;
+  const { node, changes: own } = await writeNode(writing, match);
+  const changes = new Set(own);
+  const groups = await at(placeOf(draft, 'portgroups'), writePortgroups(writing, match, node, changes));
+  const new_macs: string[] = [];
+  for (const { address, fields, group, place } of draft.ports) {
+    const known = match.ports.find((port) => port.address === address);
+    const wanted = {
+      ...fields,
+      address,
+      node_uuid: node.uuid,
+      ...(group !== undefined && { portgroup_uuid: groups[group] }),
+    };
+    if ((await at(place, ensure(writing, ports, known, wanted))).changed) changes.add(known ? 'ports' : 'mac');
+    if (!known) new_macs.push(address);
+  }
+  const had = match.ports.map(({ address }) => address);
+  const unlisted = had.filter((address) => !draft.ports.some((port) => port.address === address));
+  if (new_macs.length > 0 && unlisted.length > 0) {
+    const message = `The node also keeps ${unlisted.join(', ')}. A file removes no port; delete a wrong one yourself.`;
+    writing.warnings.push({ ...placeOf(draft, 'mac', 'ports'), message });
+  }
+  if (!stored && !node.name && !draft.fields.uuid && !node.bmc_address && new_macs.length === 0)
+    writing.warnings.push({ ...placeOf(draft), message: 'It has no name, BMC or MAC, so each run creates it anew.' });
+  const action = !stored ? 'create' : changes.size > 0 ? 'update' : 'unchanged';
+  const { name, uuid, provision_state } = node;
+  const report: EnrolledRow = {
+    row: draft.row,
+    name,
+    uuid,
+    action,
+    changes: stored ? [...changes] : [],
+    new_macs,
+    provision_state,
+    error: null,
+  };
+  return { draft, node, macs: [...had, ...new_macs], report };
+}

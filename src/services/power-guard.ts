@@ -1,0 +1,72 @@
+// The one place where a power lock is enforced. Every driver in the service is bound through it, so no request, step or
+// chore can pass it by, and the lock is read anew right before each command to the BMC.
+import { isTrue } from '../base/json.ts';
+import type { Drivers } from '../interfaces/drivers.ts';
+import type { Driver, VendorMethod } from '../interfaces/hardware.ts';
+import { conflict } from '../model/errors.ts';
+import { type Node, nodeLabel } from '../model/node.ts';
+import { lockNotice } from '../model/power-lock.ts';
+import { isSameMachine } from '../model/tenancy.ts';
+import type { Readers } from '../store/store.ts';
+
+/** Why this machine's power must stay as it is: its own lock, that of another node for it, or that of a part of it. */
+export async function lockOn(source: Readers, node: Node): Promise<string | null> {
+  const { uuid, bmc_address } = node;
+  const locked = await source.nodes.list({
+    where: {
+      power_lock: { not: null },
+      any: [{ uuid }, { parent_node: uuid }, ...(bmc_address ? [{ bmc_address }] : [])],
+    },
+  });
+  const own = locked.find((each) => each.uuid === uuid);
+  const other = locked.find((each) =>
+    each.parent_node === uuid ? !isTrue(each.driver_info.has_dedicated_power_supply) : isSameMachine(each, node),
+  );
+  if (own || !other) return own ? lockNotice(own) : null;
+  const shared = `Node ${nodeLabel(node)} shares its power with another node`;
+  return other.owner === node.owner ? `${shared}. ${lockNotice(other)}` : `${shared}, which is locked. Ask its owner.`;
+}
+
+export async function refuseIfLocked(source: Readers, node: Node): Promise<void> {
+  const notice = await lockOn(source, node);
+  if (notice) throw conflict(notice);
+}
+
+type Call<Args extends unknown[], T> = (...args: Args) => Promise<T>;
+
+export function guardPower(drivers: Drivers, store: Readers): Drivers {
+  function bind(node: Node, beforeWrite?: () => Promise<void>): Driver {
+    const check = (): Promise<void> => refuseIfLocked(store, node);
+    const checked =
+      <Args extends unknown[], T>(call: Call<Args, T>): Call<Args, T> =>
+      (...args) =>
+        check().then(() => call(...args));
+    const driver = drivers.bind(node, beforeWrite);
+    // A request may wait and try again for a long time, so each of its writes is checked too.
+    const { power, firmware, management, vendor } = drivers.bind(node, () => check().then(beforeWrite));
+    const methods = Object.entries(vendor).map(([name, method]): [string, VendorMethod] => [
+      name,
+      method.mayChangePower ? method : (driver.vendor[name] ?? method),
+    ]);
+    return {
+      ...driver,
+      power: {
+        ...power,
+        async request(target, how, signal) {
+          const notice = await lockOn(store, node);
+          if (!notice) return power.request(target, how, signal);
+          if ((await power.read(signal)) !== target) throw conflict(notice);
+        },
+        reset: power.reset && checked(power.reset.bind(power)),
+      },
+      // An interrupt crashes the system, and a BMC may restart the machine to apply new firmware.
+      management: {
+        ...driver.management,
+        injectNmi: management.injectNmi && checked(management.injectNmi.bind(management)),
+      },
+      firmware,
+      vendor: Object.fromEntries(methods),
+    };
+  }
+  return { ...drivers, bind };
+}

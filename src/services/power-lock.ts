@@ -1,0 +1,37 @@
+import { timestamp } from '../base/clock.ts';
+import type { Caller } from '../model/caller.ts';
+import { forbidden, notFound } from '../model/errors.ts';
+import { type Node, nodeLabel } from '../model/node.ts';
+import { addHistory, publicText } from '../store/history.ts';
+import type { App } from './app.ts';
+import { nodes } from './nodes.ts';
+import { dropChanges } from './operations.ts';
+
+export const lockPolicy = 'baremetal:node:set_maintenance';
+
+/** Locks the node's power, or with null unlocks it. Already being so is success. */
+export function setPowerLock(
+  app: App,
+  caller: Caller,
+  identity: string,
+  wanted: { reason?: string | null } | null,
+): Promise<Node> {
+  const { user, project } = caller;
+  return app.store.transaction(async (tx) => {
+    const node = await tx.nodes.lock((await nodes.open(tx, caller, identity, lockPolicy)).uuid);
+    if (!node) throw notFound('Node', identity);
+    const held = node.power_lock;
+    const reason = wanted?.reason ? publicText(node, wanted.reason) : (held?.reason ?? null);
+    const mayLift = !held || project === null || held.project === project;
+    // An operator who locks a project's locked node takes the lock over, so that the project can't lift it.
+    if (wanted ? held && held.reason === reason && (project !== null || held.project === null) : !held) return node;
+    if (!mayLift)
+      throw forbidden(`Node ${nodeLabel(node)} was locked from outside your project. Ask whoever locked it.`);
+    if (wanted) await dropChanges(tx, node, 'a power lock');
+    const power_lock = wanted && { reason, user, project, locked_at: timestamp() };
+    const changed = await tx.nodes.update(node.uuid, { power_lock, ...(wanted && { target_power_state: null }) });
+    const event = wanted ? `The power was locked${reason ? `: ${reason}` : '.'}` : 'The power was unlocked.';
+    await addHistory(tx, changed, { severity: 'INFO', event_type: 'power', event, user, project });
+    return changed;
+  });
+}

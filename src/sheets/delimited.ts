@@ -1,0 +1,60 @@
+// CSV, TSV and their relatives.
+import { CsvError, parse } from 'csv-parse/sync';
+import { isSecretKey } from '../base/redact.ts';
+import { type Sheet, unreadable } from './sheet.ts';
+import { findHeader, type Grid, rowsSearched, sheetOfGrid } from './table.ts';
+
+const separators = [',', ';', '\t', '|'];
+
+/** What a spreadsheet would run as a formula, also behind the apostrophes that keep it from doing so. */
+const formula = /^'*\s*[=+\-@＝＋－＠]/;
+
+function split(text: string, delimiter: string): string[][] {
+  return parse(text, { delimiter, record_delimiter: '\n', relax_column_count: true, relax_quotes: true, trim: true });
+}
+
+/** Line by line, so that a stray quote further down can't hide the header. */
+function scoreWith(lines: readonly string[], separator: string): number {
+  return findHeader(lines.map((line) => line.split(separator).map((cell) => cell.replaceAll('"', '').trim()))).score;
+}
+
+/** The separator under which the header names the most fields. */
+export function bestSeparator(text: string): { separator: string; score: number } {
+  const lines = text.split('\n', rowsSearched);
+  const stated = /^"?sep=(.)"?\s*$/i.exec(lines[0] ?? '')?.[1];
+  return (stated ? [stated] : separators)
+    .map((separator) => ({ separator, score: scoreWith(lines, separator) }))
+    .reduce((best, each) => (each.score > best.score ? each : best));
+}
+
+/** Undoes the two ways to keep a cell as text. A password is taken as it stands: no export has one. */
+function unguarded(cell: string, header: string): string {
+  const inner = /^="([^"]*)"$/.exec(cell)?.[1];
+  if (inner !== undefined) return inner;
+  return cell.startsWith("'") && formula.test(cell) && !isSecretKey(header) ? cell.slice(1) : cell;
+}
+
+export function readDelimited(text: string): Sheet {
+  let grid: Grid;
+  try {
+    grid = split(text, bestSeparator(text).separator);
+  } catch (error) {
+    if (!(error instanceof CsvError)) throw error;
+    const fix = 'Put the whole value in double quotes, and write each quote inside it twice.';
+    return unreadable(`A double quote is not closed, or text follows it. ${fix}`, Number(error.records) + 1);
+  }
+  const sheet = sheetOfGrid(grid);
+  for (const entry of sheet.entries)
+    entry.values = entry.values.map((cell, index) => unguarded(cell as string, entry.headers[index] ?? ''));
+  return sheet;
+}
+
+/** With a byte order mark, without which Excel takes UTF-8 for its own code page. */
+export function writeDelimited(grid: Grid, separator: string): Buffer {
+  const written = (cell: string): string => {
+    const text = formula.test(cell) ? `'${cell}` : cell;
+    // Every separator is quoted: a spreadsheet may split by another than ours, and find a formula after it.
+    return /[",;|\t\r\n]|^\s|\s$/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+  };
+  return Buffer.from(`\ufeff${grid.map((cells) => `${cells.map(written).join(separator)}\r\n`).join('')}`);
+}

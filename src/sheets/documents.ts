@@ -1,0 +1,159 @@
+// JSON and YAML. One parser reads both, since it alone knows the line of each value.
+import { type Document, isMap, isNode, isScalar, LineCounter, parseAllDocuments, visit } from 'yaml';
+import { isObject, type Json, type JsonObject, omit } from '../base/json.ts';
+import { meaningOf } from './columns.ts';
+import { emptySheet, remark, type Sheet, unreadable } from './sheet.ts';
+
+const mostValues = 500_000;
+const deepest = 32;
+
+type Path = readonly (string | number)[];
+
+/** The parser's own messages quote the file. */
+const reasons: Readonly<Record<string, string>> = {
+  DUPLICATE_KEY: 'This key is given twice. Remove one.',
+  TAB_AS_INDENT: 'YAML is indented with spaces, and this line has a tab. Replace it.',
+  BAD_INDENT: 'The indentation is wrong, or a bracket is not closed.',
+  MISSING_CHAR: 'A quote, comma, colon or bracket is missing, here or just before.',
+  BAD_DQ_ESCAPE: 'A backslash in double quotes must be written twice.',
+};
+const quoteIt = 'Put a value in quotes if it begins with a sign such as ! & * @ %, or holds ": ".';
+
+/** A password of 0123 or 1e5, or a MAC of digits alone, must stay as it was written. */
+function keepSpelling(document: Document, onMistake: (offset: number) => void): void {
+  const anchors = new Set<string>();
+  visit(document, {
+    Alias(_, { source, range }) {
+      if (!anchors.has(source)) onMistake(range?.[0] ?? 0);
+    },
+    Collection(_, { anchor }) {
+      if (anchor) anchors.add(anchor);
+    },
+    Scalar(_, scalar) {
+      const { value, source, anchor, tag, range } = scalar;
+      if (anchor) anchors.add(anchor);
+      // `password: &x` and `password: !x` are an anchor and a tag with no value.
+      if ((anchor && source === '') || tag?.startsWith('!')) onMistake(range?.[0] ?? 0);
+      const isLossy = typeof value === 'number' && (String(value) !== source || Math.abs(value) > 2 ** 53 - 1);
+      if (isLossy || value instanceof Date) scalar.value = source;
+    },
+  });
+}
+
+/** Aliases share their values, so a small file can stand for an endless one. */
+function fits(value: unknown, budget: { left: number }, depth = 0): boolean {
+  if (--budget.left < 0 || depth > deepest) return false;
+  return typeof value !== 'object' || !value || Object.values(value).every((each) => fits(each, budget, depth + 1));
+}
+
+/** Adds the nodes of one document to the sheet. `lineOf` takes the keys that lead to a value. */
+export function collect(sheet: Sheet, root: Json, lineOf: (path: Path) => number): void {
+  const wrong = (path: Path, message: string): void => void sheet.mistakes.push(remark(lineOf(path), message));
+
+  function node(value: Json | undefined, path: Path, more: JsonObject = {}, chassis?: number): void {
+    if (!isObject(value)) return wrong(path, 'A node must be an object with keys such as name and bmc.');
+    if ('apiVersion' in value && 'kind' in value)
+      return wrong(path, 'This is a Kubernetes manifest. Use: wrought apply -f FILE');
+    const fields = { ...more, ...value };
+    const headers = Object.keys(fields);
+    const values = Object.values(fields).map((each) => each ?? null);
+    sheet.entries.push({
+      row: lineOf(path),
+      headers,
+      values,
+      lines: headers.map((key) => lineOf([...path, key])),
+      chassis,
+    });
+  }
+
+  function each(list: Json | undefined, path: Path, take: (value: Json, path: Path) => void): void {
+    if (Array.isArray(list)) for (const [index, value] of list.entries()) take(value, [...path, index]);
+    else if (list != null) wrong(path, `"${path.at(-1)}" must be a list.`);
+  }
+
+  const byName = (nodes: JsonObject, path: Path): void => {
+    for (const [name, value] of Object.entries(nodes)) node(value, [...path, name], hasName(value) ? {} : { name });
+  };
+
+  const sections: Record<string, (value: Json | undefined, path: Path) => void> = {
+    nodes: (list, path) => (isObject(list) ? byName(list, path) : each(list, path, node)),
+    // The lab.json of `wrought lab`.
+    machines: (list, path) =>
+      each(list, path, (value, at) =>
+        isObject(value) && value.node ? node(value.node, [...at, 'node'], { macs: value.macs }) : node(value, at),
+      ),
+    chassis: (list, path) =>
+      each(list, path, (value, at) => {
+        if (!isObject(value)) return wrong(at, 'A chassis must be an object.');
+        const index = sheet.chassis.push({ row: lineOf(at), fields: omit(value, ['nodes']) }) - 1;
+        each(value.nodes, [...at, 'nodes'], (inner, place) => node(inner, place, {}, index));
+      }),
+  };
+  const sectionOf = (key: string): (typeof sections)[string] | undefined => {
+    const word = key.trim().toLowerCase();
+    return Object.hasOwn(sections, word) ? sections[word] : /^(hosts|servers)$/.test(word) ? sections.nodes : undefined;
+  };
+
+  if (Array.isArray(root)) return each(root, [], node);
+  if (!isObject(root)) return root === null ? undefined : node(root, []);
+  const keys = Object.keys(root);
+  if (!keys.some((key) => sectionOf(key) && typeof root[key] === 'object'))
+    return Object.values(root).every(isObject) && !keys.some((key) => key.includes('_info'))
+      ? byName(root, [])
+      : node(root, []);
+  for (const key of keys) {
+    const section = sectionOf(key);
+    if (section) section(root[key], [key]);
+    else if (/^port(group)?s$/.test(key)) wrong([key], `Move each of the ${key} into its node, under "${key}".`);
+    else
+      sheet.warnings.push(remark(lineOf([key]), 'Only "nodes" and "chassis" are read at the top.', key.slice(0, 80)));
+  }
+}
+
+function hasName(value: Json | undefined): boolean {
+  return isObject(value) && Object.keys(value).some((key) => meaningOf(key)?.field === 'name');
+}
+
+function offsetOf(document: Document, path: Path): number {
+  const parent = document.getIn(path.slice(0, -1), true);
+  const key = isMap(parent)
+    ? parent.items.find((pair) => isScalar(pair.key) && pair.key.value === path.at(-1))?.key
+    : null;
+  const found = key ?? document.getIn(path, true);
+  if (isNode(found) && found.range) return found.range[0];
+  return path.length > 0 ? offsetOf(document, path.slice(0, -1)) : 0;
+}
+
+/** One object on each line becomes a list, with every line in its place. */
+function joinLines(text: string): string {
+  const lines = text.split('\n').map((line) => line.trim());
+  const isJsonLines = lines.filter(Boolean).length > 1 && lines.every((line) => /^(\{.*\})?$/.test(line));
+  return isJsonLines ? `[${lines.map((line) => line && `${line},`).join('\n')}]` : text;
+}
+
+export function readDocuments(text: string): Sheet {
+  const lineCounter = new LineCounter();
+  const lineAt = (offset: number): number => lineCounter.linePos(offset).line;
+  const sheet = emptySheet('line');
+  const budget = { left: mostValues };
+  const tooMuch = `With its aliases filled in, it has more than ${mostValues} values or ${deepest} levels. Split it.`;
+  for (const document of parseAllDocuments(joinLines(text), { lineCounter, merge: true, prettyErrors: false })) {
+    const [error] = document.errors;
+    if (error) {
+      const reason = error.code === 'RESOURCE_EXHAUSTION' ? tooMuch : reasons[error.code];
+      return unreadable(reason ?? `This is not valid JSON or YAML. ${quoteIt}`, lineAt(error.pos[0]), 'line');
+    }
+    keepSpelling(document, (offset) => sheet.mistakes.push(remark(lineAt(offset), quoteIt)));
+    if (sheet.mistakes.some(({ message }) => message === quoteIt)) return { ...sheet, entries: [] };
+    let root: Json;
+    try {
+      root = document.toJS({ maxAliasCount: mostValues }) as Json;
+    } catch (failure) {
+      const reason = /merge/i.test(String(failure)) ? 'A merge (<<) must name an object.' : tooMuch;
+      return unreadable(reason, null, 'line');
+    }
+    if (!fits(root, budget)) return unreadable(tooMuch, null, 'line');
+    collect(sheet, root, (path) => lineAt(offsetOf(document, path)));
+  }
+  return sheet;
+}

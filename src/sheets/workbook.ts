@@ -1,0 +1,115 @@
+// XLSX workbooks.
+import { strFromU8, strToU8, type Unzipped, unzipSync, zipSync } from 'fflate';
+import readXlsxFile from 'read-excel-file/universal';
+import { clip, formatBytes } from '../base/text.ts';
+import { type Sheet, unreadable } from './sheet.ts';
+import { columnLetters, findHeader, type Grid, sheetOfGrid } from './table.ts';
+
+const largestUnpacked = 64 * 1024 * 1024;
+
+/** Undefined if the parts are larger than the limit. */
+function unpack(bytes: Uint8Array): Unzipped | undefined {
+  let total = 0;
+  const parts = unzipSync(bytes, {
+    filter: ({ name, originalSize }) => /\.(xml|rels)$/.test(name) && (total += originalSize) <= largestUnpacked,
+  });
+  return total > largestUnpacked ? undefined : parts;
+}
+
+/** The reader takes an error, and a formula that was never worked out, for an empty cell. They must be reported. */
+function showingErrors(part: Uint8Array): Uint8Array {
+  const xml = strFromU8(part)
+    .replace(/(<(?:\w+:)?c [^<>]*\bt=)"e"/g, '$1"str"')
+    .replace(
+      /<c (?![^<>]*t="str")[^<>]*?\b(r="\w+")[^<>]*><f[^<>]*>[^<]*<\/f>(?:<v ?\/>|<v><\/v>)?<\/c>/g,
+      '<c $1 t="str"><v>#CALC!</v></c>',
+    );
+  return strToU8(xml);
+}
+
+function textOf(cell: unknown): string {
+  if (cell instanceof Date)
+    return Number.isNaN(cell.getTime()) ? '#NUM!' : cell.toISOString().replace(/(T00:00:00)?\.\d+Z$/, '');
+  return typeof cell === 'string' || typeof cell === 'number' || typeof cell === 'boolean' ? String(cell) : '';
+}
+
+async function gridsOf(parts: Unzipped): Promise<{ name: string; grid: Grid }[]> {
+  const mended = Object.entries(parts).map(([name, part]) => [
+    name,
+    name.includes('worksheets/') ? showingErrors(part) : part,
+  ]);
+  const packed = zipSync(Object.fromEntries(mended) as Unzipped, { level: 0 });
+  const sheets = await readXlsxFile(new Blob([packed as Uint8Array<ArrayBuffer>]), { trim: false });
+  return sheets.map(({ sheet, data }) => ({ name: sheet, grid: data.map((cells) => cells.map(textOf)) }));
+}
+
+export async function readWorkbook(bytes: Uint8Array, wanted: string | undefined): Promise<Sheet> {
+  let all: Awaited<ReturnType<typeof gridsOf>>;
+  try {
+    const parts = unpack(bytes);
+    if (!parts)
+      return unreadable(`Unpacked, it is larger than ${formatBytes(largestUnpacked)}. Save the sheet as CSV.`);
+    if (!parts['xl/workbook.xml']) return unreadable('This archive is no XLSX workbook. Save it as XLSX or CSV.');
+    all = await gridsOf(parts);
+  } catch {
+    return unreadable('This workbook is damaged, or was cut short. Save it again, as XLSX or CSV.');
+  }
+  const names = (sheets: typeof all): string => clip(sheets.map(({ name }) => `"${name}"`).join(', '), 500);
+  if (wanted !== undefined) {
+    const named = all.find(({ name }) => name.trim().toLowerCase() === wanted.trim().toLowerCase());
+    return named ? sheetOfGrid(named.grid) : unreadable(`It has no sheet "${wanted}". Its sheets: ${names(all)}.`);
+  }
+  const scores = all.map(({ grid }) => findHeader(grid).score);
+  // One telling word can be chance, as in a sheet of notes.
+  const tables = all.filter((_, index) => (scores[index] ?? 0) >= Math.min(2, Math.max(1, ...scores)));
+  if (tables.length > 1) return unreadable(`Several sheets list nodes: ${names(tables)}. Choose one with --sheet.`);
+  return sheetOfGrid(tables[0]?.grid ?? []);
+}
+
+const escaped = (text: string): string =>
+  text
+    .replace(/_(?=x[\da-f]{4}_)|[^\t\n -\ufffd]/gi, (sign) => `_x${sign.charCodeAt(0).toString(16).padStart(4, '0')}_`)
+    .replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+
+/** Every cell is text, and is formatted so: a spreadsheet neither runs it nor turns it into a number. */
+export function writeWorkbook(grid: Grid): Buffer {
+  const schemas = 'http://schemas.openxmlformats.org';
+  const main = `xmlns="${schemas}/spreadsheetml/2006/main"`;
+  const relations = `${schemas}/officeDocument/2006/relationships`;
+  const links = (targets: Record<string, string>): string =>
+    `<Relationships xmlns="${schemas}/package/2006/relationships">${Object.entries(targets)
+      .map(([type, target]) => `<Relationship Id="${type}" Type="${relations}/${type}" Target="${target}"/>`)
+      .join('')}</Relationships>`;
+  const typed = (part: string, type: string): string =>
+    `<Override PartName="/xl/${part}" ContentType="application/vnd.openxmlformats-officedocument.spreadsheetml.${type}+xml"/>`;
+  const rows = grid.map((cells, at) => {
+    const written = cells.map((cell, index) =>
+      cell === ''
+        ? ''
+        : `<c r="${columnLetters(index)}${at + 1}" s="1" t="inlineStr"><is><t xml:space="preserve">${escaped(cell)}</t></is></c>`,
+    );
+    return `<row r="${at + 1}">${written.join('')}</row>`;
+  });
+  const parts = {
+    '[Content_Types].xml':
+      `<Types xmlns="${schemas}/package/2006/content-types">` +
+      '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>' +
+      `${typed('workbook.xml', 'sheet.main')}${typed('worksheets/sheet1.xml', 'worksheet')}${typed('styles.xml', 'styles')}</Types>`,
+    '_rels/.rels': links({ officeDocument: 'xl/workbook.xml' }),
+    'xl/_rels/workbook.xml.rels': links({ worksheet: 'worksheets/sheet1.xml', styles: 'styles.xml' }),
+    'xl/workbook.xml': `<workbook ${main} xmlns:r="${relations}"><sheets><sheet name="Nodes" sheetId="1" r:id="worksheet"/></sheets></workbook>`,
+    'xl/styles.xml':
+      `<styleSheet ${main}><fonts><font><sz val="11"/><name val="Calibri"/></font></fonts>` +
+      '<fills><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>' +
+      '<borders><border/></borders><cellStyleXfs><xf numFmtId="0"/></cellStyleXfs>' +
+      '<cellXfs><xf numFmtId="0" xfId="0"/><xf numFmtId="49" xfId="0" applyNumberFormat="1"/></cellXfs></styleSheet>',
+    'xl/worksheets/sheet1.xml':
+      `<worksheet ${main}><cols><col min="1" max="${grid[0]?.length ?? 1}" width="24" style="1" customWidth="1"/></cols>` +
+      `<sheetData>${rows.join('')}</sheetData></worksheet>`,
+  };
+  const files = Object.entries(parts).map(([name, xml]) => [
+    name,
+    strToU8(`<?xml version="1.0" encoding="UTF-8"?>${xml}`),
+  ]);
+  return Buffer.from(zipSync(Object.fromEntries(files) as Unzipped, { level: 1 }));
+}

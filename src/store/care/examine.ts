@@ -1,0 +1,52 @@
+// Looks at a database without changing it: no migration runs, and no key is made.
+import { existsSync } from 'node:fs';
+import { keysFor } from '../key-file.ts';
+import { readMeta } from '../meta.ts';
+import { formatVersion } from '../migrate.ts';
+import { migrations } from '../migrations/index.ts';
+import { type StoreOptions, sqlitePath } from '../open.ts';
+import { sql } from '../statement.ts';
+import { createStore, type Readers } from '../store.ts';
+import { createVault } from '../vault.ts';
+import { withDatabase } from './access.ts';
+
+export interface Examination {
+  label: string;
+  /** What SQLite's own check has found; null if nothing, and on PostgreSQL. */
+  damage: string | null;
+  /** How far this host's clock is ahead of the database's. */
+  skewMs: number;
+  /** The names of the conductors that have beaten lately. */
+  running: string[];
+  /** Throws if the key doesn't fit. */
+  open(): Promise<Readers>;
+}
+
+export type Condition = { kind: 'absent' | 'outdated'; label: string } | ({ kind: 'current' } & Examination);
+
+export function examine(
+  options: StoreOptions,
+  silentMs: number,
+  look: (found: Condition) => Promise<void>,
+): Promise<void> {
+  const path = sqlitePath(options.url);
+  if (path !== null && !existsSync(path)) return look({ kind: 'absent', label: path });
+  return withDatabase({ ...options, queryTimeoutMs: 10_000 }, async (database) => {
+    const { label, reader } = database;
+    const format = await formatVersion(database);
+    if (format > 0 && format < migrations.length) return look({ kind: 'outdated', label });
+    if (format === 0 || !(await readMeta(reader, 'key'))) return look({ kind: 'absent', label });
+    const [verdict] = path === null ? [] : await reader.rows<{ quick_check: string }>(sql`pragma quick_check(1)`);
+    const [clock] = await reader.rows<{ now: number }>(sql`select ${reader.now()} as now`);
+    const skewMs = Date.now() - Number(clock?.now);
+    const beating = sql`select hostname from conductors where alive = 1 and beat_at > ${reader.now()} - ${silentMs}`;
+    return look({
+      kind: 'current',
+      label,
+      damage: verdict && verdict.quick_check !== 'ok' ? verdict.quick_check : null,
+      skewMs,
+      running: (await reader.rows<{ hostname: string }>(beating)).map(({ hostname }) => hostname),
+      open: async () => createStore(database, createVault(await keysFor(database, options.keyFile)), null),
+    });
+  });
+}
