@@ -4,7 +4,7 @@ import { ApiError, type Client } from '../client/index.ts';
 import type { FleetNode } from '../model/fleet.ts';
 import type { LockStatus } from '../model/power-lock.ts';
 import { connect } from './kit/connect.ts';
-import { exitCodeOf, exitCodes } from './kit/exit.ts';
+import { exitCodes } from './kit/exit.ts';
 import { type SelectionFlags, selectedNodes, withSelector } from './kit/flags.ts';
 import { note, print, printable, printJson } from './kit/output.ts';
 
@@ -27,7 +27,7 @@ async function change(client: Client, node: FleetNode, locking: boolean, flags: 
   } catch (error) {
     if (!(error instanceof ApiError) || error.status === 0) throw error;
     note(`${label}: ${printable(error.message)}`);
-    process.exitCode = exitCodeOf(error) === exitCodes.denied ? exitCodes.denied : exitCodes.failed;
+    process.exitCode = error.status === 403 ? exitCodes.denied : exitCodes.failed;
     return { uuid, name, power_lock, error: error.message };
   }
 }
