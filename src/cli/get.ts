@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { namesHosts, showHosts } from './hosts.ts';
 import { connect } from './kit/connect.ts';
 import { refused } from './kit/exit.ts';
 import { repeated, withSelector } from './kit/flags.ts';
@@ -6,9 +7,10 @@ import { note, print, printJson, printTable } from './kit/output.ts';
 import { printAction } from './views/action.ts';
 import { type ListFlags, listers } from './views/lists.ts';
 
-export const kinds: readonly string[] = Object.keys(listers);
+export const kinds: readonly string[] = [...Object.keys(listers), 'hosts'];
 
 async function get(given: string, names: string[], flags: ListFlags): Promise<void> {
+  if (namesHosts(given)) return showHosts(names, flags);
   const word = given.toLowerCase().replaceAll('_', '-');
   const kind = kinds.find((each) => each === word || each === `${word}s`);
   if (!kind) throw refused(`There is no kind "${given}". Give one of: ${kinds.join(', ')}.`);

@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import { packageVersion } from '../base/package.ts';
+import * as apply from './apply.ts';
 import * as completion from './completion.ts';
 import * as serialConsole from './console.ts';
 import * as db from './db.ts';
@@ -29,6 +30,7 @@ const commands = [
   token,
   db,
   doctor,
+  apply,
   enroll,
   exportNodes,
   probe,

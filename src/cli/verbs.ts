@@ -2,6 +2,7 @@
 import { Argument, type Command } from 'commander';
 import type { ActionVerb } from '../model/action.ts';
 import type { ActionFlags } from './actions/run.ts';
+import { deleteHosts, namesHosts } from './hosts.ts';
 import { type ClientFlags, connect, withClientFlags } from './kit/connect.ts';
 import { refused } from './kit/exit.ts';
 import { repeated, wholeNumber, withoutKind, withSelector, withSteps } from './kit/flags.ts';
@@ -62,7 +63,10 @@ const verbs: [verb: ActionVerb, description: string, more?: (command: Command) =
   ['retry', 'do again what failed on nodes'],
 ];
 
-async function remove(names: string[], flags: ActionFlags): Promise<void> {
+async function remove(names: string[], flags: ActionFlags & { keepNode?: boolean }): Promise<void> {
+  if (namesHosts(names[0]) && (names.length > 1 || flags.selector !== undefined))
+    return deleteHosts(names.slice(1), flags);
+  if (flags.keepNode) throw refused('--keep-node goes with: wrought delete host NAME');
   return run('delete', withoutKind(names, flags), flags);
 }
 
@@ -97,7 +101,9 @@ export function register(program: Command): void {
     .description('put nodes in maintenance, or take them out')
     .option('--reason <TEXT>', 'why')
     .action((state: 'on' | 'off', names: string[], flags: ActionFlags) => run(`maintenance-${state}`, names, flags));
-  withActionFlags(program.command('delete').description('delete nodes')).action(remove);
+  withActionFlags(program.command('delete').description('delete nodes, or with "host" in front, declared hosts'))
+    .option('--keep-node', 'forget a host, and leave its node and its machine as they are')
+    .action(remove);
   withClientFlags(program.command('cancel').description('have a bulk action begin no further node'))
     .argument('<ACTION>', 'its UUID, from wrought get actions')
     .action(cancel);

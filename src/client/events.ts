@@ -1,5 +1,6 @@
 import type { ActionResult, ActionSummary } from '../model/action.ts';
 import type { NodeSummary } from '../model/event.ts';
+import type { HostState } from '../model/host.ts';
 import type { HistoryEvent } from '../model/resources.ts';
 import { ApiError, type CallOptions, type Connection, type Reply } from './connection.ts';
 
@@ -7,6 +8,7 @@ interface EventData {
   node: NodeSummary;
   'node-deleted': { uuid: string; name: string | null };
   history: Pick<HistoryEvent, 'uuid' | 'severity' | 'event_type' | 'event' | 'user'> & { name: string | null };
+  host: { uuid: string; namespace: string; name: string; state: HostState | 'deleted' };
   action: ActionSummary;
   'action-result': ActionResult & { action_uuid: string };
 }

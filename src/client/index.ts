@@ -4,6 +4,7 @@ import { type ClientOptions, type Connection, connect } from './connection.ts';
 import { type ConsoleCalls, consoleCalls } from './console.ts';
 import { type EnrollCalls, enrollCalls } from './enroll.ts';
 import { type EventCalls, eventCalls } from './events.ts';
+import { type HostCalls, hostCalls } from './hosts.ts';
 import { type NodeCalls, nodeCalls } from './nodes.ts';
 import { type RecordCalls, recordCalls } from './records.ts';
 import { type WebhookCalls, webhookCalls } from './webhooks.ts';
@@ -12,6 +13,7 @@ export type { Action, ActionRequest, ActionResult, ActionSummary, ActionVerb } f
 export type { Enrollment, ExportFormat } from '../model/enrollment.ts';
 export type { Explanation } from '../model/explanation.ts';
 export type { Fleet, FleetNode, Selection } from '../model/fleet.ts';
+export type { ApplyRequest, ApplyResult, Host, HostDeletionResult, HostSpec, HostStatus } from '../model/host.ts';
 export type { OperationView } from '../model/operation-view.ts';
 export type { ActionPlan, NodePlan } from '../model/plan.ts';
 export type { LockStatus } from '../model/power-lock.ts';
@@ -27,6 +29,7 @@ export interface Client extends Connection, EnrollCalls {
   actions: ActionCalls;
   console: ConsoleCalls;
   events: EventCalls;
+  hosts: HostCalls;
   records: RecordCalls;
 }
 
@@ -41,6 +44,7 @@ export function createClient(options: ClientOptions): Client {
     actions: actionCalls(connection, events),
     console: consoleCalls(connection),
     events,
+    hosts: hostCalls(connection),
     records: recordCalls(connection),
   };
 }

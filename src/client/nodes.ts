@@ -6,7 +6,7 @@ import type { HistoryEvent } from '../model/resources.ts';
 import { type CallOptions, type Connection, path } from './connection.ts';
 
 /** A node as /v1 shows it, with its secrets masked. */
-export type NodeDetail = Omit<Node, 'id' | 'power_observed' | 'bmc_address'>;
+export type NodeDetail = Omit<Node, 'id' | 'power_observed' | 'disk_state' | 'tenant_since' | 'bmc_address'>;
 
 export type HistoryEntry = Omit<HistoryEvent, 'id' | 'updated_at' | 'node_uuid'>;
 

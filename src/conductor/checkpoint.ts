@@ -2,6 +2,7 @@
 import { timestamp } from '../base/clock.ts';
 import { omit } from '../base/json.ts';
 import type { Outcome, Wait } from '../interfaces/step.ts';
+import { provenBy } from '../model/disk-state.ts';
 import { freshAttempt, type PlannedStep, stepId } from '../model/operation.ts';
 import { atRest, inProgress, isVisible } from '../model/progress.ts';
 import { stateOf } from '../model/states.ts';
@@ -51,6 +52,7 @@ async function finish(work: Work): Promise<void> {
   const { tx, node, operation } = work;
   const { uuid, failure, abort_requested, verb } = operation.value;
   await (failure ? announceFailure(work) : succeed(work));
+  node.set({ disk_state: provenBy(operation.value) ?? node.value.disk_state });
   if (verb === 'rescue') node.set({ instance_info: omit(node.value.instance_info, ['rescue_password']) });
   if (verb === 'power') {
     const queued = await tx.operations.count({

@@ -152,6 +152,9 @@ export type Host = {
   status: HostStatus;
 };
 
+/** In bytes, for all the files of one apply. */
+export const largestApply = 8 * 2 ** 20;
+
 /** The body of POST /wrought/v1/hosts. */
 export type ApplyRequest = {
   /** `name` is for messages; `text` is YAML or JSON. */

@@ -1,5 +1,6 @@
 import { isObject, type JsonObject } from '../base/json.ts';
 import type { PowerLock } from './power-lock.ts';
+import type { DiskState } from './host.ts';
 import type { ProvisionState } from './states.ts';
 import type { Stored } from './stored.ts';
 
@@ -86,6 +87,10 @@ export interface Node extends Stored, InterfaceFields {
   automated_clean: boolean | null;
   disable_power_off: boolean;
   power_lock: PowerLock | null;
+
+  disk_state: DiskState;
+  /** When its last deploy or adoption began. It tells one tenant from the next. */
+  tenant_since: string | null;
 
   /** The conductor that holds the node's lease. */
   reservation: string | null;

@@ -1,7 +1,7 @@
 import type { Stored } from './stored.ts';
 
 /** The kinds of event that a webhook can ask for. */
-export const webhookKinds = ['node', 'node-deleted', 'history', 'action', 'action-result'] as const;
+export const webhookKinds = ['node', 'node-deleted', 'history', 'host', 'action', 'action-result'] as const;
 
 /** An address to which events are posted, in order, each at least once. */
 export interface Webhook extends Stored {

@@ -12,6 +12,7 @@ import { codeOf, messageOf } from '../base/text.ts';
 import { agentClient } from '../conductor/agent-client.ts';
 import { type RunningConductor, startConductor } from '../conductor/index.ts';
 import { createDrivers } from '../drivers/index.ts';
+import { watchHosts } from '../hosts/watch.ts';
 import { createImages } from '../images/index.ts';
 import { unrestricted } from '../model/caller.ts';
 import type { Settings } from '../model/settings/index.ts';
@@ -154,6 +155,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     startInventoryRefresh(app, chores.signal),
     keepTerminalPorts(app, chores.signal),
     deliverWebhooks(app, self.uuid, chores.signal),
+    watchHosts(app, chores.signal),
   ]);
   closers.push(() => {
     chores.abort();

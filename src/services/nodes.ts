@@ -1,5 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Caller } from '../model/caller.ts';
+import { doubted } from '../model/disk-state.ts';
 import { conflict, forbidden, invalid } from '../model/errors.ts';
+import { hostLabel } from '../model/host-record.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import { allowed, authorize } from '../model/policy.ts';
 import { runningStates } from '../model/states.ts';
@@ -91,6 +94,14 @@ async function checkNewOwner({ tx, caller }: Work, node: Node): Promise<void> {
   }
 }
 
+const meansOtherMachine = (before: Node, after: Node): boolean =>
+  before.bmc_address !== after.bmc_address ||
+  before.driver_info.redfish_system_id !== after.driver_info.redfish_system_id;
+
+const coversOtherDisks = (before: Node, after: Node): boolean =>
+  meansOtherMachine(before, after) ||
+  !isDeepStrictEqual(before.properties.skip_block_devices, after.properties.skip_block_devices);
+
 const records: Records<Node> = defineRecords({
   table: 'nodes',
   policies: {
@@ -128,14 +139,12 @@ const records: Records<Node> = defineRecords({
       await work.tx.allocations.delete(node.allocation_uuid);
       change.allocation_uuid = null;
     }
-    return settle(work, { ...node, ...change }, change);
+    const settled = await settle(work, { ...node, ...change }, change);
+    return coversOtherDisks(node, { ...node, ...settled }) ? { ...settled, disk_state: doubted(node) } : settled;
   },
 
   async afterUpdate(work, before, after) {
-    if (
-      before.bmc_address !== after.bmc_address ||
-      before.driver_info.redfish_system_id !== after.driver_info.redfish_system_id
-    ) {
+    if (meansOtherMachine(before, after)) {
       await warnOfTwins(work, after);
       await forgetMachine(work.tx, after);
     }
@@ -148,6 +157,8 @@ const records: Records<Node> = defineRecords({
 
   async beforeDelete({ app, tx }, node) {
     const label = nodeLabel(node);
+    const host = await tx.hosts.find({ node_uuid: node.uuid });
+    if (host) throw conflict(`Node ${label} belongs to a declared host. Use: wrought delete host ${hostLabel(host)}`);
     if (node.instance_uuid && !node.maintenance) {
       throw conflict(`Node ${label} is associated with instance ${node.instance_uuid}. Remove that first.`);
     }

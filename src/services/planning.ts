@@ -7,7 +7,7 @@ import { volumeBootOf } from '../model/iscsi-volume.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import { type PlannedStep, stepId } from '../model/operation.ts';
 import type { StepRequest } from '../model/resources.ts';
-import { cleansItself, type PlanRequest, plan, plannedStep } from '../steps/planner.ts';
+import { cleansAutomatically, type PlanRequest, plan, plannedStep } from '../steps/planner.ts';
 import type { Readers } from '../store/store.ts';
 import { volumesOf } from '../store/volumes.ts';
 import { cleaningRunbook } from './cleaning-runbook.ts';
@@ -57,7 +57,7 @@ async function planWithCleaning(tx: Readers, request: PlanRequest): Promise<Plan
 }
 
 export async function planTransition(tx: Readers, given: Omit<PlanRequest, 'children'>): Promise<Plan> {
-  const { node, settings, transition, steps } = given;
+  const { node, transition, steps } = given;
   const reachesChildren = steps.some((step) => step.execute_on_child_nodes);
   const request = {
     ...given,
@@ -71,6 +71,8 @@ export async function planTransition(tx: Readers, given: Omit<PlanRequest, 'chil
       .map((step) => `The step ${stepId(step)} has priority 0, so it does not run.`);
     return { steps: plan({ ...request, steps: named }), remarks };
   }
-  const automated = transition.run.includes('clean') && transition.verb !== 'clean' && cleansItself(node, settings);
-  return automated ? planWithCleaning(tx, request) : { steps: plan(request), remarks: [] };
+  if (cleansAutomatically(request)) return planWithCleaning(tx, request);
+  const spared = cleansAutomatically({ ...request, node: { ...node, disk_state: 'unerased' } });
+  const remarks = spared ? ['Automated cleaning is skipped: no tenant has had the disks since they were erased.'] : [];
+  return { steps: plan(request), remarks };
 }

@@ -11,9 +11,11 @@ import { atRest, inProgress } from '../model/progress.ts';
 import type { StepRequest } from '../model/resources.ts';
 import { findTransition, steers, type Transition, type Verb, verbsAllowedIn } from '../model/states.ts';
 import { isAbortable } from '../steps/catalogue.ts';
+import { cleansAutomatically, type Preparation } from '../steps/planner.ts';
 import { addHistory } from '../store/history.ts';
 import type { Transaction } from '../store/store.ts';
 import type { App } from './app.ts';
+import { disksAtStart, doubtTwins } from './disk-record.ts';
 import {
   dropChanges,
   lockDrivenNode,
@@ -35,6 +37,8 @@ export interface TransitionRequest {
   disableRamdisk?: boolean;
   configDrive?: Json;
   rescuePassword?: string;
+  /** For `provide` and `undeploy`. With it, disks that are clean are never erased again. */
+  preparation?: Preparation;
 }
 
 const validatedFor: Partial<Record<Verb, readonly InterfaceKind[]>> = {
@@ -119,22 +123,20 @@ async function begin(
   transition: Transition,
   request: TransitionRequest,
 ): Promise<Node> {
-  const { verb, steps: own = [], disableRamdisk = false, configDrive } = request;
+  const { verb, steps: own = [], disableRamdisk = false, configDrive, preparation } = request;
   refuseIfBarred(app, before, verb);
   const change = requested(app, caller, before, request);
   const node = { ...before, ...change };
   requireValid(app, node, validatedFor[verb] ?? []);
-  const { steps, remarks } = await planTransition(tx, {
-    node,
-    settings: app.settings,
-    transition,
-    steps: own,
-    disableRamdisk,
-  });
+  const planning = { node, settings: app.settings, transition, steps: own, disableRamdisk, preparation };
+  const { steps, remarks } = await planTransition(tx, planning);
   if (mayChangePower(verb, steps)) await refuseIfLocked(tx, node);
   // Nothing that is wrong with its cleaning network may keep a tenant from leaving.
   const unwired = verb !== 'undeploy' && (await wiringProblem(app, tx, node, networksOfPlan(steps)));
   if (unwired) throw invalid(`Failed to validate network info for node ${nodeLabel(node)}: ${unwired}`);
+  const cleans = cleansAutomatically(planning);
+  Object.assign(change, disksAtStart(node, verb, steps, cleans));
+  if (change.disk_state === 'in use') await doubtTwins(tx, node);
   for (const event of remarks) await addHistory(tx, node, { severity: 'INFO', event_type: 'provisioning', event });
   const goal = node.retired && transition.to === 'available' ? 'manageable' : transition.to;
   if (configDrive != null) {
@@ -148,7 +150,8 @@ async function begin(
   if (running) await supersede(tx, running);
   // For a retry: a failure drops the steps that were still to come.
   const asked = request.runbook ? { runbook: request.runbook } : { steps: [...own], disable_ramdisk: disableRamdisk };
-  const facts = { ...(await inheritedFacts(tx, node)), ...(own.length > 0 && { request: asked }) };
+  const disks = { cleans, was_clean: node.disk_state === 'clean' };
+  const facts = { ...(await inheritedFacts(tx, node)), ...disks, ...(own.length > 0 && { request: asked }) };
   await startOperation(tx, node, caller, { verb, goal, steps, facts });
   const view = inProgress(node, { steps, cursor: 0, goal, attempt: freshAttempt }, 'running');
   return tx.nodes.update(node.uuid, { ...change, ...view, last_error: null });

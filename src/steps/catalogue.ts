@@ -8,6 +8,7 @@ import { fakeSteps } from './core/fakes.ts';
 import { inBandStep, startDeploy } from './core/in-band.ts';
 import { pauseSteps } from './core/pause.ts';
 import { powerSteps } from './core/power.ts';
+import { recordDisks } from './core/record-disks.ts';
 import { claimMachine } from './core/shared-machine.ts';
 import { agentEndSteps } from './core/stop-agent.ts';
 import { tearDownSteps } from './core/tear-down.ts';
@@ -30,6 +31,7 @@ export const catalogue: readonly StepDefinition[] = [
   verify,
   fail,
   claimMachine,
+  recordDisks,
   bootAgent,
   mergeAgentSteps(placeBoots),
   startDeploy,

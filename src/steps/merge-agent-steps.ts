@@ -27,7 +27,8 @@ export function mergeAgentSteps(
       const remaining = operation.steps
         .slice(operation.cursor + 1)
         .filter((each) => stepId(each) !== 'core.boot_agent');
-      const planned = new Set(operation.steps.filter((each) => each.phase === phase).map(stepId));
+      // An unranked step comes after the agent's, so it can't stand in for one of them.
+      const planned = new Set(operation.steps.filter((each) => each.phase === phase && each.priority > 0).map(stepId));
       const added = (automatic ? offered : [])
         .map((each) => ({
           phase,

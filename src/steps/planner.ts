@@ -3,6 +3,7 @@ import type { JsonObject } from '../base/json.ts';
 import { expectsVolume, keepsEphemeral } from '../interfaces/instance.ts';
 import type { StepPhase } from '../interfaces/step.ts';
 import { invalid, unsupported } from '../model/errors.ts';
+import type { DiskState } from '../model/host.ts';
 import type { Node } from '../model/node.ts';
 import { type Operation, type PlannedStep, stepId } from '../model/operation.ts';
 import type { StepRequest } from '../model/resources.ts';
@@ -14,6 +15,13 @@ import { adoptPlan, rescuePlan, unrescuePlan } from './deploy/index.ts';
 import { inspectPlan } from './inspect/index.ts';
 import { resolveOnChildren, resolveStep } from './requested-steps.ts';
 
+/** What a declared host has done to its machine on the way to `available`, in the boot that erases it. */
+export interface Preparation {
+  bios: readonly StepRequest[];
+  /** Each with the raid_interface that offers it: one plan can remove one kind of RAID and build the other. */
+  raid: readonly (StepRequest & { raid_interface: string })[];
+}
+
 export interface PlanRequest {
   node: Node;
   settings: Settings;
@@ -23,6 +31,7 @@ export interface PlanRequest {
   /** For manual cleaning, servicing and a runbook of automated cleaning, in order. For a deploy, the templates' and then the user's. */
   steps: readonly StepRequest[];
   disableRamdisk: boolean;
+  preparation?: Preparation;
 }
 
 export function plannedStep(phase: Phase | null, id: string, args: JsonObject = {}, priority = 0): PlannedStep {
@@ -64,14 +73,51 @@ function manual(request: PlanRequest, phase: 'clean' | 'service'): PlannedStep[]
   return first < 0 ? resolved : resolved.toSpliced(first, 0, merge(phase, false));
 }
 
-export const cleansItself = (node: Node, settings: Settings): boolean =>
+const cleansItself = (node: Node, settings: Settings): boolean =>
   node.automated_clean ?? settings['conductor.automated_clean'];
 
-function automatedCleaning({ node, settings }: PlanRequest): PlannedStep[] {
-  if (!cleansItself(node, settings)) return [];
+/** Whether the transition runs automated cleaning. */
+export function cleansAutomatically(request: Omit<PlanRequest, 'children'>): boolean {
+  const { node, settings, transition, preparation } = request;
+  if (!transition.run.includes('clean') || transition.verb === 'clean' || !cleansItself(node, settings)) return false;
+  if (preparation) return node.disk_state !== 'clean' && node.disk_state !== 'rearranged';
+  return node.disk_state !== 'clean' || !settings['conductor.skip_cleaning_when_clean'];
+}
+
+function automatedCleaning(request: PlanRequest): PlannedStep[] {
+  const { node, settings } = request;
+  if (!cleansAutomatically(request)) return [];
   const overrides = settings['conductor.clean_step_priority_override'];
   const own = defaults(node, 'clean', overrides);
   return agentCapableDeploys.includes(node.deploy_interface) ? [merge('clean', true, overrides), ...own] : own;
+}
+
+/** The tenant's data goes first, while the layout is still the one that it was written to. */
+function prepared(
+  { node, settings }: PlanRequest,
+  cleaning: PlannedStep[],
+  { bios, raid }: Preparation,
+): PlannedStep[] {
+  const hasAgent = agentCapableDeploys.includes(node.deploy_interface);
+  const keepsRecord = cleansItself(node, settings);
+  const record = (state: DiskState, after_erase = false): PlannedStep[] =>
+    keepsRecord ? [plannedStep('clean', 'core.record_disks', { state, after_erase })] : [];
+  const layout = raid.map(({ raid_interface, ...step }) =>
+    resolveStep({ ...node, raid_interface }, settings, 'clean', step),
+  );
+  const unerased = node.disk_state === 'in use' || node.disk_state === 'unerased';
+  const erased = unerased ? [...cleaning, ...record(layout.length > 0 ? 'rearranged' : 'clean', hasAgent)] : [];
+  // The agent wipes the arrays that it builds, and a removal leaves no volume to wipe.
+  const last = layout.at(-1);
+  const newVolumes = last ? !last.inBand && last.step === 'create_configuration' : node.disk_state === 'rearranged';
+  const wipe = { interface: 'deploy', step: 'erase_devices_metadata' };
+  return [
+    ...erased,
+    ...bios.map((step) => resolveStep(node, settings, 'clean', step)),
+    ...layout,
+    ...(newVolumes && keepsRecord && hasAgent ? [resolveStep(node, settings, 'clean', wipe)] : []),
+    ...(last || newVolumes ? record('clean') : []),
+  ];
 }
 
 // The agent runs from deploy.deploy to deploy.tear_down_agent.
@@ -150,7 +196,11 @@ function stepsOfPhase(request: PlanRequest, phase: Phase): PlannedStep[] {
       return thenStop(fixed(...inspectPlan(node)));
     case 'clean': {
       const named = transition.verb === 'clean' || request.steps.length > 0;
-      return claimed(thenStop(named ? manual(request, 'clean') : automatedCleaning(request)));
+      const cleaning = named ? manual(request, 'clean') : automatedCleaning(request);
+      if (!request.preparation) return claimed(thenStop(cleaning));
+      const steps = prepared(request, cleaning, request.preparation);
+      const mayBoot = steps.some((step) => step.args.after_erase || needsAgent(node, step));
+      return claimed([...steps, ...(mayBoot ? fixed('core.stop_agent') : [])]);
     }
     case 'deploy':
       return claimed(deploying(request));

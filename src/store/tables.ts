@@ -1,5 +1,6 @@
 // Each table's columns: how a value is stored, and what a new record gets when it is left out.
 import type { ActionRecord, ActionResultRecord } from '../model/action-records.ts';
+import type { HostDocument, HostRecord } from '../model/host-record.ts';
 import type { Node } from '../model/node.ts';
 import { type AgentBoot, freshAttempt, type Operation } from '../model/operation.ts';
 import type * as resources from '../model/resources.ts';
@@ -90,6 +91,8 @@ export const tables = {
     automated_clean: flag(null),
     disable_power_off: flag(false),
     power_lock: json(null),
+    disk_state: plainOr('unerased'),
+    tenant_since: plain,
     reservation: plain,
     bmc_address: plain,
     bios_interface: plain,
@@ -288,6 +291,23 @@ export const tables = {
     operation_uuid: plain,
     started_at: plain,
     finished_at: plain,
+  }),
+  hosts: table<HostRecord>('hosts', 'host', {
+    namespace: plain,
+    name: plain,
+    node_uuid: plain,
+    generation: plainOr(1),
+    labels: object,
+    annotations: object,
+    spec: object,
+    progress: secret({}),
+    deleted_at: plain,
+  }),
+  hostDocuments: table<HostDocument>('host_documents', 'document', {
+    kind: plain,
+    namespace: plain,
+    name: plain,
+    content: secret({}),
   }),
   tokens: table<resources.Token>('tokens', 'token', {
     name: plain,

@@ -99,13 +99,15 @@ const table: [Rights, string][] = [
   [
     ['AGMRS'],
     `GET chassis[/*][/detail]; GET drivers[/*][/properties][/raid/logical_disk_properties]; GET conductors[/*]
+    GET /wrought/v1/hosts[/*/*]
     GET shards; GET deploy_templates[/*]; GET inspection_rules[/*]`,
   ],
   [['AGM'], 'PATCH chassis/*'],
+  [['AS'], 'POST /wrought/v1/hosts'],
   [
     ['A'],
     `POST,DELETE chassis[/*]; POST,PATCH,DELETE deploy_templates[/*]; POST,PATCH,DELETE inspection_rules[/*]
-    POST /wrought/v1/nodes/*/try-rules
+    POST /wrought/v1/nodes/*/try-rules; DELETE /wrought/v1/hosts/*/*
     POST events; GET,POST,PUT,PATCH,DELETE nodes/*/vendor_passthru[/methods][/*]
     GET,POST,PUT,PATCH,DELETE drivers/*/vendor_passthru[/methods][/*]`,
   ],

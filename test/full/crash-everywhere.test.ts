@@ -6,6 +6,8 @@ import { sleep } from '../../src/base/clock.ts';
 import type { JsonObject } from '../../src/base/json.ts';
 import type { StepDefinition, StepPhase } from '../../src/interfaces/step.ts';
 import type { Node } from '../../src/model/node.ts';
+import { unrestricted } from '../../src/model/caller.ts';
+import { requestTransition } from '../../src/services/provision.ts';
 import { catalogue, stepsFor } from '../../src/steps/catalogue.ts';
 import { crashingService, type Fuse } from '../support/crashing-service.ts';
 import { onBothDatabases } from '../support/databases.ts';
@@ -93,6 +95,14 @@ const profiles: Record<string, Profile> = {
       ];
     },
   },
+  "a declared host's preparation": {
+    fields: { target_raid_config: { logical_disks: [{ raid_level: '1', size_gb: 'MAX' }] } },
+    raid: true,
+    life: () => {
+      const raid = [{ interface: 'raid', step: 'create_configuration', raid_interface: 'redfish' }];
+      return [verb('manage'), ['preparation', { bios: [], raid }]];
+    },
+  },
   iscsi: { fields: { deploy_interface: 'iscsi', automated_clean: false }, life: () => [...ready, deploy] },
   ramdisk: {
     fields: { deploy_interface: 'ramdisk', automated_clean: false },
@@ -156,7 +166,9 @@ async function crashEverywhere(
       const fuse: Fuse = { left: point, commands: new Map() };
       service.fuses.set(uuid, fuse);
       if (body.target === 'active') await api.set(uuid, 'instance_info', instanceInfo?.(image) ?? image.instanceInfo);
-      await api.call('PUT', `/v1/nodes/${uuid}/states/${path}`, local(body));
+      if (path === 'preparation')
+        await requestTransition(service.app, unrestricted, uuid, { verb: 'provide', preparation: local(body) });
+      else await api.call('PUT', `/v1/nodes/${uuid}/states/${path}`, local(body));
       await rest(uuid);
       if (fuse.left < 0) crashed = ends.length + 1;
       const { provision_state, power_state, target_power_state, maintenance, last_error, instance_info } =

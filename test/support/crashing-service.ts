@@ -141,5 +141,5 @@ export async function crashingService(url: string, set: string[], stepsRun: Set<
     await Promise.all([server.close(), drivers.close(), images.close()]);
     await store.close();
   });
-  return { url: endpoint.url, store, drivers, fuses, bugs };
+  return { url: endpoint.url, app, store, drivers, fuses, bugs };
 }

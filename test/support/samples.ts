@@ -67,6 +67,8 @@ export function plantRecords(store: Store, tenants: { owner: string | null; less
     return {
       ...(uuids as Record<keyof typeof all, string>),
       hostname: (await tx.conductors.find({}))!.hostname,
+      namespace: 'default',
+      name: (await tx.hosts.insert({ namespace: 'default', name: `h${unique()}` })).name,
       driver: 'fake-hardware',
       trait: 'CUSTOM_A',
       setting: 'Turbo',
@@ -122,6 +124,14 @@ function bodies(records: Records, url: string): Record<string, Json> {
     'PUT /wrought/v1/nodes/:node/lock': { reason: 'A fan' },
     'POST /wrought/v1/webhooks': { name: `w${unique()}`, url, secret: `whsec_${'a'.repeat(32)}`, enabled: false },
     'PATCH /wrought/v1/webhooks/:webhook': { kinds: ['history'] },
+    'POST /wrought/v1/hosts': {
+      files: [
+        {
+          name: 'a.yaml',
+          text: `{apiVersion: metal3.io/v1alpha1, kind: BareMetalHost, metadata: {name: h${unique()}}}`,
+        },
+      ],
+    },
     'POST /wrought/v1/steps/check': { steps: [step] },
     'POST /v1/heartbeat/:node': { callback_url: url, agent_token: 'none' },
     'POST /v1/heartbeat': { node_ident: node_uuid, callback_url: url, agent_token: 'none' },

@@ -5,6 +5,7 @@ import { consoleRoutes } from './console.ts';
 import { enrollmentRoutes } from './enrollments.ts';
 import { eventRoutes } from './events.ts';
 import { fleetRoutes } from './fleet.ts';
+import { hostRoutes } from './hosts.ts';
 import { inventoryRoutes } from './inventories.ts';
 import { lockRoutes } from './locks.ts';
 import { operationRoutes } from './operations.ts';
@@ -18,6 +19,7 @@ export const nativeRoutes: readonly Route[] = [
   ...fleetRoutes,
   ...consoleRoutes,
   ...eventRoutes,
+  ...hostRoutes,
   ...operationRoutes,
   ...bootTrailRoutes,
   ...stepRoutes,

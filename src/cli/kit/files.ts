@@ -31,8 +31,8 @@ export function readBytes(file: string, limit = 2 ** 20): Buffer {
   });
 }
 
-export function readText(file: string): string {
-  const bytes = readBytes(file);
+export function readText(file: string, limit?: number): string {
+  const bytes = readBytes(file, limit);
   return reading(file, () => decodeText(bytes));
 }
 

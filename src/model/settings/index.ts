@@ -3,6 +3,7 @@ import { authSettings } from './auth.ts';
 import { clusterSettings } from './cluster.ts';
 import { diskSettings } from './disks.ts';
 import { hardwareSettings } from './hardware.ts';
+import { hostSettings } from './hosts.ts';
 import { imageSettings } from './images.ts';
 import { inspectionSettings } from './inspection.ts';
 import { netbootSettings } from './netboot.ts';
@@ -17,6 +18,7 @@ export const settingTable = {
   ...authSettings,
   ...clusterSettings,
   ...stepSettings,
+  ...hostSettings,
   ...hardwareSettings,
   ...imageSettings,
   ...diskSettings,

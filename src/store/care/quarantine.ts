@@ -44,6 +44,7 @@ export async function quarantine(session: WriteSession): Promise<number> {
     maintenance_reason: sql`${reason} || coalesce(' Before: ' || maintenance_reason, '')`,
     // So that power sync records what it finds, and never forces the old state back.
     power_observed: 0,
+    disk_state: sql`case when disk_state = 'in use' then disk_state else 'unerased' end`,
   };
   await session.rows(sql`update nodes set ${assignments(change)}`);
   await session.rows(sql`delete from events`);

@@ -33,6 +33,7 @@ CREATE TABLE nodes (
   deploy_interface ${text}, firmware_interface ${text}, inspect_interface ${text}, management_interface ${text},
   network_interface ${text}, power_interface ${text}, raid_interface ${text}, rescue_interface ${text},
   storage_interface ${text}, vendor_interface ${text}, reservation ${text}, holder ${text},
+  disk_state text NOT NULL DEFAULT 'unerased', tenant_since ${text},
   epoch bigint NOT NULL DEFAULT 0, due_at bigint,
   power_lock text
 );
@@ -203,6 +204,21 @@ CREATE TABLE action_results (
 );
 CREATE UNIQUE INDEX action_results__uuid ON action_results (uuid);
 CREATE INDEX action_results_by_action_uuid ON action_results (action_uuid, status, id);
+
+CREATE TABLE hosts (
+  ${stored}, namespace ${text} NOT NULL, name ${text} NOT NULL, node_uuid ${text} REFERENCES nodes (uuid),
+  generation integer NOT NULL, labels text NOT NULL, annotations text NOT NULL, spec text NOT NULL,
+  progress text NOT NULL, deleted_at ${text}
+);
+CREATE UNIQUE INDEX hosts__uuid ON hosts (uuid);
+CREATE UNIQUE INDEX hosts__name ON hosts (namespace, name);
+CREATE UNIQUE INDEX hosts__node_uuid ON hosts (node_uuid);
+
+CREATE TABLE host_documents (
+  ${stored}, kind ${text} NOT NULL, namespace ${text} NOT NULL, name ${text} NOT NULL, content text NOT NULL
+);
+CREATE UNIQUE INDEX host_documents__uuid ON host_documents (uuid);
+CREATE UNIQUE INDEX host_documents__name ON host_documents (namespace, name, kind);
 
 CREATE TABLE tokens (
   ${stored}, name ${text}, hash ${text} NOT NULL, role ${text} NOT NULL, project ${text}, expires_at ${text},

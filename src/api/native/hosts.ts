@@ -1,0 +1,57 @@
+import { applyDocuments } from '../../hosts/apply.ts';
+import { deleteHost, listHosts, showHost } from '../../hosts/hosts.ts';
+import { manifestLimits } from '../../hosts/manifest/yaml.ts';
+import { flag, listOf, matching, record, required, text, uuid } from '../kit/kinds.ts';
+import { type Route, route } from '../kit/route.ts';
+
+const namespace = matching(/^[a-zA-Z\d]([a-zA-Z\d.-]*[a-zA-Z\d])?$/, 'letters, digits, "-" and "."', 63);
+const file = record({ name: required(text(4096)), text: required(text(manifestLimits.bytes)) });
+const reading = { method: 'GET', policy: 'baremetal:node:list_all' } as const;
+
+export const hostRoutes: Route[] = [
+  route({
+    ...reading,
+    path: '/wrought/v1/hosts',
+    summary: 'List the declared hosts, with their status',
+    query: { namespace, node: uuid },
+    handle: async ({ app, query }) => ({
+      hosts: await listHosts(app, { namespace: query.namespace, node_uuid: query.node }),
+    }),
+  }),
+  route({
+    ...reading,
+    path: '/wrought/v1/hosts/:namespace/:name',
+    summary: 'Show a declared host',
+    handle: ({ app, params }) => showHost(app, params),
+  }),
+  route({
+    method: 'POST',
+    path: '/wrought/v1/hosts',
+    summary: "Apply Metal³'s documents, all or none; 422 lists mistakes, or the losses to confirm",
+    policy: 'baremetal:node:create',
+    bodyLimit: 2 * manifestLimits.bytes,
+    body: record({
+      files: required(listOf(file, 1, manifestLimits.files)),
+      namespace,
+      dry_run: flag,
+      confirm: listOf(text(400)),
+    }),
+    async handle({ app, caller, body, reply }) {
+      const result = await applyDocuments(app, caller, body);
+      if (result.mistakes.length > 0 || (!result.applied && !body.dry_run)) reply.code(422);
+      return result;
+    },
+  }),
+  route({
+    method: 'DELETE',
+    path: '/wrought/v1/hosts/:namespace/:name',
+    summary: 'Deprovision a host, then delete it and its node; 422 lists the loss to confirm',
+    policy: 'baremetal:node:delete',
+    query: { dry_run: flag, keep_node: flag, confirm: text(400) },
+    async handle({ app, params, query, reply }) {
+      const result = await deleteHost(app, params, query);
+      if (!result.accepted && !query.dry_run) reply.code(422);
+      return result;
+    },
+  }),
+];

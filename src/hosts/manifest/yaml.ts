@@ -1,0 +1,156 @@
+// YAML or JSON as a tree that knows its lines. Work is bounded by the limits, and no message quotes the text.
+import { Composer, type Document, isAlias, isMap, isScalar, isSeq, Lexer, LineCounter, Parser } from 'yaml';
+import type { Json } from '../../base/json.ts';
+import { largestApply } from '../../model/host.ts';
+
+/** docs/hosts.md states these. */
+export const manifestLimits = {
+  files: 2000,
+  bytes: largestApply,
+  documents: 3000,
+  secretBytes: 2 ** 20,
+  /** The rest are for one document, with its aliases expanded. */
+  tokens: 500_000,
+  values: 100_000,
+  characters: 8 * 2 ** 20,
+  nesting: 32,
+  aliases: 1000,
+};
+
+export type Entry = { key: string; line: number; item: Item };
+
+/** A scalar keeps its `text`, so that a password such as 007 or a level such as 1 is read as it was typed. */
+export type Item = { line: number } & (
+  | { kind: 'scalar'; text: string; value: Json }
+  | { kind: 'list'; items: Item[] }
+  | { kind: 'map'; entries: Entry[] }
+);
+
+export class YamlFault extends Error {
+  readonly line: number;
+
+  constructor(line: number, message: string) {
+    super(message);
+    this.line = line;
+  }
+}
+
+const causes: Partial<Record<string, string>> = {
+  TAB_AS_INDENT: 'it is indented with a tab. Use spaces',
+  BAD_INDENT: 'its indentation fits no line above it, or a bracket is left open. Line it up with its neighbours',
+  MISSING_CHAR: 'a colon, a comma, a dash or a closing quote is missing',
+  BLOCK_AS_IMPLICIT_KEY: 'a value holds ": ", or the next line is indented too far. Put the value in quotes',
+  MULTILINE_IMPLICIT_KEY: 'a line is not "key: value". Add ": " after the key, or make the line a comment with #',
+  BAD_SCALAR_START: 'a value begins with a sign that YAML reserves. Put the value in quotes',
+  BAD_DQ_ESCAPE: 'a backslash in double quotes begins an escape. Use single quotes',
+  TAG_RESOLVE_FAILED: 'a value that begins with ! is a tag. Put the value in quotes',
+};
+
+function treeOf(document: Document.Parsed, lineAt: (offset: number) => number): Item {
+  const anchors = new Map<string, unknown>();
+  const targets = new Map<unknown, unknown>();
+  const used = { values: 0, characters: 0, aliases: 0 };
+
+  function spend(what: keyof typeof used, amount: number, line: number): void {
+    used[what] += amount;
+    if (used[what] <= manifestLimits[what]) return;
+    const limit = `${manifestLimits[what]} ${what}`;
+    throw new YamlFault(line, `With its aliases expanded, this document has more than ${limit}. Split it.`);
+  }
+
+  function entriesOf(pairs: readonly { key: unknown; value: unknown }[], line: number, depth: number): Entry[] {
+    const [own, merged] = [new Map<string, Entry>(), new Map<string, Entry>()];
+    for (const pair of pairs) {
+      const key = convert(pair.key, line, depth);
+      if (key.kind !== 'scalar')
+        throw new YamlFault(key.line, 'A key must be plain text. Is a {{ template }} left unfilled?');
+      const item = convert(pair.value, key.line, depth);
+      const earlier = own.get(key.text);
+      if (earlier)
+        throw new YamlFault(
+          key.line,
+          `This key is on line ${earlier.line} too. Remove one, or put --- between documents.`,
+        );
+      if (key.text !== '<<') own.set(key.text, { key: key.text, line: key.line, item });
+      for (const source of key.text === '<<' ? (item.kind === 'list' ? item.items : [item]) : []) {
+        if (source.kind !== 'map') throw new YamlFault(key.line, '<< must be followed by the alias of a mapping.');
+        for (const entry of source.entries) if (!merged.has(entry.key)) merged.set(entry.key, entry);
+      }
+    }
+    return [...new Map([...merged, ...own]).values()];
+  }
+
+  function convert(node: unknown, near: number, depth: number): Item {
+    const known = isAlias(node) || isMap(node) || isSeq(node) || isScalar(node) ? node : undefined;
+    const line = known?.range ? lineAt(known.range[0]) : near;
+    spend('values', 1, line);
+    if (depth > manifestLimits.nesting) throw tooDeep(line);
+    if (isAlias(known)) {
+      spend('aliases', 1, line);
+      if (!targets.has(known)) targets.set(known, anchors.get(known.source));
+      if (targets.get(known)) return convert(targets.get(known), line, depth + 1);
+      throw new YamlFault(
+        line,
+        'A value that begins with * is an alias, and this one has no anchor. Put it in quotes.',
+      );
+    }
+    if (known?.anchor && !targets.has(known)) {
+      anchors.set(known.anchor, known);
+      targets.set(known, known);
+    }
+    if (isMap(known)) return { line, kind: 'map', entries: entriesOf(known.items, line, depth + 1) };
+    if (isSeq(known)) return { line, kind: 'list', items: known.items.map((each) => convert(each, line, depth + 1)) };
+    const text = known?.source ?? '';
+    if (known?.anchor && !text) throw new YamlFault(line, 'A value that begins with & is an anchor. Put it in quotes.');
+    spend('characters', text.length, line);
+    const value = known?.value ?? null;
+    const plain = value === null || typeof value === 'boolean' || Number.isFinite(value);
+    return { line, kind: 'scalar', text, value: plain ? (value as Json) : text };
+  }
+
+  return convert(document.contents, 1, 0);
+}
+
+const tooDeep = (line: number): YamlFault =>
+  new YamlFault(line, `This is nested more than ${manifestLimits.nesting} levels deep.`);
+
+/** One tree for each document that isn't empty. Throws a YamlFault. */
+export function* readYaml(text: string): Generator<Item> {
+  const lines = new LineCounter();
+  const lineAt = (offset: number): number => lines.linePos(offset).line;
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+
+  function* tokens(): ReturnType<Parser['parse']> {
+    let count = 0;
+    for (const lexeme of new Lexer().lex(text)) {
+      if (++count > manifestLimits.tokens)
+        throw new YamlFault(lineAt(parser.offset), `This document has over ${manifestLimits.tokens} tokens. Split it.`);
+      if (parser.stack.length > manifestLimits.nesting + 2) throw tooDeep(lineAt(parser.offset));
+      for (const token of parser.next(lexeme)) {
+        if (token.type === 'document') count = 0;
+        yield token;
+      }
+    }
+    yield* parser.end();
+  }
+
+  // The library's own search for repeated keys takes quadratic time.
+  for (const document of new Composer({ uniqueKeys: false, merge: false }).compose(tokens())) {
+    const fault = document.errors[0] ?? document.warnings.find(({ code }) => code === 'TAG_RESOLVE_FAILED');
+    if (fault) {
+      const cause = causes[fault.code] ?? 'check its indentation, and put a value with signs in it in quotes';
+      throw new YamlFault(lineAt(fault.pos[0]), `This is not valid YAML: ${cause}.`);
+    }
+    const tree = treeOf(document, lineAt);
+    if (!isNothing(tree)) yield tree;
+  }
+}
+
+export const isNothing = (item: Item): boolean => item.kind === 'scalar' && item.value === null;
+
+export function jsonOf(item: Item): Json {
+  if (item.kind === 'scalar') return item.value;
+  if (item.kind === 'list') return item.items.map(jsonOf);
+  return Object.fromEntries(item.entries.map(({ key, item: each }) => [key, jsonOf(each)]));
+}

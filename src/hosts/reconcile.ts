@@ -1,0 +1,161 @@
+// Carries out a host's next actions. They are decided and requested under the locks of the host and its node, in one
+// transaction, so any number of processes may do this at once and a crash loses nothing.
+import { isDeepStrictEqual } from 'node:util';
+import { omit } from '../base/json.ts';
+import type { Caller } from '../model/caller.ts';
+import { Refusal } from '../model/errors.ts';
+import type { HostState } from '../model/host.ts';
+import type { HostProgress, HostRecord } from '../model/host-record.ts';
+import { within } from '../services/actions/legs.ts';
+import type { App } from '../services/app.ts';
+import { nodes } from '../services/nodes.ts';
+import { requestPower } from '../services/power.ts';
+import { requestTransition } from '../services/provision.ts';
+import { publicText } from '../store/history.ts';
+import type { Transaction } from '../store/store.ts';
+import { errorTypeOf, type HostAction, nextAction } from './next-action.ts';
+import {
+  hostPages,
+  type NodeSituation,
+  type Situation,
+  secretFields,
+  secretOf,
+  situationOf,
+  withFailure,
+  withSuccess,
+} from './situation.ts';
+import { stateOf } from './status.ts';
+
+/** Signs the history of what hosts ask for. */
+const reconciler: Caller = { user: 'hosts', project: null, roles: ['admin'] };
+
+const softPowerSeconds = 180;
+/** More than any chain of actions that take no time. */
+const longestChain = 10;
+
+export async function lockHost(tx: Transaction, uuid: string): Promise<HostRecord | undefined> {
+  const host = await tx.hosts.lock(uuid);
+  if (host?.node_uuid) await tx.nodes.lock(host.node_uuid);
+  return host;
+}
+
+/** It also wakes the reconciler of every process. */
+export function announce(tx: Transaction, host: HostRecord, state: HostState | 'deleted'): Promise<void> {
+  const { uuid, namespace, name, node_uuid } = host;
+  return tx.events.add('host', { uuid: node_uuid ?? undefined }, { uuid, namespace, name, state });
+}
+
+/** Its HostFirmwareSettings go with it, and each of its Secrets that no other host names. */
+export async function forgetHost(tx: Transaction, host: HostRecord): Promise<void> {
+  const secretsOf = (each: HostRecord): string[] =>
+    secretFields.flatMap((field) => secretOf(each, field) ?? []).map(({ namespace, name }) => `${namespace}/${name}`);
+  await tx.hosts.delete(host.uuid);
+  const orphans = new Set(secretsOf(host));
+  for await (const page of hostPages(tx)) for (const key of page.flatMap(secretsOf)) orphans.delete(key);
+  for (const [namespace, name] of [...orphans].map((key) => key.split('/')))
+    await tx.hostDocuments.deleteWhere({ kind: 'Secret', namespace, name });
+  await tx.hostDocuments.deleteWhere({ kind: 'HostFirmwareSettings', namespace: host.namespace, name: host.name });
+  await announce(tx, host, 'deleted');
+}
+
+async function request(
+  app: App,
+  tx: Transaction,
+  situation: NodeSituation,
+  action: Extract<HostAction, { kind: 'verb' | 'power' }>,
+): Promise<HostProgress> {
+  const { node, host } = situation;
+  const { progress = host.progress, fields = {}, configures } = action.kind === 'verb' ? action : {};
+  if (action.kind === 'power') {
+    const timeout = action.target.startsWith('soft') ? softPowerSeconds : undefined;
+    await requestPower(app, reconciler, node.uuid, action.target, timeout);
+  } else {
+    if (Object.keys(fields).length > 0) {
+      // Past the rules for edits: the interfaces must be in place in the operation that ends the last tenant.
+      await tx.nodes.update(node.uuid, {
+        ...fields,
+        ...app.drivers.resolveInterfaces(node.driver, { ...node, ...fields }),
+      });
+    }
+    await requestTransition(app, reconciler, node.uuid, action.request);
+    if (action.request.verb === 'abort') return omit(progress, ['pending']);
+  }
+  const where = {
+    node_uuid: node.uuid,
+    status: 'running',
+    id: { above: Math.max(0, ...situation.running.map(({ id }) => id)) },
+  } as const;
+  const operation = await tx.operations.find(where);
+  const outcome = { configures, spends: action.spends };
+  // `manage` is only the way to the next try, so the count of failures goes on.
+  if (!operation) return configures ? withSuccess(progress, outcome) : progress;
+  const deployed = ['deploy', 'adopt'].includes(operation.verb) && progress.tenant && (await tx.nodes.get(node.uuid));
+  return {
+    ...progress,
+    ...(deployed && progress.tenant && { tenant: { ...progress.tenant, since: deployed.tenant_since } }),
+    pending: { operation: operation.uuid, errorType: errorTypeOf(situation), ...outcome },
+  };
+}
+
+const isIdle = ({ kind }: HostAction): boolean => kind === 'none' || kind === 'blocked';
+
+const sameJson = (one: unknown, other: unknown): boolean =>
+  isDeepStrictEqual(JSON.parse(JSON.stringify(one)), JSON.parse(JSON.stringify(other)));
+
+/** Whether there is anything to request or to store. `stored` is the host as the database has it. */
+export function isDue(stored: HostRecord, situation: Situation): boolean {
+  return (
+    !isIdle(nextAction(situation)) ||
+    !sameJson(stored.progress, { ...situation.host.progress, announced: stateOf(situation) })
+  );
+}
+
+async function act(app: App, tx: Transaction, uuid: string): Promise<void> {
+  let host = await lockHost(tx, uuid);
+  for (let count = 0; host && count < longestChain; count++) {
+    const situation = await situationOf(tx, host, app.settings);
+    if (!isDue(host, situation)) return;
+    const { node } = situation;
+    const action = nextAction(situation);
+    let { progress } = situation.host;
+    if (action.kind === 'delete') {
+      await forgetHost(tx, host);
+      if (action.withNode && node) {
+        await tx.nodes.update(node.uuid, { instance_uuid: null });
+        await nodes.delete(app, reconciler, node.uuid);
+      }
+      return;
+    }
+    if (action.kind === 'record') progress = action.progress;
+    else if (node && action.kind === 'edit')
+      await nodes.update(app, reconciler, node.uuid, { change: () => action.change });
+    else if (node && (action.kind === 'verb' || action.kind === 'power'))
+      progress = await request(app, tx, { ...situation, node }, action);
+    else {
+      const announced = stateOf(situation);
+      if (announced !== progress.announced) await announce(tx, host, announced);
+      progress = { ...progress, announced };
+    }
+    host = await tx.hosts.update(uuid, { progress });
+  }
+}
+
+/** A request that was refused counts as a failure, and is made again after the same pause. */
+async function recordRefusal(app: App, tx: Transaction, uuid: string, refusal: Refusal): Promise<void> {
+  const host = await lockHost(tx, uuid);
+  if (!host) return;
+  const situation = await situationOf(tx, host, app.settings);
+  const message = situation.node ? publicText(situation.node, refusal.message) : refusal.message;
+  const failure = { type: errorTypeOf(situation), message, at: Date.now() };
+  await tx.hosts.update(uuid, { progress: withFailure(situation.host.progress, failure, app.settings) });
+  await announce(tx, host, stateOf(situation));
+}
+
+export async function reconcile(app: App, uuid: string): Promise<void> {
+  try {
+    await app.store.transaction((tx) => act(within(app, tx), tx, uuid));
+  } catch (error) {
+    if (!(error instanceof Refusal) || error.kind === 'unavailable') throw error;
+    await app.store.transaction((tx) => recordRefusal(app, tx, uuid, error));
+  }
+}

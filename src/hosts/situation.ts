@@ -1,0 +1,158 @@
+// Everything that a decision about a host rests on.
+import { isDeepStrictEqual } from 'node:util';
+import { omit } from '../base/json.ts';
+import type { HostErrorType, HostSpec, SecretReference } from '../model/host.ts';
+import type { BiosWish, HostDocument, HostProgress, HostRecord } from '../model/host-record.ts';
+import type { Node } from '../model/node.ts';
+import type { Operation } from '../model/operation.ts';
+import type { BiosSetting } from '../model/resources.ts';
+import type { Settings } from '../model/settings/index.ts';
+import { tenantStates } from '../model/states.ts';
+import type { Readers } from '../store/store.ts';
+
+export const secretFields = ['bmc', 'userData', 'networkData', 'metaData', 'image'] as const;
+export type SecretField = (typeof secretFields)[number];
+
+export interface Situation {
+  /** Its progress already tells of an operation that has just ended. */
+  host: HostRecord;
+  node: Node | undefined;
+  running: Operation[];
+  /** The data of each Secret that the spec names and that exists. */
+  secrets: Partial<Record<SecretField, HostDocument['content']>>;
+  bios: BiosWish | undefined;
+  /** What the BIOS offers, as far as the host may need it. */
+  biosSettings: BiosSetting[];
+  settings: Settings;
+  now: number;
+}
+
+export type NodeSituation = Situation & { node: Node };
+
+export function secretOf(
+  { spec, namespace }: { spec: HostSpec; namespace: string },
+  field: SecretField,
+): Required<SecretReference> | undefined {
+  const names = { bmc: spec.bmc?.credentialsName, image: spec.image?.ociAuthSecretName };
+  const reference = field === 'bmc' || field === 'image' ? { name: names[field] } : spec[field];
+  return reference?.name ? { namespace, ...reference, name: reference.name } : undefined;
+}
+
+export function withFailure(
+  progress: HostProgress,
+  failure: { type: HostErrorType; message: string; at: number },
+  settings: Settings,
+): HostProgress {
+  const { type, message, at } = failure;
+  const count = (progress.error?.count ?? 0) + 1;
+  const pause = settings['hosts.retry_interval'] * 2 ** Math.min(30, count - 1);
+  const retryAt = at + Math.round(1000 * Math.max(0.05, Math.min(pause, settings['hosts.retry_max_interval'])));
+  return { ...progress, error: { type, message, count, retryAt } };
+}
+
+export function withSuccess(
+  progress: HostProgress,
+  done: Pick<NonNullable<HostProgress['pending']>, 'configures' | 'spends'>,
+): HostProgress {
+  return {
+    ...omit(progress, ['pending', 'error']),
+    ...(done.configures && { configured: done.configures }),
+    ...(done.spends && { spent: [...(progress.spent ?? []), done.spends] }),
+  };
+}
+
+export function withoutTenant(progress: HostProgress, node: Node, settings: Settings): HostProgress {
+  const neverBegan = node.provision_state === 'deploy failed' && node.disk_state === 'clean';
+  const forgotten = settings['hosts.rebuild_raid_after_tenant'] && !neverBegan ? ['raid'] : [];
+  return { ...omit(progress, ['tenant']), configured: omit(progress.configured ?? {}, forgotten) };
+}
+
+/** Takes in how the host's own operation has ended, and that somebody else has undeployed its tenant. */
+function caughtUp(
+  stored: HostProgress,
+  node: Node | undefined,
+  own: Operation | undefined,
+  settings: Settings,
+): HostProgress {
+  const { pending } = stored;
+  if (own?.status === 'running') return stored;
+  let progress = omit(stored, ['pending']);
+  if (pending && own?.status === 'succeeded') progress = withSuccess(progress, pending);
+  else if (pending && own?.failure) {
+    const at = Date.parse(own.finished_at ?? own.created_at);
+    progress = withFailure(progress, { type: pending.errorType, message: own.failure.message, at }, settings);
+  }
+  const left = node && progress.tenant && !tenantStates.includes(node.provision_state);
+  return left ? withoutTenant(progress, node, settings) : progress;
+}
+
+function biosWish({ spec: { firmware } }: HostRecord, settings: Record<string, string> = {}): BiosWish | undefined {
+  const wish = { ...(firmware && { firmware }), ...(Object.keys(settings).length > 0 && { settings }) };
+  return isDeepStrictEqual(wish, {}) ? undefined : wish;
+}
+
+/** For a page of hosts, in a few queries. */
+export async function situationsOf(
+  source: Readers,
+  hosts: readonly HostRecord[],
+  settings: Settings,
+): Promise<Situation[]> {
+  if (hosts.length === 0) return [];
+  const uuids = hosts.flatMap(({ node_uuid }) => node_uuid ?? []);
+  const pending = hosts.flatMap(({ progress }) => progress.pending?.operation ?? []);
+  const names = hosts.flatMap((host) => [
+    host.name,
+    ...secretFields.flatMap((field) => secretOf(host, field)?.name ?? []),
+  ]);
+  const namespaces = hosts.flatMap((host) => [
+    host.namespace,
+    ...secretFields.flatMap((field) => secretOf(host, field)?.namespace ?? []),
+  ]);
+  const withFirmware = hosts.flatMap(({ spec, node_uuid }) => (spec.firmware && node_uuid) || []);
+  const operations = await source.operations.list({
+    where: { any: [{ node_uuid: { in: uuids }, status: 'running' }, { uuid: { in: pending } }] },
+  });
+  const nodes = await source.nodes.list({ where: { uuid: { in: uuids } } });
+  const documents = await source.hostDocuments.list({
+    where: { namespace: { in: [...new Set(namespaces)] }, name: { in: [...new Set(names)] } },
+  });
+  const named = documents.flatMap(({ kind, content }) => (kind === 'Secret' ? [] : Object.keys(content)));
+  const any = [{ node_uuid: { in: withFirmware } }, { node_uuid: { in: uuids }, name: { in: [...new Set(named)] } }];
+  const offered = withFirmware.length + named.length > 0 ? await source.biosSettings.list({ where: { any } }) : [];
+  const contents = new Map(documents.map((each) => [`${each.kind} ${each.namespace} ${each.name}`, each.content]));
+  const contentOf = (kind: HostDocument['kind'], names?: SecretReference): HostDocument['content'] | undefined =>
+    names && contents.get(`${kind} ${names.namespace} ${names.name}`);
+
+  return hosts.map((host) => {
+    const node = nodes.find(({ uuid }) => uuid === host.node_uuid);
+    const own = operations.find(({ uuid }) => uuid === host.progress.pending?.operation);
+    return {
+      host: { ...host, progress: caughtUp(host.progress, node, own, settings) },
+      node,
+      running: operations.filter(({ node_uuid, status }) => node_uuid === host.node_uuid && status === 'running'),
+      secrets: Object.fromEntries(secretFields.map((field) => [field, contentOf('Secret', secretOf(host, field))])),
+      bios: biosWish(host, contentOf('HostFirmwareSettings', host)),
+      biosSettings: offered.filter(({ node_uuid }) => node_uuid === host.node_uuid),
+      settings,
+      now: Date.now(),
+    };
+  });
+}
+
+export async function situationOf(source: Readers, host: HostRecord, settings: Settings): Promise<Situation> {
+  return (await situationsOf(source, [host], settings))[0] as Situation;
+}
+
+export type HostFilter = { namespace?: string; node_uuid?: string };
+
+export const pageSize = 200;
+
+/** Every host that matches, a page at a time. */
+export async function* hostPages(source: Readers, where: HostFilter = {}): AsyncGenerator<HostRecord[]> {
+  for (let after: HostRecord | undefined; ; ) {
+    const page = await source.hosts.list({ where, after, limit: pageSize });
+    yield page;
+    if (page.length < pageSize) return;
+    after = page.at(-1);
+  }
+}

@@ -1,0 +1,75 @@
+// Says when a host is to be looked at: after an event about it or its node, when its back-off ends, and once in a
+// while in any case. It keeps nothing that a restart would miss.
+import { sleep } from '../base/clock.ts';
+import { messageOf } from '../base/text.ts';
+import type { HostRecord } from '../model/host-record.ts';
+import type { App } from '../services/app.ts';
+import { isDue, reconcile } from './reconcile.ts';
+import { hostPages, pageSize, situationsOf } from './situation.ts';
+
+const pollMs = 100;
+const pollWithoutHostsMs = 500;
+const sweepMs = 60_000;
+const afterErrorMs = 2000;
+
+/** Resolves when the signal has fired. */
+export async function watchHosts(app: App, signal: AbortSignal): Promise<void> {
+  const { store, settings, log } = app;
+  /** By host UUID, in milliseconds since 1970. */
+  const timers = new Map<string, number>();
+  let cursor: string | undefined;
+  let sweepAt = 0;
+
+  async function look(hosts: readonly HostRecord[]): Promise<void> {
+    const situations = await situationsOf(store, hosts, settings);
+    await Promise.all(
+      situations.map(async (situation, index) => {
+        const { uuid, progress } = situation.host;
+        const retryAt = progress.error?.retryAt ?? 0;
+        if (retryAt > situation.now) timers.set(uuid, retryAt);
+        try {
+          if (isDue(hosts[index] as HostRecord, situation)) await reconcile(app, uuid);
+        } catch (error) {
+          timers.set(uuid, Date.now() + afterErrorMs);
+          if (!signal.aborted) log.warn({ host: uuid }, `A host could not be reconciled: ${messageOf(error)}`);
+        }
+      }),
+    );
+  }
+
+  /** Yields the pause before the next round. */
+  async function round(): Promise<number> {
+    if (cursor === undefined || Date.now() >= sweepAt) {
+      cursor = undefined;
+      if ((await store.hosts.count()) === 0) return pollWithoutHostsMs;
+      const from = await store.events.end();
+      for await (const page of hostPages(store)) await look(page);
+      [cursor, sweepAt] = [from, Date.now() + sweepMs];
+    }
+    const events = await store.events.after(cursor, pageSize);
+    const timed = [...timers]
+      .filter(([, at]) => at <= Date.now())
+      .slice(0, pageSize)
+      .map(([uuid]) => uuid);
+    for (const uuid of timed) timers.delete(uuid);
+    const named = events.flatMap(({ kind, data }) => (kind === 'host' ? (data.uuid as string) : []));
+    const moved = [...new Set(events.flatMap(({ node_uuid }) => node_uuid ?? []))];
+    if (events.length + timed.length > 0)
+      await look(
+        await store.hosts.list({
+          where: { any: [{ uuid: { in: [...timed, ...named] } }, { node_uuid: { in: moved } }] },
+        }),
+      );
+    cursor = events.at(-1)?.cursor ?? cursor;
+    return events.length === pageSize ? 0 : pollMs;
+  }
+
+  while (!signal.aborted) {
+    const pause = await round().catch((error: unknown) => {
+      cursor = undefined;
+      if (!signal.aborted) log.warn({}, `Hosts are not being reconciled: ${messageOf(error)}`);
+      return afterErrorMs;
+    });
+    await sleep(pause, signal).catch(() => {});
+  }
+}

@@ -1,0 +1,58 @@
+// What is stored of a declared host: what was applied, and what has been done about it.
+import type { HostErrorType, HostFirmware, HostRaid, HostSpec, HostState } from './host.ts';
+import type { Stored } from './stored.ts';
+
+export type BiosWish = { firmware?: HostFirmware; settings?: Record<string, string> };
+
+/** RAID and BIOS settings that the machine is known to have. What is being changed is absent. */
+export type Configuration = { raid?: HostRaid; bios?: BiosWish };
+
+/** The tenant that a host has deployed or adopted. */
+export type HostTenant = Pick<HostSpec, 'image' | 'customDeploy' | 'rootDeviceHints' | 'bootMode'> & {
+  /** The node's tenant_since. */
+  since: string | null;
+  /** Stands for everything that makes a second try of a deploy the same deploy. */
+  fingerprint: string;
+  /** Whether its first try began on clean disks. */
+  onCleanDisks?: boolean;
+};
+
+export type HostProgress = {
+  configured?: Configuration;
+  tenant?: HostTenant;
+  /** It came with a status that says it is provisioned, so it is adopted and not erased. */
+  arrivedInUse?: boolean;
+  /** The operation that the host has started, and what its success configures, or which annotation it spends. */
+  pending?: { operation: string; errorType: HostErrorType; configures?: Configuration; spends?: string };
+  error?: { type: HostErrorType; message: string; count: number; retryAt: number };
+  /** The loss that was confirmed. */
+  confirmation?: string;
+  /** The annotations that ask for something once, and have had it. */
+  spent?: string[];
+  /** What the last event said. */
+  announced?: HostState;
+};
+
+export interface HostRecord extends Stored {
+  namespace: string;
+  name: string;
+  /** Null while it names no BMC. */
+  node_uuid: string | null;
+  generation: number;
+  labels: Record<string, string>;
+  annotations: Record<string, string>;
+  spec: HostSpec;
+  progress: HostProgress;
+  deleted_at: string | null;
+}
+
+/** A Secret's data, in base64, or the settings of a HostFirmwareSettings. */
+export interface HostDocument extends Stored {
+  kind: 'Secret' | 'HostFirmwareSettings';
+  namespace: string;
+  name: string;
+  content: Record<string, string>;
+}
+
+export const hostLabel = ({ namespace, name }: Pick<HostRecord, 'namespace' | 'name'>): string =>
+  `${namespace}/${name}`;

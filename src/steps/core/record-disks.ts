@@ -1,0 +1,31 @@
+import { done, type StepDefinition } from '../../interfaces/step.ts';
+import { erases } from '../../model/disk-state.ts';
+import type { DiskState } from '../../model/host.ts';
+import type { PlannedStep } from '../../model/operation.ts';
+import { setOnNode } from './changes.ts';
+
+const metadataErase: PlannedStep = {
+  phase: 'clean',
+  interface: 'deploy',
+  step: 'erase_devices_metadata',
+  args: {},
+  priority: 0,
+  inBand: { abortable: true, rebootAfter: false },
+};
+
+/** It stands in the middle of a plan, so that a later failure never costs a second erase. */
+export const recordDisks: StepDefinition = {
+  id: 'core.record_disks',
+  summary: 'Records that the disks have been erased.',
+  afterCrash: 'rerun',
+  async run({ step, operation, record }) {
+    const earlier = operation.steps.slice(0, operation.cursor).filter(({ child }) => !child);
+    // Settings and runbooks can turn every erase off, which only shows once the agent's steps are merged in.
+    if (step.args.after_erase && !earlier.some(erases)) {
+      const boot = { ...step, step: 'boot_agent', args: {} };
+      return { kind: 'done', replan: (rest) => [boot, metadataErase, step, ...rest] };
+    }
+    record(setOnNode({ disk_state: step.args.state as DiskState }));
+    return done;
+  },
+};
