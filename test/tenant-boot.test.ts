@@ -9,7 +9,7 @@ import { openIso, writeIso } from '../src/protocols/iso/index.ts';
 import { readBootSettingsFromCd } from '../src/ramdisk/index.ts';
 import { settingsRegion } from '../src/wire/kernel-line.ts';
 import * as lab from './support/lab.ts';
-import { folderForTest, openService, type TestService } from './support/service.ts';
+import { folderForTest, openService, serviceForTest, type TestService } from './support/service.ts';
 
 let service: TestService;
 let api: lab.Operator;
@@ -273,6 +273,26 @@ describe('driver_info', () => {
     const { uuid } = await nodeForTest(byCd, { external_http_url: 'somewhere' });
     await expect(api.drive(uuid, 'provide')).rejects.toThrow('driver_info.external_http_url must be an address');
   });
+});
+
+test('a node boots the ramdisk that the settings name for its architecture', async () => {
+  const { kernel, ramdisk } = await bootFilesForTest();
+  const set = {
+    'conductor.deploy_kernel_by_arch': `aarch64:${kernel},riscv64:${kernel}`,
+    'conductor.deploy_ramdisk_by_arch': `aarch64:${ramdisk}`,
+  };
+  const mixed = await serviceForTest({ set });
+  const own = lab.operate(mixed.url);
+  const machine = await lab.machineForTest();
+  machine.faults.hangsIn = 'self-test';
+  const uuid = await lab.makeManageable(own, machine, { boot_interface: 'ipxe', properties: { cpu_arch: 'riscv64' } });
+  await expect(own.drive(uuid, 'provide')).rejects.toThrow('in both conductor.deploy_kernel_by_arch and');
+  await own.set(uuid, 'properties/cpu_arch', 'aarch64');
+  await own.call('DELETE', `/v1/nodes/${uuid}/maintenance`);
+  await own.drive(uuid, 'manage');
+  await own.start(uuid, 'provide');
+  const files = `${mixed.machinesUrl}/netboot/machines/${machine.hardware.macs[0]}/arm64`;
+  await expect.poll(async () => (await fetch(`${files}/agent.initramfs`)).text()).toBe('a ramdisk');
 });
 
 test('the capability secure_boot holds while the tenant stays', async () => {

@@ -1,5 +1,5 @@
 // What every real boot interface reads from a node.
-import { namedRamdisk } from '../interfaces/own-ramdisk.ts';
+import { namedRamdisk, ramdiskByArchitecture } from '../interfaces/own-ramdisk.ts';
 import { bootsFromNetwork, externalUrlOf, kernelWordsOf } from '../model/network-boot.ts';
 import { type Node, wantedBootMode } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
@@ -8,7 +8,7 @@ import { problemsOf } from './driver-info.ts';
 export function bootInfoProblems(node: Node, settings: Settings): string[] {
   const problems = [
     ...problemsOf(() => kernelWordsOf(node, settings)),
-    ...problemsOf(() => namedRamdisk(node, 'deploy')),
+    ...problemsOf(() => namedRamdisk(node, 'deploy') ?? ramdiskByArchitecture(node, settings)),
     ...problemsOf(() => node.rescue_interface === 'agent' && namedRamdisk(node, 'rescue')),
     ...problemsOf(() => bootsFromNetwork(node) || externalUrlOf(node, settings)),
   ];

@@ -1,6 +1,6 @@
-// A ramdisk that a node's driver_info names in place of Wrought's own.
+// A ramdisk that a node's driver_info, or the settings for its architecture, name in place of Wrought's own.
 import { invalid } from '../model/errors.ts';
-import { bootsFromNetwork, kernelWordsOf } from '../model/network-boot.ts';
+import { bootsFromNetwork, isSourceUrl, kernelWordsOf } from '../model/network-boot.ts';
 import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { agentKernelLine } from '../wire/kernel-line.ts';
@@ -12,7 +12,7 @@ export type OwnRamdisk = { iso: string } | { kernel: string; ramdisk: string };
 function urlIn({ driver_info }: Node, key: string): string | undefined {
   const value = driver_info[key];
   if (value === undefined || value === null || value === '') return undefined;
-  if (typeof value === 'string' && /^(https?|file|oci):\/\//i.test(value) && URL.canParse(value)) return value;
+  if (isSourceUrl(value)) return value;
   throw invalid(`driver_info.${key} must be an http, https, file or oci URL. Unset it to boot Wrought's own ramdisk.`);
 }
 
@@ -26,16 +26,32 @@ export function namedRamdisk(node: Node, purpose: Purpose): OwnRamdisk | undefin
   throw invalid(`Set both driver_info.${purpose}_kernel and ${purpose}_ramdisk, or neither.`);
 }
 
+export function ramdiskByArchitecture({ properties }: Node, settings: Settings): OwnRamdisk | undefined {
+  const [kernel, ramdisk] = [
+    settings['conductor.deploy_kernel_by_arch'],
+    settings['conductor.deploy_ramdisk_by_arch'],
+  ].map((urls) => Object.entries(urls).find(([architecture]) => architecture === properties.cpu_arch)?.[1]);
+  if (kernel && ramdisk) return { kernel, ramdisk };
+  if (!kernel && !ramdisk) return undefined;
+  throw invalid(
+    "Name this node's cpu_arch in both conductor.deploy_kernel_by_arch and conductor.deploy_ramdisk_by_arch, or in neither.",
+  );
+}
+
 /** The one that the node boots in its present state. */
-export function ownRamdiskOf(node: Node): OwnRamdisk | undefined {
+export function ownRamdiskOf(node: Node, settings: Settings): OwnRamdisk | undefined {
   if (node.boot_interface === 'fake') return undefined;
   const rescues = node.provision_state === 'rescuing' || node.provision_state === 'rescue wait';
-  return (rescues ? namedRamdisk(node, 'rescue') : undefined) ?? namedRamdisk(node, 'deploy');
+  return (
+    (rescues ? namedRamdisk(node, 'rescue') : undefined) ??
+    namedRamdisk(node, 'deploy') ??
+    ramdiskByArchitecture(node, settings)
+  );
 }
 
 /** Empty for Wrought's own ramdisk. `url` is the service's, which a CD must carry on its kernel line. */
 export function ownRamdiskFiles(node: Node, settings: Settings, url: string, inspect: boolean): BootFiles {
-  const own = ownRamdiskOf(node);
+  const own = ownRamdiskOf(node, settings);
   if (!own) return {};
   if ('iso' in own) return { 'boot.iso': own };
   if (bootsFromNetwork(node)) return { 'agent.kernel': { file: own.kernel }, 'agent.initramfs': { file: own.ramdisk } };

@@ -33,6 +33,8 @@ export interface BootChoice {
   /** As in real firmware, a device that doesn't boot is followed by the disks. */
   device: 'disk' | 'cd' | 'network';
   mode: BootMode;
+  /** Counts only in UEFI mode. A simulated machine checks no signature. */
+  secureBoot?: boolean;
   /** The URL in the virtual CD drive, whichever device is chosen. */
   medium: string | null;
 }

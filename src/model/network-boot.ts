@@ -35,6 +35,9 @@ export function kernelWordsOf(node: Node, settings: Settings): string {
   return checkKernelWords(words, 'driver_info.kernel_append_params');
 }
 
+export const isSourceUrl = (url: unknown): url is string =>
+  typeof url === 'string' && /^(https?|file|oci):\/\//i.test(url) && URL.canParse(url);
+
 export const baseUrlForm = 'an address such as http://192.0.2.10:7385';
 
 export const isBaseUrl = (url: unknown): url is string =>

@@ -5,13 +5,13 @@ import { copyFile, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promis
 import { basename, dirname, join } from 'node:path';
 import { decodeText } from '../base/decode-text.ts';
 import { packagePath } from '../base/package.ts';
-import { run } from '../base/spawn.ts';
 import { codeOf } from '../base/text.ts';
 import { type CpioFile, writeCpio } from '../protocols/iso/index.ts';
 import { kernelScript, ramdiskKernelArgs, settingsRegion, wordsRegion } from '../wire/kernel-line.ts';
-import { builtCdPath, cdLabel } from './cd.ts';
+import { builtCdPath } from './cd.ts';
 import { type BuildOptions, type DebianBase, debianBase, hashOf } from './debian.ts';
 import { extract, extractModules, readTree, withTemporaryFolder, writeTree } from './files.ts';
+import { makeSignedCd, signedLoaders } from './signed-cd.ts';
 import { requireBuildTools } from './tools.ts';
 
 export interface RamdiskOptions extends BuildOptions {
@@ -100,12 +100,13 @@ export async function ensureRamdisk(dataDir: string, options: RamdiskOptions = {
   const files = writeCpio(await ownFiles(options));
   requireBuildTools();
   const base = await debianBase(options);
+  const signed = await signedLoaders(options);
 
   const cd = builtCdPath(dataDir);
   const folder = dirname(cd);
   const ramdisk = { kernel: join(folder, 'agent.kernel'), initramfs: join(folder, 'agent.initramfs'), cd };
   const stampFile = join(folder, 'inputs.sha256');
-  const stamp = hashOf([base.id, files, config]);
+  const stamp = hashOf([base.id, signed.id, files, config]);
   const isThere = [stampFile, ...Object.values(ramdisk)].every((path) => existsSync(path));
   if (isThere && (await readFile(stampFile, 'utf8')) === stamp) return ramdisk;
 
@@ -123,8 +124,7 @@ export async function ensureRamdisk(dataDir: string, options: RamdiskOptions = {
     await copyFile(base.kernel, inTree(ramdisk.kernel));
     await writeFile(inTree(ramdisk.initramfs), [writeCpio(await startFiles(base, signal)), files], { signal });
     const image = join(work, 'cd.iso');
-    const bare = ['--fonts=', '--locales=', '--themes='];
-    await run('grub-mkrescue', ['-o', image, ...bare, tree, '-J', '-V', cdLabel], { signal });
+    await makeSignedCd(tree, image, signed, signal);
     await rm(stampFile, { force: true });
     for (const path of [ramdisk.kernel, ramdisk.initramfs]) await rename(inTree(path), path);
     await rename(image, cd);

@@ -10,7 +10,7 @@ import { text } from 'node:stream/consumers';
 import { packagePath } from '../base/package.ts';
 import { programPath, run } from '../base/spawn.ts';
 
-const suite = 'trixie';
+export const suite = 'trixie';
 
 export interface BuildOptions {
   signal?: AbortSignal;
@@ -82,13 +82,13 @@ async function runMmdebstrap(args: string[], cwd: string, signal?: AbortSignal) 
 
 /** Installs packages into a temporary tree, from which the hooks take what they need. Hooks run in `cwd`. */
 export async function bootstrap(
-  recipe: { packages: readonly string[]; hooks: readonly string[]; cwd: string },
+  recipe: { packages: readonly string[]; hooks: readonly string[]; cwd: string; unpackOnly?: boolean },
   { signal, mirror }: BuildOptions,
 ): Promise<void> {
   const root = process.getuid?.() === 0;
   const args = [
     `--mode=${root ? 'root' : 'unshare'}`,
-    '--variant=essential',
+    `--variant=${recipe.unpackOnly ? 'extract' : 'essential'}`,
     '--architectures=amd64',
     '--components=main,non-free-firmware',
     '--format=null',
@@ -96,7 +96,7 @@ export async function bootstrap(
     ...(await hostAptOptions(signal)),
     '--dpkgopt=force-unsafe-io',
     ...['man', 'info', 'locale'].map((folder) => `--dpkgopt=path-exclude=/usr/share/${folder}/*`),
-    ...recipe.hooks.map((hook) => `--customize-hook=${hook}`),
+    ...recipe.hooks.map((hook) => `--${recipe.unpackOnly ? 'extract' : 'customize'}-hook=${hook}`),
     suite,
     '-',
     ...(mirror ? [mirror] : []),

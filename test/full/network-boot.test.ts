@@ -1,14 +1,16 @@
 // Our dnsmasq, real firmware and real iPXE, in a network namespace of the test's own.
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+
+import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, onTestFailed, onTestFinished, test } from 'vitest';
 import { firmware } from '../../src/lab/qemu/arguments.ts';
+import { bootstrap, cached } from '../../src/ramdisk/debian.ts';
 import { ensureRamdisk } from '../../src/ramdisk/index.ts';
-import { buildTenantImage } from '../../src/ramdisk/tenant.ts';
 import * as lab from '../support/lab.ts';
 import { folderForTest, type ServiceOptions, serviceForTest, wrought } from '../support/service.ts';
 import * as net from './network-namespace.ts';
-import { fastTrack, guestForTest, metadataOnly, onlySomeGuests } from './qemu-guests.ts';
+import { proxyForTest, tenantKernelForTest, volumeForTest } from './network-servers.ts';
+import { fastTrack, guestForTest, metadataOnly, onlySomeGuests, tenantImageForTest } from './qemu-guests.ts';
 
 const url = `http://${net.network.address}:7385`;
 const dhcp = {
@@ -18,13 +20,22 @@ const dhcp = {
 };
 const discovery = { 'auto_discovery.enabled': true, 'auto_discovery.driver': 'ipmi' };
 
-test.skipIf(net.isInNamespace)('network boot works in a namespace', { timeout: 2_400_000 }, async ({ skip }) => {
+/** Debian 13's, since Debian 12 has none. */
+async function arm64Ipxe() {
+  const hooks = ['download /usr/lib/ipxe/ipxe-arm64.efi ipxe.efi'];
+  const fetchInto = (cwd: string) => bootstrap({ packages: ['ipxe'], hooks, cwd, unpackOnly: true }, {});
+  return join(await cached('arm64-ipxe', hooks, false, fetchInto), 'ipxe.efi');
+}
+
+const armFirmware = '/usr/share/AAVMF/AAVMF_CODE.fd';
+const withoutArm = onlySomeGuests || !existsSync(armFirmware);
+
+test.skipIf(net.isInNamespace)('network boot works in a namespace', { timeout: 7_200_000 }, async ({ skip }) => {
   if (!(await net.canMakeNamespace())) skip();
-  // These need Debian's mirror, which the namespace cannot reach. The ramdisk's Debian stays in the cache.
-  const folder = folderForTest();
-  await ensureRamdisk(folder);
-  await buildTenantImage(join(folder, 'tenant.qcow2'), { kind: 'whole-disk' });
-  expect(await net.runInNamespace(import.meta.filename, { WROUGHT_TENANT: join(folder, 'tenant.qcow2') })).toBe(0);
+  // This needs Debian's mirror, which the namespace cannot reach. What it fetches stays in the cache.
+  await ensureRamdisk(folderForTest());
+  if (!withoutArm) await arm64Ipxe();
+  expect(await net.runInNamespace(import.meta.filename, {})).toBe(0);
 });
 
 /** A node that waits for its agent, on a simulated machine that never starts. The test takes its MAC address. */
@@ -89,39 +100,115 @@ describe.runIf(net.isInNamespace)('inside', () => {
     expect(await service.stop()).toBe(0);
   });
 
-  test.for([
-    ['uefi', 'ipxe'],
-    ['bios', 'ipxe'],
-    ['uefi', 'pxe'],
-  ] as const)(
-    'an IPMI machine is inspected, cleaned and deployed in %s mode by %s',
-    async ([bootMode, boot_interface], { skip }) => {
-      if ((bootMode === 'bios' || boot_interface === 'pxe') && onlySomeGuests) skip();
-      const { api, machine, tenantReport } = await guestForTest(
-        { bmc: 'ipmi', bootMode, taps: [net.network.tap] },
-        {
-          ...dhcp,
-          ...metadataOnly,
-          ...fastTrack,
-          'conductor.inspect_wait_timeout': 600,
-          'agent.boot_stall_timeout': 0,
-        },
-      );
-      const uuid = await lab.makeManageable(api, machine, { boot_interface });
-      await api.drive(uuid, 'inspect');
-      expect(await api.call('GET', `/v1/nodes/${uuid}/inventory`)).toMatchObject({
-        inventory: { boot: { current_boot_mode: bootMode, pxe_interface: machine.hardware.macs[0] } },
-      });
-      await api.drive(uuid, 'provide');
-      const image = await lab.imageForTest(readFileSync(process.env.WROUGHT_TENANT!), 'tenant.qcow2');
-      await lab.deploy(api, uuid, image, { configdrive: { meta_data: { hostname: 'netbooted' } } });
-      expect(await tenantReport()).toContain('hostname=netbooted');
+  const patient = { 'conductor.inspect_wait_timeout': 600, 'agent.boot_stall_timeout': 0 };
+
+  const ipmiGuest = (bootMode: 'uefi' | 'bios', set: ServiceOptions['set'] = {}) =>
+    guestForTest(
+      { bmc: 'ipmi', bootMode, taps: [net.network.tap] },
+      { ...dhcp, ...metadataOnly, ...fastTrack, ...patient, ...set },
+    );
+
+  type Guest = Awaited<ReturnType<typeof ipmiGuest>>;
+  const named = (hostname: string) => ({ configdrive: { meta_data: { hostname } } });
+
+  async function inspectAndClean({ api, machine }: Guest, uuid: string, bootMode: string) {
+    await api.drive(uuid, 'inspect');
+    expect(await api.call('GET', `/v1/nodes/${uuid}/inventory`)).toMatchObject({
+      inventory: { boot: { current_boot_mode: bootMode, pxe_interface: machine.hardware.macs[0] } },
+    });
+    const trail = /Boot trail: .*/.exec(await lab.historyOf(api, uuid))?.[0];
+    expect(trail).toMatch(/powered on.*DHCP request.*script.*kernel.*ramdisk.*lookup.*heartbeat/);
+    lab.plantImage(machine, { bytes: lab.randomImage() });
+    await api.drive(uuid, 'provide');
+    expect(await lab.isBootable(machine)).toBe(false);
+  }
+
+  async function expectNetboot({ api, machine, tenantReport }: Guest, uuid: string) {
+    const image = await tenantImageForTest('partition');
+    const instance = { ...image.instanceInfo, ...(await tenantKernelForTest(image.bytes)), root_gb: 1 };
+    const netboot = { capabilities: { boot_option: 'netboot' }, kernel_append_params: 'console=ttyS0,115200 quiet' };
+    await api.set(uuid, 'instance_info', { ...instance, ...netboot });
+    await api.drive(uuid, 'active', named('netbooted'));
+    expect(await tenantReport()).toEqual(
+      expect.arrayContaining([expect.stringMatching(/^root=\/dev\/nvme0n1p/), 'hostname=netbooted']),
+    );
+    // The firmware has started nothing from the disk.
+    expect(lab.story(machine)).toEqual(['power-on', 'agent', 'power-off', 'power-on']);
+  }
+
+  async function addVolume({ api }: Guest, node_uuid: string) {
+    const properties = await volumeForTest((await tenantImageForTest('whole-disk')).bytes);
+    await api.call('POST', '/v1/volume/targets', {
+      node_uuid,
+      volume_type: 'iscsi',
+      volume_id: 'root',
+      boot_index: 0,
+      properties,
+    });
+    const initiator = 'iqn.2026-01.com.example:guest';
+    await api.call('POST', '/v1/volume/connectors', { node_uuid, type: 'iqn', connector_id: initiator });
+    await api.set(node_uuid, 'instance_info', {});
+    return `iscsi=${initiator} ${properties.target_iqn}`;
+  }
+
+  test('an IPMI machine in UEFI mode is inspected and cleaned, netboots a partition image, and boots a volume', async () => {
+    const guest = await ipmiGuest('uefi');
+    const uuid = await lab.makeManageable(guest.api, guest.machine, { storage_interface: 'external' });
+    await inspectAndClean(guest, uuid, 'uefi');
+    await expectNetboot(guest, uuid);
+    const described = await addVolume(guest, uuid);
+    await guest.api.drive(uuid, 'rebuild');
+    expect(await guest.tenantReport()).toEqual([described, 'ready']);
+    expect(lab.story(guest.machine).filter((event) => event === 'agent')).toHaveLength(1);
+  });
+
+  test.skipIf(onlySomeGuests).for(['bios', 'uefi'] as const)(
+    'an IPMI machine gets a whole-disk image in %s mode',
+    async (bootMode) => {
+      const guest = await ipmiGuest(bootMode);
+      const { api, machine } = guest;
+      const uuid = await lab.makeManageable(api, machine);
+      await inspectAndClean(guest, uuid, bootMode);
+      await lab.deploy(api, uuid, await tenantImageForTest('whole-disk'), named('local'));
+      expect(await guest.tenantReport()).toContain('hostname=local');
       expect(lab.story(machine)).toEqual(['power-on', 'agent', 'power-off', 'power-on', 'disk']);
-      const trail = /Boot trail: .*/.exec(await lab.historyOf(api, uuid))?.[0];
-      expect(trail).toMatch(/powered on.*DHCP request.*script.*kernel.*ramdisk.*lookup.*heartbeat/);
-      console.log(trail);
+      // With the network first in its boot order, it still ends on its disk.
+      await api.call('PUT', `/v1/nodes/${uuid}/management/boot_device`, { boot_device: 'pxe' });
+      await api.call('PUT', `/v1/nodes/${uuid}/states/power`, { target: 'rebooting' });
+      const lines = (await guest.linesUpTo('wrought-tenant: ready')).join();
+      expect(lines).toContain('hostname=local');
+      expect(machine.bmc.state.boot.BootSourceOverrideTarget).toBe('Pxe');
     },
   );
+
+  test.skipIf(onlySomeGuests)('GRUB boots the agent, and netboots a partition image', async () => {
+    const guest = await ipmiGuest('uefi');
+    await expectNetboot(guest, await lab.makeAvailable(guest.api, guest.machine, { boot_interface: 'pxe' }));
+  });
+
+  test.skipIf(onlySomeGuests)('an unknown machine is discovered', async () => {
+    const { api, machine } = await ipmiGuest('bios', discovery);
+    await machine.machine.powerOn(() => ({ device: 'network', mode: 'bios', medium: null }));
+    await expect
+      .poll(() => api.call('GET', '/v1/ports'), { timeout: 600_000, interval: 1000 })
+      .toMatchObject({ ports: [{ address: machine.hardware.macs[0] }] });
+    expect(await api.call('GET', '/v1/nodes?detail=true')).toMatchObject({ nodes: [{ driver: 'ipmi' }] });
+  });
+
+  test.skipIf(onlySomeGuests).for([
+    ['DHCP', undefined, 20, 'was the machine powered on; no DHCP request followed'],
+    ["the kernel's address", '/agent.kernel', 90, 'was the boot script fetched; the kernel was not'],
+    ['the API', '/v1/', 300, 'was the ramdisk fetched; no lookup followed'],
+  ] as const)('with %s blocked, last_error names the stage', async ([, path, seconds, finding]) => {
+    const proxy = await proxyForTest(url, path);
+    const { api, machine } = await ipmiGuest('bios', {
+      'machines.url': proxy.url,
+      'conductor.clean_callback_timeout': seconds,
+    });
+    if (!path) await net.unplugForTest(net.network.tap);
+    await expect(lab.makeAvailable(api, machine)).rejects.toThrow(finding);
+    expect(proxy.blocked() > 0).toBe(path !== undefined);
+  });
 
   const uefi = [
     '-drive',
@@ -133,7 +220,12 @@ describe.runIf(net.isInNamespace)('inside', () => {
     '-fw_cfg',
     `name=opt/org.tianocore/${kind}PXESupport,string=n`,
   ]);
-  const firmwares = { bios: [], uefi, http: [...uefi, ...withoutPxe] };
+  const firmwares = {
+    bios: [],
+    uefi,
+    http: [...uefi, ...withoutPxe],
+    arm64: ['-cpu', 'cortex-a57', '-bios', armFirmware],
+  };
 
   /** A machine without disks, in place of the node's own. */
   function firmwareForTest(kind: keyof typeof firmwares, mac: string) {
@@ -142,9 +234,19 @@ describe.runIf(net.isInNamespace)('inside', () => {
     onTestFinished(() => void (output = readFileSync(serial, 'utf8')));
     onTestFailed(() => console.error(output.slice(-3000)));
     net.programForTest(
-      'qemu-system-x86_64',
+      kind === 'arm64' ? 'qemu-system-aarch64' : 'qemu-system-x86_64',
       [
-        ['-nodefaults', '-machine', 'q35', '-m', '1024', '-display', 'none', '-serial', `file:${serial}`],
+        [
+          '-nodefaults',
+          '-machine',
+          kind === 'arm64' ? 'virt' : 'q35',
+          '-m',
+          '1024',
+          '-display',
+          'none',
+          '-serial',
+          `file:${serial}`,
+        ],
         ['-netdev', `tap,id=net,ifname=${net.network.tap},script=no,downscript=no`, '-device', 'virtio-rng-pci'],
         ['-device', `virtio-net-pci,netdev=net,mac=${mac},bootindex=0${kind === 'bios' ? '' : ',romfile='}`],
         firmwares[kind],
@@ -167,6 +269,17 @@ describe.runIf(net.isInNamespace)('inside', () => {
     await expect.poll(activity, { timeout: 150_000, interval: 500 }).toContain('loading the ramdisk');
     const byTftp = bootInterface === 'pxe' ? 'grub-bios.kpxe' : kind === 'uefi' ? 'ipxe-x86_64.efi' : undefined;
     expect(/sent \S+\/tftp\/(\S+)/.exec(service.log())?.[1]).toBe(byTftp);
+  });
+
+  test.skipIf(withoutArm)('arm64 firmware gets its own loader, script and kernel', async () => {
+    const loader = await arm64Ipxe();
+    const { activity, mac, service } = await waitingNode({ 'pxe.aarch64_loader': loader });
+    // The folder for x86-64 stays empty. Any program for this firmware can stand in for the kernel.
+    cpSync(loader, join(service.dataDir, 'ramdisk/aarch64/agent.kernel'));
+    firmwareForTest('arm64', mac);
+    await expect.poll(activity, { timeout: 300_000, interval: 500 }).toContain('loading the ramdisk');
+    expect(/sent \S+\/tftp\/(\S+)/.exec(service.log())?.[1]).toBe('ipxe-aarch64.efi');
+    expect(service.log()).toContain('/aarch64/agent.kernel');
   });
 
   // QEMU has no BMC that could set HttpBootUri, so DHCP carries the address to the firmware.

@@ -63,6 +63,14 @@ export async function buildNetwork() {
   await vi.waitUntil(() => bridge in networkInterfaces(), 60_000);
 }
 
+/** Takes a device off the bridge until the test ends. */
+export async function unplugForTest(device: string) {
+  await ip([`link set ${device} nomaster`]);
+  onTestFinished(async () => {
+    await ip([`link set ${device} master ${network.bridge}`]);
+  });
+}
+
 /** What a machine with this MAC address is given; undefined if nobody answers. `says` are udhcpc's flags. */
 export async function askDhcp(mac: string, says: string[] = []) {
   const script = join(folderForTest(), 'bound');

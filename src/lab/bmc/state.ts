@@ -95,10 +95,11 @@ export function takeBootChoice(state: BmcState): BootChoice {
   const downloaded = target === 'UefiHttp' && repeat !== 'Disabled' && state.boot.HttpBootUri;
   if (repeat === 'Once')
     state.boot = { ...state.boot, BootSourceOverrideTarget: 'None', BootSourceOverrideEnabled: 'Disabled' };
-  if (downloaded) return { device: 'cd', mode: bootModes[BootSourceOverrideMode], medium: downloaded };
+  const firmware = { mode: bootModes[BootSourceOverrideMode], ...(state.secureBoot && { secureBoot: true }) };
+  if (downloaded) return { device: 'cd', ...firmware, medium: downloaded };
   return {
     device: repeat === 'Disabled' ? 'disk' : bootDevices[target],
-    mode: bootModes[BootSourceOverrideMode],
+    ...firmware,
     medium: state.bootsOwnDrive ? null : state.medium,
   };
 }

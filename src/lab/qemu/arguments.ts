@@ -7,6 +7,12 @@ import { asArguments, type Drive, scsiController } from './drives.ts';
 
 export const firmware = { code: '/usr/share/OVMF/OVMF_CODE_4M.fd', variables: '/usr/share/OVMF/OVMF_VARS_4M.fd' };
 
+/** With Microsoft's keys enrolled, as on a server. */
+export const secureFirmware = {
+  code: '/usr/share/OVMF/OVMF_CODE_4M.secboot.fd',
+  variables: '/usr/share/OVMF/OVMF_VARS_4M.ms.fd',
+};
+
 /** The descriptors on which QEMU writes the guest's serial port and the BIOS's log. */
 export const channels = { serial: 3, bios: 4 } as const;
 
@@ -23,7 +29,8 @@ const emulatedCpu = 'qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt';
 const relay = '10.0.2.100:80';
 
 export const serialLogOf = (hardware: Hardware): string => join(hardware.dir, 'serial.log');
-export const variablesOf = (hardware: Hardware): string => join(hardware.dir, 'uefi-variables.fd');
+export const variablesOf = (hardware: Hardware, secure = false): string =>
+  join(hardware.dir, `uefi-variables${secure ? '-secure' : ''}.fd`);
 
 /** All of 127.0.0.0/8 is the host's, so each guest can have the usual ports on an address of its own. */
 export function addressOf({ dir }: Pick<Hardware, 'dir'>): string {
@@ -88,6 +95,8 @@ export interface Start {
   hardware: Hardware;
   mode: BootChoice['mode'];
   kvm: boolean;
+  /** UEFI with Secure Boot on. */
+  secure?: boolean;
   drives: readonly Drive[];
   /** The one address that the guest may reach. */
   service?: Endpoint;
@@ -97,17 +106,35 @@ export interface Start {
 }
 
 /** QEMU starts paused, and is given its CD through the monitor, since that address is a secret. */
-export function qemuArguments({ hardware, mode, kvm, drives, service, tap, fromNetwork = false }: Start): string[] {
+export function qemuArguments({
+  hardware,
+  mode,
+  kvm,
+  secure,
+  drives,
+  service,
+  tap,
+  fromNetwork = false,
+}: Start): string[] {
   const { manufacturer, model, serial } = hardware;
   const flash = (file: string, readonly: string): string => options('if=pflash', { format: 'raw', readonly, file });
   return [
     ['-S', '-nodefaults', '-no-user-config'],
     ['-qmp', 'stdio'],
-    ['-machine', 'q35,smm=off'],
+    secure
+      ? ['-machine', 'q35,smm=on', '-global', 'driver=cfi.pflash01,property=secure,value=on']
+      : ['-machine', 'q35,smm=off'],
     kvm ? ['-accel', 'kvm', '-cpu', 'host'] : ['-accel', 'tcg', '-cpu', emulatedCpu],
     ['-smp', `${hardware.cpus}`, '-m', `${hardware.memoryMib}`],
     ['-uuid', hardware.uuid, '-smbios', options('type=1', { manufacturer, product: model, serial })],
-    mode === 'uefi' ? ['-drive', flash(firmware.code, 'on'), '-drive', flash(variablesOf(hardware), 'off')] : [],
+    mode === 'uefi'
+      ? [
+          '-drive',
+          flash((secure ? secureFirmware : firmware).code, 'on'),
+          '-drive',
+          flash(variablesOf(hardware, secure), 'off'),
+        ]
+      : [],
     ['-display', 'none', '-device', 'VGA', '-device', 'virtio-rng-pci'],
     scsiController,
     drives.flatMap(asArguments),

@@ -7,7 +7,15 @@ import { messageOf } from '../../base/text.ts';
 import { readBootSettingsFromCd, requireTools } from '../../ramdisk/index.ts';
 import type { Journal } from '../journal.ts';
 import type { BootChoice, Hardware, Machine } from '../machine.ts';
-import { addressOf, type Endpoint, firmware, forwardedPorts, qemuArguments, variablesOf } from './arguments.ts';
+import {
+  addressOf,
+  type Endpoint,
+  firmware,
+  forwardedPorts,
+  qemuArguments,
+  secureFirmware,
+  variablesOf,
+} from './arguments.ts';
 import { watchBoot } from './boot-events.ts';
 import { asCommands, cdDrive, type Drive, diskDrive, mostNvmeDisks } from './drives.ts';
 import { type Ending, type Qemu, qemuProgram, startQemu } from './process.ts';
@@ -56,11 +64,12 @@ export function createQemuMachine(
     await qemu.send(['system_reset'], ['cont']);
   }
 
-  async function boot({ device, mode, medium }: BootChoice, signal: AbortSignal): Promise<Ending> {
+  async function boot({ device, mode, medium, secureBoot }: BootChoice, signal: AbortSignal): Promise<Ending> {
     const cd = device === 'cd' ? medium : null;
     const service = cd ? await serviceOf(cd, signal) : undefined;
-    if (mode === 'uefi' && !existsSync(variablesOf(hardware)))
-      await writeFile(variablesOf(hardware), await readFile(firmware.variables));
+    const secure = mode === 'uefi' && secureBoot;
+    if (mode === 'uefi' && !existsSync(variablesOf(hardware, secure)))
+      await writeFile(variablesOf(hardware, secure), await readFile((secure ? secureFirmware : firmware).variables));
     const drives: Drive[] = [];
     for (const [index, disk] of hardware.disks.entries())
       drives.push(await diskDrive(disk, index, index < nvmeDisks ? 'nvme' : 'scsi'));
@@ -71,7 +80,7 @@ export function createQemuMachine(
       journal(entry);
     });
     const qemu = startQemu(
-      qemuArguments({ hardware, mode, kvm, drives, service, tap, fromNetwork: device === 'network' }),
+      qemuArguments({ hardware, mode, kvm, secure, drives, service, tap, fromNetwork: device === 'network' }),
       hardware,
       onLine,
     );

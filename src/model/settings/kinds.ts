@@ -90,10 +90,14 @@ export function stepPriorities(help: string): Setting<Readonly<Record<string, nu
   return { default: {}, help, parse: (value) => Object.fromEntries(items(value).map(entry)) };
 }
 
-/** Entries such as `vmx:cpu_vt`, or a TOML table. The last colon divides, because a key may be an IPv6 network. */
-export function pairs(fallback: Record<string, string>, help: string): Setting<Readonly<Record<string, string>>> {
+/** Entries such as `vmx:cpu_vt`, or a TOML table. By default the last colon divides: a key may be an IPv6 network. */
+export function pairs(
+  fallback: Record<string, string>,
+  help: string,
+  form = /^(.+):([^:]+)$/,
+): Setting<Readonly<Record<string, string>>> {
   const entry = (item: string): [string, string] => {
-    const [, key, value] = /^(.+):([^:]+)$/.exec(item) ?? [];
+    const [, key, value] = form.exec(item) ?? [];
     return key && value ? [key.trim(), value.trim()] : must('a list of key:value');
   };
   const isTable = (value: unknown): value is object =>

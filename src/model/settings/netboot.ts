@@ -1,5 +1,5 @@
-import { baseUrlForm, isBaseUrl, kernelWordsProblem } from '../network-boot.ts';
-import { choice, integer, list, type Setting, seconds, text } from './kinds.ts';
+import { baseUrlForm, isBaseUrl, isSourceUrl, kernelWordsProblem } from '../network-boot.ts';
+import { choice, integer, list, pairs, type Setting, seconds, text } from './kinds.ts';
 
 function kernelWords(help: string): Setting<string> {
   const parse = (value: unknown): string => {
@@ -19,11 +19,25 @@ function baseUrl(help: string): Setting<string | null> {
   return { default: null, help, parse };
 }
 
+function urlsByArchitecture(help: string): Setting<Readonly<Record<string, string>>> {
+  const entries = pairs({}, help, /^([^:]+):(.+)$/);
+  const parse = (value: unknown): Readonly<Record<string, string>> => {
+    const urls = entries.parse(value);
+    if (Object.values(urls).every(isSourceUrl)) return urls;
+    throw new Error('must be a list of architecture:URL, such as aarch64:http://192.0.2.10/agent.kernel');
+  };
+  return { ...entries, parse };
+}
+
 export const netbootSettings = {
   'agent.boot_stall_timeout': seconds(
     600,
     "How long a boot may make no progress before it is tried once more; 0 is never. A third of the phase's timeout if that is less, down to 10.",
   ),
+  'conductor.deploy_kernel_by_arch': urlsByArchitecture(
+    "Entries of cpu_arch:URL: the kernel that such nodes boot in place of Wrought's ramdisk.",
+  ),
+  'conductor.deploy_ramdisk_by_arch': urlsByArchitecture('The initramfs for each of those kernels.'),
   'pxe.kernel_append_params': kernelWords("More words for the ramdisk's kernel when it boots from the network."),
   'redfish.kernel_append_params': kernelWords("More words for the ramdisk's kernel when it boots from a CD."),
   'deploy.external_http_url': baseUrl('Where BMCs reach the listener for machines, if not at machines.url.'),

@@ -23,7 +23,17 @@ import { refuseSharedMachine } from './shared-machine.ts';
 import { identifyStockAgent } from './stock-agent.ts';
 import { callbackTimeout } from './timeouts.ts';
 
-const standInNote = 'No ramdisk is built, so only a simulated machine can boot: run `wrought ramdisk build`.';
+/** What is known to be wrong with the ramdisk itself, with a space before it. */
+async function ramdiskHint(context: StepContext): Promise<string> {
+  const { node, settings } = context;
+  if (ownRamdiskOf(node, settings)) return '';
+  if (node.properties.cpu_arch === 'aarch64')
+    return bootsFromNetwork(node)
+      ? ''
+      : " Wrought's CD is for x86-64: name a ramdisk for aarch64 in conductor.deploy_kernel_by_arch.";
+  if (await context.ramdiskIsBuilt()) return '';
+  return ' No ramdisk is built, so only a simulated machine can boot: run `wrought ramdisk build`.';
+}
 
 export function usesFastTrack(node: Node, settings: Settings): boolean {
   return isTrue(node.driver_info.fast_track ?? settings['deploy.fast_track']);
@@ -50,7 +60,7 @@ async function beginBoot(context: StepContext): Promise<Outcome> {
   await checkBoot(context);
   await refuseSharedMachine(context);
   await switchPower(context, 'power off');
-  const own = ownRamdiskOf(context.node);
+  const own = ownRamdiskOf(context.node, settings);
   // Someone else's CD may have no room for the token.
   const token_given_by = driver.boot.carriesToken && !(own && 'iso' in own) ? 'medium' : null;
   await context.save(
@@ -97,7 +107,7 @@ async function awaitHeartbeat(context: StepContext, boot: AgentBoot, poweredOnAt
   }
   const reached = stages.findLastIndex(({ at }) => at);
   const { name, stall, doing } = stages[reached] as Stage;
-  const hint = boot.lookup_at || ownRamdiskOf(node) || (await context.ramdiskIsBuilt()) ? '' : ` ${standInNote}`;
+  const hint = boot.lookup_at ? '' : await ramdiskHint(context);
   const finding = `The last thing seen was ${name}; ${stall}${hint} ${describeTrail(stages)}`;
   const stalled = operation.attempt.memo.stalled as Stalled | null | undefined;
   const left = (stalled?.poweredOnAt ?? poweredOnAt) + seconds * 1000 - now;
