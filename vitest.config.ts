@@ -6,6 +6,7 @@ export default defineConfig({
     hookTimeout: 120_000,
     expect: { poll: { timeout: 60_000 } },
     maxWorkers: 2,
+    experimental: { fsModuleCache: true, fsModuleCachePath: '.cache/vitest' },
     projects: [
       { extends: true, test: { name: 'quick', include: ['{src,test}/**/*.test.ts'], exclude: ['test/full/**'] } },
       // Virtual machines, the peer and long runs.

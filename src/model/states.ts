@@ -74,7 +74,7 @@ export interface Transition {
   to: ProvisionState;
 }
 
-const transitions: readonly Transition[] = [
+export const transitions: readonly Transition[] = [
   { verb: 'manage', from: ['enroll'], run: ['verify'], to: 'manageable' },
   { verb: 'manage', from: ['available', 'clean failed', 'inspect failed', 'adopt failed'], run: [], to: 'manageable' },
   { verb: 'inspect', from: ['manageable', 'inspect failed'], run: ['inspect'], to: 'manageable' },

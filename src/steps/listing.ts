@@ -17,7 +17,7 @@ export type ListedStep = {
   args: Record<string, { description: string; required: boolean }>;
 };
 
-const agentSummaries: Partial<Record<BuiltInStepId, string>> = {
+export const agentSummaries: Partial<Record<BuiltInStepId, string>> = {
   'deploy.erase_devices_metadata': 'Erases the partition tables and signatures of every disk.',
   'deploy.erase_devices': 'Erases every disk whole.',
   'deploy.erase_devices_express': 'Erases every disk as well as can be done quickly.',
