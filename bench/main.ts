@@ -74,6 +74,8 @@ const flags = program.opts<Flags>();
 const [named] = program.processedArgs as [Row[]];
 const chosen = named.length > 0 ? named : rows.filter((row) => flags.peer || row.peer !== 'only');
 process.setMaxListeners(0);
+// The peer starts with an empty environment. This variable would have each of our starts parse a file of certificates.
+delete process.env.NODE_EXTRA_CA_CERTS;
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.once(signal, () => process.exit(1));
 
 if (flags.peer && chosen.some((row) => row.peer))

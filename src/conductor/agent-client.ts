@@ -1,3 +1,4 @@
+import { spareTime } from '../base/background.ts';
 import { withDeadline } from '../base/clock.ts';
 import { isObject, type JsonObject } from '../base/json.ts';
 import { TransientError } from '../base/retry.ts';
@@ -43,6 +44,7 @@ export function agentClient(boot: AgentBoot, epoch: number, settings: Settings):
       if (error instanceof UntrustedAgent) throw new Error(`The agent at ${address} is not trusted: ${error.message}.`);
       throw new TransientError(`The agent at ${address} can't be reached: ${codeOf(error) ?? messageOf(error)}.`);
     });
+    await spareTime();
     const body = parsed(text);
     if (status === 200 && body) return body;
     if (body?.type === 'StaleEpoch') throw new LeaseLost(boot.node_uuid);

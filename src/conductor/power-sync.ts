@@ -16,6 +16,8 @@ const pageSize = 200;
 const readingSeconds = 60;
 // A BMC that is slower than this gives its place to the next, so dead ones don't hold up the round.
 const placeMs = 1000;
+// A page's nodes are read together. One that has waited longer than this for its place is read again.
+const freshMs = 1000;
 const unwatched = new Set<string>(['enroll', ...runningStates, ...waitingStates, ...heldStates]);
 
 /** The highest hash wins, so a conductor that comes or goes moves only its own share. */
@@ -103,8 +105,9 @@ export function powerSync(env: Environment, forcePower: ForcePower, signal: Abor
     await forcePower(node.uuid, node.power_state);
   }
 
-  async function sync(uuid: string): Promise<void> {
-    const node = await store.nodes.get(uuid);
+  async function sync(listed: Node, listedAt: number): Promise<void> {
+    const { uuid } = listed;
+    const node = performance.now() - listedAt < freshMs ? listed : await store.nodes.get(uuid);
     if (!node || !isDue(node)) return;
     const { power, management } = env.drivers.bind(node);
     const late = (): Error => new Error(`The BMC did not answer within ${readingSeconds} s.`);
@@ -121,11 +124,12 @@ export function powerSync(env: Environment, forcePower: ForcePower, signal: Abor
     if (answer[0] !== 'unknown') await found(node, answer[0], answer[1]);
   }
 
-  function start(uuid: string): Promise<void> {
+  function start(node: Node, listedAt: number): Promise<void> {
+    const { uuid } = node;
     reading.add(uuid);
     return new Promise((release) => {
       const timer = setTimeout(release, placeMs);
-      void sync(uuid)
+      void sync(node, listedAt)
         .catch((error: unknown) => log.warn({ node: uuid }, `Power sync: ${messageOf(error)}`))
         .finally(() => {
           reading.delete(uuid);
@@ -153,7 +157,8 @@ export function powerSync(env: Environment, forcePower: ForcePower, signal: Abor
           !reading.has(node.uuid) &&
           watcherOf(node, live)?.uuid === env.self.uuid,
       );
-      await Promise.all(mine.map(({ uuid }) => places.run(() => start(uuid), signal)));
+      const whole = await store.nodes.list({ where: { id: { in: mine.map(({ id }) => id) } } });
+      await Promise.all(whole.filter(isDue).map((node) => places.run(() => start(node, began), signal)));
       if (page.length < pageSize) return;
       after = page.at(-1);
       // Spread over the interval, so that a large fleet is a steady trickle.

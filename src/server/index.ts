@@ -6,6 +6,7 @@ import type { FastifyInstance } from 'fastify';
 import { checkListenAddress, listenerOptions } from '../api/guards/index.ts';
 import { createApi } from '../api/index.ts';
 import { createAuthenticator } from '../auth/index.ts';
+import { spareTime } from '../base/background.ts';
 import { waitAtMost } from '../base/clock.ts';
 import { isLoopback } from '../base/loopback.ts';
 import { codeOf, messageOf } from '../base/text.ts';
@@ -118,6 +119,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   const opened = new Promise<void>((resolve) => (open = resolve));
   for (const server of [api, machines])
     server.addHook('onRequest', (_request, _reply, done) => (conductor ? done() : void opened.then(() => done())));
+  machines.addHook('onRequest', spareTime);
   const certificate = options.machines.https?.cert;
   const endpoint: MachineEndpoint = { url: '', ca: Buffer.isBuffer(certificate) ? certificate.toString() : undefined };
   addBootFiles(machines, app, endpoint);

@@ -40,6 +40,7 @@ function columnCondition(name: string, match: unknown): Statement {
       ? sql`${column} is not null`
       : sql`(${column} is null or ${column} <> ${parameter(match.not)})`;
   }
+  if ('from' in match) return sql`${column} >= ${parameter(match.from)}`;
   if ('below' in match) return sql`${column} < ${parameter(match.below)}`;
   if ('above' in match) return sql`${column} > ${parameter(match.above)}`;
   if ('contains' in match && typeof match.contains === 'string') {
@@ -73,5 +74,7 @@ export function following(marker: Record<string, unknown>, { key, direction }: O
   const value = marker[key];
   const tied = { [key]: value, ...byId };
   if (value === null) return direction === 'asc' ? { any: [tied, { [key]: { not: null } }] } : tied;
-  return { any: [tied, { [key]: { [beyond]: value } }, ...(direction === 'desc' ? [{ [key]: null }] : [])] };
+  const any = [tied, { [key]: { [beyond]: value } }];
+  // `from` adds nothing but a place for an index to start at.
+  return direction === 'asc' ? { [key]: { from: value }, any } : { any: [...any, { [key]: null }] };
 }

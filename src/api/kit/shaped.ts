@@ -1,9 +1,16 @@
-import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
+import { createRequire } from 'node:module';
+import type { Ajv, ErrorObject, ValidateFunction } from 'ajv';
 import type { JsonObject } from '../../base/json.ts';
 import { invalid } from '../../model/errors.ts';
 import type { Kind } from './kinds.ts';
 
+const require = createRequire(import.meta.url);
 let ajv: Ajv | undefined;
+
+function loadAjv(): Ajv {
+  const library = require('ajv') as { Ajv: typeof Ajv };
+  return new library.Ajv({ strict: false, ownProperties: true, validateSchema: false });
+}
 
 function explain({ instancePath, message, params }: ErrorObject, name: string): string {
   const { allowedValues, additionalProperty } = params as { allowedValues?: string[]; additionalProperty?: string };
@@ -17,7 +24,7 @@ export function shaped<T = JsonObject>(schema: JsonObject): Kind<T> {
   return {
     schema,
     read(value, name) {
-      ajv ??= new Ajv({ strict: false, ownProperties: true, validateSchema: false });
+      ajv ??= loadAjv();
       validate ??= ajv.compile<T>(schema);
       if (validate(value)) return value;
       const [first] = validate.errors ?? [];

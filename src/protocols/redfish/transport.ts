@@ -4,6 +4,7 @@ import http from 'node:http';
 import { type Duplex, pipeline } from 'node:stream';
 import { promisify } from 'node:util';
 import { unzip } from 'node:zlib';
+import { spareTime } from '../../base/background.ts';
 import { withDeadline } from '../../base/clock.ts';
 import type { Json, JsonObject } from '../../base/json.ts';
 import { clip, codeOf, formatBytes } from '../../base/text.ts';
@@ -171,6 +172,7 @@ export function createTransport(origin: string, trust: Trust, options: Transport
     for (let hop = 0; hop <= mostRedirects; hop++) {
       const askedUncompressed = askUncompressed;
       const answer = await sendOnce(request, url, signal);
+      await spareTime();
       const { status, headers } = answer;
       if ([301, 302, 307, 308].includes(status) && headers.location) url = resolve(headers.location, url);
       else if (askedUncompressed && refusals.uncompressed(answer)) askUncompressed = false;

@@ -1,6 +1,5 @@
 // Rescue boots the agent's ramdisk and hands it to the tenant. Adoption takes over a running host, and only looks.
 
-import { hash } from 'bcryptjs';
 import { omit } from '../../base/json.ts';
 import {
   diskInstanceOf,
@@ -53,6 +52,7 @@ const handOver: StepDefinition = {
         replan: (remaining) => [...operation.steps.slice(operation.cursor - 1, operation.cursor + 1), ...remaining],
       };
     }
+    const { hash } = await import('bcryptjs');
     const rescue_password = await hash(node.instance_info.rescue_password as string, 8);
     await (await runningAgent(context)).call('rescue.finalize_rescue', { rescue_password, hashed: true }, signal);
     context.record(

@@ -9,8 +9,9 @@ interface Job {
   reject(error: unknown): void;
 }
 
-// Bounds how long the event loop is kept from answering reads.
-const batchMs = 20;
+// A batch keeps the event loop from answering reads, so it ends after a few jobs. On a slow disk it goes on for some
+// times the length of a flush, so that the process does more than wait.
+const batch = { jobs: 16, flushes: 3, mostMs: 20 };
 
 export interface CommitQueue {
   add(job: Job, urgent: boolean): void;
@@ -20,6 +21,7 @@ export interface CommitQueue {
 export function createCommitQueue(connection: Sqlite.Database): CommitQueue {
   const queue: Job[] = [];
   let logging = false;
+  let flushMs = 0;
   let working: Promise<void> | null = null;
   const commands = new Map<string, Sqlite.Statement>();
 
@@ -36,8 +38,11 @@ export function createCommitQueue(connection: Sqlite.Database): CommitQueue {
       // Not at opening: that would change a file which then turns out not to be ours.
       logging ||= connection.pragma('journal_mode = WAL', { simple: true }) === 'wal';
       command('BEGIN IMMEDIATE');
-      const until = performance.now() + batchMs;
-      for (let job = queue.shift(); job; job = performance.now() < until ? queue.shift() : undefined) {
+      const began = performance.now();
+      const hasRoom = (): boolean =>
+        performance.now() - began <
+        Math.min(batch.mostMs, taken.length < batch.jobs ? Infinity : batch.flushes * flushMs);
+      for (let job = queue.shift(); job; job = hasRoom() ? queue.shift() : undefined) {
         taken.push(job);
         command('SAVEPOINT job');
         try {
@@ -50,7 +55,10 @@ export function createCommitQueue(connection: Sqlite.Database): CommitQueue {
         }
         command('RELEASE job');
       }
+      const flushing = performance.now();
       command('COMMIT');
+      // Follows a quicker flush at once and a slower one gradually, since now and then one includes a checkpoint.
+      flushMs = Math.min(performance.now() - flushing, flushMs + 0.1);
     } catch (error) {
       for (const job of taken.length > 0 ? taken : queue.splice(0)) job.reject(explainSqliteError(error));
       if (connection.inTransaction) command('ROLLBACK');
