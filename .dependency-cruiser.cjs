@@ -19,11 +19,12 @@ const layers = {
   api: ['services', 'enrollment', 'hosts', 'auth'],
   ramdisk: ['protocols', 'wire'],
   netboot: ['services', 'ramdisk'],
+  migration: ['services', 'drivers', 'sheets'],
   server: ['api', 'conductor', 'drivers', 'netboot'],
   agent: ['wire'],
   lab: ['agent', 'ramdisk'],
   client: ['model', 'wire'],
-  cli: ['client', 'server', 'lab'],
+  cli: ['client', 'server', 'lab', 'migration'],
 };
 
 const reachable = (layer) => [...new Set([layer, 'base', ...layers[layer].flatMap(reachable)])];
@@ -49,7 +50,7 @@ module.exports = {
     rule(
       'cli-loads-server-and-lab-lazily',
       { path: '^src/cli/[^/]+$' },
-      { path: '^src/(server|lab|store|ramdisk)/', dependencyTypesNot: ['dynamic-import', 'type-only'] },
+      { path: '^src/(server|lab|migration|store|ramdisk)/', dependencyTypesNot: ['dynamic-import', 'type-only'] },
     ),
     rule('no-cycles', {}, { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } }),
     rule('no-dev-dependencies', {}, { dependencyTypes: ['npm-dev'], dependencyTypesNot: ['type-only'] }),

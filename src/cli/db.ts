@@ -1,5 +1,6 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import { register as registerMigrations } from './db-migrations.ts';
 import { type ServiceFlags, withServiceFlags } from './service-flags.ts';
 
 async function installation(flags: ServiceFlags) {
@@ -86,4 +87,5 @@ export function register(program: Command): void {
   command('rotate-key', 'encrypt every secret with a new key')
     .option('--discard-unreadable', 'if the old key is lost: keep everything but the secrets')
     .action(rotateKey);
+  registerMigrations(db);
 }

@@ -3,12 +3,14 @@ import { packageVersion } from '../base/package.ts';
 import * as apply from './apply.ts';
 import * as completion from './completion.ts';
 import * as serialConsole from './console.ts';
+import * as config from './config.ts';
 import * as db from './db.ts';
 import * as demo from './demo.ts';
 import * as dhcpOptions from './dhcp-options.ts';
 import * as doctor from './doctor.ts';
 import * as enroll from './enroll.ts';
 import * as exportNodes from './export.ts';
+import * as importIronic from './import-ironic.ts';
 import * as lab from './lab.ts';
 import * as lock from './lock.ts';
 import * as probe from './probe.ts';
@@ -29,6 +31,8 @@ const commands = [
   dhcpOptions,
   token,
   db,
+  importIronic,
+  config,
   doctor,
   apply,
   enroll,

@@ -9,6 +9,9 @@ export interface ServiceFlags {
 
 export const dataDirHelp = 'folder for the database, key, ramdisk and images (default: ~/.local/share/wrought)';
 
+/** Collects the values of a flag that can be given several times. */
+export const repeated = (each: string, all: string[] = []): string[] => [...all, each];
+
 /** The flags that say where a service keeps its data, and with which settings. */
 export function withServiceFlags(command: Command): Command {
   return command

@@ -4,6 +4,7 @@ import { invalid } from '../model/errors.ts';
 import { didYouMean } from '../model/nearest.ts';
 import { type InterfaceFields, type InterfaceKind, interfaceKinds } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
+import { classicRefusal } from '../model/vendor-drivers.ts';
 import { hardwareTypes, implementations } from './table.ts';
 
 function checkNames(setting: string, names: readonly string[], known: readonly string[]): void {
@@ -12,7 +13,7 @@ function checkNames(setting: string, names: readonly string[], known: readonly s
   throw invalid(`The setting ${setting} names "${unknown}", which is not available. Use: ${known.join(', ')}.`);
 }
 
-function enabledInterfaces(settings: Settings, kind: InterfaceKind): readonly string[] {
+export function enabledInterfaces(settings: Settings, kind: InterfaceKind): readonly string[] {
   const built = Object.keys(implementations[kind]);
   const enabled = settings[`enabled_${kind}_interfaces`] ?? built;
   const preferred = settings[`default_${kind}_interface`];
@@ -21,10 +22,15 @@ function enabledInterfaces(settings: Settings, kind: InterfaceKind): readonly st
   return enabled;
 }
 
-/** Refuses settings that name something unknown, or that leave a type without one of its interfaces. */
-export function enabledTypes(settings: Settings): HardwareType[] {
+export function enabledTypeNames(settings: Settings): readonly string[] {
   const names = settings.enabled_hardware_types ?? Object.keys(hardwareTypes);
   checkNames('enabled_hardware_types', names, Object.keys(hardwareTypes));
+  return names;
+}
+
+/** Refuses settings that name something unknown, or that leave a type without one of its interfaces. */
+export function enabledTypes(settings: Settings): HardwareType[] {
+  const names = enabledTypeNames(settings);
   return Object.entries(hardwareTypes)
     .filter(([name]) => names.includes(name))
     .map(([name, { interfaces, properties }]) => {
@@ -40,14 +46,16 @@ export function enabledTypes(settings: Settings): HardwareType[] {
         const isDefault = (each: string): number => Number(each === settings[`default_${kind}_interface`]);
         return fitting.sort((a, b) => isDefault(b) - isDefault(a));
       };
-      const entries = interfaceKinds.map((kind) => [kind, usable(kind)]);
-      return { name, interfaces: Object.fromEntries(entries) as HardwareType['interfaces'], properties, vendor: {} };
+      const byKind = (choose: (kind: InterfaceKind) => readonly string[]): HardwareType['interfaces'] =>
+        Object.fromEntries(interfaceKinds.map((kind) => [kind, choose(kind)])) as HardwareType['interfaces'];
+      const tolerated = name === 'fake-hardware' ? byKind((kind) => enabledInterfaces(settings, kind)) : undefined;
+      return { name, interfaces: byKind(usable), tolerated, properties, vendor: {} };
     });
 }
 
 /** Why a node of this type cannot have that interface; undefined when it can. */
 export function misfit(type: HardwareType, kind: InterfaceKind, name: string): string | undefined {
-  if (type.interfaces[kind].includes(name)) return undefined;
+  if ((type.tolerated ?? type.interfaces)[kind].includes(name)) return undefined;
   return (
     `${kind} interface implementation '${name}' is not supported by hardware type ${type.name}, or is not enabled. ` +
     `Set ${kind}_interface to one of: ${type.interfaces[kind].join(', ')}.`
@@ -57,8 +65,9 @@ export function misfit(type: HardwareType, kind: InterfaceKind, name: string): s
 export function unknownType(types: readonly HardwareType[], driver: string): string {
   const names = types.map((type) => type.name);
   return (
+    classicRefusal(driver) ??
     `No conductor service registered which supports driver ${driver}. ` +
-    `The enabled hardware types are: ${names.join(', ')}.${didYouMean(driver, names)}`
+      `The enabled hardware types are: ${names.join(', ')}.${didYouMean(driver, names)}`
   );
 }
 

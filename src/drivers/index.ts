@@ -14,7 +14,7 @@ import type { Binding, Implementation, Observe } from './implementation.ts';
 import { nothingToProbe, probeOf, probePower, probeRedfish } from './probe.ts';
 import type { OpenSerial } from './serial.ts';
 import { checkSwitchSettings } from './switch/index.ts';
-import { type BindableTable, type DriverKind, hardwareTypes, implementations } from './table.ts';
+import { type BindableTable, type DriverKind, hardwareTypes, implementations, type TypeDefinition } from './table.ts';
 
 export interface DriverOptions {
   settings: Settings;
@@ -35,9 +35,17 @@ function refusing(reason: string): Driver {
   };
 }
 
-function bmcAddress({ driver, driver_info }: Pick<Node, 'driver' | 'driver_info'>): string | null {
+export function bmcAddress({
+  driver,
+  driver_info,
+  power_interface,
+}: Parameters<Drivers['bmcAddress']>[0]): string | null {
+  const hasPower = ({ interfaces }: TypeDefinition): boolean =>
+    interfaces.power.some((each) => each === power_interface);
+  // A fake node with a real power interface has a real BMC.
+  const type = driver === 'fake-hardware' ? Object.values(hardwareTypes).find(hasPower) : hardwareTypes[driver];
   try {
-    return hardwareTypes[driver]?.address?.(driver_info) ?? null;
+    return type?.address?.(driver_info) ?? null;
   } catch (error) {
     if (error instanceof Refusal) return null;
     throw error;

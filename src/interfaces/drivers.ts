@@ -7,6 +7,8 @@ export interface HardwareType {
   name: string;
   /** The enabled implementations of each interface; the first is the default. */
   interfaces: Readonly<Record<InterfaceKind, readonly string[]>>;
+  /** What a node may ask for, where that is more: as in Ironic, `fake-hardware` takes any enabled interface. */
+  tolerated?: HardwareType['interfaces'];
   /** The driver_info keys that it reads, with their descriptions. */
   properties: Readonly<Record<string, string>>;
   /** Vendor methods that need no node. */
@@ -22,7 +24,7 @@ export interface Drivers {
   /** Fills in the interfaces that are missing or null. Refuses an unknown driver, or an interface that doesn't fit it. */
   resolveInterfaces(driver: string, chosen: { [K in keyof InterfaceFields]?: string | null }): InterfaceFields;
   /** The value for Node.bmc_address; null when driver_info names no usable address. */
-  bmcAddress(node: Pick<Node, 'driver' | 'driver_info'>): string | null;
+  bmcAddress(node: Pick<Node, 'driver' | 'driver_info'> & { power_interface?: string }): string | null;
   /** Checks the node's own fields, with no I/O. */
   validate(node: Node, kind: InterfaceKind): Validation;
   /** Cheap, and never throws: bad driver_info surfaces from the first call. `beforeWrite` runs before each change to the machine. */

@@ -31,6 +31,7 @@ export const faults = [
   'service failure',
   'rescue abort failure',
   'restored from backup',
+  'held after import',
 ] as const;
 export type Fault = (typeof faults)[number];
 

@@ -162,6 +162,16 @@ export interface AgentLog extends Stored {
   archive: string;
 }
 
+/** Outlives its record, so that a later import doesn't bring back what was deleted here. */
+export interface ImportReceipt extends Stored {
+  kind: string;
+  record_uuid: string;
+  source: string;
+  /** Hashes of the record in the source, and as it was stored. They cover passwords, so they are secrets too. */
+  found: string;
+  stored: string;
+}
+
 export interface Conductor extends Stored {
   hostname: string;
   conductor_group: string;

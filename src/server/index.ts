@@ -23,6 +23,7 @@ import { addNetworkBoot } from '../netboot/routes.ts';
 import { openBaseCd } from '../ramdisk/cd.ts';
 import { runActions } from '../services/actions/runner.ts';
 import type { App } from '../services/app.ts';
+import { classicDriversInUse } from '../services/classic-nodes.ts';
 import { startInventoryRefresh } from '../services/inventory-refresh.ts';
 import { requestPower } from '../services/power.ts';
 import { guardPower } from '../services/power-guard.ts';
@@ -130,6 +131,8 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   const boundForMachines = await listenForMachines(app, machines, forMachines);
   endpoint.url = machinesUrl ?? urlOf(reachable(boundForMachines), options.machines.https !== null);
   closers.push(await startDhcp(app, endpoint.url));
+
+  for (const { advice } of await classicDriversInUse(store)) log.warn({}, advice);
 
   let fail = (_reason: string): void => {};
   const failed = new Promise<string>((resolve) => (fail = resolve));

@@ -1,3 +1,4 @@
+import { classicDriverNames } from '../model/classic-drivers.ts';
 import type { Node } from '../model/node.ts';
 import type { Allocation } from '../model/resources.ts';
 import type { Where } from '../store/filter.ts';
@@ -13,6 +14,7 @@ const demands: [where: Where<Node>, excluded: string][] = [
   [{ maintenance: false }, 'in maintenance'],
   [{ power_lock: null }, 'with their power locked'],
   [{ retired: false }, 'retired'],
+  [{ all: classicDriverNames.map((not) => ({ driver: { not } })) }, 'with a classic driver'],
   [{ parent_node: null }, 'part of another node'],
   [{ power_state: { not: null } }, 'with no known power state'],
 ];

@@ -56,7 +56,8 @@ async function settle(work: Work, node: Partial<Node>, change: Partial<Node>): P
   if (['driver', ...interfaceFields].some((field) => field in change)) {
     Object.assign(derived, app.drivers.resolveInterfaces(driver, node));
   }
-  if (change.driver || change.driver_info) derived.bmc_address = app.drivers.bmcAddress({ driver, driver_info });
+  if (change.driver || change.driver_info || 'power_interface' in change)
+    derived.bmc_address = app.drivers.bmcAddress({ ...node, ...derived, driver, driver_info });
   if (change.driver || 'conductor_group' in change) await checkServed(work, { driver, conductor_group });
   if (change.chassis_uuid && !(await chassis.reader(tx).get(change.chassis_uuid))) {
     throw invalid(`Chassis ${change.chassis_uuid} could not be found. Check chassis_uuid.`);

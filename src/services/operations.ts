@@ -5,6 +5,7 @@ import { conflict, invalid, notFound } from '../model/errors.ts';
 import { type InterfaceKind, type Node, nodeLabel } from '../model/node.ts';
 import { type Operation, stepId } from '../model/operation.ts';
 import { drives } from '../model/placement.ts';
+import { classicRefusal } from '../model/vendor-drivers.ts';
 import { isAbortable } from '../steps/catalogue.ts';
 import { addHistory } from '../store/history.ts';
 import type { Transaction } from '../store/store.ts';
@@ -80,6 +81,8 @@ export async function lockDrivenNode(app: App, tx: Transaction, uuid: string): P
   if (drives(app.conductor, node)) return node;
   const conductors = await tx.conductors.list({ where: { alive: true, conductor_group: node.conductor_group } });
   if (conductors.some((conductor) => drives(conductor, node))) return node;
+  const classic = classicRefusal(node.driver);
+  if (classic) throw invalid(`Node ${nodeLabel(node)}: ${classic}`);
   throw invalid(
     `No valid host was found for node ${nodeLabel(node)}: no live conductor has driver ${node.driver}, ` +
       `conductor group "${node.conductor_group}"${node.shard ? ` and shard "${node.shard}"` : ''}. Start one, or change the node.`,

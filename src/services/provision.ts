@@ -60,6 +60,13 @@ function refuseIfBarred(app: App, node: Node, verb: Verb): void {
       `Node ${name} was restored from a backup, and its disks may have a tenant by now. Check the machine, then take the node out of maintenance.`,
     );
   }
+  if (node.maintenance && node.fault === 'held after import' && verb !== 'manage') {
+    throw invalid(
+      `Node ${name} is held since its import. See its maintenance_reason, check the machine, then take the node out of maintenance.`,
+    );
+  }
+  // An imported node can name an interface that has no steps here, and would then pass for cleaned.
+  if (verb !== 'manage') app.drivers.resolveInterfaces(node.driver, node);
   const cleaning = verb === 'provide' || verb === 'clean';
   const needsService =
     ['deploy', 'rebuild', 'rescue', 'unrescue'].includes(verb) ||

@@ -309,6 +309,13 @@ export const tables = {
     name: plain,
     content: secret({}),
   }),
+  importReceipts: table<resources.ImportReceipt>('import_receipts', 'import receipt', {
+    kind: plain,
+    record_uuid: plain,
+    source: plain,
+    found: secret(null),
+    stored: secret(null),
+  }),
   tokens: table<resources.Token>('tokens', 'token', {
     name: plain,
     hash: plain,

@@ -222,6 +222,13 @@ CREATE TABLE host_documents (
 CREATE UNIQUE INDEX host_documents__uuid ON host_documents (uuid);
 CREATE UNIQUE INDEX host_documents__name ON host_documents (namespace, name, kind);
 
+CREATE TABLE import_receipts (
+  ${stored}, kind ${text} NOT NULL, record_uuid ${text} NOT NULL, source ${text} NOT NULL, "found" text NOT NULL,
+  "stored" text NOT NULL
+);
+CREATE UNIQUE INDEX import_receipts__uuid ON import_receipts (uuid);
+CREATE UNIQUE INDEX import_receipts__record_uuid ON import_receipts (kind, record_uuid);
+
 CREATE TABLE tokens (
   ${stored}, name ${text}, hash ${text} NOT NULL, role ${text} NOT NULL, project ${text}, expires_at ${text},
   revoked_at ${text}

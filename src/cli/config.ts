@@ -1,0 +1,30 @@
+import type { Command } from 'commander';
+import { counted, note, print, printable } from './kit/output.ts';
+
+async function fromIronic(files: string[]): Promise<void> {
+  const { stringify } = await import('smol-toml');
+  const conf = (await import('../migration/ini.ts')).readIni(files);
+  const { settings, notes, leftOut } = (await import('../migration/ironic-settings.ts')).translateSettings(conf);
+  const document: Record<string, unknown> = {};
+  for (const [name, value] of settings) {
+    const [first = '', key] = name.split('.');
+    document[first] = key === undefined ? value : { ...(document[first] as object | undefined), [key]: value };
+  }
+  const comments = (title: string, lines: string[]): string[] =>
+    lines.length === 0 ? [] : ['', `# ${title}`, ...lines.map((line) => `#   ${printable(line)}`)];
+  const remarks = [...comments('Changed on the way:', notes), ...comments('Not carried over:', leftOut)];
+  print([stringify(document).trim(), ...remarks].join('\n'));
+  note(
+    `Carried over ${counted(settings.size, 'setting')}. The comments at the end list ${leftOut.length} that were not.`,
+  );
+}
+
+export function register(program: Command): void {
+  program
+    .command('config')
+    .description('work with settings files')
+    .command('from-ironic')
+    .description('print the settings of ironic.conf as TOML for --config, and list those without a counterpart')
+    .argument('<FILE...>', 'ironic.conf; a later file wins')
+    .action(fromIronic);
+}

@@ -1,0 +1,154 @@
+// Ironic's settings as ours. Most have the same name and syntax; these are the others.
+import { isTrue } from '../base/json.ts';
+import { messageOf } from '../base/text.ts';
+import { hardwareTypes, implementations } from '../drivers/table.ts';
+import { classicDrivers, currentInterface } from '../model/classic-drivers.ts';
+import { type InterfaceKind, interfaceKinds } from '../model/node.ts';
+import { defaultSettings, type SettingName, settingTable } from '../model/settings/index.ts';
+import { list } from '../model/settings/kinds.ts';
+import { lacksCounterpart, vendorOf } from '../model/vendor-drivers.ts';
+import { checkStepSettings } from '../steps/requested-steps.ts';
+import { interfacesOf } from './hardware-types.ts';
+import { expand } from './ini.ts';
+import { isBuilt } from './lacking.ts';
+
+export type Value = string | number | boolean | readonly string[];
+
+export interface Translation {
+  settings: Map<string, Value>;
+  /** Settings that were carried over with a change. */
+  notes: string[];
+  /** Settings that were not, each with the reason. */
+  leftOut: string[];
+}
+
+/** Names that Ironic has used at some time. Where a file has both, today's wins. */
+const renamed = new Map<string, SettingName>([
+  ['conductor.clean_nodes', 'conductor.automated_clean'],
+  ['conductor.inspect_timeout', 'conductor.inspect_wait_timeout'],
+  ['deploy.erase_devices_iterations', 'deploy.shred_random_overwrite_iterations'],
+  ['agent.heartbeat_timeout', 'api.ramdisk_heartbeat_timeout'],
+  ['ipmi.retry_timeout', 'ipmi.command_retry_timeout'],
+  ['pxe.pxe_append_params', 'pxe.kernel_append_params'],
+  ['ssl.cert_file', 'api.cert_file'],
+  ['ssl.key_file', 'api.key_file'],
+  ['ssl.ca_file', 'api.client_ca_file'],
+]);
+
+const ownLiveness = "Wrought's default resumes a dead conductor's work sooner";
+/** Some of these have our name, but their value must not be taken over. */
+const withheld = new Map([
+  ['database.connection', "this is Ironic's database. Give it to `wrought import-ironic`"],
+  ['log_file', "this is Ironic's log. Choose another file"],
+  ['conductor.heartbeat_interval', ownLiveness],
+  ['conductor.heartbeat_timeout', ownLiveness],
+  ['api.host_ip', 'use `wrought serve --listen HOST:PORT`'],
+  ['api.port', 'use `wrought serve --listen HOST:PORT`'],
+  ['state_path', 'use `wrought serve --data-dir DIR`'],
+  ...['my_ip', 'deploy.http_url', 'conductor.api_url', 'service_catalog.endpoint_override'].map(
+    (name) => [name, 'see machines.listen and machines.url'] as const,
+  ),
+]);
+
+const isOurs = (name: string): name is SettingName => Object.hasOwn(settingTable, name);
+const itemsOf = (text = ''): readonly string[] => list([], '').parse(text);
+
+/** Throws what the service would at its start. */
+function valueOf(name: SettingName, text: string): Value {
+  const parsed: unknown = settingTable[name].parse(text);
+  if (name.endsWith('_priority_override')) checkStepSettings({ ...defaultSettings, [name]: parsed });
+  const isWords = Array.isArray(parsed) && parsed.every((each) => typeof each === 'string');
+  return isWords || typeof parsed === 'number' || typeof parsed === 'boolean' ? parsed : text;
+}
+
+function todays(kind: InterfaceKind, name: string): string {
+  return name === 'idrac' || name === 'idrac-wsman' ? 'idrac-redfish' : currentInterface('', kind, name);
+}
+
+/** Makes the lists of types and interfaces ones that the service starts with, and that the migration finds enough. */
+function settleDrivers(conf: ReadonlyMap<string, string>, { settings, notes, leftOut }: Translation): void {
+  const listed = (name: string): readonly string[] | undefined => settings.get(name) as readonly string[] | undefined;
+  const replace = (name: string, wanted: readonly string[], available: readonly string[]): void => {
+    const before = listed(name) ?? [];
+    const after = [...new Set(wanted)].filter((each) => available.includes(each));
+    const [gone, added] = [
+      before.filter((each) => !after.includes(each)),
+      after.filter((each) => !before.includes(each)),
+    ];
+    const changes = [gone.length > 0 && `without ${gone.join(', ')}`, added.length > 0 && `with ${added.join(', ')}`];
+    if (changes.some(Boolean)) notes.push(`${name}: ${changes.filter(Boolean).join(', and ')}.`);
+    settings.set(name, after);
+  };
+  const classics = itemsOf(conf.get('enabled_drivers')).filter((name) => classicDrivers.has(name));
+  const migrating = classics.filter((name) => !lacksCounterpart(name));
+  const inBand = isTrue(conf.get('inspector.enabled'));
+
+  const given = listed('enabled_hardware_types');
+  const wanted = [...(given ?? []), ...classics].map((name) =>
+    migrating.includes(name) ? (classicDrivers.get(name)?.type ?? name) : (vendorOf(name)?.successors[0] ?? name),
+  );
+  if (given) replace('enabled_hardware_types', wanted, Object.keys(hardwareTypes));
+  const types = listed('enabled_hardware_types') ?? Object.keys(hardwareTypes);
+
+  for (const kind of interfaceKinds) {
+    const [name, defaultName] = [`enabled_${kind}_interfaces`, `default_${kind}_interface`];
+    const built = Object.keys(implementations[kind]);
+    const preferred = settings.has(defaultName) ? todays(kind, String(settings.get(defaultName))) : undefined;
+    if (preferred !== undefined && isBuilt(kind, preferred)) settings.set(defaultName, preferred);
+    else if (settings.delete(defaultName)) leftOut.push(`${defaultName}: Wrought has no such interface.`);
+    const enabled = listed(name);
+    if (!enabled) {
+      // With classic drivers this was a switch of its own, and off by default.
+      if (kind === 'inspect' && classics.length > 0 && !inBand) {
+        settings.set(
+          name,
+          built.filter((each) => each !== 'agent' || each === preferred),
+        );
+        notes.push(`${name}: without agent, since inspector.enabled is not true.`);
+      }
+      continue;
+    }
+    const names = [
+      ...enabled.map((each) => todays(kind, each)),
+      ...migrating.flatMap((driver) => interfacesOf(driver, inBand).get(kind) ?? []),
+      ...(preferred === undefined ? [] : [preferred]),
+    ];
+    for (const type of types) {
+      const offered: readonly string[] = hardwareTypes[type]?.interfaces[kind] ?? [];
+      if (!offered.some((each) => names.includes(each)))
+        names.push(offered.find((each) => each === `no-${kind}`) ?? offered[0] ?? '');
+    }
+    replace(name, names, built);
+  }
+}
+
+export function translateSettings(conf: ReadonlyMap<string, string>): Translation {
+  const result: Translation = { settings: new Map(), notes: [], leftOut: [] };
+  const { settings, notes, leftOut } = result;
+  for (const [given, written] of conf) {
+    const name = renamed.get(given) ?? given;
+    if (['enabled_drivers', 'inspector.enabled'].includes(given)) continue;
+    if (given === 'debug') {
+      if (isTrue(written)) settings.set('log_level', 'debug');
+    } else if (given === 'auth_strategy' && !/^(noauth|http_basic)$/i.test(written)) {
+      // Leaving it out would mean no sign-in at all.
+      settings.set(given, ['token']);
+      notes.push(
+        'auth_strategy: token, since Wrought has no Keystone. Make tokens with `wrought token create`, or use oidc.',
+      );
+    } else if (withheld.has(given)) leftOut.push(`${given}: ${withheld.get(given)}.`);
+    else if (!isOurs(name)) leftOut.push(`${given}: no counterpart.`);
+    else if (name !== given && conf.has(name)) leftOut.push(`${given}: ${name} is set too.`);
+    else if (written === '') leftOut.push(`${given}: it is empty, so the default holds.`);
+    else {
+      try {
+        settings.set(name, valueOf(name, expand(conf, given)));
+        if (name !== given) notes.push(`${name}: from ${given}.`);
+      } catch (error) {
+        leftOut.push(`${given}: ${messageOf(error).replace(/\.$/, '')}.`);
+      }
+    }
+  }
+  settleDrivers(conf, result);
+  return result;
+}

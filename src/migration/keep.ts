@@ -1,0 +1,94 @@
+// Stores imported records. A receipt remembers each as the source had it and as it was stored, so that a later run can
+// tell who has changed it since. A node and all that belongs to it are one unit.
+import { type Json, omit } from '../base/json.ts';
+import { invalid } from '../model/errors.ts';
+import type { Node } from '../model/node.ts';
+import type { Stored } from '../model/stored.ts';
+import type { Writer } from '../store/repository.ts';
+import type { Transaction } from '../store/store.ts';
+import { type Fields, fingerprint, type Kind } from './records.ts';
+import { type PartKind, partKinds } from './sources/source.ts';
+
+export interface Unit {
+  kind: Kind;
+  record: Fields & { uuid: string };
+  /** Only for a node. */
+  parts?: Record<PartKind, Fields[]>;
+  configDrive?: Json | undefined;
+}
+
+export type Outcome = 'new' | 'updated' | 'unchanged' | 'changed here' | 'deleted here' | 'made here';
+
+type Loose = Stored & Fields;
+const writerOf = (tx: Transaction, kind: Kind): Writer<Loose> => tx[kind] as unknown as Writer<Loose>;
+
+/** A node's parts that a person can edit. */
+const editable = ['portgroups', 'ports', 'volumeConnectors', 'volumeTargets', 'allocations'] as const;
+/** What the service changes by only looking at a machine. */
+const observed = ['id', 'updated_at', 'power_state', 'power_observed', 'health', 'reservation'];
+
+async function stateHere(tx: Transaction, kind: Kind, record: Loose): Promise<string> {
+  const parts: Fields[][] = [];
+  for (const part of kind === 'nodes' ? editable : [])
+    parts.push(await writerOf(tx, part).list({ where: { node_uuid: record.uuid } }));
+  return fingerprint([omit(record, observed), parts.flat().map((each) => omit(each, ['id']))]);
+}
+
+const wasDriven = async (tx: Transaction, node_uuid: string): Promise<boolean> =>
+  (await tx.hosts.count({ node_uuid })) > 0 ||
+  (await tx.operations.count({ node_uuid, any: [{ verb: { not: 'refresh' } }, { status: 'running' }] })) > 0;
+
+/** History and inventories only grow: the service may have added its own. */
+async function unknownAmong(tx: Transaction, node_uuid: string, kind: PartKind, records: Fields[]): Promise<Fields[]> {
+  const key = (record: Partial<Loose>): unknown =>
+    kind === 'history' ? record.uuid : fingerprint(record.inventory ?? {});
+  const columns = [kind === 'history' ? 'uuid' : 'inventory'];
+  const known = new Set((await writerOf(tx, kind).list({ where: { node_uuid }, columns })).map(key));
+  return records.filter((record) => !known.has(key(record)));
+}
+
+async function storeParts(tx: Transaction, { record, parts, configDrive }: Unit, isNew: boolean): Promise<void> {
+  if (!parts) return;
+  const node_uuid = record.uuid;
+  for (const kind of partKinds) {
+    const grows = kind === 'history' || kind === 'inventories';
+    if (!isNew && !grows) await writerOf(tx, kind).deleteWhere({ node_uuid });
+    for (const part of !isNew && grows ? await unknownAmong(tx, node_uuid, kind, parts[kind]) : parts[kind]) {
+      // An earlier run may have brought it before it had found its node.
+      if (kind === 'allocations') await writerOf(tx, kind).deleteWhere({ uuid: part.uuid as string, node_uuid: null });
+      await writerOf(tx, kind).insert({ ...part, node_uuid } as Partial<Loose>);
+    }
+  }
+  if (!isNew) await tx.configDrives.deleteWhere({ node_uuid });
+  if (configDrive !== undefined) await tx.configDrives.insert({ node_uuid, content: configDrive });
+}
+
+async function checkChassis(tx: Transaction, { chassis_uuid }: Partial<Node>): Promise<void> {
+  if (chassis_uuid && !(await tx.chassis.get(chassis_uuid)))
+    throw invalid(`Its chassis, ${chassis_uuid}, is not here.`);
+}
+
+/** `source` names where the unit comes from. Throws a Refusal if a name or address of it is taken. */
+export async function keep(tx: Transaction, unit: Unit, source: string): Promise<Outcome> {
+  const { kind, record } = unit;
+  const { uuid } = record;
+  const writer = writerOf(tx, kind);
+  const here = await writer.lock(uuid);
+  const receipt = await tx.importReceipts.find({ record_uuid: uuid, kind });
+  if (!receipt && here) return 'made here';
+  if (receipt && !here) return 'deleted here';
+  const there = fingerprint(unit);
+  if (receipt && here) {
+    if (receipt.stored !== (await stateHere(tx, kind, here))) return 'changed here';
+    if (kind === 'nodes' && (await wasDriven(tx, uuid))) return 'changed here';
+    if (receipt.found === there) return 'unchanged';
+  }
+  await checkChassis(tx, record as Partial<Node>);
+  const fields = { ...record, id: undefined, created_at: record.created_at ?? undefined } as Partial<Loose>;
+  const stored = await (here ? writer.update(uuid, fields) : writer.insert(fields));
+  await storeParts(tx, unit, !here);
+  const facts = { source, found: there, stored: await stateHere(tx, kind, stored) };
+  if (receipt) await tx.importReceipts.update(receipt.uuid, facts);
+  else await tx.importReceipts.insert({ ...facts, record_uuid: uuid, kind });
+  return here ? 'updated' : 'new';
+}

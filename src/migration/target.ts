@@ -1,0 +1,47 @@
+// Opens the service's data for the commands of this folder. That service may be running.
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { silentLogger } from '../base/log.ts';
+import { createDrivers } from '../drivers/index.ts';
+import type { Drivers } from '../interfaces/drivers.ts';
+import type { Settings } from '../model/settings/index.ts';
+import { withDatabase, withExisting } from '../store/care/access.ts';
+import { formatVersion } from '../store/migrate.ts';
+import { migrations } from '../store/migrations/index.ts';
+import { openStore, type StoreOptions, sqlitePath } from '../store/open.ts';
+import type { Store } from '../store/store.ts';
+
+type Work<T> = (store: Store) => Promise<T>;
+
+export async function withAnyStore<T>(options: StoreOptions, work: Work<T>): Promise<T> {
+  const store = await openStore(options);
+  try {
+    return await work(store);
+  } finally {
+    await store.close();
+  }
+}
+
+/** Neither makes a database nor changes its format. */
+export async function withCurrentStore<T>(options: StoreOptions, work: Work<T>): Promise<T> {
+  const format = await withExisting(options, async (_database, found) => found);
+  if (format < migrations.length) throw new Error('The database has an older format. Run `wrought db upgrade` first.');
+  return withAnyStore(options, work);
+}
+
+/** For a dry run: where there is no database yet, one that is thrown away stands in. */
+export async function withStoreOrScratch<T>(options: StoreOptions, work: Work<T>): Promise<T> {
+  const path = sqlitePath(options.url);
+  if ((path === null || existsSync(path)) && (await withDatabase(options, formatVersion)) > 0)
+    return withCurrentStore(options, work);
+  const folder = mkdtempSync(join(tmpdir(), 'wrought-dry-run-'));
+  try {
+    return await withAnyStore({ url: `sqlite:${join(folder, 'db')}`, keyFile: join(folder, 'key') }, work);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** For their tables and checks: nothing in this folder binds a node, so no BMC is reached. */
+export const driversFor = (settings: Settings): Drivers => createDrivers({ settings, log: silentLogger });

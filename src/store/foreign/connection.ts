@@ -1,0 +1,16 @@
+import type { Row } from '../database.ts';
+
+/** A connection that can only read. Times come as text, as they are stored. */
+export interface Connection {
+  /** Names it in messages, without a password. */
+  label: string;
+  /** A query for `table_name` and `column_name` of every column. */
+  catalogue: string;
+  query(text: string): Promise<Row[]>;
+  close(): Promise<void>;
+}
+
+export const connectMs = 15_000;
+export const queryMs = 120_000;
+
+export const labelOf = (url: URL): string => `${url.protocol}//${url.host}${url.pathname}`;

@@ -1,0 +1,24 @@
+import { statSync } from 'node:fs';
+import Sqlite from 'better-sqlite3';
+import type { Row } from '../database.ts';
+import type { Connection } from './connection.ts';
+
+export function connectSqlite(path: string): Connection {
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) throw new Error('there is no such file');
+  const database = new Sqlite(path, { readonly: true, fileMustExist: true, timeout: 30_000 });
+  try {
+    // Without a write-ahead log, a long read would lock the file's owner out.
+    if (database.pragma('journal_mode', { simple: true }) === 'wal') database.exec('BEGIN');
+  } catch (error) {
+    database.close();
+    throw error;
+  }
+  return {
+    label: path,
+    catalogue:
+      'select t.name as table_name, c.name as column_name ' +
+      "from sqlite_master t, pragma_table_info(t.name) c where t.type = 'table'",
+    query: async (text) => database.prepare(text).all() as Row[],
+    close: async () => void database.close(),
+  };
+}
