@@ -2,7 +2,8 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { rootCertificates } from 'node:tls';
+import { createSecureContext, rootCertificates } from 'node:tls';
+import { checkServerIdentity } from '../base/certificate.ts';
 import { withDeadline } from '../base/clock.ts';
 import { TransientError } from '../base/retry.ts';
 import { clip, codeOf, messageOf } from '../base/text.ts';
@@ -22,13 +23,16 @@ const passingStatuses = [408, 409, 429];
 
 export function createServiceClient({ api_url, ca }: BootSettings, signal: AbortSignal): ServiceClient {
   const base = api_url.replace(/(\/v1)?\/*$/, '');
+  // Once, since reading all the usual authorities is slow.
+  const secureContext = ca ? createSecureContext({ ca: [...rootCertificates, ca] }) : undefined;
 
   async function exchange(url: URL, body: object | undefined, limited: AbortSignal) {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const options = {
         method: body ? 'POST' : 'GET',
         headers: { 'content-type': 'application/json', 'x-openstack-ironic-api-version': '1.84' },
-        ca: ca ? [...rootCertificates, ca] : undefined,
+        secureContext,
+        checkServerIdentity,
         // A connection of its own, so that none outlives the machine's power.
         agent: false,
         signal: limited,

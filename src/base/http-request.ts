@@ -5,8 +5,9 @@ import { lookup as resolveName } from 'node:dns/promises';
 import { type ClientRequest, request as httpRequest, type IncomingMessage, type RequestOptions } from 'node:http';
 import { request as httpsRequest } from 'node:https';
 import { isIP, type LookupFunction, type Socket } from 'node:net';
-import { connect as connectTls } from 'node:tls';
+import { type ConnectionOptions, connect as connectTls } from 'node:tls';
 import { connectDirect, type Place } from './direct-body.ts';
+import { checkServerIdentity } from './certificate.ts';
 import { checkHost, type HostRules, listsHost } from './host-rules.ts';
 
 export type Proxies = {
@@ -89,8 +90,8 @@ function guarded(to: URL, rules: HostRules): RequestOptions {
 const guardedProxy = (proxy: URL, route: Route): RequestOptions =>
   route.proxies?.trusted ? {} : guarded(proxy, noRules);
 
-const trust = ({ ca }: Route): { ca?: string; rejectUnauthorized?: boolean } =>
-  ca === false ? { rejectUnauthorized: false } : { ca };
+const trust = ({ ca }: Route): Pick<ConnectionOptions, 'ca' | 'rejectUnauthorized' | 'checkServerIdentity'> =>
+  ca === false ? { rejectUnauthorized: false } : { ca, checkServerIdentity };
 
 function begin(to: URL, route: Route, options: RequestOptions): ClientRequest {
   const request = (to.protocol === 'https:' ? httpsRequest : httpRequest)({

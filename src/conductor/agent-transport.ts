@@ -5,6 +5,7 @@ import { readFile } from 'node:fs/promises';
 import { type IncomingMessage, request } from 'node:http';
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
+import { checkServerIdentity } from '../base/certificate.ts';
 import { hostOf } from '../base/http-request.ts';
 import { codeOf } from '../base/text.ts';
 
@@ -34,7 +35,14 @@ async function open(url: URL, { pinned, authorities }: AgentTrust, signal: Abort
   if (url.protocol === 'http:') return connect({ host, port: Number(url.port || 80), noDelay: true });
   const ca = pinned ? undefined : await readAuthorities(authorities);
   const servername = isIP(host) ? undefined : host;
-  const socket = connectTls({ host, port: Number(url.port || 443), servername, ca, rejectUnauthorized: false });
+  const socket = connectTls({
+    host,
+    port: Number(url.port || 443),
+    servername,
+    ca,
+    checkServerIdentity,
+    rejectUnauthorized: false,
+  });
   socket.on('error', () => {}).setNoDelay();
   try {
     await once(socket, 'secureConnect', { signal });

@@ -26,6 +26,8 @@ export interface LabOptions {
   /** Virtual machines in place of simulated ones. */
   qemu?: boolean;
   kvm?: boolean;
+  /** Of each virtual machine; 1024 by default. */
+  memoryMib?: number;
   /** For virtual machines: a tap device for each, on a network with DHCP. */
   taps?: readonly string[];
   /** For simulated machines: the `machines.url` of the service that they ask when they boot from the network. */
@@ -84,7 +86,7 @@ export async function startLab(options: LabOptions): Promise<Lab> {
         name: `${prefix}-${number}`,
         dir: join(dir, `machine-${number}`),
         diskSizes: disks,
-        ...(qemu ? { cpus: 1, memoryMib: 1024 } : { cpus: 4, memoryMib: 8192 }),
+        ...(qemu ? { cpus: 1, memoryMib: options.memoryMib ?? 1024 } : { cpus: 4, memoryMib: 8192 }),
       });
       const tap = options.taps?.[number - 1];
       machines.push(

@@ -26,7 +26,7 @@ test.skipIf(onlySomeGuests)(
       return pathToFileURL(copy).href;
     };
     const { service, api, machine, tenantReport } = await guestForTest(
-      { disks: [4 * gib, 5 * gib, 6 * gib] },
+      { disks: [4 * gib, 5 * gib, 6 * gib], memoryMib: 2048 },
       {
         ...fastTrack,
         ...metadataOnly,

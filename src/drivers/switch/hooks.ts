@@ -1,5 +1,6 @@
 // Any other switch: the wanted state of a node's ports goes, as JSON, to the operator's program or web service.
 import { readFile } from 'node:fs/promises';
+import { checkServerIdentity } from '../../base/certificate.ts';
 import { TransientError } from '../../base/retry.ts';
 import { ProgramFailed, run } from '../../base/spawn.ts';
 import { clip, codeOf, messageOf } from '../../base/text.ts';
@@ -25,7 +26,10 @@ export async function callCommand(wiring: Wiring, settings: Settings, signal: Ab
 async function post(body: string, settings: Settings, signal: AbortSignal): Promise<{ status: number; text: string }> {
   const { Agent, request } = await import('undici');
   const [token, caFile] = [settings['switch.token'], settings['switch.ca_file']];
-  const dispatcher = new Agent({ headersTimeout: 0, connect: caFile ? { ca: await readFile(caFile) } : {} });
+  const dispatcher = new Agent({
+    headersTimeout: 0,
+    connect: { ca: caFile ? await readFile(caFile) : undefined, checkServerIdentity },
+  });
   const headers = { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) };
   try {
     const answer = await request(settings['switch.url'] ?? '', { method: 'POST', headers, body, signal, dispatcher });

@@ -4,6 +4,7 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import net from 'node:net';
 import { join } from 'node:path';
 import tls from 'node:tls';
+import { checkServerIdentity } from '../../base/certificate.ts';
 import { withDeadline } from '../../base/clock.ts';
 import { codeOf } from '../../base/text.ts';
 import { RedfishError } from './errors.ts';
@@ -109,7 +110,7 @@ export function createConnector(origin: string, trust: Trust, timeoutMs: number)
     const servername = net.isIP(host) ? undefined : host;
     // checkCertificate() does the refusing, so that the error can show the fingerprint.
     const socket = secure
-      ? tls.connect({ host, port, servername, secureContext, rejectUnauthorized: false })
+      ? tls.connect({ host, port, servername, secureContext, checkServerIdentity, rejectUnauthorized: false })
       : net.connect({ host, port });
     // Errors surface through the waits below, and later through the request.
     socket.setNoDelay().on('error', () => {});

@@ -1,0 +1,103 @@
+// The service's side of ironic-python-agent's protocol, against an imitation. test/full runs the real one.
+import { randomUUID } from 'node:crypto';
+import { json } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import type { JsonObject } from '../../src/base/json.ts';
+import { readBootSettingsFromCd } from '../../src/ramdisk/index.ts';
+import { stockAgentWords } from '../../src/wire/kernel-line.ts';
+import { noAbort } from '../support/drivers.ts';
+import * as lab from '../support/lab.ts';
+import { openService, type TestService } from '../support/service.ts';
+import { webForTest } from '../support/web.ts';
+
+let service: TestService;
+let api: lab.Operator;
+beforeAll(async () => {
+  service = await openService({ set: lab.labSettings });
+  api = lab.operate(service.url);
+});
+afterAll(() => service.close());
+
+const offered = [
+  { interface: 'deploy', step: 'erase_devices', priority: 10 },
+  { interface: 'deploy', step: 'erase_devices_metadata', priority: 99 },
+  { interface: 'raid', step: 'create_configuration', priority: 5 },
+];
+const layout = { logical_disks: [{ raid_level: '1', size_gb: 'MAX', controller: 'software' }] };
+
+async function idleNode(fields: JsonObject = {}) {
+  const machine = await lab.machineForTest();
+  machine.faults.hangsIn = 'kernel';
+  return { machine, uuid: await lab.makeManageable(api, machine, fields) };
+}
+
+/** Starts as the real one does: inventory, version, lookup, heartbeat. A step runs until the test ends it. */
+async function bootStockAgent(machine: lab.LabMachine, serial_number = machine.hardware.serial) {
+  const commands: any[] = [];
+  const { url } = await webForTest(async (request, response) => {
+    if (request.method === 'GET') return void response.end(JSON.stringify({ commands }));
+    const { name, params } = (await json(request)) as any;
+    const [command_name, step] = [name.split('.')[1], params.step?.step];
+    const command_result = { clean_steps: { generic: offered }, deploy_steps: {}, clean_result: layout };
+    commands.push({
+      id: randomUUID(),
+      command_name,
+      command_status: step ? 'RUNNING' : 'SUCCEEDED',
+      command_result,
+      step,
+    });
+    response.end(JSON.stringify(commands.at(-1)));
+  });
+  const settings = await readBootSettingsFromCd(await lab.insertedMedium(machine), noAbort);
+  const [, agent_token, callback] = /^ipa-agent-token=(\S+) ipa-inspection-callback-url=(\S+)$/.exec(
+    stockAgentWords(settings),
+  )!;
+  const body = JSON.stringify({ inventory: { interfaces: [], system_vendor: { serial_number } } });
+  const send = (to: string) => fetch(to, { method: 'POST', headers: { 'content-type': 'application/json' }, body });
+  expect((await send(callback!.replace(agent_token!, 'guess'))).status).toBe(400);
+  const { uuid } = (await (await send(callback!)).json()) as { uuid: string };
+  const home = lab.operate(settings.api_url);
+  expect(await home.call('GET', '/')).toHaveProperty('default_version.version');
+  const lookUp = async () => (await home.call('GET', `/v1/lookup?node_uuid=${uuid}`)).node;
+  const first = await lookUp();
+  await home.call('POST', `/v1/heartbeat/${uuid}`, { callback_url: url, agent_token, agent_version: '10.2.0' });
+  return { commands, steps: () => commands.flatMap(({ step }) => step ?? []), first, lookUp };
+}
+
+test("its steps run once each, across a crash, and by the operator's priorities", async () => {
+  const skip_block_devices = [{ serial: 'KEEP' }];
+  const { machine, uuid } = await idleNode({ properties: { skip_block_devices, rack: 'r1' } });
+  await api.start(uuid, 'provide');
+  const { commands, steps, first, lookUp } = await bootStockAgent(machine);
+  await expect.poll(steps).toEqual(['erase_devices_metadata']);
+  expect(first).toHaveProperty('properties', {});
+  expect(await lookUp()).toHaveProperty('properties', { skip_block_devices });
+
+  await service.kill();
+  commands.at(-1).command_status = 'SUCCEEDED';
+  await service.start();
+  await expect.poll(steps).toEqual(['erase_devices_metadata', 'create_configuration']);
+  commands.at(-1).command_status = 'SUCCEEDED';
+  expect(await api.settled(uuid)).toMatchObject({ provision_state: 'available', raid_config: layout });
+  expect(steps()).toHaveLength(2);
+});
+
+test("it is given no step on another machine than the BMC's", async () => {
+  const { machine, uuid } = await idleNode();
+  await api.start(uuid, 'provide');
+  const { steps } = await bootStockAgent(machine, 'OTHER-1');
+  expect((await api.settled(uuid)).last_error).toContain('its serial number is OTHER-1');
+  expect(steps()).toEqual([]);
+});
+
+test('it is not sent a packed image, which it would write as it is', async () => {
+  const { machine, uuid } = await idleNode({ automated_clean: false });
+  const { instanceInfo } = await lab.imageForTest(gzipSync(lab.randomImage()), 'image.raw.gz');
+  await api.drive(uuid, 'provide');
+  await api.set(uuid, 'instance_info', { ...instanceInfo, image_download_source: 'http' });
+  await api.start(uuid, 'active');
+  const { steps } = await bootStockAgent(machine);
+  expect((await api.settled(uuid)).last_error).toContain('cannot unpack an image. Nothing was written');
+  expect(steps()).toEqual([]);
+});
