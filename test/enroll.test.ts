@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { createClient } from '../src/client/index.ts';
 import { exportFormats } from '../src/model/enrollment.ts';
+import { withStore } from '../src/server/open.ts';
 import { apiForSuite } from './support/api.ts';
 import { onBothDatabases } from './support/databases.ts';
 import { labForTest, machineForTest } from './support/lab.ts';
@@ -93,12 +94,13 @@ test('columns become the fields that people mean', async () => {
   const { mistakes } = await enroll(
     'name;bmc;driver;username;password;properties.cpus;properties.root_device.serial;Boot Mode;traits;verify_ca;parent_node\n' +
       'f-dpu;127.0.2.1;IPMI;root;"a;b";4;0012;Legacy;custom_a, CUSTOM_B;;f-dell\n' +
-      'f-dell;idrac-virtualmedia://127.0.2.2/redfish/v1/Systems/1;;root;x;;;;;FALSE;n/a\n',
+      'f-dell;idrac-virtualmedia://127.0.2.2/redfish/v1/Systems/1;;root;x;1.6E+01;;;;FALSE;n/a\n',
   );
   expect(mistakes).toEqual([]);
   const dell = await node('f-dell');
   expect(dell).toMatchObject({
     driver: 'idrac',
+    properties: { cpus: 16 },
     boot_interface: 'idrac-redfish-virtual-media',
     driver_info: { redfish_system_id: '/redfish/v1/Systems/1', redfish_verify_ca: false },
   });
@@ -156,6 +158,13 @@ test('a node with a tenant is not pointed at another BMC', async () => {
   await api.node({ name: 'tenant' }, 'active');
   const { mistakes } = await enroll('name,driver,bmc\ntenant,redfish,127.0.4.9');
   expect(mistakes[0]?.message).toMatch(/has a tenant/);
+});
+
+test("a declared host's node is left to its declaration", async () => {
+  const { uuid } = await api.ok('POST', '/v1/nodes', { name: 'declared', driver: 'fake-hardware' });
+  const host = { namespace: 'default', name: 'declared', node_uuid: uuid };
+  await withStore({ dataDir: api.service().dataDir }, (store) => store.transaction((tx) => tx.hosts.insert(host)));
+  expect((await enroll('name,rack\ndeclared,r1')).mistakes[0]?.message).toMatch(/default\/declared.*wrought apply/);
 });
 
 test('the file of `baremetal create`, twice', async () => {

@@ -89,8 +89,9 @@ const flags = /^driver_info\.\w+_verify_ca$|\.root_device\.rotational$/;
 export function typed(field: string, cell: string): Json {
   if (isSecretKey(field.slice(field.lastIndexOf('.') + 1))) return cell;
   const [text, word] = [tidy(cell), plain(cell)];
-  const whole = /^(0|[1-9]\d{0,14})([.,]0{1,2})?$/.exec(word)?.[1];
-  if (whole && (counts.test(field) || field.endsWith('.root_device.size'))) return Number(whole);
+  // Three digits after the point may be thousands, unless an exponent follows.
+  const number = /^\d{1,15}([.,]0{1,2}|([.,]\d+)?e\+?\d{1,2})?$/i.test(word) ? Number(word.replace(',', '.')) : null;
+  if (Number.isSafeInteger(number) && (counts.test(field) || field.endsWith('.root_device.size'))) return number;
   if (counts.test(field)) throw invalid('It must be a whole number, with no unit and no separator.');
   if (flags.test(field) && /^(true|yes|on|y|1)$/i.test(word)) return true;
   if (flags.test(field) && /^(false|no|off|n|0)$/i.test(word)) return false;

@@ -129,7 +129,7 @@ function take(draft: Draft, field: string, value: Json, place: Place, rules: Fie
   else if (field === 'ports') addPorts(draft, listOf(value), place, rules);
   else if (field === 'portgroups') addPortgroups(draft, listOf(value), place, rules);
   else if (field === 'bmc') draft.bmc = plain(textOf(value));
-  else if (field === 'username') draft.username = tidy(textOf(value));
+  else if (field === 'username') draft.username = plain(textOf(value));
   else if (field === 'password') draft.password = textOf(value);
   else if (field === 'boot_mode') {
     const mode = plain(textOf(value))

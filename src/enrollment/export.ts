@@ -15,7 +15,7 @@ import { meaningOf } from '../sheets/columns.ts';
 import { writeDelimited } from '../sheets/delimited.ts';
 import { writeWorkbook } from '../sheets/workbook.ts';
 import { tables } from '../store/tables.ts';
-import { isPlaceholder, isSpreadsheetError, tidy, typed } from './cells.ts';
+import { isPlaceholder, isSpreadsheetError, plain, tidy, typed } from './cells.ts';
 import { noting } from './draft.ts';
 import { groupBy, having } from './match.ts';
 import { wantedFields } from './wanted.ts';
@@ -157,7 +157,7 @@ function rowOf(document: JsonObject, headers: Set<string>): Map<string, string> 
   const address = addressOf(driver, driver_info);
   const userKey = `${infoPrefix(driver)}_username`;
   const user = driver_info[userKey];
-  const hasUser = address && typeof user === 'string' && user === tidy(user) && !isPlaceholder(user);
+  const hasUser = address && typeof user === 'string' && user === plain(user) && !isPlaceholder(user);
   put('bmc', address?.bmc ?? '');
   put('username', hasUser ? user : '');
   put('traits', traits.join(' '));

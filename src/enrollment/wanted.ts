@@ -41,6 +41,8 @@ export function wantedFields(source: Source, stored?: Node): JsonObject {
   const info = { ...within(address.driver_info), ...within(source.fields.driver_info) };
   const protocol = ['redfish', 'ipmi', 'snmp'].find((each) => `${each}_address` in info);
   const driver = source.fields.driver ?? address.driver ?? stored?.driver ?? protocol;
+  if (driver === 'snmp' && (source.username ?? source.password) !== undefined)
+    throw invalid('A PDU takes no username or password here. Use columns such as snmp_community or snmp_user.');
   const prefix = hasBmc(driver) ? infoPrefix(driver) : (protocol ?? 'redfish');
   const account = { [`${prefix}_username`]: source.username, [`${prefix}_password`]: source.password };
   const driver_info = Object.fromEntries(

@@ -4,6 +4,7 @@ import type { JsonObject } from '../base/json.ts';
 import { infoPrefix } from '../model/bmc-address.ts';
 import type { EnrolledRow } from '../model/enrollment.ts';
 import { invalid, Refusal } from '../model/errors.ts';
+import { hostLabel } from '../model/host-record.ts';
 import type { Node } from '../model/node.ts';
 import { authorize } from '../model/policy.ts';
 import type { Stored } from '../model/stored.ts';
@@ -68,6 +69,9 @@ async function writeNode(writing: Writing, match: Match): Promise<{ node: Node; 
   const { draft, stored, wanted } = match;
   const { caller, rules } = writing;
   if (stored && changeOf(stored, wanted).names.length === 0) return { node: stored, changes: [] };
+  // Its declaration would undo the change.
+  const host = stored && (await writing.tx.hosts.find({ node_uuid: stored.uuid }));
+  if (host) throw invalid(`This node belongs to the declared host ${hostLabel(host)}. Change that with: wrought apply`);
   checkDriver(writing, match);
   let changes: string[] = [];
   const node = stored

@@ -73,4 +73,5 @@ test('a broken line is named, but not quoted', () => {
   const load = () => loadSettings({ config: file('[database]\nconnection = postgres://u:hunter2@h/d\n') }, {});
   expect(load).toThrow(/line 2.*needs quotes/);
   expect(load).not.toThrow(/hunter2/);
+  expect(() => loadSettings({ config: file('host =\u00a0"a"\n') }, {})).toThrow(/line 1.*no-break space/);
 });

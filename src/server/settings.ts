@@ -18,15 +18,24 @@ function textOf(path: string): string {
   return decodeText(readFileSync(path));
 }
 
+function adviceFor(line = ''): string {
+  if (line.startsWith('```')) return 'Remove the lines of ``` that were copied with it';
+  if (/[\u00a0\u2018\u2019\u201c\u201d]/.test(line))
+    return 'It has a no-break space or a curly quote. Type the line again';
+  return 'In TOML, text needs quotes, and true and false are lower case';
+}
+
 function fromFile(path: string): Entry[] {
   let document: Record<string, unknown>;
+  let text = '';
   try {
-    document = parse(textOf(path));
+    text = textOf(path);
+    document = parse(text);
   } catch (error) {
     // The parser's own message quotes the line, which may hold a password.
     const reason =
       error instanceof TomlError
-        ? `line ${error.line}, column ${error.column}: ${error.message.split('\n')[0]}. In TOML, text needs quotes, and true and false are lower case`
+        ? `line ${error.line}, column ${error.column}: ${error.message.split('\n')[0]}. ${adviceFor(text.split('\n')[error.line - 1])}`
         : messageOf(error);
     throw new Error(`The settings file ${path} can't be read: ${reason}.`);
   }

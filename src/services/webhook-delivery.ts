@@ -13,6 +13,7 @@ import { post } from './webhook-post.ts';
 const pollMs = 500;
 const pageSize = 200;
 const longestPauseMs = 300_000;
+const dayMs = 86_400_000;
 const beforeAll = '0-0';
 
 /** Returns the webhook as it is now, or undefined if it is no longer this conductor's to deliver. */
@@ -51,7 +52,8 @@ async function deliverDue(app: App, me: string, first: Webhook, signal: AbortSig
   }
 
   // Events are kept for a day, and are not copied to another database. All that are left then come after the place.
-  let hasGap = !(await events.canResume(hook.cursor));
+  const isNew = hook.cursor === beforeAll && Date.now() - Date.parse(hook.created_at) < dayMs;
+  let hasGap = !isNew && !(await events.canResume(hook.cursor));
   for (let place = hasGap ? beforeAll : hook.cursor; ; ) {
     const page = await events.after(place, pageSize);
     if (page.length === 0) return;

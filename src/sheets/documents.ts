@@ -124,6 +124,15 @@ function offsetOf(document: Document, path: Path): number {
   return path.length > 0 ? offsetOf(document, path.slice(0, -1)) : 0;
 }
 
+/** Takes out `//` comments, and the no-break spaces that text from a web page has where the syntax needs plain ones. */
+function mended(text: string): string {
+  const lines = text
+    .split('\n')
+    .map((line) => line.replace(/^[\s-]*(["']?[\w.-]+["']?\s*:\s*)?/, (start) => start.replaceAll('\u00a0', ' ')));
+  const isJson = /^[[{]/.test(lines.find((line) => !/^\s*(\/\/|$)/.test(line))?.trim() ?? '');
+  return lines.map((line) => (isJson && /^\s*\/\//.test(line) ? '' : line)).join('\n');
+}
+
 /** One object on each line becomes a list, with every line in its place. */
 function joinLines(text: string): string {
   const lines = text.split('\n').map((line) => line.trim());
@@ -137,7 +146,11 @@ export function readDocuments(text: string): Sheet {
   const sheet = emptySheet('line');
   const budget = { left: mostValues };
   const tooMuch = `With its aliases filled in, it has more than ${mostValues} values or ${deepest} levels. Split it.`;
-  for (const document of parseAllDocuments(joinLines(text), { lineCounter, merge: true, prettyErrors: false })) {
+  for (const document of parseAllDocuments(joinLines(mended(text)), {
+    lineCounter,
+    merge: true,
+    prettyErrors: false,
+  })) {
     const [error] = document.errors;
     if (error) {
       const reason = error.code === 'RESOURCE_EXHAUSTION' ? tooMuch : reasons[error.code];

@@ -54,6 +54,8 @@ test.each([
   '{"name": "a"}\n{"name": "b"}',
   '{\n\t"Nodes": [{"name": "a"}, {"name": "b"}]\n}',
   'a: {}\nb: {}',
+  '// Rack 12\n[{"name": "a"},\n  // spare\n{"name": "b"}]',
+  'nodes:\u00a0\n\u00a0 - name:\u00a0a\n  - name: b',
   'name: a\n---\nname: b',
   '```yaml\n- name: a\n- name: b\n```',
 ])('finds the nodes of %j', async (text) => {

@@ -47,7 +47,7 @@ function noteGuess(sheet: Sheet): void {
 
 async function readText(whole: string): Promise<Sheet> {
   const text = whole.replace(/^```\w*[ \t]*$/gm, '');
-  const first = /^[ \t]*[^#\s].*/m.exec(text)?.[0].trim() ?? '';
+  const first = /^[ \t]*(?!\/\/)[^#\s].*/m.exec(text)?.[0].trim() ?? '';
   const { bestSeparator, readDelimited } = await import('./delimited.ts');
   const isDocument = /^([[{]|---|%YAML|- |-$|["']?[\w .~-]+["']?\s*:(\s|$))/.test(first);
   if (!isDocument) return readDelimited(text);

@@ -102,7 +102,8 @@ export function writeWorkbook(grid: Grid): Buffer {
       `<styleSheet ${main}><fonts><font><sz val="11"/><name val="Calibri"/></font></fonts>` +
       '<fills><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>' +
       '<borders><border/></borders><cellStyleXfs><xf numFmtId="0"/></cellStyleXfs>' +
-      '<cellXfs><xf numFmtId="0" xfId="0"/><xf numFmtId="49" xfId="0" applyNumberFormat="1"/></cellXfs></styleSheet>',
+      '<cellXfs><xf numFmtId="0" xfId="0"/><xf numFmtId="49" xfId="0" applyNumberFormat="1"/></cellXfs>' +
+      '<cellStyles><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>',
     'xl/worksheets/sheet1.xml':
       `<worksheet ${main}><cols><col min="1" max="${grid[0]?.length ?? 1}" width="24" style="1" customWidth="1"/></cols>` +
       `<sheetData>${rows.join('')}</sheetData></worksheet>`,
