@@ -40,7 +40,7 @@ async function bootFilesForTest() {
 
 const bootDevice = (uuid: string) => api.call('GET', `/v1/nodes/${uuid}/management/boot_device`);
 const netboot = { capabilities: { boot_option: 'netboot' }, root_gb: 1 };
-const someImage = { image_source: 'http://127.0.0.1:9/root', image_checksum: 'a'.repeat(64) };
+const missingImage = () => ({ image_source: `${service.machinesUrl}/no-image`, image_checksum: 'a'.repeat(64) });
 
 describe('boot_option netboot', () => {
   test("boots the tenant's kernel with the written root, until the tenant leaves", async () => {
@@ -87,7 +87,7 @@ describe('boot_option netboot', () => {
       [{ capabilities: { boot_option: 'netboot', secure_boot: true } }, 'secure_boot cannot be true'],
       [{ kernel: `${kernel}-gone` }, '404'],
     ] as const) {
-      await api.set(uuid, 'instance_info', { ...someImage, ...netboot, kernel, ramdisk, ...change });
+      await api.set(uuid, 'instance_info', { ...missingImage(), ...netboot, kernel, ramdisk, ...change });
       await expect(api.drive(uuid, 'active')).rejects.toThrow(words);
     }
     expect(lab.story(machine)).toEqual([]);
@@ -138,7 +138,7 @@ describe('a volume', () => {
       properties: given,
     });
 
-  test('is booted with no image and no agent, also after a rescue', async () => {
+  test('is booted with no image and no agent, also after a rescue and a failed rebuild', async () => {
     const password = ' ${x} || shell #1';
     const { machine, uuid, text } = await nodeForTest({ ...external, rescue_interface: 'agent' });
     await api.drive(uuid, 'provide');
@@ -166,6 +166,9 @@ describe('a volume', () => {
     await api.start(uuid, 'unrescue');
     expect(await api.settled(uuid)).toMatchObject({ provision_state: 'active' });
     expect(await bootDevice(uuid)).toEqual({ boot_device: 'pxe', persistent: true });
+    expect(await text()).toBe(script);
+    await api.set(uuid, 'instance_info', missingImage());
+    await expect(api.drive(uuid, 'rebuild')).rejects.toThrow('deploy failed');
     expect(await text()).toBe(script);
     await api.drive(uuid, 'deleted');
     expect(await text()).toContain('boots its disk');
@@ -196,6 +199,16 @@ describe('a volume', () => {
     }
     await api.set(uuid, 'boot_interface', 'pxe');
     await expect(api.drive(uuid, 'active')).rejects.toThrow('needs the boot_interface ipxe or http-ipxe');
+  });
+
+  test('is booted by an active node with no record of its deploy, as after an import', async () => {
+    const { uuid, text } = await nodeForTest({ ...external, boot_interface: 'redfish-virtual-media' });
+    await addTarget(uuid, properties);
+    await api.drive(uuid, 'adopt');
+    await api.call('PUT', `/v1/nodes/${uuid}/maintenance`, {});
+    await api.set(uuid, 'boot_interface', 'ipxe');
+    expect((await api.node(uuid)).driver_internal_info).not.toHaveProperty('boots_from');
+    expect(await text()).toContain('sanboot --drive 0x80 iscsi:192.0.2.5');
   });
 
   test('is booted after adoption; a host without one keeps its disk', async () => {

@@ -28,6 +28,7 @@ export async function bootByIpxe(start: NetworkStart, signal: AbortSignal): Prom
   let kernelLine: string[] = [];
   for (const line of lines) {
     const [command, url = '', ...words] = line.replace(/ \|\|.*| --autofree/g, '').split(' ');
+    if (command === ':failed') throw new Error('The script boots nothing.');
     if (command === 'sanboot') throw new Error('A simulated machine boots no volume, and no CD of a tenant.');
     if (command === start.failsAt) throw new Error(`${url} cannot be reached.`);
     if (command === 'chain') return bootByIpxe({ ...start, script: url }, signal);

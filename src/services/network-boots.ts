@@ -1,4 +1,5 @@
 // What a machine that boots from the network is to do, known only by its MAC address.
+
 import { type BootKind, runningBootKind } from '../interfaces/tenant-boot.ts';
 import type { BootTrail } from '../model/boot-trail.ts';
 import type { NodeVolumes } from '../model/iscsi-volume.ts';
@@ -6,6 +7,7 @@ import { bootsFromNetwork, grubBootInterfaces, type LoaderFamily } from '../mode
 import type { Node } from '../model/node.ts';
 import type { AgentBoot, NetworkStage } from '../model/operation.ts';
 import type { Port } from '../model/resources.ts';
+import { tenantStates } from '../model/states.ts';
 import { occupiedStates } from '../model/tenancy.ts';
 import { trailOf } from '../steps/core/boot-trail.ts';
 import type { Where } from '../store/filter.ts';
@@ -31,9 +33,8 @@ export async function errandOf(app: App, mac: string): Promise<Errand> {
   const state = node.provision_state;
   const boot = busyStates.includes(state) && (await store.agentBoots.find({ node_uuid: node.uuid }));
   if (boot) return { kind: 'agent', node, boot };
-  // A deploy starts the machine before the node is active, and has recorded what it boots by then.
-  const isStarting = state === 'deploying' && node.driver_internal_info.boots_from;
-  if (!isStarting && !occupiedStates.includes(state)) return { kind: 'disk' };
+  // The record counts from before the deploy's end, and through a rebuild that fails. An imported node has none.
+  if (!node.driver_internal_info.boots_from && !occupiedStates.includes(state)) return { kind: 'disk' };
   const volumes = await volumesOf(store, node);
   const boots = runningBootKind(node, volumes);
   return boots === 'disk' ? { kind: 'disk' } : { kind: 'tenant', node, boots, volumes };
@@ -74,7 +75,7 @@ export async function noteStage({ store }: App, errand: Errand, stage: NetworkSt
 export async function macsInUse({ store }: App): Promise<Map<string, LoaderFamily>> {
   const macsOf = async (where: Where<Port>): Promise<string[]> =>
     (await store.ports.list({ where, columns: ['address'] })).map((port) => port.address);
-  const inUse = [...new Set([...busyStates, ...occupiedStates])];
+  const inUse = [...new Set([...busyStates, ...tenantStates])];
   const macs = await macsOf({ node: { provision_state: { in: inUse } } });
   const idle = await store.agentBoots.list({
     where: { node: { all: inUse.map((state) => ({ provision_state: { not: state } })) } },
