@@ -4,6 +4,7 @@ import { readFileSync } from 'node:fs';
 import { createServer, request as forward } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { sleep } from '../../src/base/clock.ts';
+import { clip } from '../../src/base/text.ts';
 import type { NodeView } from '../../src/lab/operator.ts';
 import { sharedPath } from '../../test/support/shared.ts';
 import { listNodes } from '../client.ts';
@@ -43,13 +44,16 @@ async function driveAll(service: Service, names: string[], target: string): Prom
     await service.api.start(name, target).catch(() => began.delete(name));
   }
   const took = new Map<string, number>();
-  for (; began.size > 0; await sleep(100)) {
-    const nodes = await listNodes<NodeView>(service, 'fields=name,provision_state,reservation');
-    for (const { name, provision_state: state } of nodes.filter((node) => !node.reservation)) {
+  // Looking rests four times as long as it takes, so as not to be the load itself.
+  for (let asked = 0; began.size > 0; await sleep(Math.max(50, 4 * (performance.now() - asked)))) {
+    asked = performance.now();
+    const nodes = await listNodes<NodeView>(service, 'fields=name,provision_state,reservation,last_error');
+    for (const { name, provision_state: state, last_error } of nodes.filter((node) => !node.reservation)) {
       const start = began.get(name);
       if (start === undefined || /(ing|wait)$/.test(state)) continue;
       began.delete(name);
       if (state === 'manageable') took.set(name, (performance.now() - start) / 1000);
+      else console.error(`${service.url} could not ${target} ${name}: ${clip(last_error ?? state, 300)}`);
     }
   }
   return took;

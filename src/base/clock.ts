@@ -1,12 +1,17 @@
 import { setTimeout as delay } from 'node:timers/promises';
 
 let latest = 0;
+// Formatting a date takes microseconds, and a busy service stamps many records within one second.
+const second = { number: Number.NaN, text: '' };
 
 /** ISO 8601 in UTC, with microseconds and a numeric offset. Such texts sort in time order. */
 export function timestamp(ms?: number): string {
   // "Now" never repeats within a process, so a record's time of change can stand for its version.
   const micros = ms === undefined ? (latest = Math.max(latest + 1, Date.now() * 1000)) : Math.floor(ms) * 1000;
-  return `${new Date(Math.floor(micros / 1000)).toISOString().slice(0, -1)}${String(micros % 1000).padStart(3, '0')}+00:00`;
+  const number = Math.floor(micros / 1e6);
+  if (number !== second.number)
+    Object.assign(second, { number, text: new Date(number * 1000).toISOString().slice(0, -4) });
+  return `${second.text}${String(micros - number * 1e6).padStart(6, '0')}+00:00`;
 }
 
 /** Rejects with the signal's own reason, so that the caller learns why it was cut short. */

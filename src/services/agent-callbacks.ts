@@ -32,7 +32,9 @@ async function waitingNode(
   const ports = nodeUuid ? [] : await store.ports.list({ where: { address: { in: macs } }, columns: ['node_uuid'] });
   const [only, ...others] = nodeUuid ? [nodeUuid.toLowerCase()] : new Set(ports.map((port) => port.node_uuid));
   if (!only || others.length > 0) throw nobodyWaits();
-  if ((await store.agentBoots.count({ node_uuid: only, node: { provision_state: { in: busyStates } } })) === 0)
+  if (
+    (await store.agentBoots.count({ node_uuid: only, node: { uuid: only, provision_state: { in: busyStates } } })) === 0
+  )
     throw nobodyWaits();
   return only;
 }

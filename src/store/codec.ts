@@ -69,6 +69,11 @@ export function decoderOf({ encoding, fallback }: Column, vault: Vault, masked =
   }
 }
 
+/** For the members of an object, as JSON text, whose values are stored columns. */
+export function openedMembers(text: string, vault: Vault): string {
+  return text.includes(marker) ? JSON.stringify(openInside(JSON.parse(`{${text}}`), vault, false)).slice(1, -1) : text;
+}
+
 /** Decodes the given columns of a row in place. */
 export function decodeRow(row: Row, columns: readonly (readonly [string, Column])[], vault: Vault): void {
   for (const [name, column] of columns) if (row[name] !== null) row[name] = decoderOf(column, vault)(row[name]);

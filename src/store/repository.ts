@@ -20,8 +20,14 @@ export interface Query<T, K extends keyof T = keyof T> {
   limit?: number;
   /** By default, all. */
   columns?: readonly K[];
-  /** Those of `columns` that will only be shown: what is under a secret key in them comes as a mask. */
-  masked?: readonly K[];
+}
+
+export interface Showing<T> {
+  columns: readonly (keyof T)[];
+  /** Those of `columns` in which what is under a secret key comes as a mask, without being decrypted. */
+  masked: readonly (keyof T)[];
+  /** Columns that are shown as they are. The database writes them as JSON text: `"name":"a","retired":false`. */
+  verbatim: readonly (keyof T)[];
 }
 
 export interface Reader<T> {
@@ -29,6 +35,8 @@ export interface Reader<T> {
   /** The oldest match. */
   find(where: Where<T>): Promise<T | undefined>;
   list<K extends keyof T = keyof T>(query?: Query<T, K>): Promise<Pick<T, K>[]>;
+  /** Like list(), at half the cost, for records that only go into an answer. */
+  listToShow(query: Query<T> & Showing<T>): Promise<(Partial<T> & { verbatim: string })[]>;
   count(where?: Where<T>): Promise<number>;
   countBy<K extends keyof T & string>(column: K, where?: Where<T>): Promise<Map<T[K], number>>;
 }
@@ -69,16 +77,13 @@ export function repositoryOf<T extends Stored>(table: Table<T>, vault: Vault): (
     return column;
   }
 
-  function selectionFor(wanted: readonly string[], masked: readonly string[] = []): Selection {
-    const key = `${wanted.join()} ${masked.join()}`;
+  function selectionFor({ columns: wanted, masked = [], verbatim }: Partial<Showing<Row>>): Selection {
+    if (!wanted) return everything;
+    const key = `${wanted.join()} ${masked.join()} ${verbatim?.join() ?? '-'}`;
+    const described = (keys: readonly string[]) => keys.map((each) => [each, columnNamed(each)] as const);
     if (selections.size >= mostSelections) selections.clear();
     const selection =
-      selections.get(key) ??
-      selectionOf(
-        wanted.map((each) => [each, columnNamed(each)]),
-        vault,
-        masked,
-      );
+      selections.get(key) ?? selectionOf(described(wanted), vault, masked, verbatim && described(verbatim));
     selections.set(key, selection);
     return selection;
   }
@@ -110,11 +115,8 @@ export function repositoryOf<T extends Stored>(table: Table<T>, vault: Vault): (
   }
 
   return (session) => {
-    const select = (selection: Selection, rest: Statement): Promise<T[]> =>
-      selection.read(
-        session,
-        (selected) => sql`select ${selected} from ${name} ${rest}`,
-      ) as Promise<unknown> as Promise<T[]>;
+    const select = <R = T>(selection: Selection, rest: Statement): Promise<R[]> =>
+      selection.read(session, (selected) => sql`select ${selected} from ${name} ${rest}`) as Promise<R[]>;
 
     async function write(statement: Statement, change: Row): Promise<T | undefined> {
       try {
@@ -129,17 +131,22 @@ export function repositoryOf<T extends Stored>(table: Table<T>, vault: Vault): (
     const changed = async (statement: Statement, where: object): Promise<number> =>
       (await session.tuples(sql`${statement} where ${condition(where)} returning id`)).length;
 
+    function list<R>(query: Query<T> = {}): Promise<R[]> {
+      const { where = {}, sort = byCreation, after, limit } = query;
+      const matching = condition(after ? { all: [where, following(after, sort)] } : where);
+      const most = limit === undefined ? nothing : sql`limit ${limit}`;
+      return select(
+        selectionFor(query as Partial<Showing<Row>>),
+        sql`where ${matching} order by ${ordering(sort)} ${most}`,
+      );
+    }
+
     const repository: Writer<T> = {
       get: async (uuid) => (await select(everything, sql`where uuid = ${uuid}`))[0],
       find: async (where) => (await repository.list({ where, limit: 1 }))[0],
       lock: async (uuid) => (await select(everything, sql`where uuid = ${uuid} ${session.rowLock}`))[0],
-      list({ where = {}, sort = byCreation, after, limit, columns: wanted, masked } = {}) {
-        const matching = condition(after ? { all: [where, following(after, sort)] } : where);
-        return select(
-          wanted ? selectionFor(wanted as readonly string[], masked as readonly string[]) : everything,
-          sql`where ${matching} order by ${ordering(sort)} ${limit === undefined ? nothing : sql`limit ${limit}`}`,
-        );
-      },
+      list,
+      listToShow: list,
       count: async (where = {}) =>
         Number((await session.tuples(sql`select count(*) from ${name} where ${condition(where)}`))[0]?.[0]),
       async countBy(column, where = {}) {

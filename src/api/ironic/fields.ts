@@ -23,6 +23,8 @@ export interface FieldOptions<T> {
   secrets?: true;
   /** By default, the column of the same name. */
   show?: Show<T>;
+  /** For a `show` that gives the links to a path: that path. */
+  linkPath?: (row: T) => string;
   /** For a `show` that must look something up first, once for a whole list. */
   prepare?: (call: IronicCall) => Promise<Show<T>>;
   /** The columns that `show` reads, besides its own and `uuid`. */
@@ -55,7 +57,7 @@ export const linkList = output({
 });
 
 export function linksTo<T>(path: (row: T) => string, options: FieldOptions<T> = {}): Field<T> {
-  return field(linkList, { ...options, show: (row, { base }) => links(base, path(row)) });
+  return field(linkList, { ...options, linkPath: path, show: (row, { base }) => links(base, path(row)) });
 }
 
 /** What every resource with a UUID begins with. */

@@ -43,7 +43,8 @@ export interface ListSpec<T> {
 
 export interface Listing<T> {
   params: Params;
-  page(call: IronicCall<ListQuery>, view: View<T>, scope: Where<T>[]): Promise<object>;
+  /** Yields JSON. */
+  page(call: IronicCall<ListQuery>, view: View<T>, scope: Where<T>[]): Promise<Buffer>;
 }
 
 function sortKey<T>({ table, fields }: ListSpec<T>): Kind<string> {
@@ -75,16 +76,17 @@ export function listing<T extends Stored>(spec: ListSpec<T>): Listing<T> {
         if (each) all.push(await each.where(value as never, call));
       }
       const limit = pageSize(call);
-      const rows = (await (call.app.store[table] as unknown as Reader<T>).list({
+      const rows = await (call.app.store[table] as unknown as Reader<T>).listToShow({
         where: { all } as object,
         sort: { key: (query.sort_key ?? 'id') as keyof T & string, direction: query.sort_dir ?? 'asc' },
         after: query.marker === undefined ? undefined : await marker.open(query.marker, call),
         limit,
-        columns: [...new Set([...view.columns, marker.column])],
-        masked: view.masked,
-      })) as T[];
+        ...view.showing,
+        columns: [...new Set([...view.showing.columns, marker.column])],
+      });
       const last = rows[limit - 1];
-      return { [key]: await view.render(rows, call), next: last && nextLink(call, String(last[marker.column])) };
+      const next = last ? `,"next":${JSON.stringify(nextLink(call, String(last[marker.column])))}` : '';
+      return Buffer.from(`{"${key}":[${(await view.write(rows, call)).join()}]${next}}`);
     },
   };
 }

@@ -35,3 +35,12 @@ export function links(base: string, path: string): Link[] {
     { href: `${base}/${path}`, rel: 'bookmark' },
   ];
 }
+
+/** Returns the function that gives links() as JSON text. They are over a third of a list of nodes. */
+export function linksAsJson(base: string): (path: string) => string {
+  const [toSelf, toBookmark, end] = JSON.stringify(links(base, '\0')).split('\\u0000');
+  return (path) => {
+    const escaped = /[^\w/-]/.test(path) ? JSON.stringify(path).slice(1, -1) : path;
+    return `${toSelf}${escaped}${toBookmark}${escaped}${end}`;
+  };
+}

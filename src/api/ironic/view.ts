@@ -5,17 +5,20 @@ import { maskSecrets } from '../../base/redact.ts';
 import { clip } from '../../base/text.ts';
 import { invalid } from '../../model/errors.ts';
 import { didYouMean } from '../../model/nearest.ts';
-import { type TableKey, tables } from '../../store/tables.ts';
+import type { Showing } from '../../store/repository.ts';
+import { type Column, type TableKey, tables } from '../../store/tables.ts';
 import { commaList, type Kind, refine, text } from '../kit/kinds.ts';
 import type { Field, Fields, Show } from './fields.ts';
 import type { IronicCall } from './route.ts';
+import { linksAsJson } from './urls.ts';
 import { dated, kindAt, perVersion, tooNew } from './versions.ts';
 
 export interface View<T> {
-  columns: (keyof T & string)[];
-  /** Those of them whose secrets it only masks. */
-  masked: (keyof T & string)[];
   render(rows: readonly T[], call: IronicCall): Promise<object[]>;
+  /** What `write` needs of the store. */
+  showing: Showing<T>;
+  /** The same as `render`, as JSON text. A long list costs half as much this way. */
+  write(rows: readonly (Partial<T> & { verbatim: string })[], call: IronicCall): Promise<string[]>;
 }
 
 export interface Views<T> {
@@ -32,23 +35,48 @@ function showOf<T>([name, { show, secrets }]: Entry<T>): Show<T> | undefined {
   return show ?? (secrets && ((row) => maskSecrets(row[name as keyof T])));
 }
 
+async function showsFor<T>(entries: Entry<T>[], call: IronicCall): Promise<Show<T>[]> {
+  const shows: Show<T>[] = [];
+  for (const entry of entries) {
+    const [name, { prepare }] = entry;
+    shows.push(prepare ? await prepare(call) : (showOf(entry) ?? ((row) => row[name as keyof T])));
+  }
+  return shows;
+}
+
 function viewOf<T>(table: TableKey | null, entries: Entry<T>[]): View<T> {
-  const stored = (names: string[]) =>
-    [...new Set(names)].filter((name) => table && name in tables[table].columns) as (keyof T & string)[];
-  const read = entries.flatMap(([, { reads = [] }]): readonly string[] => reads);
+  const columns: Record<string, Column> = table ? tables[table].columns : {};
+  const stored = (names: string[]) => [...new Set(names)].filter((name) => name in columns) as (keyof T)[];
+  const isVerbatim = (entry: Entry<T>): boolean =>
+    !showOf(entry) && !entry[1].prepare && (columns[entry[0]]?.encoding ?? 'secret') !== 'secret';
+  const computed = entries.filter((entry) => !isVerbatim(entry));
+  const linked = computed.flatMap(([name, { linkPath }]) =>
+    linkPath ? { key: `${JSON.stringify(name)}:`, linkPath } : [],
+  );
+  const unlinked = computed.filter(([, { linkPath }]) => !linkPath);
+  const read = computed.flatMap(([, { reads = [] }]): readonly string[] => reads);
   const make = objectMaker(entries.map(([name]) => name));
-  const fixed = entries.map((entry): Show<T> => {
-    const name = entry[0] as keyof T;
-    return showOf(entry) ?? ((row) => row[name]);
-  });
-  const prepared = entries.flatMap(([, { prepare }], index) => (prepare ? { index, prepare } : []));
+  const makeUnlinked = objectMaker(unlinked.map(([name]) => name));
   return {
-    columns: stored(['uuid', ...entries.map(([name]) => name), ...read]),
-    masked: stored(entries.flatMap(([name, { secrets }]) => (secrets && !read.includes(name) ? name : []))),
     async render(rows, call) {
-      const shows = [...fixed];
-      for (const { index, prepare } of prepared) shows[index] = await prepare(call);
+      const shows = await showsFor(entries, call);
       return rows.map((row) => make(shows.map((show) => show(row, call))));
+    },
+    showing: {
+      columns: stored(['uuid', ...computed.map(([name]) => name), ...read]),
+      masked: stored(computed.flatMap(([name, { secrets }]) => (secrets && !read.includes(name) ? name : []))),
+      verbatim: stored(entries.filter(isVerbatim).map(([name]) => name)),
+    },
+    async write(rows, call) {
+      const shows = await showsFor(unlinked, call);
+      const linksTo = linksAsJson(call.base);
+      return rows.map((partial) => {
+        const row = partial as T;
+        let text = partial.verbatim;
+        for (const { key, linkPath } of linked) text += (text && ',') + key + linksTo(linkPath(row));
+        if (shows.length === 0) return `{${text}}`;
+        return `{${text}${text && ','}${JSON.stringify(makeUnlinked(shows.map((show) => show(row, call)))).slice(1)}`;
+      });
     },
   };
 }

@@ -75,7 +75,9 @@ export function refuseConnection(error: Error, socket: Socket): void {
   socket.end(`${head.join('\r\n')}\r\n\r\n${body}`, () => socket.destroy());
 }
 
-/** As bytes, because Fastify adds a charset to the type of a string, and some clients compare the type whole. */
+/** As bytes, because Fastify adds a charset to the type of a string, and some clients compare the type whole. A Buffer is JSON already. */
 export function sendJson(reply: FastifyReply, body: unknown): void {
-  reply.header('content-type', 'application/json').send(Buffer.from(JSON.stringify(body)));
+  reply
+    .header('content-type', 'application/json')
+    .send(Buffer.isBuffer(body) ? body : Buffer.from(JSON.stringify(body)));
 }
