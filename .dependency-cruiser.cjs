@@ -24,6 +24,7 @@ const layers = {
   agent: ['wire'],
   lab: ['agent', 'ramdisk'],
   client: ['model', 'wire'],
+  ui: ['client'],
   cli: ['client', 'server', 'lab', 'migration'],
 };
 
@@ -53,7 +54,12 @@ module.exports = {
       { path: '^src/(server|lab|migration|store|ramdisk)/', dependencyTypesNot: ['dynamic-import', 'type-only'] },
     ),
     rule('no-cycles', {}, { circular: true, viaOnly: { dependencyTypesNot: ['type-only'] } }),
-    rule('no-dev-dependencies', {}, { dependencyTypes: ['npm-dev'], dependencyTypesNot: ['type-only'] }),
+    // The page's libraries are bundled into it.
+    rule(
+      'no-dev-dependencies',
+      { pathNot: '^src/ui/' },
+      { dependencyTypes: ['npm-dev'], dependencyTypesNot: ['type-only'] },
+    ),
   ],
   options: {
     doNotFollow: { path: 'node_modules' },

@@ -1,13 +1,14 @@
-// Builds dist/: the command with its lazily loaded parts, worker threads, and the agent as one file.
+// Builds dist/: the command with its lazily loaded parts, worker threads, the agent as one file, and the web page.
 import { createHash } from 'node:crypto';
 import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { buildPage } from './build-page.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
 const sources = readdirSync('src', { recursive: true })
-  .filter((name) => name.endsWith('.ts') && !name.endsWith('.test.ts'))
+  .filter((name) => name.endsWith('.ts') && !name.endsWith('.test.ts') && !name.startsWith('ui/'))
   .map((name) => join('src', name))
   .sort();
 
@@ -20,7 +21,8 @@ if (!existsSync(stampFile) || readFileSync(stampFile, 'utf8') !== stamp) {
   const { build } = await import('esbuild');
   const common = { bundle: true, platform: 'node', target: 'node20', logLevel: 'warning' };
   const workers = sources.filter((file) => file.endsWith('.worker.ts'));
-  rmSync('dist', { recursive: true, force: true });
+  for (const name of existsSync('dist') ? readdirSync('dist') : [])
+    if (name !== 'ui') rmSync(join('dist', name), { recursive: true, force: true });
   await build({
     ...common,
     entryPoints: [
@@ -44,3 +46,5 @@ if (!existsSync(stampFile) || readFileSync(stampFile, 'utf8') !== stamp) {
   chmodSync('dist/wrought.js', 0o755);
   writeFileSync(stampFile, stamp);
 }
+
+await buildPage();

@@ -9,6 +9,7 @@ import { ironicUrls } from './ironic/urls.ts';
 import { refuseConnection, sendError } from './kit/errors.ts';
 import { limits } from './kit/limits.ts';
 import { mount } from './kit/mount.ts';
+import { addPage } from './page.ts';
 import { routes } from './routes.ts';
 
 export interface ApiOptions {
@@ -46,5 +47,6 @@ export function createApi(
   });
   server.addHook('onRequest', guardHostAndOrigin(app.settings, listenHosts));
   mount(server, app, authenticator, offered);
+  if (audience === 'clients') addPage(server, app.settings);
   return server;
 }

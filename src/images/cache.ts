@@ -30,6 +30,7 @@ export interface Cache<Facts> {
   limit: number;
   find(key: string): Promise<Lent<Facts> | undefined>;
   obtain(key: string, name: string, make: Make<Facts>, signal: AbortSignal, tell?: Tell): Promise<Lent<Facts>>;
+  list(): Promise<(Entry<Facts> & { key: string })[]>;
   /** Removes what has outlived its lifetime. */
   sweep(): Promise<void>;
   close(): Promise<void>;
@@ -43,7 +44,7 @@ export interface CacheOptions {
   log: Logger;
 }
 
-type Entry<Facts> = { facts: Facts; bytes: number; usedAt: number; borrowers: number };
+type Entry<Facts> = { name: string; facts: Facts; bytes: number; usedAt: number; borrowers: number };
 type Job = {
   ended: Promise<void>;
   controller: AbortController;
@@ -87,10 +88,12 @@ export function createCache<Facts>({ folder, limit, lifetimeMs, concurrency, log
     const names = await readdir(folder).catch(() => []);
     for (const key of names.filter((name) => name.endsWith('.json')).map((name) => name.slice(0, -5))) {
       try {
-        const { facts, size } = JSON.parse(await readFile(recordOf(key), 'utf8')) as { facts: Facts; size: number };
+        const { name, facts, size } = JSON.parse(await readFile(recordOf(key), 'utf8')) as Entry<Facts> & {
+          size: number;
+        };
         if ((await stat(dataOf(key))).size !== size) continue;
         const { mtimeMs: usedAt } = await stat(recordOf(key));
-        entries.set(key, { facts, bytes: await bytesTaken(dataOf(key)), usedAt, borrowers: 0 });
+        entries.set(key, { name, facts, bytes: await bytesTaken(dataOf(key)), usedAt, borrowers: 0 });
       } catch (error) {
         log.warn({ key, error: messageOf(error) }, 'Dropping a damaged entry of the image cache');
       }
@@ -141,7 +144,7 @@ export function createCache<Facts>({ folder, limit, lifetimeMs, concurrency, log
     const file = await open(dataOf(key));
     try {
       await file.sync();
-      const record = JSON.stringify({ facts: entry.facts, size: (await file.stat()).size });
+      const record = JSON.stringify({ name: entry.name, facts: entry.facts, size: (await file.stat()).size });
       await changes.run(async () => {
         if (entries.get(key) === entry) await writeFile(recordOf(key), record);
       });
@@ -156,7 +159,7 @@ export function createCache<Facts>({ folder, limit, lifetimeMs, concurrency, log
     const workFolder = await mkdtemp(join(folder, `work-${process.pid}-`));
     try {
       const { path, facts } = await make({ folder: workFolder, signal, reserve: (bytes) => reserve(job, bytes, name) });
-      const entry = { facts, bytes: await bytesTaken(path), usedAt: Date.now(), borrowers: 0 };
+      const entry = { name, facts, bytes: await bytesTaken(path), usedAt: Date.now(), borrowers: 0 };
       await changes.run(async () => {
         signal.throwIfAborted();
         await rename(path, dataOf(key));
@@ -254,5 +257,7 @@ export function createCache<Facts>({ folder, limit, lifetimeMs, concurrency, log
     while (background.size > 0) await Promise.all(background);
   }
 
-  return { limit, find, obtain, sweep, close };
+  const list: Cache<Facts>['list'] = () => sweep().then(() => [...entries].map(([key, entry]) => ({ key, ...entry })));
+
+  return { limit, list, find, obtain, sweep, close };
 }

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { timestamp } from '../base/clock.ts';
 import type { Json } from '../base/json.ts';
 import { createLimiter, type Limiter } from '../base/limiter.ts';
 import type { Logger } from '../base/log.ts';
@@ -91,6 +92,20 @@ export function createImages({ settings, dataDir, log }: ImagesOptions): Images 
       return image;
     },
     release: (node) => release(node.uuid),
+    async cached() {
+      const entries = (await cache.list()).sort((a, b) => b.usedAt - a.usedAt);
+      const images = entries.map(({ key, name, facts, bytes, usedAt, borrowers }) => ({
+        key,
+        name,
+        format: facts.format,
+        checksum: `${facts.checksum.algorithm}:${facts.checksum.value}`,
+        size: bytes,
+        virtual_size: facts.virtualSize,
+        used_at: timestamp(usedAt),
+        in_use: borrowers > 0,
+      }));
+      return { limit: cache.limit, images };
+    },
     withFile,
     ...bootFiles(cache, access),
     withDownload: async (node, source, signal, work) =>

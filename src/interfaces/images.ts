@@ -1,4 +1,5 @@
 import type { Json } from '../base/json.ts';
+import type { ImageCacheView } from '../model/cached-image.ts';
 import type { Checksum } from '../model/checksum.ts';
 import type { Node } from '../model/node.ts';
 import type { DataMap } from '../wire/deploy.ts';
@@ -60,6 +61,8 @@ export interface Images {
    */
   prepare(node: Node, signal: AbortSignal, tell?: Tell): Promise<PreparedImage>;
   release(node: Node): void;
+  /** What this conductor's cache holds. */
+  cached(): Promise<Omit<ImageCacheView, 'conductor'>>;
   /** Lends the cached file, fetching it first if this conductor lacks it. */
   withFile<T>(
     node: Node,

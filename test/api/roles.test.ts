@@ -42,7 +42,7 @@ const table: [Rights, string][] = [
     `GET nodes[/detail]; GET ports[/detail]; GET portgroups[/detail]; GET allocations; GET runbooks
     GET volume; GET volume/connectors; GET volume/targets; GET chassis/*/nodes[/detail]
     GET /wrought/v1/steps; GET /wrought/v1/fleet; GET /wrought/v1/actions
-    POST /wrought/v1/steps/check; GET /wrought/v1/events`,
+    POST /wrought/v1/steps/check; GET /wrought/v1/whoami; GET /wrought/v1/events`,
   ],
   [
     seesNode,
@@ -100,7 +100,7 @@ const table: [Rights, string][] = [
     ['AGMRS'],
     `GET chassis[/*][/detail]; GET drivers[/*][/properties][/raid/logical_disk_properties]; GET conductors[/*]
     GET /wrought/v1/hosts[/*/*]
-    GET shards; GET deploy_templates[/*]; GET inspection_rules[/*]`,
+    GET /wrought/v1/cached-images; GET shards; GET deploy_templates[/*]; GET inspection_rules[/*]`,
   ],
   [['AGM'], 'PATCH chassis/*'],
   [['AS'], 'POST /wrought/v1/hosts'],
@@ -119,6 +119,7 @@ const open: Record<string, number> = {
   'GET /v1': 200,
   'GET /healthz': 200,
   'GET /readyz': 200,
+  'GET /wrought/v1/sign-in': 200,
   'GET /wrought/v1/openapi.json': 200,
   'GET /wrought/v1/nodes/:node/console': 400,
   'GET /v1/lookup': 404,

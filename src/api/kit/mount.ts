@@ -101,7 +101,8 @@ export function mount(server: FastifyInstance, app: App, authenticator: Authenti
   server.removeAllContentTypeParsers();
   server.addContentTypeParser('*', { parseAs: 'buffer' }, (_request, bytes, done) => done(null, bytes));
   server.setErrorHandler((error, request, reply) => {
-    if (error instanceof Refusal && error.kind === 'unauthenticated') {
+    // A browser would answer the challenge with a dialog of its own, over the web page's form.
+    if (error instanceof Refusal && error.kind === 'unauthenticated' && !request.headers['x-requested-with']) {
       reply.header('www-authenticate', authenticator.challenge);
     }
     sendError(error, request, reply, app.log);

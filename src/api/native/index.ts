@@ -1,4 +1,5 @@
 import type { Route } from '../kit/route.ts';
+import { cachedImageRoutes } from './cached-images.ts';
 import { actionRoutes } from './actions.ts';
 import { bootTrailRoutes } from './boot-trail.ts';
 import { consoleRoutes } from './console.ts';
@@ -10,6 +11,7 @@ import { inventoryRoutes } from './inventories.ts';
 import { lockRoutes } from './locks.ts';
 import { operationRoutes } from './operations.ts';
 import { probeRoutes } from './probes.ts';
+import { signInRoutes } from './sign-in.ts';
 import { stepRoutes } from './steps.ts';
 import { webhookRoutes } from './webhooks.ts';
 
@@ -18,6 +20,8 @@ export const nativeRoutes: readonly Route[] = [
   ...actionRoutes,
   ...fleetRoutes,
   ...consoleRoutes,
+  ...signInRoutes,
+  ...cachedImageRoutes,
   ...eventRoutes,
   ...hostRoutes,
   ...operationRoutes,

@@ -37,6 +37,8 @@ const settings = [
   'log_level=silent',
 ];
 
+const rackSize = 12;
+
 const report = (line: string): void => console.log(line);
 
 /** True if every machine booted its image. */
@@ -60,6 +62,7 @@ export async function runDemo(options: DemoOptions): Promise<boolean> {
 
     const kind = `${qemu ? 'virtual' : 'simulated'} machine${machines > 1 ? 's' : ''}`;
     report(`Wrought is at ${service.url}, with ${machines} ${kind} behind Redfish BMCs.`);
+    if (options.linger) report(`Watch them at ${service.url}/ui/`);
     report('Each is enrolled, verified, inspected, cleaned and deployed.\n');
     const order = { instanceInfo: image.instanceInfo, greets: Boolean(qemu && !options.image), signal };
     const succeeded = await provisionAll(service.url, lab.machines, order);
@@ -95,9 +98,10 @@ async function provisionAll(
   const api = operate(url, { signal, pollMs: Math.max(100, machines.length * 10) });
   const board = createBoard(names, process.stdout);
   const errors = await Promise.all(
-    machines.map((machine) =>
-      provision({ ...order, api, machine, show: (status) => board.show(machine.node.name, status) }),
-    ),
+    machines.map((machine, index) => {
+      const place = { rack: `r${Math.floor(index / rackSize) + 1}`, unit: rackSize - (index % rackSize) };
+      return provision({ ...order, api, machine, place, show: (status) => board.show(machine.node.name, status) });
+    }),
   );
   board.close();
   signal.throwIfAborted();
@@ -111,7 +115,8 @@ async function provisionAll(
 
 function thingsToTry(url: string, dir: string, qemu = false): string {
   return `
-The service keeps running. Try next, in another terminal:
+The service keeps running, and its web page is at ${url}/ui/
+Try next, in another terminal:
 
   curl ${url}/v1/nodes
   cat ${join(dir, 'lab', 'machine-1', qemu ? 'serial.log' : 'journal.jsonl')}

@@ -12,6 +12,8 @@ import type { Status } from './board.ts';
 export interface Job {
   api: Operator;
   machine: LabMachine;
+  /** Where the web page draws it. */
+  place: { rack: string; unit: number };
   instanceInfo: JsonObject;
   /** The image is the built-in one for virtual machines, which prints its host name once it runs. */
   greets: boolean;
@@ -31,6 +33,7 @@ const phases: Record<string, string> = {
 export async function provision({
   api,
   machine,
+  place,
   instanceInfo,
   greets,
   show,
@@ -42,7 +45,7 @@ export async function provision({
     show({ state, detail: describe(node, machine) });
   }
   try {
-    const uuid = await api.enroll(machine);
+    const uuid = await api.enroll(machine, { resource_class: 'demo', extra: place });
     for (const verb of ['manage', 'inspect', 'provide'] as const) await api.drive(uuid, verb, {}, look);
     await api.set(uuid, 'instance_info', instanceInfo);
     await api.drive(uuid, 'active', { configdrive: { meta_data: { hostname: machine.node.name } } }, look);

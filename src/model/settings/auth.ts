@@ -26,6 +26,8 @@ export const authSettings = {
 
   'oidc.issuer': text(null, 'The URL of the OpenID Connect provider, exactly as in the iss claim of its tokens.'),
   'oidc.audience': text(null, 'The value that the aud claim must have.'),
+  'oidc.client_id': text(null, 'A public client of the provider, with which the web page signs its users in.'),
+  'oidc.scope': text('openid profile', 'The scopes that the web page asks the provider for.'),
   'oidc.user_claim': text('sub', 'The claim that names the user in history.'),
   'oidc.roles_claim': text('roles', 'The claim that lists roles. Dots lead into objects: realm_access.roles.'),
   'oidc.project_claim': text('project_id', 'The claim that names the project.'),

@@ -1,0 +1,93 @@
+import { useMutation, useQuery, type UseQueryResult } from '@tanstack/react-query';
+import { useParams } from '@tanstack/react-router';
+import { CircleStop } from 'lucide-react';
+import type { ReactNode } from 'react';
+import type { Action, ActionResult } from '../../client/index.ts';
+import type { ResultStatus } from '../../model/action.ts';
+import { useFleet, useFleetNode } from '../fleet/live.ts';
+import { Doing, NodeLink, StateBadge } from '../fleet/node-signs.tsx';
+import { Button } from '../kit/controls.tsx';
+import { count, duration } from '../kit/format.ts';
+import { Card, Loaded, Page, Table } from '../kit/layout.tsx';
+import { Ago, Problem } from '../kit/status.tsx';
+import { useSession } from '../session/session.ts';
+import { ActionMeter, countsInWords, StatusBadge, totalOf } from './action-signs.tsx';
+import { ActionButton } from './buttons.tsx';
+import { mayAct, offers } from './verbs.ts';
+
+const urgency: ResultStatus[] = ['failed', 'running', 'pending', 'skipped', 'succeeded', 'unchanged'];
+
+export function useAction(uuid: string): UseQueryResult<Action> {
+  const { client } = useSession();
+  return useQuery({ queryKey: ['actions', uuid], queryFn: () => client.actions.get(uuid) });
+}
+
+function StateNow({ uuid }: { uuid: string | null }): ReactNode {
+  const node = useFleetNode(uuid);
+  return node ? <StateBadge node={node} /> : <span className="soft">Deleted</span>;
+}
+
+function Detail({ result }: { result: ActionResult }): ReactNode {
+  const node = useFleetNode(result.node_uuid);
+  return result.status === 'running' && node ? <Doing node={node} /> : <span className="prose">{result.message}</span>;
+}
+
+function Results({ action }: { action: Action }): ReactNode {
+  const [session, fleet] = [useSession(), useFleet()];
+  const cancelling = useMutation({ mutationFn: () => session.client.actions.cancel(action.uuid) });
+  const nodesOf = (...statuses: ResultStatus[]) =>
+    action.results.flatMap(({ status, node_uuid }) => (statuses.includes(status) && fleet?.get(node_uuid ?? '')) || []);
+  const waiting = action.cancel_requested ? [] : nodesOf('pending');
+  const buttons = waiting.some((node) => mayAct(session, action.verb, node)) ? (
+    <Button icon={CircleStop} busy={cancelling.isPending} onClick={() => cancelling.mutate()}>
+      Skip the pending nodes
+    </Button>
+  ) : (
+    <ActionButton verb="retry" nodes={nodesOf('failed')} />
+  );
+  return (
+    <Page
+      title={`${offers[action.verb].words}: ${count(totalOf(action), 'node')}`}
+      back={['/actions', 'Actions']}
+      badges={<StatusBadge status={action.status} />}
+      about={
+        <>
+          Started <Ago time={action.created_at} />
+          {action.user && ` by ${action.user}`}.{action.status === 'running' && ' It goes on if you close this page.'}
+        </>
+      }
+      buttons={buttons}
+    >
+      <Problem error={cancelling.error} />
+      <Card>
+        <p role="status">{countsInWords(action)}</p>
+        <ActionMeter action={action} />
+      </Card>
+      <Card flush>
+        <Table
+          label="Results"
+          rows={action.results.toSorted((a, b) => urgency.indexOf(a.status) - urgency.indexOf(b.status))}
+          columns={{
+            Node: ({ node_uuid, name }) => <NodeLink uuid={node_uuid} name={name} />,
+            Result: ({ status }) => <StatusBadge status={status} />,
+            Detail: (result) => <Detail result={result} />,
+            'State now': ({ node_uuid }) => <StateNow uuid={node_uuid} />,
+            Took: ({ started_at: from, finished_at: to }) =>
+              from && to && <span className="soft nowrap">{duration(Date.parse(to) - Date.parse(from))}</span>,
+          }}
+        />
+      </Card>
+    </Page>
+  );
+}
+
+export function ActionPage(): ReactNode {
+  const { action = '' }: { action?: string } = useParams({ strict: false });
+  const query = useAction(action);
+  if (query.data) return <Results action={query.data} />;
+  return (
+    <Page title="Action" back={['/actions', 'Actions']}>
+      <Loaded query={query}>{() => null}</Loaded>
+    </Page>
+  );
+}

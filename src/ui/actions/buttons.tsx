@@ -1,0 +1,72 @@
+import { Power } from 'lucide-react';
+import { createContext, type ReactNode, use } from 'react';
+import type { ActionVerb, FleetNode } from '../../client/index.ts';
+import { Button, Menu } from '../kit/controls.tsx';
+import { useSession } from '../session/session.ts';
+import { mayAct, offers, wordsFor } from './verbs.ts';
+
+export interface Intent {
+  verb: ActionVerb;
+  /** As they were when the button was pressed. */
+  nodes: readonly FleetNode[];
+}
+
+/** Opens the dialog. The shell holds it, as its button may go when the nodes change. */
+export const IntendContext = createContext<(intent: Intent) => void>(() => {});
+
+interface ActionButtonProps extends Intent {
+  primary?: boolean;
+  /** The service has advised it, so it is offered whatever the state. */
+  advised?: boolean;
+}
+
+export function ActionButton({ verb, nodes, primary, advised }: ActionButtonProps): ReactNode {
+  const [session, intend] = [useSession(), use(IntendContext)];
+  if (!nodes.some((node) => mayAct(session, verb, node) && (advised || offers[verb].fits(node)))) return null;
+  return (
+    <Button icon={offers[verb].icon} look={primary ? 'primary' : undefined} onClick={() => intend({ verb, nodes })}>
+      {wordsFor(verb, nodes)}
+    </Button>
+  );
+}
+
+const mostButtons = 3;
+
+/** Everything that the user may do to at least one of the nodes. `more` joins the last menu. */
+export function ActionButtons({ nodes, more }: { nodes: readonly FleetNode[]; more?: ReactNode }): ReactNode {
+  const [session, intend] = [useSession(), use(IntendContext)];
+  const offered = (Object.keys(offers) as ActionVerb[]).filter((verb) =>
+    nodes.some((node) => offers[verb].fits(node) && mayAct(session, verb, node)),
+  );
+  const main = offered.filter((verb) => offers[verb].place === 'main').slice(0, mostButtons);
+  const power = offered.filter((verb) => offers[verb].place === 'power');
+  const rest = offered.filter((verb) => !main.includes(verb) && !power.includes(verb));
+  function item(verb: ActionVerb): ReactNode {
+    const { words, icon: Icon } = offers[verb];
+    const look = verb === 'delete' || verb === 'undeploy' ? 'toned bad' : undefined;
+    return (
+      <button key={verb} type="button" className={look} onClick={() => intend({ verb, nodes })}>
+        <Icon className={look ?? 'soft'} />
+        {words}
+      </button>
+    );
+  }
+  return (
+    <>
+      {main.map((verb, index) => (
+        <ActionButton key={verb} verb={verb} nodes={nodes} primary={index === 0 && verb !== 'abort'} />
+      ))}
+      {power.length > 0 && (
+        <Menu label="Power" icon={Power}>
+          {power.map(item)}
+        </Menu>
+      )}
+      {(rest.length > 0 || more) && (
+        <Menu label="More">
+          {more}
+          {rest.map(item)}
+        </Menu>
+      )}
+    </>
+  );
+}

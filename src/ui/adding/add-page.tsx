@@ -1,0 +1,34 @@
+import { FileSpreadsheet, Server, ShieldOff } from 'lucide-react';
+import type { ReactNode } from 'react';
+import { Segments } from '../kit/controls.tsx';
+import { Card, Empty, Page } from '../kit/layout.tsx';
+import { useUrlState } from '../kit/url-state.ts';
+import { useSession } from '../session/session.ts';
+import { MachineForm } from './machine-form.tsx';
+import { Sheet } from './sheet.tsx';
+import { mayAdd } from './welcome.tsx';
+
+const ways = [
+  { value: '', label: 'One machine', icon: Server },
+  { value: 'sheet', label: 'From a sheet', icon: FileSpreadsheet },
+];
+
+export function AddPage(): ReactNode {
+  const [{ from }, setUrl] = useUrlState<'from'>();
+  return (
+    <Page title="Add machines" back={['/', 'Fleet']}>
+      {mayAdd(useSession()) ? (
+        <>
+          <Segments label="Way" options={ways} value={from ?? ''} onChange={(value) => setUrl({ from: value })} />
+          {from === 'sheet' ? <Sheet /> : <MachineForm />}
+        </>
+      ) : (
+        <Card flush>
+          <Empty icon={ShieldOff} title="Your role cannot add machines">
+            That takes an administrator.
+          </Empty>
+        </Card>
+      )}
+    </Page>
+  );
+}

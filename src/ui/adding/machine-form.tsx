@@ -1,0 +1,160 @@
+import { useMutation, useQuery } from '@tanstack/react-query';
+import { useNavigate } from '@tanstack/react-router';
+import { PlugZap, Plus, ShieldCheck } from 'lucide-react';
+import { type ReactNode, useEffect, useState } from 'react';
+import { useFleetNode } from '../fleet/live.ts';
+import { Button, Check, Field } from '../kit/controls.tsx';
+import { Card } from '../kit/layout.tsx';
+import { Notice, Problem } from '../kit/status.tsx';
+import { useSession } from '../session/session.ts';
+import { DriverFields, type DriverValues } from './driver-fields.tsx';
+import { ProbeView } from './probe-view.tsx';
+
+const filledIn = (values: DriverValues, prefix = ''): DriverValues =>
+  Object.fromEntries(Object.entries(values).flatMap(([key, value]) => (value ? [[prefix + key, value]] : [])));
+
+export function MachineForm(): ReactNode {
+  const { client, may } = useSession();
+  const navigate = useNavigate();
+  const knowsDrivers = may('baremetal:driver:get');
+  const { data: drivers = [] } = useQuery({
+    queryKey: ['drivers'],
+    queryFn: async () => (await client.records.list<{ name: string }>('drivers')).map(({ name }) => name),
+    enabled: knowsDrivers,
+  });
+  const [chosen, setChosen] = useState<string>();
+  const driver = chosen ?? (drivers.includes('redfish') ? 'redfish' : drivers[0]);
+  const [row, setRow] = useState({ name: '', mac: '', resource_class: '', rack: '', unit: '' });
+  // A project may not read the drivers, and gives the BMC as a sheet does.
+  const [bmc, setBmc] = useState({ bmc: '', username: '', password: '' });
+  const [info, setInfo] = useState<DriverValues>({});
+  const [manage, setManage] = useState(true);
+
+  const probing = useMutation({
+    mutationFn: (driverInfo: DriverValues) =>
+      client.probe({ driver, ...filledIn(bmc), driver_info: filledIn(driverInfo) }),
+    onSuccess: ({ macs }) => setRow((now) => ({ ...now, mac: now.mac || macs.join(', ') })),
+  });
+  const adding = useMutation({
+    async mutationFn() {
+      const rows = [{ driver, ...filledIn({ ...row, ...bmc }), ...filledIn(info, 'driver_info.') }];
+      // An enrollment would change a node of that name, which nobody expects of this form.
+      const trial = await client.enroll({ rows, dry_run: true });
+      const known = trial.rows.find(({ action }) => action !== 'create');
+      if (known)
+        throw new Error(
+          `There is already a node ${known.name ?? known.uuid}. Edit it on its own page, or choose another name.`,
+        );
+      return trial.mistakes.length > 0 ? trial : client.enroll({ rows, manage });
+    },
+  });
+  const added = useFleetNode(adding.data?.rows[0]?.uuid ?? null)?.uuid;
+  useEffect(() => {
+    if (added) void navigate({ to: '/nodes/$node', params: { node: added } });
+  }, [added, navigate]);
+
+  const mistakes = adding.data?.mistakes ?? [];
+  const mistakeOf = (column: string): string | undefined => mistakes.find((each) => each.column === column)?.message;
+  const unplaced = mistakes.filter(({ column }) => !column || !(column in row || column.startsWith('driver_info.')));
+  const bound = (key: keyof typeof row) => ({
+    value: row[key],
+    mistake: mistakeOf(key),
+    onChange: (value: string) => setRow({ ...row, [key]: value }),
+  });
+  const fingerprint = probing.data?.fingerprint;
+  function trust(): void {
+    const pinned = { ...info, redfish_fingerprint: fingerprint ?? '' };
+    setInfo(pinned);
+    probing.mutate(pinned);
+  }
+  function change(values: DriverValues): void {
+    setInfo(values);
+    probing.reset();
+  }
+  return (
+    <form
+      className="stack narrow"
+      onSubmit={(event) => {
+        event.preventDefault();
+        adding.mutate();
+      }}
+    >
+      <Card title="Its BMC">
+        {driver && (
+          <>
+            <div className="row">
+              <Field
+                label="Driver"
+                value={driver}
+                options={drivers}
+                onChange={(name) => {
+                  setChosen(name);
+                  change({});
+                }}
+              />
+            </div>
+            <DriverFields
+              driver={driver}
+              values={info}
+              onChange={change}
+              mistakeOf={(key) => mistakeOf(`driver_info.${key}`)}
+            />
+          </>
+        )}
+        {!knowsDrivers && (
+          <div className="fields">
+            <Field label="Address" required value={bmc.bmc} onChange={(value) => setBmc({ ...bmc, bmc: value })} />
+            <Field label="User name" value={bmc.username} onChange={(username) => setBmc({ ...bmc, username })} />
+            <Field
+              label="Password"
+              type="password"
+              autoComplete="new-password"
+              value={bmc.password}
+              onChange={(password) => setBmc({ ...bmc, password })}
+            />
+          </div>
+        )}
+        {probing.data && <ProbeView probe={probing.data} />}
+        <Problem error={probing.error} />
+        <div className="row">
+          <Button icon={PlugZap} busy={probing.isPending} onClick={() => probing.mutate(info)}>
+            Test the BMC
+          </Button>
+          {fingerprint && (
+            <Button icon={ShieldCheck} onClick={trust}>
+              Trust this certificate
+            </Button>
+          )}
+        </div>
+      </Card>
+      <Card title="The machine">
+        <div className="fields">
+          <Field label="Name" required placeholder="web-1" {...bound('name')} />
+          <Field label="MAC addresses" hint="A test of the BMC fills them in, if it knows them." {...bound('mac')} />
+        </div>
+        <div className="fields">
+          <Field label="Class" hint="Allocations choose machines by it." {...bound('resource_class')} />
+          <Field label="Rack" {...bound('rack')} />
+          <Field label="Unit" {...bound('unit')} />
+        </div>
+      </Card>
+      {unplaced.map(({ message }) => (
+        <Notice key={message} tone="bad">
+          {message}
+        </Notice>
+      ))}
+      {mistakes.length > unplaced.length && <Notice tone="bad">Nothing was added. Mend the marked fields.</Notice>}
+      <Problem error={adding.error} />
+      <div className="row">
+        <span className="grow">
+          <Check checked={manage} onChange={setManage}>
+            Verify it at once
+          </Check>
+        </span>
+        <Button type="submit" look="primary" icon={Plus} busy={adding.isPending || adding.data?.applied}>
+          Add the machine
+        </Button>
+      </div>
+    </form>
+  );
+}

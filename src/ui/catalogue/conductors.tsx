@@ -1,0 +1,33 @@
+import { Network } from 'lucide-react';
+import type { ReactNode } from 'react';
+import type { Conductor } from '../../model/resources.ts';
+import { Page, Tags } from '../kit/layout.tsx';
+import { Ago, Badge } from '../kit/status.tsx';
+import { Records, useRecords } from './records.tsx';
+
+export function ConductorsPage(): ReactNode {
+  return (
+    <Page title="Conductors" about="The processes that do the work. When one dies, the others take its nodes.">
+      <Records
+        label="Conductors"
+        query={useRecords<Conductor>('conductors')}
+        empty={{ icon: Network, title: 'No conductors', children: 'Each wrought serve joins as one.' }}
+        columns={{
+          Name: ({ hostname }) => <strong className="nowrap">{hostname}</strong>,
+          State: ({ alive }) => (alive ? <Badge tone="good">Alive</Badge> : <Badge tone="bad">Down</Badge>),
+          Group: ({ conductor_group }) => conductor_group || <span className="soft">Default</span>,
+          Drivers: ({ drivers }) => (
+            <span className="prose">
+              <Tags of={drivers} />
+            </span>
+          ),
+          Joined: ({ created_at }) => (
+            <span className="soft">
+              <Ago time={created_at} />
+            </span>
+          ),
+        }}
+      />
+    </Page>
+  );
+}

@@ -1,0 +1,64 @@
+// What the pages of runbooks, rules, allocations and conductors share.
+import { useQuery, type UseQueryResult } from '@tanstack/react-query';
+import { Trash2 } from 'lucide-react';
+import { type ComponentProps, type ReactNode, useState } from 'react';
+import { Button } from '../kit/controls.tsx';
+import { FormDialog } from '../kit/dialog.tsx';
+import { Card, Empty, Loaded, Table } from '../kit/layout.tsx';
+import { useSession } from '../session/session.ts';
+
+/** No event tells of these, so they are asked for again while their page is in view. */
+export const pollMs = 5000;
+
+export function useRecords<T>(
+  collection: string,
+  query: Record<string, boolean> = { detail: true },
+): UseQueryResult<T[]> {
+  const { client } = useSession();
+  return useQuery({
+    queryKey: [collection],
+    queryFn: () => client.records.list<T>(collection, { query }),
+    refetchInterval: pollMs,
+  });
+}
+
+type RecordsProps<T> = Omit<ComponentProps<typeof Table<T>>, 'rows'> & {
+  query: UseQueryResult<T[]>;
+  empty: ComponentProps<typeof Empty>;
+};
+
+export function Records<T>({ query, empty, ...table }: RecordsProps<T>): ReactNode {
+  return (
+    <Loaded query={query}>
+      {(rows) => <Card flush>{rows.length === 0 ? <Empty {...empty} /> : <Table {...table} rows={rows} />}</Card>}
+    </Loaded>
+  );
+}
+
+/** The dialog keeps what it was opened for, whatever becomes of its row. */
+export function DeleteButton(props: { name: string; route: string; children: string }): ReactNode {
+  const { client } = useSession();
+  const [asked, setAsked] = useState<typeof props>();
+  return (
+    <>
+      <Button look="quiet" icon={Trash2} label={`Delete ${props.name}`} onClick={() => setAsked(props)} />
+      {asked && (
+        <FormDialog
+          title={`Delete: ${asked.name}`}
+          verb="Delete"
+          danger
+          send={() => client.request('DELETE', asked.route)}
+          onClose={() => setAsked(undefined)}
+        >
+          <p>{asked.children}</p>
+        </FormDialog>
+      )}
+    </>
+  );
+}
+
+/** The JSON Patch that sets the fields which differ. */
+export const patchOf = (before: object, after: object): object[] =>
+  Object.entries(after)
+    .filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(Reflect.get(before, key)))
+    .map(([key, value]) => ({ op: 'add', path: `/${key}`, value }));

@@ -1,0 +1,127 @@
+import { BookOpen, Pencil, Plus } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import { stepId } from '../../model/operation.ts';
+import type { Runbook } from '../../model/resources.ts';
+import { draftOf, StepsEditor, stepsOf } from '../actions/steps-editor.tsx';
+import { Button, Check, Field } from '../kit/controls.tsx';
+import { FormDialog } from '../kit/dialog.tsx';
+import { wordsIn, wordsOf } from '../kit/format.ts';
+import { Page, Tags } from '../kit/layout.tsx';
+import { useSession } from '../session/session.ts';
+import { DeleteButton, patchOf, Records, useRecords } from './records.tsx';
+
+const inOrder = (runbook?: Runbook): Runbook['steps'] => runbook?.steps.toSorted((a, b) => a.order - b.order) ?? [];
+
+function RunbookDialog({ runbook, onClose }: { runbook?: Runbook; onClose: () => void }): ReactNode {
+  const { client, may } = useSession();
+  const [name, setName] = useState(runbook?.name ?? '');
+  const [description, setDescription] = useState(runbook?.description ?? '');
+  const [traits, setTraits] = useState(runbook?.traits.join(', ') ?? '');
+  const [isPublic, setPublic] = useState(runbook?.public ?? false);
+  const [firstDrafts] = useState(() => inOrder(runbook).map(draftOf));
+  const [drafts, setDrafts] = useState(firstDrafts);
+  const [saved, setSaved] = useState(runbook);
+
+  async function send(): Promise<void> {
+    const steps = stepsOf(drafts).map((step, order) => ({ ...step, order }));
+    const edited = drafts !== firstDrafts;
+    // The service hides a step's secrets, and what hides them must not be saved in their place.
+    if (edited && drafts.some(({ args }) => args.includes('******')))
+      throw new Error('Type the hidden values (******) again.');
+    if (edited) await client.request('POST', '/wrought/v1/steps/check', { body: { steps } });
+    const fields = {
+      name: name.trim(),
+      description: description.trim() || null,
+      public: isPublic,
+      ...(edited && { steps }),
+    };
+    const patch = saved && patchOf(saved, fields);
+    const now = saved ?? (await client.request<Runbook>('POST', '/v1/runbooks', { body: fields }));
+    setSaved(now);
+    if (patch?.length) await client.request('PATCH', `/v1/runbooks/${now.uuid}`, { body: patch });
+    await client.request('PUT', `/v1/runbooks/${now.uuid}/traits`, { body: { traits: wordsIn(traits) } });
+  }
+  return (
+    <FormDialog title={runbook ? `Edit: ${runbook.name}` : 'New runbook'} verb="Save" send={send} onClose={onClose}>
+      <div className="fields">
+        <Field label="Name" required value={name} onChange={setName} />
+        <Field
+          label="Traits"
+          placeholder="CUSTOM_BURN_IN"
+          hint="It is meant for nodes with one of them."
+          value={traits}
+          onChange={setTraits}
+        />
+      </div>
+      <Field label="Description" value={description} onChange={setDescription} />
+      {may('baremetal:runbook:update:public') && (
+        <Check checked={isPublic} onChange={setPublic}>
+          Every project may use it
+        </Check>
+      )}
+      <StepsEditor phases={['clean', 'service']} steps={drafts} onChange={setDrafts} />
+    </FormDialog>
+  );
+}
+
+export function RunbooksPage(): ReactNode {
+  const { may } = useSession();
+  const [editing, setEditing] = useState<{ runbook?: Runbook }>();
+  const add = may('baremetal:runbook:create') && (
+    <Button look="primary" icon={Plus} onClick={() => setEditing({})}>
+      New runbook
+    </Button>
+  );
+  return (
+    <Page
+      title="Runbooks"
+      about="Named lists of steps. To run one, select nodes and choose Clean or Service."
+      buttons={add}
+    >
+      <Records
+        label="Runbooks"
+        query={useRecords<Runbook>('runbooks')}
+        empty={{
+          icon: BookOpen,
+          title: 'No runbooks',
+          children:
+            'Keep a burn-in, a firmware update or a set of BIOS settings under a name, and run it on any number of nodes.',
+        }}
+        columns={{
+          Name: ({ name, description }) => (
+            <>
+              <strong>{name}</strong>
+              <span className="prose soft small">{description}</span>
+            </>
+          ),
+          Steps: (runbook) => (
+            <span className="prose">
+              {inOrder(runbook)
+                .map((step) => wordsOf(stepId(step)))
+                .join(' › ')}
+            </span>
+          ),
+          Traits: ({ traits }) => <Tags of={traits} />,
+          For: (runbook) => (
+            <span className="soft nowrap">{runbook.public ? 'Every project' : (runbook.owner ?? 'Operators')}</span>
+          ),
+          Actions: (runbook) =>
+            may('baremetal:runbook:update', runbook) && (
+              <span className="row end">
+                <Button
+                  look="quiet"
+                  icon={Pencil}
+                  label={`Edit ${runbook.name}`}
+                  onClick={() => setEditing({ runbook })}
+                />
+                <DeleteButton name={runbook.name} route={`/v1/runbooks/${runbook.uuid}`}>
+                  Work that it has started goes on.
+                </DeleteButton>
+              </span>
+            ),
+        }}
+      />
+      {editing && <RunbookDialog {...editing} onClose={() => setEditing(undefined)} />}
+    </Page>
+  );
+}

@@ -1,0 +1,71 @@
+// Signs the user in, and then shows the fleet.
+import './styles/index.css';
+import { QueryClient, QueryClientProvider } from '@tanstack/react-query';
+import { RouterProvider } from '@tanstack/react-router';
+import type { ReactNode } from 'react';
+import { createRoot } from 'react-dom/client';
+import { ApiError } from '../client/index.ts';
+import type { SignInOffer } from '../model/sign-in.ts';
+import { followFleet, LiveContext } from './fleet/live.ts';
+import { Problem } from './kit/status.tsx';
+import { createPageRouter } from './routes.tsx';
+import { type Credentials, keepCredentials, keptCredentials } from './session/credentials.ts';
+import { askHowToSignIn, openSession, SessionContext } from './session/session.ts';
+import { Door, SignIn } from './session/sign-in.tsx';
+import { applyTheme } from './shell/theme.tsx';
+
+// The service may be reachable while the browser believes itself offline. The event stream decides when to ask again.
+const queries = new QueryClient({
+  defaultOptions: { queries: { retry: false, networkMode: 'always' }, mutations: { networkMode: 'always' } },
+});
+const root = createRoot(document.getElementById('page') ?? document.body);
+const show = (content: ReactNode): void =>
+  root.render(<QueryClientProvider client={queries}>{content}</QueryClientProvider>);
+
+function askToSignIn(offer: SignInOffer, problem?: unknown): void {
+  keepCredentials(null);
+  show(<SignIn offer={offer} problem={problem} signIn={(credentials) => enter(offer, credentials)} />);
+}
+
+async function enter(offer: SignInOffer, credentials: Credentials | null): Promise<void> {
+  const ended = new AbortController();
+  const session = await openSession(offer, credentials, () => ended.abort());
+  ended.signal.onabort = () => {
+    queries.clear();
+    keepCredentials(null);
+    // The service may have been restarted with other ways to sign in.
+    void start(new Error('Your sign-in has expired or was revoked.'));
+  };
+  show(
+    <SessionContext value={session}>
+      <LiveContext value={followFleet(session.client, queries, ended.signal)}>
+        <RouterProvider router={createPageRouter()} />
+      </LiveContext>
+    </SessionContext>,
+  );
+}
+
+async function start(problem?: Error): Promise<void> {
+  let offer: SignInOffer | undefined;
+  try {
+    offer = await askHowToSignIn();
+    if (offer.methods.length === 0) return await enter(offer, null);
+    const provider = /[?&]state=/.test(location.search) && offer.oidc;
+    const returned = provider && (await (await import('./session/oidc.ts')).returnFromProvider(provider));
+    const credentials = returned || keptCredentials();
+    return credentials ? await enter(offer, credentials) : askToSignIn(offer, problem);
+  } catch (error) {
+    const passing = error instanceof ApiError && (error.status === 0 || error.status >= 500);
+    if (offer?.methods.length && !passing) return askToSignIn(offer, error);
+    show(
+      <Door title="The service is not answering">
+        <Problem error={error} />
+        <p className="soft">This page keeps trying.</p>
+      </Door>,
+    );
+    setTimeout(() => void start(problem), 3000);
+  }
+}
+
+applyTheme();
+void start();

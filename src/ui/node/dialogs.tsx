@@ -1,0 +1,154 @@
+import { useQuery } from '@tanstack/react-query';
+import { type ReactNode, useState } from 'react';
+import type { NodeDetail } from '../../client/index.ts';
+import type { PatchOperation } from '../../client/nodes.ts';
+import { nodeLabel } from '../../model/node.ts';
+import { DriverFields, type DriverValues, isSecret } from '../adding/driver-fields.tsx';
+import { ProbeView } from '../adding/probe-view.tsx';
+import { Button, Field } from '../kit/controls.tsx';
+import { Dialog, FormDialog } from '../kit/dialog.tsx';
+import { textOf } from '../kit/format.ts';
+import { Loading } from '../kit/layout.tsx';
+import { parseJson } from '../kit/parse-json.ts';
+import { Problem } from '../kit/status.tsx';
+import { useSession } from '../session/session.ts';
+import { type NodeProps, useDetail } from './queries.ts';
+
+type Props = NodeProps & { onClose: () => void };
+
+export function ProbeDialog({ node, onClose }: Props): ReactNode {
+  const { client } = useSession();
+  const probe = useQuery({
+    queryKey: ['probe', node.uuid],
+    queryFn: () => client.probe({ node: node.uuid }),
+    staleTime: 'static',
+    gcTime: 0,
+  });
+  const again = (
+    <Button type="submit" busy={probe.isFetching}>
+      Test again
+    </Button>
+  );
+  return (
+    <Dialog
+      title={`Test the BMC: ${nodeLabel(node)}`}
+      onClose={onClose}
+      onSubmit={() => void probe.refetch()}
+      buttons={again}
+    >
+      {probe.isFetching ? <Loading>Asking the BMC</Loading> : probe.data && <ProbeView probe={probe.data} />}
+      <Problem error={probe.error} />
+    </Dialog>
+  );
+}
+
+export function LockDialog({ node, onClose }: Props): ReactNode {
+  const { client } = useSession();
+  const [reason, setReason] = useState('');
+  const [lock] = useState(node.power_lock);
+  const send = (): Promise<unknown> =>
+    lock ? client.unlock(node.uuid) : client.lock(node.uuid, { reason: reason.trim() || undefined });
+  const verb = lock ? 'Unlock power' : 'Lock power';
+  return (
+    <FormDialog title={`${verb}: ${nodeLabel(node)}`} verb={verb} send={send} onClose={onClose}>
+      {lock ? (
+        <p>
+          It was locked{lock.user && ` by ${lock.user}`}
+          {lock.reason ? `: ${lock.reason}` : '.'}
+        </p>
+      ) : (
+        <Field
+          label="Reason"
+          hint="Until it is unlocked, nobody can turn this machine on or off through Wrought."
+          value={reason}
+          onChange={setReason}
+        />
+      )}
+    </FormDialog>
+  );
+}
+
+/** Only what was changed is sent, so that someone else's edit meanwhile is kept. */
+function changesOf(
+  prefix: string,
+  before: DriverValues,
+  after: DriverValues,
+  read: (text: string) => unknown = String,
+): PatchOperation[] {
+  return Object.entries(after)
+    .filter(([key, value]) => value !== (before[key] ?? ''))
+    .map(([key, value]) =>
+      value ? { op: 'add', path: prefix + key, value: read(value) } : { op: 'remove', path: prefix + key },
+    );
+}
+
+function Edit({ node, detail, onClose }: Props & { detail: NodeDetail }): ReactNode {
+  const { client, may } = useSession();
+  const [before] = useState(() => {
+    const open = Object.entries(detail.driver_info).filter(([key]) => !isSecret(key));
+    return {
+      own: {
+        name: textOf(detail.name),
+        resource_class: textOf(detail.resource_class),
+        description: textOf(detail.description),
+      },
+      extra: { rack: textOf(detail.extra.rack), unit: textOf(detail.extra.unit) },
+      hints: textOf(detail.properties.root_device),
+      info: Object.fromEntries(open.map(([key, value]) => [key, textOf(value)])),
+    };
+  });
+  const [{ own, extra, hints, info }, setValues] = useState(before);
+  const set = (change: Partial<typeof before>): void => setValues({ own, extra, hints, info, ...change });
+  async function send(): Promise<void> {
+    const patch = [
+      ...changesOf('/', before.own, own),
+      ...changesOf('/extra/', before.extra, extra),
+      ...changesOf('/properties/', { root_device: before.hints }, { root_device: hints.trim() }, (text) =>
+        parseJson(text, 'The hints'),
+      ),
+      ...changesOf('/driver_info/', before.info, info),
+    ];
+    if (patch.length > 0) await client.nodes.update(node.uuid, patch);
+  }
+  return (
+    <FormDialog title={`Edit: ${nodeLabel(node)}`} verb="Save" onClose={onClose} send={send}>
+      <div className="fields">
+        <Field label="Name" value={own.name} onChange={(name) => set({ own: { ...own, name } })} />
+        <Field
+          label="Class"
+          value={own.resource_class}
+          onChange={(resource_class) => set({ own: { ...own, resource_class } })}
+        />
+      </div>
+      <div className="fields">
+        <Field label="Rack" value={extra.rack} onChange={(rack) => set({ extra: { ...extra, rack } })} />
+        <Field label="Unit" value={extra.unit} onChange={(unit) => set({ extra: { ...extra, unit } })} />
+      </div>
+      <Field
+        label="Description"
+        value={own.description}
+        onChange={(description) => set({ own: { ...own, description } })}
+      />
+      <Field
+        label="Root disk, as JSON hints"
+        placeholder='{"serial": "S3Z8NB0K"}'
+        hint="The disk that takes the image. By default, the smallest of at least 4 GiB."
+        value={hints}
+        onChange={(text) => set({ hints: text })}
+      />
+      {may('baremetal:driver:get_properties') && (
+        <DriverFields
+          driver={detail.driver}
+          values={info}
+          onChange={(values) => set({ info: values })}
+          kept={Object.keys(detail.driver_info).filter(isSecret)}
+        />
+      )}
+    </FormDialog>
+  );
+}
+
+export function EditDialog(props: Props): ReactNode {
+  const { data, error } = useDetail(props.node);
+  return data ? <Edit {...props} detail={data} /> : <Problem error={error} />;
+}

@@ -1,0 +1,72 @@
+// The service's advice, each piece with the button that does here what its command does in a terminal.
+import { Link } from '@tanstack/react-router';
+import { Pencil, PlugZap } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import type { Advice } from '../../model/explanation.ts';
+import type { PolicyName } from '../../model/policy.ts';
+import { ActionButton } from '../actions/buttons.tsx';
+import { isWorking } from '../fleet/standing.ts';
+import { Button } from '../kit/controls.tsx';
+import { useSession } from '../session/session.ts';
+import { EditDialog, ProbeDialog } from './dialogs.tsx';
+import type { NodeProps } from './queries.ts';
+
+const tabs: [command: RegExp, tab: string, words: string, needs: PolicyName][] = [
+  [/^wrought logs .* --agent/, 'logs', 'Agent logs', 'baremetal:node:history:get'],
+  [/^wrought logs /, 'activity', 'Activity', 'baremetal:node:history:get'],
+  [/^wrought console /, 'console', 'Console', 'baremetal:node:set_console_state'],
+  [/^wrought describe /, 'hardware', 'Hardware', 'baremetal:node:inventory:get'],
+];
+
+export function NextSteps({ node, advice }: NodeProps & { advice: readonly Advice[] }): ReactNode {
+  const { may } = useSession();
+  const [Open, setOpen] = useState<typeof EditDialog>();
+  function buttonFor({ verb, command }: Advice): ReactNode {
+    const named = command?.split(' ')[1];
+    const action = verb ?? (named === 'deploy' || named === 'rescue' ? named : null);
+    if (action) return <ActionButton verb={action} nodes={[node]} advised />;
+    const [, tab, words, needs] = tabs.find(([pattern]) => pattern.test(command ?? '')) ?? [];
+    const mayEdit = may('baremetal:node:update:driver_info', node);
+    return (
+      <>
+        {needs && may(needs, node) && (
+          <Link className="button" to="/nodes/$node" params={{ node: node.uuid }} search={{ tab }}>
+            {words}
+          </Link>
+        )}
+        {mayEdit && (named === 'probe' || named === 'describe') && (
+          <Button icon={Pencil} onClick={() => setOpen(() => EditDialog)}>
+            Edit
+          </Button>
+        )}
+        {mayEdit && named === 'probe' && (
+          <Button icon={PlugZap} onClick={() => setOpen(() => ProbeDialog)}>
+            Test the BMC
+          </Button>
+        )}
+      </>
+    );
+  }
+  // To follow work is what this page does, and its head has the button that stops it.
+  const shown = advice.filter(
+    ({ command, verb }) => !command?.startsWith('wrought watch ') && !(isWorking(node) && verb === 'abort'),
+  );
+  return (
+    <>
+      {shown.length > 0 && (
+        <ul className="lines" aria-label="What to do next">
+          {shown.map((each, index) => (
+            <li key={index} className="row">
+              <div className="advice">
+                <p>{each.text}</p>
+                {each.command && <code className="soft">{each.command}</code>}
+              </div>
+              {buttonFor(each)}
+            </li>
+          ))}
+        </ul>
+      )}
+      {Open && <Open node={node} onClose={() => setOpen(undefined)} />}
+    </>
+  );
+}

@@ -1,0 +1,112 @@
+import { useMutation } from '@tanstack/react-query';
+import { LogIn } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
+import type { SignInOffer } from '../../model/sign-in.ts';
+import { Button, Field, Segments } from '../kit/controls.tsx';
+import { Problem } from '../kit/status.tsx';
+import logo from '../logo.svg';
+import type { Credentials } from './credentials.ts';
+
+export const Brand = (): ReactNode => (
+  <span className="brand">
+    <img src={new URL(logo, import.meta.url).href} alt="" width={26} height={26} />
+    Wrought
+  </span>
+);
+
+/** What stands in front of the fleet. */
+export function Door({ title, children }: { title: string; children: ReactNode }): ReactNode {
+  return (
+    <main className="door">
+      <div className="card stack">
+        <Brand />
+        <h1>{title}</h1>
+        {children}
+      </div>
+    </main>
+  );
+}
+
+interface SignInProps {
+  offer: SignInOffer;
+  /** Why the last session ended, or the provider refused. */
+  problem: unknown;
+  signIn: (credentials: Credentials) => Promise<void>;
+}
+
+const ways = [
+  { value: 'password', label: 'Password' },
+  { value: 'token', label: 'Token' },
+] as const;
+
+export function SignIn({ offer: { methods, oidc }, problem, signIn }: SignInProps): ReactNode {
+  const takesPasswords = methods.includes('http_basic');
+  const takesTokens = methods.includes('token') || (methods.includes('oidc') && !oidc);
+  const [way, setWay] = useState<'password' | 'token'>(takesPasswords ? 'password' : 'token');
+  const [username, setUsername] = useState('');
+  const [secret, setSecret] = useState('');
+  const trying = useMutation({ mutationFn: (attempt: () => Promise<void>) => attempt() });
+
+  async function withForm(): Promise<void> {
+    if (way === 'password') return signIn({ username: username.trim(), password: secret });
+    if (/[^!-~]/.test(secret.trim())) throw new Error('That is not a token: it has spaces or unusual characters.');
+    return signIn({ token: secret.trim() });
+  }
+  const tokenHint = methods.includes('token') ? (
+    <>
+      An operator makes one with <code>wrought token create</code>.
+    </>
+  ) : (
+    'An access token from your OpenID Connect provider.'
+  );
+  return (
+    <Door title="Sign in">
+      <Problem error={trying.isIdle ? problem : trying.error} />
+      {oidc && (
+        <Button
+          look="primary"
+          icon={LogIn}
+          onClick={() => trying.mutate(async () => (await import('./oidc.ts')).leaveForProvider(oidc))}
+        >
+          Continue with {new URL(oidc.issuer).hostname}
+        </Button>
+      )}
+      {takesPasswords && takesTokens && (
+        <Segments
+          label="Sign in with"
+          options={ways}
+          value={way}
+          onChange={(chosen) => {
+            setWay(chosen);
+            setSecret('');
+          }}
+        />
+      )}
+      {(takesPasswords || takesTokens) && (
+        <form
+          className="stack"
+          onSubmit={(event) => {
+            event.preventDefault();
+            trying.mutate(withForm);
+          }}
+        >
+          {way === 'password' && (
+            <Field label="User name" value={username} onChange={setUsername} autoComplete="username" required />
+          )}
+          <Field
+            label={way === 'password' ? 'Password' : 'Token'}
+            type="password"
+            value={secret}
+            onChange={setSecret}
+            autoComplete={way === 'password' ? 'current-password' : 'off'}
+            hint={way === 'token' && tokenHint}
+            required
+          />
+          <Button type="submit" look={oidc ? undefined : 'primary'} busy={trying.isPending}>
+            Sign in
+          </Button>
+        </form>
+      )}
+    </Door>
+  );
+}
