@@ -147,6 +147,16 @@ describe('one service', () => {
     expect((await run({ verb: 'undeploy', nodes: ['t-*'], confirm: true })).counts.succeeded).toBe(2);
   });
 
+  it('asks too before it erases what a tenant left while cleaning was off', async () => {
+    await make(['k-1'], 'active', { automated_clean: false });
+    const [plan] = (await client().actions.plan({ verb: 'undeploy', nodes: ['k-1'] })).nodes;
+    expect(plan!.notes).toEqual([expect.stringContaining('stays on the disks')]);
+    await run({ verb: 'undeploy', nodes: ['k-1'], confirm: true });
+    expect((await run({ verb: 'inspect', nodes: ['k-1'] })).status).toBe('succeeded');
+    await client().nodes.update('k-1', [{ op: 'add', path: '/automated_clean', value: true }]);
+    await expect(client().actions.start({ verb: 'inspect', nodes: ['k-1'] })).rejects.toMatchObject({ status: 409 });
+  });
+
   it('spares a tenant that came while its node waited for its turn', async () => {
     await make(['q-1', 'q-2'], 'active');
     const steps = [{ ...hold[0]!, priority: 50 }];

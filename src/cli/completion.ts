@@ -30,7 +30,7 @@ end
 complete -c wrought -f -a '(__wrought)'`,
 };
 
-const patienceMs = 2000;
+const patienceMs = 5000;
 
 type Source = readonly string[] | ((client: Client) => Promise<string[]>);
 

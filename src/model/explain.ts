@@ -135,11 +135,12 @@ function notesOn(node: Node, cause: string | null): string[] {
   const idle = node.provision_state === 'available';
   return [
     node.maintenance &&
-      `It is in maintenance${node.fault ? ` after a ${node.fault.replace('restored', 'restore')}` : ''}${because(node.maintenance_reason)}`,
+      `It is in maintenance${node.fault ? ` (${node.fault})` : ''}${because(node.maintenance_reason)}`,
     lockNotice(node),
     node.protected && `It is protected from undeploy, rebuild and delete${because(node.protected_reason)}`,
     node.retired && `It is retired, and will not become available${because(node.retired_reason)}`,
     idle && node.instance_uuid && `It is reserved for instance ${node.instance_name ?? node.instance_uuid}.`,
+    idle && node.disk_state === 'in use' && "Its disks still hold the last tenant's data, as cleaning was off.",
     idle && node.power_state === null && 'Its power state is unknown, so no allocation takes it.',
     idle && !node.resource_class && 'It has no resource_class, so no allocation takes it.',
     node.health && node.health !== 'OK' && `Its BMC reports its health as ${node.health}.`,

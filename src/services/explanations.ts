@@ -1,9 +1,18 @@
 import type { Caller } from '../model/caller.ts';
 import { explain } from '../model/explain.ts';
 import type { Explanation } from '../model/explanation.ts';
+import { hostLabel } from '../model/host-record.ts';
+import type { Node } from '../model/node.ts';
 import { allowed } from '../model/policy.ts';
+import type { Readers } from '../store/store.ts';
 import type { App } from './app.ts';
 import { nodes } from './nodes.ts';
+
+export async function hostNotice(source: Readers, { uuid }: Node): Promise<string | null> {
+  const [host] = await source.hosts.list({ where: { node_uuid: uuid }, columns: ['namespace', 'name'] });
+  if (!host) return null;
+  return `The host ${hostLabel(host)} declares it, and puts back what differs from its file unless it is paused.`;
+}
 
 export async function explainNode({ store }: App, caller: Caller, identity: string): Promise<Explanation> {
   const node = await nodes.open(store, caller, identity);
@@ -18,5 +27,7 @@ export async function explainNode({ store }: App, caller: Caller, identity: stri
   });
   const failed = operations.find(({ failure }) => failure);
   const where = { node_uuid: node.uuid, operation_uuid: failed?.uuid };
-  return explain(node, operations, failed !== undefined && (await store.agentLogs.count(where)) > 0);
+  const explained = explain(node, operations, failed !== undefined && (await store.agentLogs.count(where)) > 0);
+  const declared = await hostNotice(store, node);
+  return declared ? { ...explained, notes: [...explained.notes, declared] } : explained;
 }

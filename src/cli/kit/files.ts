@@ -36,6 +36,13 @@ export function readText(file: string, limit?: number): string {
   return reading(file, () => decodeText(bytes));
 }
 
+const slips: [RegExp, string][] = [
+  [/^\s*```/m, 'remove the lines with ```'],
+  [/^ *\t/m, 'indent with spaces, not tabs'],
+  [/\u00a0/, 'it has a no-break space, as web pages do; type a plain one'],
+  [/^\s*\/\//m, 'a comment starts with #, not //'],
+];
+
 /** YAML, and so JSON too. With `asText`, every value stays as it was typed, such as the password 007. */
 export async function readYaml(file: string, { asText = false } = {}): Promise<unknown> {
   const { LineCounter, parseDocument } = await import('yaml');
@@ -46,7 +53,7 @@ export async function readYaml(file: string, { asText = false } = {}): Promise<u
     const [error] = document.errors;
     // The parser's own message quotes the line, which may hold a password.
     if (error) {
-      const fault = error.code.toLowerCase().replaceAll('_', ' ');
+      const fault = slips.find(([pattern]) => pattern.test(text))?.[1] ?? error.code.toLowerCase().replaceAll('_', ' ');
       throw new Error(`line ${lineCounter.linePos(error.pos[0]).line} is not valid YAML (${fault})`);
     }
     return document.toJS({ maxAliasCount: 100 });

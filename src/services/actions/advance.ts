@@ -62,7 +62,7 @@ async function travel(
   for (const [index, leg] of legs.entries()) {
     const node = await lockNode(tx, result.node_uuid ?? '');
     const covered = result.confirmed && !(await hasNewTenant(tx, node, record.created_at));
-    if (!covered && (await destroysTenantData(tx, node, [leg], order)))
+    if (!covered && (await destroysTenantData(app, tx, node, [leg], order)))
       throw conflict(`Node ${nodeLabel(node)} has got a tenant since this action was made, so it was left alone.`);
     const operation = await takeLeg(app, tx, node, leg, order);
     if (operation) return { status: 'running', operation_uuid: operation.uuid, legs: legs.slice(index + 1) };

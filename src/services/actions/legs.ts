@@ -107,6 +107,7 @@ async function provision(
   node: Node,
   verb: Verb,
   options: ActionOptions,
+  returning: boolean,
 ): Promise<Operation | undefined> {
   const state = node.provision_state;
   if (verb === 'abort' && !steers(state, verb) && !findTransition(state, verb)) {
@@ -121,6 +122,8 @@ async function provision(
   await requestTransition(app, caller, node.uuid, {
     verb,
     configDrive: configDriveFor(node, options),
+    // Disks that are still clean need no erase on the way back to "available".
+    preparation: returning && node.disk_state === 'clean' ? { bios: [], raid: [] } : undefined,
     rescuePassword: options.rescue_password,
     ...(await stepsOf(app, caller, node, verb, options)),
   });
@@ -148,6 +151,15 @@ export async function takeLeg(
   if (verb === 'delete') await nodes.delete(app, caller, node.uuid);
   else if (verb === 'maintenance-off') await setMaintenance({ app, caller, node }, false, null);
   else if (verb === 'maintenance-on') await setMaintenance({ app, caller, node }, true, options.reason ?? null);
-  else return provision(app, tx, caller, node, verb as Verb, options);
+  else
+    return provision(
+      app,
+      tx,
+      caller,
+      node,
+      verb as Verb,
+      options,
+      verb === 'provide' && ['inspect', 'clean'].includes(order.verb),
+    );
   return undefined;
 }

@@ -13,6 +13,7 @@ import { listSteps } from '../../steps/listing.ts';
 import { plannedStep } from '../../steps/planner.ts';
 import { publicText } from '../../store/history.ts';
 import type { App } from '../app.ts';
+import { hostNotice } from '../explanations.ts';
 import { hasWantedPower } from './advance.ts';
 import type { Order } from './legs.ts';
 import { type Checker, createChecker } from './plan-checks.ts';
@@ -56,12 +57,16 @@ function withAgentSteps({ settings }: App, node: Node, steps: readonly PlannedSt
   });
 }
 
-async function notesOn(_app: App, node: Node, steps: readonly PlannedStep[]): Promise<string[]> {
+async function notesOn({ store }: App, node: Node, steps: readonly PlannedStep[]): Promise<string[]> {
   const unerased =
     holdsTenant(node) &&
     steps.some(({ phase }) => phase === 'teardown') &&
     !steps.some(({ phase }) => phase === 'clean');
-  return unerased ? ["Automated cleaning is off, so the tenant's data stays on the disks for the next one."] : [];
+  const notes = [
+    unerased && "Automated cleaning is off, so the tenant's data stays on the disks for the next one.",
+    await hostNotice(store, node),
+  ];
+  return notes.filter((note) => typeof note === 'string');
 }
 
 async function planNode(app: App, before: Node, order: Order, checker: Checker | undefined): Promise<NodePlan> {
@@ -70,7 +75,7 @@ async function planNode(app: App, before: Node, order: Order, checker: Checker |
     const route = await routeOf(app.store, before, order.verb, order.options);
     if (route.kind === 'unchanged') return untouched(before, 'unchanged', route.message);
     if (route.kind === 'join') return untouched(before, 'unchanged', 'It is on its way there already.');
-    destroys_tenant_data = await destroysTenantData(app.store, before, route.legs, order);
+    destroys_tenant_data = await destroysTenantData(app, app.store, before, route.legs, order);
     const rehearsed = await rehearse(app, before.uuid, route.legs, order);
     const { node } = rehearsed;
     const steps = withAgentSteps(app, node, rehearsed.steps);

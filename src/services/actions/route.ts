@@ -118,8 +118,9 @@ export async function routeOf(source: Readers, node: Node, verb: ActionVerb, opt
     case 'soft-power-off':
     case 'reboot':
     case 'soft-reboot':
-    case 'delete':
       return via(verb);
+    case 'delete':
+      return ['inspect failed', 'clean failed'].includes(node.provision_state) ? via('manage', verb) : via(verb);
     default:
       return provisionRoute(source, node, verb, options);
   }

@@ -17,13 +17,13 @@ const mostRunning = 200;
 
 export const goneAlready = 'There is no such node.';
 
-async function endangered({ store }: App, nodes: readonly Node[], order: Order): Promise<Node[]> {
+async function endangered(app: App, nodes: readonly Node[], order: Order): Promise<Node[]> {
   const found: Node[] = [];
   for (const node of nodes.filter(mayHoldTenantData)) {
-    const route = await routeOf(store, node, order.verb, order.options).catch((error: unknown) =>
+    const route = await routeOf(app.store, node, order.verb, order.options).catch((error: unknown) =>
       error instanceof Refusal && error.kind === 'invalid' ? undefined : Promise.reject(error),
     );
-    if (route?.kind === 'legs' && (await destroysTenantData(store, node, route.legs, order))) found.push(node);
+    if (route?.kind === 'legs' && (await destroysTenantData(app, app.store, node, route.legs, order))) found.push(node);
   }
   return found;
 }
