@@ -1,3 +1,4 @@
+import { objectMaker } from '../base/object-maker.ts';
 import type { Caller } from '../model/caller.ts';
 import { summarise } from '../model/event.ts';
 import type { Fleet, FleetNode, Selection } from '../model/fleet.ts';
@@ -30,29 +31,24 @@ const columns = [
   'health',
   'protected',
   'power_lock',
-  'extra',
 ] as const;
+
+const makeRow = objectMaker([...columns, 'labels', 'step', 'activity']);
 
 const busyStates = [...runningStates, ...waitingStates, ...heldStates];
 
 export async function listFleet({ store }: App, caller: Caller, selection: Selection): Promise<Fleet> {
   // The cursor comes first, so that a change during the listing is seen twice rather than never.
   const cursor = await store.events.end();
-  const rows = await selectNodes(store, caller, selection, columns);
+  const rows = await selectNodes(store, caller, selection, [...columns, 'extra']);
   // Steps are in large columns, which only the few nodes at work need read.
   const where = { all: [nodes.visibleTo(caller), { provision_state: { in: busyStates } }] };
   const busy = rows.some((row) => busyStates.includes(row.provision_state)) ? await store.nodes.list({ where }) : [];
   const working = new Map(busy.map((node) => [node.uuid, summarise(node)]));
   const view = (row: (typeof rows)[number]): FleetNode => {
-    const shown: Record<string, unknown> = {};
-    for (const column of columns) if (column !== 'extra') shown[column] = row[column];
+    const shown = makeRow([...columns.map((column) => row[column]), labelsOf(row), null, null]);
     const hidden = allowed(caller, 'baremetal:node:get:last_error', row) ? null : { last_error: null, activity: null };
-    return Object.assign(
-      shown,
-      { labels: labelsOf(row), step: null, activity: null },
-      working.get(row.uuid),
-      hidden,
-    ) as FleetNode;
+    return Object.assign(shown, working.get(row.uuid), hidden) as FleetNode;
   };
   return { nodes: rows.map(view), cursor };
 }
