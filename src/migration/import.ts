@@ -12,7 +12,7 @@ import { tables } from '../store/tables.ts';
 import { keep, type Outcome, type Unit } from './keep.ts';
 import { prepareNode } from './node.ts';
 import type { Passwords } from './passwords.ts';
-import { type Fields, isMasked, type Kind, readRecord } from './records.ts';
+import { type Fields, type Kind, readRecord } from './records.ts';
 import type { Report } from './report.ts';
 import { type Found, type FoundNode, partKinds, type SharedKind, type Source, sharedKinds } from './sources/source.ts';
 
@@ -68,13 +68,16 @@ async function nodeItem(run: ImportRun, found: FoundNode): Promise<Item> {
   const fields = readRecord('nodes', found, masks);
   const uuid = fields.uuid as string;
   const fromSheet = run.passwords.of({ uuid, name: fields.name });
-  // What an earlier run brought is not lost to a later one that has no sheet.
-  const earlier = masks && isMasked(fields.driver_info) ? (await store.nodes.get(uuid))?.driver_info : undefined;
+  // What an earlier run brought, from a sheet or the database, is not lost to a later one that sees only asterisks.
+  const earlier = masks ? await store.nodes.get(uuid) : undefined;
+  const sameTenant = earlier !== undefined && earlier.provision_updated_at === fields.provision_updated_at;
+  const drive = sameTenant ? await store.configDrives.find({ node_uuid: uuid }) : undefined;
   const { node, configDrive, holds, notes } = prepareNode(fields, found.fields.provision_state, {
     drivers,
     masks,
     dropRamdisks,
-    secretFor: (key, masked) => fromSheet(key, masked) ?? earlier?.[key],
+    secretFor: (key, masked) => fromSheet(key, masked) ?? earlier?.driver_info[key],
+    knownInstance: sameTenant ? { ...earlier.instance_info, configdrive: drive?.content } : {},
   });
   if (classicDrivers.has(node.driver) && !lacksCounterpart(node.driver))
     notes.push(`${node.driver} is a classic driver, and can't be driven yet. Run: ${commandFor(node.driver)}`);

@@ -17,6 +17,8 @@ export interface NodeContext {
   dropRamdisks: boolean;
   /** The value for a masked key of driver_info, if it is known. */
   secretFor: (key: string, maskedKeys: readonly string[]) => Json | undefined;
+  /** The values for masked keys of instance_info. */
+  knownInstance: JsonObject;
 }
 
 export interface PreparedNode {
@@ -84,10 +86,12 @@ function settleInterfaces({ node, notes }: PreparedNode, { types }: Drivers): vo
   }
 }
 
-function replaceMasks({ node, holds, notes }: PreparedNode, { secretFor }: NodeContext): void {
+const maskedKeys = (info: JsonObject): string[] => Object.keys(info).filter((key) => isMasked(info[key]));
+
+function replaceMasks({ node, holds, notes }: PreparedNode, { secretFor, knownInstance }: NodeContext): void {
   if (typeof node.driver_info.content === 'string' && node.driver_info.content.includes('Redacted'))
     throw invalid('This account may not read its driver_info. Use a system-scoped one.');
-  const masked = Object.keys(node.driver_info).filter((key) => isMasked(node.driver_info[key]));
+  const masked = maskedKeys(node.driver_info);
   const known = Object.fromEntries(masked.map((key) => [key, secretFor(key, masked)]));
   const absent = masked.filter((key) => known[key] === undefined);
   node.driver_info = omit({ ...node.driver_info, ...known }, absent);
@@ -97,13 +101,13 @@ function replaceMasks({ node, holds, notes }: PreparedNode, { secretFor }: NodeC
     const advice = "Import again with --passwords SHEET, or from Ironic's database.";
     (usesBmc ? holds : notes).push(`Ironic's API masks driver_info.${absent.join(', ')}. ${advice}`);
   }
-  for (const field of ['instance_info', 'driver_internal_info'] as const) {
-    const lost = Object.keys(node[field]).filter((key) => isMasked(node[field][key]));
-    node[field] = omit(node[field], lost);
-    if (field === 'instance_info')
-      notes.push(
-        ...lost.map((key) => `Ironic's API masks instance_info.${key}, so it was left out. A rebuild may need it.`),
-      );
+  node.driver_internal_info = omit(node.driver_internal_info, maskedKeys(node.driver_internal_info));
+  for (const key of maskedKeys(node.instance_info)) {
+    const value = knownInstance[key];
+    node.instance_info =
+      value === undefined ? omit(node.instance_info, [key]) : { ...node.instance_info, [key]: value };
+    if (value === undefined)
+      notes.push(`Ironic's API masks instance_info.${key}, so it was left out. A rebuild may need it.`);
   }
 }
 

@@ -6,6 +6,7 @@ import Sqlite from 'better-sqlite3';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { run } from '../../src/base/spawn.ts';
 import { withStore } from '../../src/server/open.ts';
+import { faultyLink } from '../support/faulty-link.ts';
 import { classicNode, insertion, tables2018 } from '../support/ironic-2018.ts';
 import * as lab from '../support/lab.ts';
 import { type Mariadb, openMariadb } from '../support/mariadb.ts';
@@ -61,7 +62,15 @@ async function expectSameAnswers(url: string, version: number, database: string)
       .toEqual([]);
     const stored = await withStore({ dataDir }, (store) => store.nodes.find({ name: 'ipmi' }));
     expect(stored?.driver_info.ipmi_password).toBe('ipmi-secret');
-    if (source.length === 1) expect((await wrought(command)).stdout).toMatch(/^nodes +0 +0 +1\d +0 +0$/m);
+    if (source.length === 1) {
+      expect((await wrought(command)).stdout).toMatch(/^nodes +0 +0 +1\d +0 +0$/m);
+      // The API masks what the database has brought.
+      await wrought(['import-ironic', url, '--data-dir', dataDir], { accept: [0] });
+      const drive = await withStore({ dataDir }, (store) =>
+        store.configDrives.find({ node_uuid: theirs.nodes.active.uuid }),
+      );
+      expect(drive?.content).toEqual({ meta_data: { hostname: 'tenant' } });
+    }
     await service.close();
   }
 }
@@ -150,6 +159,8 @@ describe.skipIf(lacksPeer())('an import from real Ironic', () => {
     const refused = await wrought(['import-ironic', address.replace('hunter2', 'hunter3'), ...flags]);
     expect(refused.stderr).toMatch(/can't be opened: Access denied/);
     expect(refused.stderr).not.toContain('hunter');
+    const cut = await wrought(['import-ironic', (await faultyLink(address, 'agent_ipmitool')).url, ...flags]);
+    expect(cut.stderr).toMatch(/the table nodes .* Run this again/);
     const env = { WROUGHT_SOURCE_PASSWORD: 'hunter2' };
     await wrought(['import-ironic', address.replace(':hunter2', ''), ...flags], { accept: [0], env });
     await wrought(['db', 'online_data_migrations', ...flags], { accept: [0] });

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { packagePath } from '../../src/base/package.ts';
 import { renameKeys } from '../../src/migration/driver-info.ts';
 import { decide, interfacesOf } from '../../src/migration/hardware-types.ts';
-import { driversFor } from '../../src/migration/index.ts';
+import { dataMigrations, driversFor, parseOptions } from '../../src/migration/index.ts';
 import { classicDrivers } from '../../src/model/classic-drivers.ts';
 import { defaultSettings } from '../../src/model/settings/index.ts';
 import { lacksCounterpart, vendorDrivers, vendorOf } from '../../src/model/vendor-drivers.ts';
@@ -260,6 +260,14 @@ onBothDatabases((newDatabase) => {
   });
 });
 
+test.each([
+  ['reset=true', 'MIGRATION.KEY=VALUE'],
+  ['migrate_to_hardware_types.constructor=1', 'has no option'],
+  [`${reset}=perhaps`, 'true or false'],
+])('the option %s is refused', (option, message) => {
+  expect(() => parseOptions(dataMigrations, [option])).toThrow(message);
+});
+
 test('a bad argument is refused before anything runs, and so is a missing database', async () => {
   const here = target();
   expect(await here.run('db', 'online-data-migrations')).toMatchObject({
@@ -269,10 +277,7 @@ test('a bad argument is refused before anything runs, and so is a missing databa
   await here.run('import-ironic', database2018({ a: {} }).path);
   for (const [args, message] of [
     [['--max-count', '0'], '1 or more'],
-    [['--option', 'reset=true'], 'MIGRATION.KEY=VALUE'],
     [['--option', 'migrate_to_hardware_type.x=1'], 'no migration'],
-    [['--option', 'migrate_to_hardware_types.constructor=1'], 'has no option'],
-    [['--option', `${reset}=perhaps`], 'true or false'],
     [['--max'], 'unknown option'],
   ] as const)
     expect(await here.run('db', 'online-data-migrations', ...args)).toMatchObject({

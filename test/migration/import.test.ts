@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
-import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { type AddressInfo, connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { openSource } from '../../src/migration/sources/index.ts';
+import { faultyLink } from '../support/faulty-link.ts';
 import { ask } from '../support/http.ts';
 import { classicNode, database2018, insertion, schema2018 } from '../support/ironic-2018.ts';
 import { openPostgres } from '../support/postgres.ts';
@@ -12,24 +12,6 @@ import { target } from './support.ts';
 
 const modern = { driver: 'fake-hardware' };
 const counts = (table: string, ...numbers: number[]) => new RegExp(`^${table} +${numbers.join(' +')}$`, 'm');
-
-/** Passes connections on to a port of this host, and cuts them all once an answer has held `poison`. */
-async function faultyLink(address: string, poison: string) {
-  const url = new URL(address);
-  const port = Number(url.port);
-  const link = { url: '', armed: true };
-  const server = createServer((client) => {
-    const upstream = connect(port, '127.0.0.1');
-    for (const socket of [client, upstream]) socket.on('error', () => {});
-    client.on('close', () => upstream.destroy()).pipe(upstream);
-    upstream.on('end', () => client.end());
-    upstream.on('data', (chunk) => (link.armed && chunk.includes(poison) ? client.destroy() : client.write(chunk)));
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  onTestFinished(() => void server.close());
-  url.port = String((server.address() as AddressInfo).port);
-  return Object.assign(link, { url: url.href });
-}
 
 describe('an import from a database', () => {
   test('only reads the source, and a dry run leaves nothing behind', async () => {
@@ -237,10 +219,11 @@ describe('an import from a database', () => {
       ['mysql:/ironic:hunter2@127.0.0.1/ironic', 'The source must be'],
       ['mysql://ironic:hunter/2@127.0.0.1/ironic', 'percent-encoded'],
     ]) {
-      const { status, stderr } = await here.run('import-ironic', source!);
-      expect([status, stderr]).toEqual([1, expect.stringContaining(message!)]);
-      expect(stderr).not.toContain('hunter');
+      const refusal = await openSource(source!, {}).catch(String);
+      expect(refusal).toContain(message);
+      expect(refusal).not.toContain('hunter');
     }
+    expect(await here.run('import-ironic', text)).toMatchObject({ status: 1, stderr: expect.stringContaining(text) });
     expect(existsSync(`${text}.db`)).toBe(false);
     expect(readdirSync(here.dataDir)).toEqual([]);
   });
