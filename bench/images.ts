@@ -16,7 +16,7 @@ export interface Image {
   path: string;
   instanceInfo: { image_source: string; image_checksum: string };
   downloads(): number;
-  /** Throws unless the disk holds it. Leaves nothing of the disk in the page cache. */
+  /** Throws unless the disk holds it. */
   checkOn(disk: string): Promise<void>;
 }
 
@@ -53,7 +53,6 @@ export async function offerImage(scope: Scope, mibs: number, holdsData = (_mib: 
     downloads: () => downloads,
     async checkOn(disk) {
       await run('cmp', ['-n', String(mibs * mib), path, disk]);
-      await run('dd', [`if=${disk}`, 'iflag=nocache', 'count=0']);
     },
   };
 }

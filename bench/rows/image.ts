@@ -75,7 +75,8 @@ export const image: Row = {
       const openssl = await secondsOf(() => run('openssl', ['dgst', '-sha256', full.path]));
       const [dd, direct] = [await secondsOfDd(full), await secondsOfDd(full, 'oflag=direct')];
       const whole = await secondsToWrite(service, first, full, 'http');
-      // So that there is old data to be zeroed.
+      // So that there is old data to be zeroed, and none of it in the page cache.
+      await run('dd', [`if=${diskOf(first)}`, 'iflag=nocache', 'count=0']);
       await rename(diskOf(first), diskOf(second));
       const dataOnly = await secondsToWrite(service, second, sparse, 'local');
       const work = 'a full image, from loopback';

@@ -1,8 +1,5 @@
 // Each service has a replay of its own of every recording, and inspects them all at once: the time is spent waiting.
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { createServer, request as forward } from 'node:http';
-import type { AddressInfo } from 'node:net';
 import { sleep } from '../../src/base/clock.ts';
 import { clip } from '../../src/base/text.ts';
 import type { NodeView } from '../../src/lab/operator.ts';
@@ -10,31 +7,10 @@ import { sharedPath } from '../../test/support/shared.ts';
 import { listNodes } from '../client.ts';
 import { type Figure, type Row, type Scope, withScope } from '../row.ts';
 import { type Service, startPeer, startWrought } from '../services.ts';
+import { type SlowBmc, startSlowBmc } from '../slow-bmc.ts';
 
-type Replays = { startReplay(file: string): Promise<{ url: string; close(): Promise<void> }> };
 type Recordings = Record<string, { systems: { path: string; reset_types: unknown }[] }>;
 type Inspected = { seconds: number; requests: number; mostAtOnce: number };
-
-async function slowBmc(scope: Scope, file: string) {
-  const replays = (await import(sharedPath('redfish', 'replay.mjs'))) as Replays;
-  const replay = await replays.startReplay(sharedPath('redfish', file));
-  const traffic = { delayMs: 0, requests: 0, atOnce: 0, mostAtOnce: 0 };
-  const server = createServer(async (request, response) => {
-    const { method, headers, url } = request;
-    traffic.requests++;
-    traffic.mostAtOnce = Math.max(traffic.mostAtOnce, ++traffic.atOnce);
-    await sleep(traffic.delayMs);
-    traffic.atOnce--;
-    const passed = forward(replay.url + url, { method, headers }, (answer) =>
-      answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers)),
-    );
-    request.pipe(passed.on('error', () => response.destroy()));
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  scope.defer(() => replay.close());
-  scope.defer(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`, traffic };
-}
 
 /** The seconds that each node took, without those that failed. */
 async function driveAll(service: Service, names: string[], target: string): Promise<Map<string, number>> {
@@ -59,14 +35,19 @@ async function driveAll(service: Service, names: string[], target: string): Prom
   return took;
 }
 
-async function inspectAll(scope: Scope, service: Service, delayMs: number): Promise<Map<string, Inspected>> {
+async function inspectAll(
+  scope: Scope,
+  service: Service,
+  delayMs: number,
+  expands: boolean,
+): Promise<Map<string, Inspected>> {
   const { machines } = JSON.parse(readFileSync(sharedPath('redfish', 'expected.json'), 'utf8')) as {
     machines: Recordings;
   };
-  const traffics = new Map<string, Awaited<ReturnType<typeof slowBmc>>['traffic']>();
+  const traffics = new Map<string, SlowBmc['traffic']>();
   for (const [file, { systems }] of Object.entries(machines)) {
     const name = file.replace('.json.gz', '');
-    const { url, traffic } = await slowBmc(scope, file);
+    const { url, traffic } = await startSlowBmc(scope, file, expands);
     traffics.set(name, traffic);
     const driver_info = {
       redfish_address: url,
@@ -92,11 +73,14 @@ export const inspection: Row = {
   peer: 'compared',
   run: (bench) =>
     bench.repeat(async () => {
-      const inspectWith = (start: (scope: Scope) => Promise<Service>): Promise<Map<string, Inspected>> =>
-        withScope(async (scope) => inspectAll(scope, await start(scope), bench.small ? 20 : 200));
-      const ours = await inspectWith((scope) =>
-        startWrought(scope, { set: { 'conductor.sync_power_state_interval': 0 } }),
-      );
+      const inspectWith = (
+        start: (scope: Scope) => Promise<Service>,
+        expands = false,
+      ): Promise<Map<string, Inspected>> =>
+        withScope(async (scope) => inspectAll(scope, await start(scope), bench.small ? 20 : 200, expands));
+      const start = (scope: Scope): Promise<Service> =>
+        startWrought(scope, { set: { 'conductor.sync_power_state_interval': 0 } });
+      const [ours, expanding] = [await inspectWith(start), await inspectWith(start, true)];
       const peer = bench.withPeer
         ? await inspectWith((scope) => startPeer(bench, scope, '[conductor]\nsync_power_state_interval = 0\n'))
         : undefined;
@@ -105,15 +89,29 @@ export const inspection: Row = {
         wrought: figure(ours),
         other: peer && figure(peer),
       });
-      const sum = (key: keyof Inspected, names = common) =>
-        both((results) => names.reduce((total, name) => total + (results.get(name)?.[key] ?? 0), 0));
+      const total =
+        (key: keyof Inspected, names = common) =>
+        (results: Map<string, Inspected>) =>
+          names.reduce((sum, name) => sum + (results.get(name)?.[key] ?? Number.NaN), 0);
       const atOnce = both((results) => Math.max(...[...results.values()].map(({ mostAtOnce }) => mostAtOnce)));
       return [
-        { work: 'the recordings that both read, added up', unit: 's', ...sum('seconds'), target: { atMost: 1 / 3 } },
+        {
+          work: 'the recordings that both read, added up',
+          unit: 's',
+          ...both(total('seconds')),
+          target: { atMost: 1 / 3 },
+        },
+        // The peer never asks for $expand, so its figure stands.
+        {
+          work: 'the same, if the BMCs honour $expand',
+          unit: 's',
+          ...both(total('seconds')),
+          wrought: total('seconds')(expanding),
+        },
         { work: 'most requests at once to one BMC', unit: '', ...atOnce, target: { atMost: 4, absolute: true } },
-        { work: 'requests', unit: '', ...sum('requests') },
+        { work: 'requests', unit: '', ...both(total('requests')) },
         { work: 'recordings read', unit: '', ...both((results) => results.size) },
-        ...common.map((name): Figure => ({ work: name, unit: 's', ...sum('seconds', [name]) })),
+        ...common.map((name): Figure => ({ work: name, unit: 's', ...both(total('seconds', [name])) })),
       ];
     }),
 };
