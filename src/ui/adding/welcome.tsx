@@ -27,7 +27,12 @@ const stages: { title: string; about: string; verbs: ActionVerb[]; from?: Provis
     verbs: ['inspect', 'provide'],
     from: 'manageable',
   },
-  { title: 'Deploy', about: 'Write an image, with your SSH key, and boot it.', verbs: ['deploy'], from: 'available' },
+  {
+    title: 'Deploy',
+    about: 'Write an image to a first machine, with your SSH key.',
+    verbs: ['deploy'],
+    from: 'available',
+  },
 ];
 
 function Stages({ nodes }: { nodes: readonly FleetNode[] }): ReactNode {
@@ -55,7 +60,7 @@ function Stages({ nodes }: { nodes: readonly FleetNode[] }): ReactNode {
               <ActionButton
                 key={verb}
                 verb={verb}
-                nodes={waitingIn(from)}
+                nodes={waitingIn(from).slice(0, verb === 'deploy' ? 1 : undefined)}
                 advised
                 primary={index === reached && verb !== 'inspect'}
               />

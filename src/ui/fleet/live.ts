@@ -79,6 +79,8 @@ export function followFleet(client: Client, queries: QueryClient, signal: AbortS
 
   // Events leave out labels, traits and the like, and so all that a new row needs.
   const complete: () => void = paced(500, async () => {
+    // A deletion that is among the same events takes its node off the list.
+    await pause(paintMs);
     const nodes = [...incomplete];
     incomplete.clear();
     if (nodes.length === 0) return;

@@ -1,12 +1,15 @@
 // An operator's first day in the web page, against the real service and lab machines. Each test goes on from the last.
+import { readFileSync } from 'node:fs';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { barriersIn, launchBrowser, openTab, type Tab } from '../../support/browser.ts';
 import {
   expectRunning,
+  gate,
   type ImageServer,
   isBootable,
   type Lab,
   labSettings,
+  machineForTest,
   type Operator,
   openLab,
   operate,
@@ -266,6 +269,53 @@ it('lets go of the event stream while it is hidden, and catches up', async () =>
   await hide(false);
   await sees('meanwhile', rowOf('new-1'));
   expect(await page.getByText('The connection to the service is lost').count()).toBe(0);
+});
+
+it('pins a BMC’s own certificate, and does not overwrite a node of the same name', async () => {
+  const { button, field, link, sees } = tab;
+  const { bmc } = await machineForTest({ tls: true });
+  await link('Add machines').click();
+  await field('Redfish address').fill(bmc.url);
+  await field('Redfish username').fill(bmc.account.username);
+  await field('Redfish password').fill(bmc.account.password);
+  await button('Test the BMC').click();
+  await button('Trust this certificate').click();
+  await sees('The BMC works');
+  await field('Name').fill('new-1');
+  await button('Add the machine').click();
+  await sees('There is already a node new-1');
+  await field('Name').fill('tls-1');
+  await button('Add the machine').click();
+  await sees('Manageable', heading());
+  expect(await api.node('new-1')).toMatchObject({ driver: 'fake-hardware' });
+});
+
+it('runs chosen steps one node at a time, and skips the rest on request', async () => {
+  const { button, field, dialog, sees } = tab;
+  const selfTest = gate();
+  for (const { faults } of lab.machines) faults.selfTest = () => selfTest.passed;
+  await toFleet();
+  await field('Select web-1').check();
+  await field('Select web-2').check();
+  await button('More').click();
+  await button('Clean').click();
+  await field('Add a step').selectOption('deploy.erase_devices_metadata');
+  await button('Show the plan').click();
+  await dialog.getByText('50 at once').click();
+  await field('Nodes at once').fill('1');
+  await button('Clean (2)').click();
+  await sees('1 pending, 1 running');
+  await button('Skip the pending nodes').click();
+  await sees('1 skipped');
+  selfTest.open();
+  await sees('1 succeeded, 1 skipped');
+});
+
+it('exports the fleet', async () => {
+  await toFleet();
+  await tab.button('Export').click();
+  const [download] = await Promise.all([tab.page.waitForEvent('download'), tab.button('As CSV').click()]);
+  expect(readFileSync(await download.path(), 'utf8')).toMatch(/web-1.*web-2.*new-1/s);
 });
 
 it('shows markup in a node’s fields as text', async () => {

@@ -1,6 +1,7 @@
-// The web page's sign-in, for each strategy of the service.
+// The web page's sign-in, for each strategy of the service, and behind a proxy.
 import { createHash } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
+import { request as forward } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { hashSync } from 'bcryptjs';
@@ -107,5 +108,24 @@ it('signs in at an OpenID Connect provider, renews the token, and returns to whe
   await sees('Drop a sheet here');
   expect(page.url()).toBe(`${service.url}/ui/add?from=sheet`);
   expect(provider.grants).toEqual(['authorization_code', 'refresh_token']);
+  expect(errors).toEqual([]);
+});
+
+it('works below a proxy’s path', async () => {
+  const service = await serviceForTest();
+  const proxy = await webForTest((request, response) => {
+    const { method, headers, url } = request;
+    const onward = forward(service.url + url!.replace(/^\/metal/, ''), { method, headers }, (answer) =>
+      answer.pipe(response.writeHead(answer.statusCode!, answer.headers)),
+    );
+    request.pipe(onward.on('error', () => response.destroy()));
+  });
+  const { page, link, sees, errors } = await openTab(browser);
+  await page.goto(`${proxy.url}/metal/ui/nodes/web-1`);
+  await sees('There is no such node');
+  await link('Conductors').click();
+  await sees('Alive');
+  expect(page.url()).toBe(`${proxy.url}/metal/ui/conductors`);
+  expect(proxy.requests.map(({ url }) => url).filter((url) => !url!.startsWith('/metal/'))).toEqual([]);
   expect(errors).toEqual([]);
 });

@@ -12,6 +12,9 @@ const [desk, phone] = [
   { width: 375, height: 740 },
 ];
 
+/** Between them, these pages have every pair of colours. */
+const everyColour = ['empty-fleet', 'readme', 'failed', 'working', 'plan', 'runbook'];
+
 let service: TestService;
 let browser: Awaited<ReturnType<typeof launchBrowser>>;
 let tab: Tab;
@@ -53,7 +56,8 @@ async function expectSound(name: string) {
   expect.soft(await barriersIn(page), name).toEqual([]);
   await page.emulateMedia({ colorScheme: 'dark' });
   await picture('dark', false);
-  expect.soft(await barriersIn(page, ['color-contrast']), `${name}, dark`).toEqual([]);
+  if (pictures || everyColour.includes(name))
+    expect.soft(await barriersIn(page, ['color-contrast']), `${name}, dark`).toEqual([]);
   await page.emulateMedia({ colorScheme: 'light' });
   await page.setViewportSize(phone);
   await picture('phone', whole);
