@@ -194,6 +194,9 @@ describe('one service', () => {
     expect(await client().records.list('allocations')).toEqual([]);
     expect(outcomes(await run({ verb: 'deploy', allocate }))).toEqual({ 'a-1': 'succeeded', 'a-2': 'succeeded' });
     expect(await names('allocation=*,state=active')).toEqual(['a-1', 'a-2']);
+    await run({ verb: 'maintenance-off', nodes: ['a-3'] });
+    await api.ok('POST', '/v1/allocations', { name: 'mine', resource_class: 'small' });
+    expect(outcomes(await run({ verb: 'deploy', selector: 'allocation=mine' }))).toEqual({ 'a-3': 'succeeded' });
   });
 });
 
