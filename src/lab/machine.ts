@@ -1,5 +1,4 @@
 // What an emulated BMC knows of the machine behind it, be that simulated or a QEMU guest.
-import type { Journal } from './journal.ts';
 import type { SerialPort } from './serial.ts';
 
 export type BootMode = 'uefi' | 'bios';
@@ -55,5 +54,3 @@ export interface Machine {
   /** Shows a running guest the disk that has just been appended to `hardware.disks`. */
   plugDisk(disk: Disk): Promise<void>;
 }
-
-export type CreateMachine = (hardware: Hardware, journal: Journal) => Machine;

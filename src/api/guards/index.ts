@@ -1,3 +1,3 @@
 export { guardHostAndOrigin } from './host-and-origin.ts';
 export { checkListenAddress } from './listen-address.ts';
-export { type Listener, type ListenerOptions, listenerOptions } from './listener-options.ts';
+export { type ListenerOptions, listenerOptions } from './listener-options.ts';
