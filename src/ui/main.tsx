@@ -67,5 +67,9 @@ async function start(problem?: Error): Promise<void> {
   }
 }
 
+// A browser resolves the icon's relative address anew whenever the page's own changes.
+const icon = document.querySelector<HTMLLinkElement>('link[rel=icon]');
+icon?.setAttribute('href', icon.href);
+
 applyTheme();
 void start();

@@ -3,8 +3,10 @@ import { setMaxListeners } from 'node:events';
 import { mkdir, mkdtemp, rm, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { sleep } from '../../base/clock.ts';
 import { codeOf } from '../../base/text.ts';
 import { ensureRamdisk } from '../../ramdisk/index.ts';
+import type { ImageServer } from '../image-server.ts';
 import { type LabMachine, startLab } from '../index.ts';
 import { operate } from '../operator.ts';
 import { createBoard } from './board.ts';
@@ -38,6 +40,7 @@ const settings = [
 ];
 
 const rackSize = 12;
+const selfTestMs = 4000;
 
 const report = (line: string): void => console.log(line);
 
@@ -64,8 +67,13 @@ export async function runDemo(options: DemoOptions): Promise<boolean> {
     report(`Wrought is at ${service.url}, with ${machines} ${kind} behind Redfish BMCs.`);
     if (options.linger) report(`Watch them at ${service.url}/ui/`);
     report('Each is enrolled, verified, inspected, cleaned and deployed.\n');
+    if (options.linger && process.stdout.isTTY && !qemu) {
+      report(`So that there is time to watch, each boot waits ${selfTestMs / 1000} s for its self-test.\n`);
+      for (const { faults } of lab.machines) faults.selfTest = () => sleep(selfTestMs);
+    }
     const order = { instanceInfo: image.instanceInfo, greets: Boolean(qemu && !options.image), signal };
     const succeeded = await provisionAll(service.url, lab.machines, order);
+    if (options.linger && !options.image) report(howToDeploy(image.instanceInfo));
     report(options.linger ? thingsToTry(service.url, dir, qemu) : afterExit(qemu));
     await options.linger?.();
     return succeeded;
@@ -112,6 +120,12 @@ async function provisionAll(
   for (const failure of failures) console.error(failure);
   return failures.length === 0;
 }
+
+const howToDeploy = ({ image_source, image_checksum }: ImageServer['instanceInfo']): string => `
+To deploy a machine yourself, undeploy it and use this image and checksum:
+
+  ${image_source}
+  ${image_checksum}`;
 
 function thingsToTry(url: string, dir: string, qemu = false): string {
   return `

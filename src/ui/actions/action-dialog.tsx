@@ -110,7 +110,8 @@ function Review(props: ActionDialogProps & { options: ActionOptions; onBack?: ()
       {changes.length > 1 && (
         <details className="more-fields">
           <summary>
-            {pace.concurrency || 50} at once, {pace.failures ? `until ${pace.failures} fail` : 'however many fail'}
+            Pace: {pace.concurrency || 50} at once,{' '}
+            {pace.failures ? `until ${pace.failures} fail` : 'however many fail'}
           </summary>
           <div className="fields">
             <Field

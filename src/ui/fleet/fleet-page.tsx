@@ -220,11 +220,16 @@ function Fleet({ all }: { all: readonly FleetNode[] }): ReactNode {
   );
 }
 
-/** Names seldom change, so starting from the last order makes this sort one pass. */
+/** Comparing names is the costliest part of an update, so the last order is kept while no name has changed. */
 function useByName(fleet: ReadonlyMap<string, FleetNode> | null): FleetNode[] {
   const last = useRef<FleetNode[]>([]);
   return useMemo(() => {
-    const kept = new Set(last.current.flatMap(({ uuid }) => fleet?.get(uuid) ?? []));
+    const kept: FleetNode[] = [];
+    for (const { uuid, name } of last.current) {
+      const now = fleet?.get(uuid);
+      if (now && now.name === name) kept.push(now);
+    }
+    if (kept.length === fleet?.size) return (last.current = kept);
     const nodes = [...new Set([...kept, ...(fleet?.values() ?? [])])];
     return (last.current = nodes.sort((a, b) => naturally(nodeLabel(a), nodeLabel(b))));
   }, [fleet]);

@@ -1,7 +1,7 @@
 // Only the rows in view exist, so the table costs the same at any size.
 import { useWindowVirtualizer } from '@tanstack/react-virtual';
 import { ArrowDown, ArrowUp } from 'lucide-react';
-import { type CSSProperties, type ReactNode, useLayoutEffect, useRef, useState } from 'react';
+import { type CSSProperties, memo, type ReactNode, useLayoutEffect, useRef, useState } from 'react';
 import type { FleetNode } from '../../client/index.ts';
 import { nodeLabel } from '../../model/node.ts';
 import type { Column } from './columns.tsx';
@@ -31,24 +31,62 @@ function Heading({ column: { id, heading }, sort, onSort }: { column: Column } &
   );
 }
 
-export function FleetTable(props: FleetTableProps): ReactNode {
-  const { nodes, columns, selection } = props;
+interface RowProps extends Pick<FleetTableProps, 'columns' | 'selection'> {
+  node: FleetNode;
+  index: number;
+}
+
+const Row = memo(
+  ({ node, index, columns, selection }: RowProps): ReactNode => (
+    <div role="row" aria-rowindex={index + 2} style={{ top: index * rowHeight, height: rowHeight }}>
+      {selection && (
+        <div role="cell" className="pick">
+          <input
+            type="checkbox"
+            aria-label={`Select ${nodeLabel(node)}`}
+            checked={selection.has(node)}
+            onChange={({ nativeEvent }) => selection.toggle(node, (nativeEvent as MouseEvent).shiftKey)}
+          />
+        </div>
+      )}
+      {columns.map((column) => (
+        <div key={column.id} role="cell" className="clip" data-column={column.id}>
+          {column.cell?.(node) ?? <span title={column.text(node) ?? undefined}>{column.text(node)}</span>}
+        </div>
+      ))}
+    </div>
+  ),
+);
+
+/** Scrolling renders this alone, and only the rows that come into view. */
+function Rows({ nodes, columns, selection }: FleetTableProps): ReactNode {
   const body = useRef<HTMLDivElement>(null);
   const [top, setTop] = useState(0);
   // What stands above the table changes its height as the fleet changes.
-  useLayoutEffect(() => setTop(Math.round((body.current?.getBoundingClientRect().top ?? 0) + scrollY)));
+  useLayoutEffect(() => setTop(Math.round((body.current?.getBoundingClientRect().top ?? 0) + scrollY)), [nodes]);
   const rows = useWindowVirtualizer({
     count: nodes.length,
     estimateSize: () => rowHeight,
-    overscan: 8,
+    overscan: 12,
     scrollMargin: top,
   });
+  return (
+    <div role="rowgroup" ref={body} style={{ height: nodes.length * rowHeight }}>
+      {rows.getVirtualItems().map(({ index }) => {
+        const node = nodes[index];
+        return node && <Row key={node.uuid} node={node} index={index} columns={columns} selection={selection} />;
+      })}
+    </div>
+  );
+}
+
+export function FleetTable(props: FleetTableProps): ReactNode {
+  const { nodes, columns, selection } = props;
   const style = {
     '--check': selection ? '32px' : '4px',
     '--columns': columns.map(({ width: [least, share] }) => `minmax(${least}px, ${share}fr)`).join(' '),
     '--least': `${columns.reduce((sum, { width }) => sum + width[0], 34)}px`,
   } as CSSProperties;
-
   return (
     <div className="card fleet-table" role="table" aria-label="Nodes" aria-rowcount={nodes.length + 1} style={style}>
       <div role="row" className="head" aria-rowindex={1}>
@@ -61,36 +99,7 @@ export function FleetTable(props: FleetTableProps): ReactNode {
           <Heading key={column.id} column={column} {...props} />
         ))}
       </div>
-      <div role="rowgroup" ref={body} style={{ height: nodes.length * rowHeight }}>
-        {rows.getVirtualItems().map(({ index }) => {
-          const node = nodes[index];
-          if (!node) return null;
-          return (
-            <div
-              key={node.uuid}
-              role="row"
-              aria-rowindex={index + 2}
-              style={{ top: index * rowHeight, height: rowHeight }}
-            >
-              {selection && (
-                <div role="cell" className="pick">
-                  <input
-                    type="checkbox"
-                    aria-label={`Select ${nodeLabel(node)}`}
-                    checked={selection.has(node)}
-                    onChange={({ nativeEvent }) => selection.toggle(node, (nativeEvent as MouseEvent).shiftKey)}
-                  />
-                </div>
-              )}
-              {columns.map((column) => (
-                <div key={column.id} role="cell" className="clip" data-column={column.id}>
-                  {column.cell?.(node) ?? <span title={column.text(node) ?? undefined}>{column.text(node)}</span>}
-                </div>
-              ))}
-            </div>
-          );
-        })}
-      </div>
+      <Rows {...props} />
     </div>
   );
 }
