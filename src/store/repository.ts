@@ -128,8 +128,12 @@ export function repositoryOf<T extends Stored>(table: Table<T>, vault: Vault): (
       }
     }
 
-    const changed = async (statement: Statement, where: object): Promise<number> =>
-      (await session.tuples(sql`${statement} where ${condition(where)} returning id`)).length;
+    async function changed(statement: Statement, where: object): Promise<number> {
+      // A filter leaves out what is undefined, and here that would widen it, up to the whole table.
+      const [unset] = Object.entries(where).find(([, match]) => match === undefined) ?? [];
+      if (unset) throw new TypeError(`A change to ${table.name} has no value for its condition on ${unset}.`);
+      return (await session.tuples(sql`${statement} where ${condition(where)} returning id`)).length;
+    }
 
     function list<R>(query: Query<T> = {}): Promise<R[]> {
       const { where = {}, sort = byCreation, after, limit } = query;

@@ -46,6 +46,15 @@ onBothDatabases((newDatabase, kind) => {
     await fc.assert(roundTrip, { seed: 1, numRuns: 100 });
   });
 
+  test('a condition without a value changes no record', async () => {
+    const { store } = await open();
+    await addNode(store, { name: 'kept' });
+    const where = { name: undefined };
+    await expect(store.transaction((tx) => tx.nodes.deleteWhere(where))).rejects.toThrow('no value');
+    await expect(store.transaction((tx) => tx.nodes.updateWhere(where, { name: 'x' }))).rejects.toThrow('no value');
+    expect(await store.nodes.list()).toMatchObject([{ name: 'kept' }]);
+  });
+
   test('secrets are stored encrypted, and other values are not', async () => {
     const { store, url } = await open();
     await addNode(store, {
