@@ -1,10 +1,13 @@
 // Stores documents, all or none. A dry run does the same work and rolls it back, so it finds the same mistakes.
 import { isDeepStrictEqual } from 'node:util';
+import { timestamp } from '../base/clock.ts';
 import { omit } from '../base/json.ts';
 import { messageOf } from '../base/text.ts';
 import type { Caller } from '../model/caller.ts';
+import { holdsData } from '../model/disk-state.ts';
 import type { AppliedDocument, ApplyRequest, ApplyResult } from '../model/host.ts';
 import type { HostRecord } from '../model/host-record.ts';
+import { tenantStates } from '../model/states.ts';
 import { within } from '../services/actions/legs.ts';
 import type { App } from '../services/app.ts';
 import type { Work } from '../services/records.ts';
@@ -41,6 +44,13 @@ function changedDocuments({ changed }: Run, host: HostRecord): DataManifest[] {
   return [keyOf('HostFirmwareSettings', host), ...secrets].flatMap((key) => changed.get(key) ?? []);
 }
 
+/** A machine that is said to be in use has data from now on, and not only once it has been adopted. */
+async function recordTenant({ tx }: Work, { node_uuid, spec, progress }: HostRecord): Promise<void> {
+  const node = node_uuid && (spec.externallyProvisioned || progress.arrivedInUse) && (await tx.nodes.get(node_uuid));
+  if (node && !holdsData(node) && !tenantStates.includes(node.provision_state))
+    await tx.nodes.update(node.uuid, { disk_state: 'in use', tenant_since: timestamp() });
+}
+
 async function storeHost(run: Run, manifest: HostManifest): Promise<{ host: HostRecord; change: Change }> {
   const { tx } = run;
   const { namespace, name, spec, labels, annotations } = manifest;
@@ -59,6 +69,7 @@ async function storeHost(run: Run, manifest: HostManifest): Promise<{ host: Host
   };
   const generation = base.generation + (respecified ? 1 : 0);
   const host = await tx.hosts.update(base.uuid, { ...declared, node_uuid, generation, progress });
+  await recordTenant(run, host);
   return { host, change: before ? 'configured' : 'created' };
 }
 
