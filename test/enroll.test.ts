@@ -116,6 +116,8 @@ test('columns become the fields that people mean', async () => {
 
 test.each([
   ['name,driver\nm,hunter2', 2, 'driver', /Use one of: fake-hardware/],
+  ['name,bmc,driver\nm,ipmi://127.0.3.1,pxe_ipmitool', 2, 'driver', /replacement is the hardware type ipmi/],
+  ['name,bmc,driver\nm,ipmi://127.0.3.1,agent_ipmitool', 2, 'driver', /replacement is the hardware type ipmi/],
   ['name,mac\nm,52:54:00:cc:00:01', 2, null, /no BMC address/],
   ['name,bmc,driver\nm,https://127.0.3.1,ipmi', 2, 'bmc', /is for redfish/],
   ['name,bmc,password\nm,ipmi://127.0.3.1,hunter2hunter2hunter2', 2, 'password', /at most 20 bytes/],

@@ -1,6 +1,7 @@
 // Reads each entry of a sheet into what it wants of one node, and checks each of its cells. It looks at no record.
 import { isObject, type Json, type JsonObject, omit } from '../base/json.ts';
 import { isSecretKey, mask } from '../base/redact.ts';
+import { classicDrivers } from '../model/classic-drivers.ts';
 import { enrollmentLimits, type Remark } from '../model/enrollment.ts';
 import { invalid, Refusal } from '../model/errors.ts';
 import type { PolicyName } from '../model/policy.ts';
@@ -69,9 +70,11 @@ export function noting<T>({ mistakes }: Remarks, place: Place, work: () => T): T
   }
 }
 
-const driverNames = new Map(
-  Object.entries({ ipmitool: 'ipmi', pxe_ipmitool: 'ipmi', fake: 'fake-hardware', manual: 'manual-management' }),
-);
+const driverNames = new Map(Object.entries({ ipmitool: 'ipmi', fake: 'fake-hardware', manual: 'manual-management' }));
+
+/** A classic driver keeps its name: its replacement has other defaults, so only a person or a migration converts it. */
+const driverNamed = (word: string): string =>
+  driverNames.get(word) ?? (classicDrivers.has(word) ? word : word.replace(/[ _]/g, '-'));
 
 function listOf(value: Json): Json[] {
   const list = typeof value === 'string' ? structureOf(value) : value;
@@ -118,7 +121,7 @@ function plainValue(field: string, value: Json): Json {
   if (/^(description|retired_reason|instance_name|owner|lessee|shard|resource_class)$/.test(field))
     return tidy(textOf(value));
   const word = plain(textOf(value));
-  if (field === 'driver') return driverNames.get(word.toLowerCase()) ?? word.toLowerCase().replace(/[ _]/g, '-');
+  if (field === 'driver') return driverNamed(word.toLowerCase());
   return field.endsWith('_interface') ? word.toLowerCase() : word;
 }
 

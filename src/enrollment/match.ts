@@ -1,5 +1,6 @@
 // Finds the stored node that each row means, and every clash between rows or with other nodes. It writes nothing.
 import { isObject, type JsonObject } from '../base/json.ts';
+import { classicDrivers } from '../model/classic-drivers.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import { allowed } from '../model/policy.ts';
 import type { Port } from '../model/resources.ts';
@@ -53,7 +54,8 @@ export async function matchDrafts(
   const named = (node: Node | undefined): string => (node && sees(node) ? `node ${nodeLabel(node)}` : 'another node');
   function machineOf(fields: JsonObject | Partial<Node> | undefined): Machine {
     const driver_info = isObject(fields?.driver_info) ? fields.driver_info : {};
-    const driver = typeof fields?.driver === 'string' ? fields.driver : '';
+    const given = typeof fields?.driver === 'string' ? fields.driver : '';
+    const driver = classicDrivers.get(given)?.type ?? given;
     return { driver_info, bmc_address: app.drivers.bmcAddress({ driver, driver_info }) };
   }
 

@@ -8,6 +8,7 @@ import { hostLabel } from '../model/host-record.ts';
 import type { Node } from '../model/node.ts';
 import { authorize } from '../model/policy.ts';
 import type { Stored } from '../model/stored.ts';
+import { classicRefusal } from '../model/vendor-drivers.ts';
 import { chassis } from '../services/chassis.ts';
 import { nodes } from '../services/nodes.ts';
 import { portgroups, ports } from '../services/ports.ts';
@@ -48,6 +49,8 @@ function checkDriver({ app }: Writing, { draft, wanted }: Match): void {
   if (names.some((name) => name === wanted.driver)) return;
   if (wanted.driver === undefined)
     throw invalid('It has no BMC address. Give one in a column "bmc", or name a driver.');
+  const classic = typeof wanted.driver === 'string' && classicRefusal(wanted.driver);
+  if (classic) throw invalid(classic);
   const what = draft.places.has('driver') ? 'This driver is unknown' : 'The driver for this address is not enabled';
   throw invalid(`${what}. Use one of: ${names.join(', ')}.`);
 }
