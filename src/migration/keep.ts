@@ -4,6 +4,8 @@ import { type Json, omit } from '../base/json.ts';
 import { invalid } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
 import type { Stored } from '../model/stored.ts';
+import { holdsTenant } from '../model/tenancy.ts';
+import { doubtTwins } from '../services/disk-record.ts';
 import type { Writer } from '../store/repository.ts';
 import type { Transaction } from '../store/store.ts';
 import { type Fields, fingerprint, type Kind } from './records.ts';
@@ -17,7 +19,7 @@ export interface Unit {
   configDrive?: Json | undefined;
 }
 
-export type Outcome = 'new' | 'updated' | 'unchanged' | 'changed here' | 'deleted here' | 'made here';
+export type Outcome = 'new' | 'updated' | 'unchanged' | 'changed here' | 'taken there' | 'deleted here' | 'made here';
 
 type Loose = Stored & Fields;
 const writerOf = (tx: Transaction, kind: Kind): Writer<Loose> => tx[kind] as unknown as Writer<Loose>;
@@ -68,6 +70,29 @@ async function checkChassis(tx: Transaction, { chassis_uuid }: Partial<Node>): P
     throw invalid(`Its chassis, ${chassis_uuid}, is not here.`);
 }
 
+const takenReason =
+  'Ironic has put a tenant on this machine, and the node was not updated because it had changed here. To keep that tenant, adopt the node.';
+
+/** A node that stays as it is here must not pass for free while Ironic's tenant runs on its machine. */
+async function leaveChanged(tx: Transaction, { kind, record }: Unit, stored: Loose): Promise<Outcome> {
+  const [there, here] = [record, stored] as unknown as [Node, Node];
+  if (kind !== 'nodes' || !holdsTenant(there) || holdsTenant(here)) return 'changed here';
+  // After the cut-over, Ironic's database still shows the tenants that have since left here.
+  if ((there.provision_updated_at ?? '') <= (here.provision_updated_at ?? '')) return 'changed here';
+  const { maintenance, maintenance_reason: before } = here;
+  if (maintenance && before?.startsWith(takenReason)) return 'taken there';
+  await tx.nodes.update(here.uuid, {
+    maintenance: true,
+    maintenance_reason: maintenance && before ? `${takenReason} Before: ${before}` : takenReason,
+    fault: 'held after import',
+    power_observed: false,
+    disk_state: 'in use',
+    tenant_since: there.provision_updated_at,
+  });
+  await doubtTwins(tx, here);
+  return 'taken there';
+}
+
 /** `source` names where the unit comes from. Throws a Refusal if a name or address of it is taken. */
 export async function keep(tx: Transaction, unit: Unit, source: string): Promise<Outcome> {
   const { kind, record } = unit;
@@ -79,14 +104,15 @@ export async function keep(tx: Transaction, unit: Unit, source: string): Promise
   if (receipt && !here) return 'deleted here';
   const there = fingerprint(unit);
   if (receipt && here) {
-    if (receipt.stored !== (await stateHere(tx, kind, here))) return 'changed here';
-    if (kind === 'nodes' && (await wasDriven(tx, uuid))) return 'changed here';
+    const isEdited = receipt.stored !== (await stateHere(tx, kind, here));
+    if (isEdited || (kind === 'nodes' && (await wasDriven(tx, uuid)))) return leaveChanged(tx, unit, here);
     if (receipt.found === there) return 'unchanged';
   }
   await checkChassis(tx, record as Partial<Node>);
   const fields = { ...record, id: undefined, created_at: record.created_at ?? undefined } as Partial<Loose>;
   const stored = await (here ? writer.update(uuid, fields) : writer.insert(fields));
   await storeParts(tx, unit, !here);
+  if (kind === 'nodes' && holdsTenant(stored as unknown as Node)) await doubtTwins(tx, stored as unknown as Node);
   const facts = { source, found: there, stored: await stateHere(tx, kind, stored) };
   if (receipt) await tx.importReceipts.update(receipt.uuid, facts);
   else await tx.importReceipts.insert({ ...facts, record_uuid: uuid, kind });

@@ -18,6 +18,8 @@ export interface Report {
 
 const whySkipped = {
   'changed here': 'it has changed here since it was imported.',
+  'taken there':
+    'it has changed here, and Ironic has since put a tenant on it. It is held in maintenance, so that nothing erases it.',
   'deleted here': 'it was deleted here after it was imported.',
   'made here': 'a record with its UUID is here, and no import made it.',
 };
@@ -40,6 +42,7 @@ export function createReport(line: (text: string) => void): Report {
       const column = isKept ? outcome : 'skipped';
       count(unit.kind, column, 1);
       for (const kind of partKinds) count(kind, column, unit.parts?.[kind].length ?? 0);
+      if (outcome === 'taken there') held++;
       if (!isKept) return line(`Skipped ${label}: ${whySkipped[outcome]}`);
       if (holds.length > 0) {
         held++;

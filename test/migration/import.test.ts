@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { createClient } from '../../src/client/index.ts';
 import { openSource } from '../../src/migration/sources/index.ts';
 import { faultyLink } from '../support/faulty-link.ts';
 import { ask } from '../support/http.ts';
@@ -122,6 +123,65 @@ describe('an import from a database', () => {
     for (const node of ['deploying', 'ansible']) await ask(url, 'DELETE', `/v1/nodes/${node}/maintenance`);
     expect((await undeploy('deploying')).status).toBe(202);
     expect((await undeploy('ansible')).fault).toContain("'ansible' is not supported");
+  });
+
+  test('run again, holds a skipped node on which Ironic has since put a tenant', async () => {
+    const at = (year: number) => `${year}-01-01 00:00:00`;
+    const source = database2018({
+      taken: { ...modern, provision_state: 'available', provision_updated_at: at(2018) },
+      left: { ...modern, provision_state: 'active', provision_updated_at: at(2018) },
+    });
+    const here = target();
+    await here.run('import-ironic', source.path);
+    const { taken, left } = await here.nodes();
+    await here.store((store) =>
+      store.transaction(async (tx) => {
+        await tx.nodes.update(taken!.uuid, { description: 'Ours' });
+        const provision_updated_at = '2020-01-01T00:00:00.000000+00:00';
+        await tx.nodes.update(left!.uuid, {
+          provision_state: 'available',
+          provision_updated_at,
+          driver_internal_info: {},
+        });
+      }),
+    );
+    source.run(`update nodes set provision_state = 'active', provision_updated_at = '${at(2019)}'`);
+    expect((await here.run('import-ironic', source.path)).stdout).toMatch(
+      /Skipped node taken: .* has since put a tenant/,
+    );
+    expect(await here.nodes()).toMatchObject({
+      taken: { description: 'Ours', maintenance: true, fault: 'held after import', disk_state: 'in use' },
+      left: { maintenance: false, disk_state: 'unerased' },
+    });
+  });
+
+  test("doubts the clean disks of another node for an imported tenant's machine", async () => {
+    const ipmi = { driver: 'ipmi', driver_info: { ipmi_address: '127.0.9.1' } };
+    const here = target();
+    await here.run('import-ironic', database2018({ twin: ipmi }).path);
+    const { twin } = await here.nodes();
+    await here.store((store) => store.transaction((tx) => tx.nodes.update(twin!.uuid, { disk_state: 'clean' })));
+    await here.run('import-ironic', database2018({ busy: { ...ipmi, provision_state: 'active' } }).path);
+    expect((await here.nodes()).twin!.disk_state).toBe('unerased');
+  });
+
+  test('an export of classic nodes reads back in, and converts none', async () => {
+    const classic = (driver: string, host: number) => ({
+      driver,
+      driver_info: { ipmi_address: `127.0.9.${host}` },
+      provision_state: 'active',
+    });
+    const here = target();
+    await here.run(
+      'import-ironic',
+      database2018({ a: classic('pxe_ipmitool', 1), b: classic('agent_ipmitool', 2) }).path,
+    );
+    const { url } = await serviceForTest(here);
+    const file = Buffer.from(await (await fetch(`${url}/wrought/v1/enrollments/export`)).arrayBuffer());
+    expect(await createClient({ url }).enroll({ file })).toMatchObject({
+      mistakes: [],
+      rows: [{ action: 'unchanged' }, { action: 'unchanged' }],
+    });
   });
 
   test('run again, follows the source but never overwrites what has changed here', async () => {
