@@ -37,6 +37,7 @@ describe('one service', () => {
     await make(['s-10'], 'manageable', { extra: { rack: 'r13' }, properties: { cpu_arch: 'aarch64' } });
     await api.ok('PUT', '/v1/nodes/s-2/traits/CUSTOM_GPU');
     expect(await names('rack=r12')).toEqual(['s-1', 's-2']);
+    expect(await names('s-?,rack!=r14,trait!=CUSTOM_FPGA')).toEqual(['s-1', 's-2']);
     expect(await names('s-?')).toEqual(['s-1', 's-2']);
     expect(await names('s-*, rack != r12')).toEqual(['s-10']);
     expect(await names('rack=r1*,trait=CUSTOM_GPU')).toEqual(['s-2']);
@@ -49,6 +50,11 @@ describe('one service', () => {
 
   it.each([
     ['rak!=r12', 'Did you mean "rack"'],
+    ['rack!=R12', 'Did you mean "r12"'],
+    ['rack!=r12 r13', 'Put | between values'],
+    ['rack!="r13"', 'Did you mean "r13"'],
+    ['trait!=custom_gpu', 'Did you mean "CUSTOM_GPU"'],
+    ['name!=s-100', 'Did you mean "s-10"'],
     ['state=availble', 'Did you mean "available"'],
     ['rack=', 'KEY=VALUE'],
     ['rack=r12,', 'empty term'],
@@ -175,6 +181,17 @@ describe('one service', () => {
       status: 'failed',
       message: expect.stringContaining('has got a tenant since'),
     });
+  });
+
+  it('interrupts no tenant that came while its node waited for its turn', async () => {
+    await make(['i-1', 'i-2'], 'active');
+    const { uuid } = await client().actions.start({ verb: 'service', nodes: ['i-*'], steps: hold, concurrency: 1 });
+    await expect.poll(() => stateOf('i-1')).toBe('service hold');
+    await run({ verb: 'undeploy', nodes: ['i-2'], confirm: true });
+    await run({ verb: 'deploy', nodes: ['i-2'] });
+    await run({ verb: 'unhold', nodes: ['i-1'] });
+    expect(outcomes(await client().actions.wait(uuid))).toEqual({ 'i-1': 'succeeded', 'i-2': 'failed' });
+    expect(await stateOf('i-2')).toBe('active');
   });
 
   it('allocates all of the nodes or none, and gives back those that it never began', async () => {

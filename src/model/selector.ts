@@ -6,7 +6,7 @@ import { invalid } from './errors.ts';
 import { hasFailed } from './fleet.ts';
 import { didYouMean } from './nearest.ts';
 import type { Node } from './node.ts';
-import { fitsPattern } from './pattern.ts';
+import { fitsPattern, isPattern } from './pattern.ts';
 import { provisionStates } from './states.ts';
 
 export interface Term {
@@ -18,9 +18,11 @@ export interface Term {
   free: boolean;
   column: keyof Node;
   valuesOf(node: Node): readonly string[];
+  /** For a key that has only these values. */
+  choices?: readonly string[];
 }
 
-type Key = Pick<Term, 'column' | 'valuesOf'> & { choices?: readonly string[] };
+type Key = Pick<Term, 'column' | 'valuesOf' | 'choices'>;
 
 const mostTerms = 50;
 
@@ -132,6 +134,23 @@ export function parseSelector(selector: string): { names: string[]; terms: Term[
   if (parts.length > mostTerms) throw invalid(`A selector can have at most ${mostTerms} terms.`);
   const isName = (part: string): boolean => /^[\w.~*?-]{1,255}$/.test(part);
   return { names: parts.filter(isName), terms: parts.filter((part) => !isName(part)).map(termOf) };
+}
+
+/**
+ * A `!=` that misses the value which it was to spare selects the very nodes that have it. So a value that nothing has
+ * is refused if it is a name, or is one of `present` but for its case, its quotes or the words beside it.
+ */
+export function refuseNearMiss({ key, patterns }: Pick<Term, 'key' | 'patterns'>, present: readonly string[]): void {
+  for (const pattern of patterns.filter((each) => !present.some((value) => fitsPattern(value, each)))) {
+    const lower = pattern.toLowerCase();
+    const words = [lower, ...lower.split(/[\s;"'()]+/)];
+    const meant = present.find((value) => words.some((word) => word && fitsPattern(value.toLowerCase(), word)));
+    const missed = `Nothing has ${key}=${clip(pattern, 60)}, so != would spare nothing.`;
+    if (meant)
+      throw invalid(`${missed} Did you mean "${clip(meant, 60)}"? Put | between values, and a comma between terms.`);
+    if ((key === 'name' || key === 'uuid') && !isPattern(pattern) && present.length > 0)
+      throw invalid(`${missed}${didYouMean(pattern, present)}`);
+  }
 }
 
 export function meets(node: Node, term: Term): boolean {

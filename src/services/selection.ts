@@ -6,7 +6,7 @@ import type { Selection } from '../model/fleet.ts';
 import { didYouMean } from '../model/nearest.ts';
 import type { Node } from '../model/node.ts';
 import { fitsPattern, isPattern } from '../model/pattern.ts';
-import { meets, parseSelector, selectorKeys, type Term } from '../model/selector.ts';
+import { meets, parseSelector, refuseNearMiss, selectorKeys, type Term } from '../model/selector.ts';
 import type { Where } from '../store/filter.ts';
 import type { Readers } from '../store/store.ts';
 import { normalizeUuid } from './identity.ts';
@@ -66,9 +66,10 @@ export async function searchNodes<K extends keyof Node = keyof Node>(
   const parsed = selector === undefined ? { names: [], terms: [] } : parseSelector(selector);
   const terms = await Promise.all(parsed.terms.map((term) => withAllocationUuids(source, term)));
   const free = terms.filter((term) => term.free);
+  const negated = terms.filter((term) => term.negated && !term.choices);
   const needed = ['uuid', 'name', ...terms.map(({ column }) => column), ...(free.length > 0 ? ['extra'] : [])];
   const candidates = (await source.nodes.list({
-    where: { all: [visible, free.length > 0 ? {} : narrowedTo(identities)] },
+    where: { all: [visible, free.length + negated.length > 0 ? {} : narrowedTo(identities)] },
     columns: columns && ([...new Set([...needed, ...columns])] as (keyof Node)[]),
   })) as Node[];
 
@@ -76,6 +77,7 @@ export async function searchNodes<K extends keyof Node = keyof Node>(
   // `rak!=r12` would mean every node, those of r12 too.
   const sweeping = unknown.find(({ negated, patterns }) => negated && !patterns.includes('*'));
   if (sweeping && candidates.length > 0) throw invalid(unknownLabel(sweeping, candidates));
+  for (const term of negated) refuseNearMiss(term, [...new Set(candidates.flatMap((node) => term.valuesOf(node)))]);
 
   const named = candidates.filter(namedBy(identities));
   const found = new Set(identities.length > 0 ? named.flatMap(({ uuid, name }) => [uuid, name]) : []);

@@ -15,7 +15,7 @@ import { type Order, powerTargets, takeLeg, within } from './legs.ts';
 import { lockAction, saveAction, saveResult } from './records.ts';
 import { lockNode, rehearse } from './rehearsal.ts';
 import { routeOf } from './route.ts';
-import { destroysTenantData, hasNewTenant } from './tenant-data.ts';
+import { destroysTenantData, hasNewTenant, stopsTenant } from './tenant-data.ts';
 
 type Change = Parameters<typeof saveResult>[3];
 export type Ending = Pick<Operation, 'status' | 'failure' | 'abort_requested'>;
@@ -61,8 +61,9 @@ async function travel(
   const order = orderOf(record);
   for (const [index, leg] of legs.entries()) {
     const node = await lockNode(tx, result.node_uuid ?? '');
-    const covered = result.confirmed && !(await hasNewTenant(tx, node, record.created_at));
-    if (!covered && (await destroysTenantData(app, tx, node, [leg], order)))
+    const isNew = (result.confirmed || stopsTenant(leg)) && (await hasNewTenant(tx, node, record.created_at));
+    const covered = result.confirmed && !isNew;
+    if ((isNew && stopsTenant(leg)) || (!covered && (await destroysTenantData(app, tx, node, [leg], order))))
       throw conflict(`Node ${nodeLabel(node)} has got a tenant since this action was made, so it was left alone.`);
     const operation = await takeLeg(app, tx, node, leg, order);
     if (operation) return { status: 'running', operation_uuid: operation.uuid, legs: legs.slice(index + 1) };

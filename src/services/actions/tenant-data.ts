@@ -68,6 +68,10 @@ export async function destroysTenantData(
   return false;
 }
 
+/** These need no confirmation, but were meant for the tenant that the node had when it was selected, or for none. */
+export const stopsTenant = ({ verb }: Leg): boolean =>
+  ['power-off', 'soft-power-off', 'reboot', 'soft-reboot', 'service', 'rescue'].includes(verb);
+
 export async function hasNewTenant(source: Readers, node: Node, since: string): Promise<boolean> {
   const where = { node_uuid: node.uuid, verb: { in: tenantVerbs }, created_at: { above: since } };
   return (await source.operations.count(where)) > 0;
