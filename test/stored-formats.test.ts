@@ -63,6 +63,12 @@ async function writeFixture(format: number) {
         token_given_by: 'medium',
         heartbeat_at: 1_700_000_000_000,
       });
+      await tx.hostDocuments.insert({
+        kind: 'Secret',
+        namespace: 'default',
+        name: 'bmc',
+        content: { password: 'eA==' },
+      });
       await tx.firmwareComponents.insert({ node_uuid: planted.node, component: 'bmc', initial_version: '1.0' });
     });
     return recordsOf(store);

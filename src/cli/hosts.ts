@@ -92,7 +92,9 @@ function hasSettled({ metadata, spec, status }: Host): boolean {
   const { state, step } = status.provisioning;
   // An error stands until its next try has ended.
   if (status.errorType) return !step && (status.errorCount === 0 || Date.parse(status.retryAt ?? '') > 0);
-  if (status.operationalStatus !== 'OK' && !metadata.deletionTimestamp) return true;
+  const leaves =
+    metadata.deletionTimestamp && !metadata.annotations['baremetalhost.metal3.io/detached']?.includes('delay');
+  if (status.operationalStatus === 'paused' || (status.operationalStatus !== 'OK' && !leaves)) return true;
   const held = Object.keys(metadata.annotations).some((key) => key.startsWith('reboot.metal3.io/'));
   const switched =
     held ||

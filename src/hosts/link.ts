@@ -68,6 +68,13 @@ async function checkMachine(
   );
 }
 
+async function checkMac({ tx }: Work, address: string | undefined, node: Node | undefined): Promise<void> {
+  const port = address === undefined ? undefined : await tx.ports.find({ address });
+  const other = port && port.node_uuid !== node?.uuid && (await tx.nodes.get(port.node_uuid));
+  if (other)
+    throw new FieldFault('spec.bootMACAddress', `belongs to node ${nodeLabel(other)}. Give each host its own.`);
+}
+
 async function linkPort(
   { app, tx, caller }: Work,
   node: Node,
@@ -75,10 +82,6 @@ async function linkPort(
   former: string | undefined,
 ): Promise<void> {
   const port = address === undefined ? undefined : await tx.ports.find({ address });
-  if (port && port.node_uuid !== node.uuid) {
-    const other = nodeLabel((await tx.nodes.get(port.node_uuid)) ?? node);
-    throw new FieldFault('spec.bootMACAddress', `belongs to node ${other}. Give each host its own.`);
-  }
   if (address && !port)
     await blaming('spec.bootMACAddress', ports.create(app, caller, { node_uuid: node.uuid, address }));
   if (port && !port.pxe_enabled && address !== former) await tx.ports.update(port.uuid, { pxe_enabled: true });
@@ -103,6 +106,7 @@ export async function linkNode(
   if (normalizeUuid(host.name)) throw new FieldFault('metadata.name', 'must not look like a UUID, as it names a node.');
   const found = host.node_uuid ? await tx.nodes.get(host.node_uuid) : await namesake(work, host);
   const moved = await checkMachine(work, host, before, found);
+  await checkMac(work, spec.bootMACAddress, found);
   const node = found ?? (await blaming('spec.bmc.address', nodes.create(app, caller, newNode(host))));
   const described = spec.description !== before?.spec.description || !found;
   await nodes.update(app, caller, node.uuid, {

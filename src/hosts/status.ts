@@ -91,10 +91,10 @@ function stepOf({ running }: Situation): HostStatus['provisioning']['step'] {
 function errorOf(situation: Situation): Pick<HostStatus, 'errorType' | 'errorMessage' | 'errorCount' | 'retryAt'> {
   const { error, pending } = situation.host.progress;
   const action = nextAction(situation);
-  const errorCount = error?.count ?? 0;
-  if (action.kind === 'blocked') return { errorType: errorTypeOf(situation), errorMessage: action.problem, errorCount };
+  if (action.kind === 'blocked')
+    return { errorType: errorTypeOf(situation), errorMessage: action.problem, errorCount: 0 };
   const retryAt = error?.retryAt && !pending ? timestamp(error.retryAt) : undefined;
-  return { errorType: error?.type, errorMessage: error?.message ?? '', errorCount, retryAt };
+  return { errorType: error?.type, errorMessage: error?.message ?? '', errorCount: error?.count ?? 0, retryAt };
 }
 
 function statusOf(situation: Situation, inventory: InventoryRecord | undefined): HostStatus {

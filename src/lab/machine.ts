@@ -9,6 +9,8 @@ export interface Disk {
   bytes: number;
   /** At most 20 characters, the limit of virtio and NVMe. */
   serial: string;
+  /** That of a RAID volume. Only a simulated machine shows it. */
+  wwn?: string;
 }
 
 /** The facts that the machine (through SMBIOS and its devices) and its BMC both report. */

@@ -24,7 +24,6 @@ const stripes: HostRaid = { hardwareRAIDVolumes: [{ level: '5', name: 'data' }] 
 const ignore = () => {};
 const uninspected = { inspectionMode: 'disabled' } as const;
 const small = { disks: [16 * 2 ** 20] };
-const rootDeviceHints = { rotational: false };
 
 function hostsWith(set: Record<string, string | number | boolean>) {
   let service: TestService;
@@ -47,10 +46,9 @@ describe('with the default cleaning', () => {
   test('no step of a life cleans more than it must', async () => {
     const { host, machine, levels } = await newHost({ ...small, raid: true });
     const [first, second] = [await imageForTest(), await imageForTest()];
-    const base = { rootDeviceHints };
     plantImage(machine, second);
 
-    await host.apply({ ...base, raid: mirror });
+    await host.apply({ raid: mirror });
     expect(await host.reaches('available')).toMatchObject({
       provisioning: { raid: mirror, disks: 'clean' },
       hardware: { cpu: { count: 4 }, nics: [{ mac: machine.hardware.macs[0] }] },
@@ -58,13 +56,13 @@ describe('with the default cleaning', () => {
     expect(await host.work()).toEqual({ boots: 2, erases: ['metadata', 'whole', 'metadata'] });
     expect([levels(), await isBootable(machine)]).toEqual([['RAID1'], false]);
 
-    await host.apply({ ...base, raid: mirror, image: imageOf(first) });
+    await host.apply({ raid: mirror, image: imageOf(first) });
     await host.reaches('provisioned');
     await expectRunning(machine, first);
     expect(await host.work()).toEqual({ boots: 1, erases: [] });
 
     // Between two tenants: one boot erases, rebuilds and wipes the new volume.
-    await host.apply({ ...base, raid: stripes }, { yes: true });
+    await host.apply({ raid: stripes }, { yes: true });
     expect((await host.reaches('available')).provisioning.raid).toEqual(stripes);
     expect(await host.steps()).toEqual([
       'deploy.erase_devices_metadata',
@@ -75,16 +73,16 @@ describe('with the default cleaning', () => {
     expect(await host.work()).toEqual({ boots: 1, erases: ['metadata', 'whole', 'metadata'] });
     expect(levels()).toEqual(['RAID5']);
 
-    await host.apply({ ...base, raid: mirror });
+    await host.apply({ raid: mirror });
     expect((await host.status()).provisioning.state).toBe('preparing');
     await host.reaches('available');
     expect(await host.work()).toEqual({ boots: 1, erases: ['metadata'] });
 
-    await host.apply({ ...base, raid: mirror, image: imageOf(second) });
+    await host.apply({ raid: mirror, image: imageOf(second) });
     await host.reaches('provisioned');
     expect(await host.work()).toEqual({ boots: 1, erases: [] });
 
-    await host.apply({ ...base, raid: mirror, image: imageOf(first) }, { yes: true });
+    await host.apply({ raid: mirror, image: imageOf(first) }, { yes: true });
     expect((await host.reaches('provisioned')).provisioning.image).toEqual(imageOf(first));
     await expectRunning(machine, first);
     expect(await host.work()).toEqual({ boots: 2, erases: ['metadata', 'whole'] });
@@ -199,17 +197,16 @@ describe('with a cleaning that erases only metadata', () => {
     const spec = {
       ...uninspected,
       image: imageOf(image),
+      rootDeviceHints: { deviceName: '/dev/sda', minSizeGigabytes: 4, model: 'Simulated', rotational: false },
       bootMode: 'UEFISecureBoot',
       userData: { name: 'cloud' },
       metaData: { name: 'cloud' },
     } as const;
     await host.apply(spec);
-    await expect
-      .poll(host.status)
-      .toMatchObject({
-        errorMessage: expect.stringContaining('Secret default/cloud'),
-        provisioning: { state: 'available' },
-      });
+    await expect.poll(host.status).toMatchObject({
+      errorMessage: expect.stringContaining('Secret default/cloud'),
+      provisioning: { state: 'available' },
+    });
     await host.apply(spec, {
       documents: [secret('cloud', { userData: '#cloud-config\npassword: tenant-secret', metaData: 'zone: a' })],
     });
@@ -347,7 +344,7 @@ describe('with the options', () => {
       await imageForTest(),
       await imageForTest(),
     ];
-    const spec = { ...uninspected, raid: mirror, firmware: { virtualizationEnabled: false }, rootDeviceHints };
+    const spec = { ...uninspected, raid: mirror, firmware: { virtualizationEnabled: false } };
     await host.apply(spec);
     expect((await host.reaches('available')).provisioning.raid).toBeUndefined();
     await host.work();

@@ -52,8 +52,16 @@ const metal3 = { apiVersion: oneOf(['metal3.io/v1alpha1']), kind: text(), metada
 const needed = ['apiVersion', 'metadata'] as const;
 const secretData = texts(100, 2 * manifestLimits.secretBytes);
 
+/** Metal³'s own sample has them as a list of one-line mappings. */
+const biosSettings: Field<Texts> = (item, place) => {
+  const isList = item.kind === 'list' && item.items.every(({ kind }) => kind === 'map');
+  const entries = isList ? item.items.flatMap((each) => (each.kind === 'map' ? each.entries : [])) : [];
+  if (new Set(entries.map(({ key }) => key)).size < entries.length) return must(place, 'without a name twice');
+  return texts(2000, 4096)(isList ? { line: item.line, kind: 'map', entries } : item, place);
+};
+
 const hostDocument = mapping({ ...metal3, spec: hostSpec }, needed);
-const settingsDocument = mapping({ ...metal3, spec: mapping({ settings: texts(2000, 4096) }) }, needed);
+const settingsDocument = mapping({ ...metal3, spec: mapping({ settings: biosSettings }) }, needed);
 const secretDocument = mapping(
   {
     apiVersion: oneOf(['v1']),
@@ -167,8 +175,8 @@ function readDocument(item: Item, file: string, namespace: string, { mistakes, n
   const written = textOf(item, 'kind');
   const kind = kinds.find((each) => each.toLowerCase() === written.toLowerCase());
   if (!/^\w{1,63}$/.test(written)) {
-    const message = `This document has no kind. Give it one of ${kinds.join(', ')}, or make a title a comment with #.`;
-    return void mistakes.push({ file, line, message });
+    const message = `A document's kind must be one of ${kinds.join(', ')}, spelt just so. Make a title a comment with #.`;
+    return void mistakes.push({ file, line: entryOf(item, 'kind')?.line ?? line, message });
   }
   if (!kind) {
     const misspelt = textOf(item, 'apiVersion').startsWith('metal3.io/') && !otherKinds.test(written);
@@ -196,6 +204,15 @@ function readDocument(item: Item, file: string, namespace: string, { mistakes, n
 
 const mostMistakes = 200;
 
+/** What comes along when a file is copied from a web page, and can't be told from the mistake that it causes. */
+function withPastedCause(mistake: Remark, lines: readonly string[]): Remark {
+  const line = lines[mistake.line - 1] ?? '';
+  if (line.startsWith('```'))
+    return { ...mistake, message: "This is Markdown's fence, not YAML. Remove the ``` lines." };
+  if (!/[^\S \t]/.test(line)) return mistake;
+  return { ...mistake, message: `${mistake.message} The line has a no-break space: type a plain one.` };
+}
+
 export async function readManifests(
   { files, namespace = 'default' }: ApplyRequest,
   remarks: Remarks,
@@ -204,11 +221,13 @@ export async function readManifests(
     throw new Refusal('too-large', `The files have over ${formatBytes(manifestLimits.bytes)}. Apply them in parts.`);
   const found = new Map<string, Manifest>();
   let documents = 0;
-  for (const { name: file, text: content } of files) {
+  for (const { name: file, text: saved } of files) {
+    const content = saved.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
+    const earlier = remarks.mistakes.length;
     try {
-      for (const tree of readYaml(content.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n'))) {
+      for (const tree of readYaml(content)) {
         for (const item of unpacked(tree)) {
-          if (remarks.mistakes.length >= mostMistakes) return [];
+          if (remarks.mistakes.length >= mostMistakes) break;
           if (++documents > manifestLimits.documents)
             throw new Refusal(
               'too-large',
@@ -224,6 +243,7 @@ export async function readManifests(
             );
           else found.set(key, manifest);
         }
+        if (remarks.mistakes.length >= mostMistakes) break;
         // Heartbeats and other requests go on meanwhile.
         await setImmediate();
       }
@@ -231,6 +251,9 @@ export async function readManifests(
       if (!(error instanceof YamlFault)) throw error;
       remarks.mistakes.push({ file, line: error.line, message: error.message });
     }
+    const own = remarks.mistakes.splice(earlier, Infinity).slice(0, mostMistakes);
+    const lines = own.length > 0 ? content.split('\n') : [];
+    remarks.mistakes.push(...own.map((mistake) => withPastedCause(mistake, lines)));
   }
   if (found.size === 0 && remarks.mistakes.length === 0) {
     const message = `There is no document of kind ${kinds.join(', ')} here.`;

@@ -1,5 +1,6 @@
 // YAML or JSON as a tree that knows its lines. Work is bounded by the limits, and no message quotes the text.
-import { Composer, type Document, isAlias, isMap, isScalar, isSeq, Lexer, LineCounter, Parser } from 'yaml';
+import { createRequire } from 'node:module';
+import type * as Yaml from 'yaml';
 import type { Json } from '../../base/json.ts';
 import { largestApply } from '../../model/host.ts';
 
@@ -46,7 +47,11 @@ const causes: Partial<Record<string, string>> = {
   TAG_RESOLVE_FAILED: 'a value that begins with ! is a tag. Put the value in quotes',
 };
 
-function treeOf(document: Document.Parsed, lineAt: (offset: number) => number): Item {
+/** Loaded on first use, since it would take a tenth of the service's start. */
+const library = (): typeof Yaml => createRequire(import.meta.url)('yaml') as typeof Yaml;
+
+function treeOf(document: Yaml.Document.Parsed, lineAt: (offset: number) => number): Item {
+  const { isAlias, isMap, isScalar, isSeq } = library();
   const anchors = new Map<string, unknown>();
   const targets = new Map<unknown, unknown>();
   const used = { values: 0, characters: 0, aliases: 0 };
@@ -116,12 +121,13 @@ const tooDeep = (line: number): YamlFault =>
 
 /** One tree for each document that isn't empty. Throws a YamlFault. */
 export function* readYaml(text: string): Generator<Item> {
+  const { Composer, Lexer, LineCounter, Parser } = library();
   const lines = new LineCounter();
   const lineAt = (offset: number): number => lines.linePos(offset).line;
   const parser = new Parser(lines.addNewLine);
   lines.addNewLine(0);
 
-  function* tokens(): ReturnType<Parser['parse']> {
+  function* tokens(): Generator<Yaml.CST.Token, void> {
     let count = 0;
     for (const lexeme of new Lexer().lex(text)) {
       if (++count > manifestLimits.tokens)

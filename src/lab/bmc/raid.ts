@@ -1,4 +1,5 @@
-// A RAID controller with four drives. Its volumes are only remembered: the machine sees none of them.
+// A RAID controller with four drives. A volume holds no data of its own: it lends its WWN to the machine's disk of the
+// same number, so that a root volume can be deployed to.
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { type BmcReply, type BmcRequest, noContent, problem } from './exchange.ts';
 import { collection, healthy, link, type Resource, resource } from './schema.ts';
@@ -15,6 +16,15 @@ const dataDrives: Readonly<Record<string, (drives: number) => number>> = {
   RAID10: (drives) => (drives === 4 ? 2 : 0),
 };
 
+const durableName = (path: string): string => `6${path.split('/').at(-1)?.padStart(31, '0')}`;
+
+function showVolumes({ raid, hardware }: BmcState): void {
+  for (const [index, disk] of hardware.disks.entries()) {
+    const volume = raid?.volumes[index];
+    disk.wwn = volume && `0x${durableName(volume.path)}`;
+  }
+}
+
 /** The first is the controller. */
 export function raidResources({ raid }: BmcState): Resource[] {
   if (!raid) return [];
@@ -22,7 +32,7 @@ export function raidResources({ raid }: BmcState): Resource[] {
     resource(path, 'Volume.v1_6_0', name, {
       RAIDType: type,
       CapacityBytes: bytes,
-      Identifiers: [{ DurableNameFormat: 'NAA', DurableName: `6${path.split('/').at(-1)?.padStart(31, '0')}` }],
+      Identifiers: [{ DurableNameFormat: 'NAA', DurableName: durableName(path) }],
       Links: { Drives: drives.map(link) },
     }),
   );
@@ -44,7 +54,8 @@ export function raidResources({ raid }: BmcState): Resource[] {
   ];
 }
 
-export function createVolume({ raid }: BmcState, { Name, RAIDType, CapacityBytes, Links }: JsonObject): BmcReply {
+export function createVolume(state: BmcState, { Name, RAIDType, CapacityBytes, Links }: JsonObject): BmcReply {
+  const { raid } = state;
   if (!raid) return problem(404, 'ResourceMissingAtURI', 'There is no RAID controller.');
   const asked = isObject(Links) && Array.isArray(Links.Drives) ? Links.Drives.filter(isObject) : [];
   const drives = raidDrives.filter((path) => asked.some((each) => each['@odata.id'] === path));
@@ -56,10 +67,13 @@ export function createVolume({ raid }: BmcState, { Name, RAIDType, CapacityBytes
     return problem(400, 'PropertyValueIncorrect', 'These drives cannot hold such a volume.');
   const path = `${paths.volumes}/${++raid.made}`;
   raid.volumes.push({ path, name: typeof Name === 'string' ? Name : 'Volume', type, bytes, drives });
+  showVolumes(state);
   return { status: 201, headers: { Location: path } };
 }
 
-export function deleteVolume({ raid }: BmcState, _body: JsonObject, { path }: BmcRequest): BmcReply {
+export function deleteVolume(state: BmcState, _body: JsonObject, { path }: BmcRequest): BmcReply {
+  const { raid } = state;
   if (raid) raid.volumes = raid.volumes.filter((volume) => volume.path !== path);
+  showVolumes(state);
   return noContent;
 }
