@@ -163,6 +163,16 @@ describe('one service', () => {
     await expect(client().actions.start({ verb: 'inspect', nodes: ['k-1'] })).rejects.toMatchObject({ status: 409 });
   });
 
+  it("asks too before a step erases a child node's tenant", async () => {
+    await make(['k-parent'], 'manageable');
+    await make(['k-child'], 'active', { parent_node: 'k-parent' });
+    const step = { interface: 'raid', step: 'delete_configuration' };
+    const start = (more = {}) =>
+      client().actions.start({ verb: 'clean', nodes: ['k-parent'], steps: [{ ...step, ...more }] });
+    await expect(start({ execute_on_child_nodes: true })).rejects.toThrow('would destroy');
+    await client().actions.wait((await start()).uuid);
+  });
+
   it('spares a tenant that came while its node waited for its turn', async () => {
     await make(['q-1', 'q-2'], 'active');
     const steps = [{ ...hold[0]!, priority: 50 }];

@@ -19,7 +19,8 @@ export const goneAlready = 'There is no such node.';
 
 async function endangered(app: App, nodes: readonly Node[], order: Order): Promise<Node[]> {
   const found: Node[] = [];
-  for (const node of nodes.filter(mayHoldTenantData)) {
+  const mayReachChildren = order.verb === 'clean' || order.verb === 'retry';
+  for (const node of mayReachChildren ? nodes : nodes.filter(mayHoldTenantData)) {
     const route = await routeOf(app.store, node, order.verb, order.options).catch((error: unknown) =>
       error instanceof Refusal && error.kind === 'invalid' ? undefined : Promise.reject(error),
     );

@@ -3,6 +3,7 @@ import type { Leg } from '../../model/action-records.ts';
 import { holdsData } from '../../model/disk-state.ts';
 import type { Node } from '../../model/node.ts';
 import { stepId } from '../../model/operation.ts';
+import type { StepRequest } from '../../model/resources.ts';
 import { phases, type ProvisionState, tenantStates } from '../../model/states.ts';
 import { holdsTenant } from '../../model/tenancy.ts';
 import { erasingSteps } from '../../steps/erasing.ts';
@@ -31,11 +32,21 @@ async function neverRan(source: Readers, node: Node): Promise<boolean> {
   return operations[0]?.verb === 'deploy' && (before === undefined || before.verb === 'undeploy');
 }
 
-async function namesErasingStep(source: Readers, leg: Leg, order: Order): Promise<boolean> {
+async function erasingStepsOf(source: Readers, leg: Leg, order: Order): Promise<StepRequest[]> {
   const { runbook, steps = [] } = optionsOf(leg, order);
   const uuid = normalizeUuid(runbook ?? '');
   const named = runbook ? await source.runbooks.find(uuid ? { uuid } : { name: runbook }) : { steps };
-  return named?.steps.some((step) => stepId(step) in erasingSteps) ?? false;
+  return named?.steps.filter((step) => stepId(step) in erasingSteps) ?? [];
+}
+
+/** A node without a tenant can have a child with one. */
+async function erasesOnChild(source: Readers, node: Node, leg: Leg, order: Order): Promise<boolean> {
+  if (leg.verb !== 'clean' && leg.verb !== 'service') return false;
+  const steps = (await erasingStepsOf(source, leg, order)).filter((step) => step.execute_on_child_nodes);
+  const children = steps.length > 0 ? await source.nodes.list({ where: { parent_node: node.uuid } }) : [];
+  return steps.some(({ limit_child_node_execution: only }) =>
+    children.some((child) => mayHoldTenantData(child) && (!only?.length || only.includes(child.uuid))),
+  );
 }
 
 async function destroys({ settings }: App, source: Readers, node: Node, leg: Leg, order: Order): Promise<boolean> {
@@ -50,7 +61,7 @@ async function destroys({ settings }: App, source: Readers, node: Node, leg: Leg
       return hasTenant(node) || (node.automated_clean ?? settings['conductor.automated_clean']);
     case 'clean':
     case 'service':
-      return namesErasingStep(source, leg, order);
+      return (await erasingStepsOf(source, leg, order)).length > 0;
     default:
       return false;
   }
@@ -63,8 +74,10 @@ export async function destroysTenantData(
   legs: readonly Leg[],
   order: Order,
 ): Promise<boolean> {
-  if (!mayHoldTenantData(node)) return false;
-  for (const leg of legs) if (await destroys(app, source, node, leg, order)) return true;
+  for (const leg of legs) {
+    if (mayHoldTenantData(node) && (await destroys(app, source, node, leg, order))) return true;
+    if (await erasesOnChild(source, node, leg, order)) return true;
+  }
   return false;
 }
 
