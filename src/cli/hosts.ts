@@ -1,7 +1,9 @@
 // `get hosts` and `delete host`.
 import { sleep } from '../base/clock.ts';
 import type { Client } from '../client/index.ts';
+import { Refusal } from '../model/errors.ts';
 import type { Host, HostState, Loss } from '../model/host.ts';
+import { hostMatcher } from '../model/host-selector.ts';
 import { confirm } from './kit/confirm.ts';
 import { type ClientFlags, connect } from './kit/connect.ts';
 import { CommandError, refused } from './kit/exit.ts';
@@ -28,24 +30,18 @@ export function lossLines(losses: readonly Loss[]): string[] {
   return [`This destroys a tenant's data on ${counted(losses.length, 'host')}:`, ...lines];
 }
 
-function matcher(selector: string): (host: Host) => boolean {
-  const tests = selector.split(',').map((term) => {
-    const [, key, not, values] = /^\s*([^=!\s]+)\s*(!?)==?\s*([^=]*?)\s*$/.exec(term) ?? [];
-    if (key === undefined || values === undefined)
-      throw refused('Select hosts by label or state, such as -l rack=r12,state=available.');
-    return ({ metadata, status }: Host): boolean => {
-      const own = { state: status.provisioning.state, namespace: metadata.namespace, ...metadata.labels };
-      const value = Object.entries(own).find(([each]) => each === key)?.[1];
-      return (value !== undefined && values.split('|').includes(value)) !== (not === '!');
-    };
-  });
-  return (host) => tests.every((test) => test(host));
+function matcher(selector: string, all: readonly Host[]): (host: Host) => boolean {
+  try {
+    return hostMatcher(selector, all);
+  } catch (error) {
+    throw error instanceof Refusal ? refused(error.message) : error;
+  }
 }
 
 /** A name is NAMESPACE/NAME, or a bare one that only one namespace has. */
 async function chosenHosts(client: Client, names: readonly string[], { selector }: HostFlags): Promise<Host[]> {
-  const matches = selector === undefined ? () => true : matcher(selector);
   const all = await client.hosts.list();
+  const matches = selector === undefined ? () => true : matcher(selector, all);
   const named = names.map((name) => {
     const [host, ...others] = all.filter(({ metadata }) => metadata.name === name || labelOf(metadata) === name);
     if (!host) throw refused(`There is no host ${printable(name)}. "wrought get hosts" lists them.`);
@@ -122,7 +118,7 @@ export async function awaitHosts(client: Client, names: readonly HostName[], sec
       return;
     }
     if (Date.now() > deadline)
-      throw new CommandError('failed', `Gave up waiting after ${seconds} s. The work goes on.`);
+      throw new CommandError('timeout', `Gave up waiting after ${seconds} s. The work goes on.`);
     await sleep(300 + 5 * hosts.length);
   }
 }

@@ -74,17 +74,19 @@ export type HostSpec = {
   consumerRef?: Record<string, string>;
 };
 
-export type HostState =
-  | 'unmanaged'
-  | 'registering'
-  | 'inspecting'
-  | 'preparing'
-  | 'available'
-  | 'provisioning'
-  | 'provisioned'
-  | 'externally provisioned'
-  | 'deprovisioning'
-  | 'deleting';
+export const hostStates = [
+  'unmanaged',
+  'registering',
+  'inspecting',
+  'preparing',
+  'available',
+  'provisioning',
+  'provisioned',
+  'externally provisioned',
+  'deprovisioning',
+  'deleting',
+] as const;
+export type HostState = (typeof hostStates)[number];
 
 export type HostErrorType =
   | 'registration error'

@@ -93,7 +93,7 @@ function inside(column: 'extra' | 'properties', path: string): Key {
 }
 
 /** `clean-failed`, `Clean_Failed` and `power on` need not be spelt exactly, but must mean something. */
-function chosen(key: string, given: string, choices: readonly string[]): string[] {
+export function chosen(key: string, given: string, choices: readonly string[]): string[] {
   const loose = (text: string): string => text.toLowerCase().replace(/[-_]/g, ' ');
   const word = loose(given).replace(/^power /, '');
   const found = choices.filter((each) =>
@@ -104,7 +104,8 @@ function chosen(key: string, given: string, choices: readonly string[]): string[
   throw invalid(`In the selector, ${key} cannot be "${clip(given, 60)}".${advice}`);
 }
 
-function termOf(text: string): Term {
+/** A term's parts, with its key as it was written. */
+export function splitTerm(text: string): Pick<Term, 'key' | 'negated' | 'patterns'> {
   const [, given = '', operator, value = ''] = /^([^=!<>|]*)(!=|==?)([^=]*)$/.exec(text) ?? [];
   const patterns = value.split('|').map((each) => each.trim());
   const written = given.trim();
@@ -113,9 +114,13 @@ function termOf(text: string): Term {
       `The selector's term "${clip(text, 80)}" is not understood. Write KEY=VALUE or KEY!=VALUE, with | between values; KEY=* means that it is set.`,
     );
   }
+  return { key: written, negated: operator === '!=', patterns };
+}
+
+function termOf(text: string): Term {
+  const { key: written, negated, patterns } = splitTerm(text);
   const lower = written.toLowerCase().replaceAll('-', '_');
   const key = Object.hasOwn(aliases, lower) ? (aliases[lower] as string) : lower;
-  const negated = operator === '!=';
   const known = Object.hasOwn(keys, key) ? keys[key] : undefined;
   if (known) {
     const { choices } = known;
