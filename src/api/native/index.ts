@@ -1,7 +1,7 @@
 import type { Route } from '../kit/route.ts';
-import { cachedImageRoutes } from './cached-images.ts';
 import { actionRoutes } from './actions.ts';
 import { bootTrailRoutes } from './boot-trail.ts';
+import { cachedImageRoutes } from './cached-images.ts';
 import { consoleRoutes } from './console.ts';
 import { enrollmentRoutes } from './enrollments.ts';
 import { eventRoutes } from './events.ts';

@@ -1,11 +1,11 @@
 import { useNavigate, useParams } from '@tanstack/react-router';
 import { type ReactNode, useState } from 'react';
 import type { Action } from '../../client/index.ts';
+import { useFleetNode } from '../fleet/live.ts';
+import { Notice } from '../kit/status.tsx';
 import { ActionDialog } from './action-dialog.tsx';
 import { useAction } from './action-page.tsx';
 import { IntendContext, type Intent } from './buttons.tsx';
-import { useFleetNode } from '../fleet/live.ts';
-import { Notice } from '../kit/status.tsx';
 
 /** A request that the service refused leaves no trace on its node, so it is told here. */
 function Refused({ uuid }: { uuid: string }): ReactNode {

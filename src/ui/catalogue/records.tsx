@@ -1,5 +1,5 @@
 // What the pages of runbooks, rules, allocations and conductors share.
-import { useQuery, type UseQueryResult } from '@tanstack/react-query';
+import { type UseQueryResult, useQuery } from '@tanstack/react-query';
 import { Trash2 } from 'lucide-react';
 import { type ComponentProps, type ReactNode, useState } from 'react';
 import { Button } from '../kit/controls.tsx';

@@ -1,29 +1,29 @@
-import { useMutation, useQuery } from '@tanstack/react-query';
+import { useMutation } from '@tanstack/react-query';
 import { Link } from '@tanstack/react-router';
-import { Columns3, Download, LayoutGrid, ListFilter, Plus, Rows3, Search, SearchX, X } from 'lucide-react';
-import { type ReactNode, useEffect, useMemo, useRef, useState } from 'react';
+import { Columns3, Download, LayoutGrid, Plus, Rows3, SearchX, X } from 'lucide-react';
+import { type ReactNode, useMemo, useRef } from 'react';
 import type { FleetNode } from '../../client/index.ts';
 import type { ExportFormat } from '../../model/enrollment.ts';
 import { nodeLabel } from '../../model/node.ts';
 import { ActionButtons } from '../actions/buttons.tsx';
 import { mayAct } from '../actions/verbs.ts';
 import { Guide, mayAdd, Welcome } from '../adding/welcome.tsx';
-import { Button, Check, Menu, SearchBox, Segments } from '../kit/controls.tsx';
+import { Button, Check, Menu, Segments } from '../kit/controls.tsx';
 import { saveFile } from '../kit/download.ts';
 import { count, naturally, number } from '../kit/format.ts';
 import { Card, Empty, Loading, Page } from '../kit/layout.tsx';
 import { Problem } from '../kit/status.tsx';
-import { type UrlState, useUrlState } from '../kit/url-state.ts';
+import { useUrlState } from '../kit/url-state.ts';
 import { useSession } from '../session/session.ts';
 import { columnsFor, sorted, usualColumns } from './columns.tsx';
+import { type FilterKey, Filters, useFiltered } from './filters.tsx';
 import { FleetTable } from './fleet-table.tsx';
 import { useFleet } from './live.ts';
 import { Racks } from './racks.tsx';
 import { useSelection } from './selection.tsx';
-import { standingOf } from './standing.ts';
 import { Attention, Counts } from './summary.tsx';
 
-type Key = 'search' | 'selector' | 'show' | 'sort' | 'columns' | 'view' | 'group';
+type Key = FilterKey | 'sort' | 'columns' | 'view' | 'group';
 
 const views = [
   { value: 'table', label: 'Table', icon: Rows3 },
@@ -37,72 +37,6 @@ function labelsIn(nodes: readonly FleetNode[]): string[] {
   for (const node of nodes) for (const name in node.labels) uses.set(name, (uses.get(name) ?? 0) + 1);
   const commonest = [...uses].sort(([, a], [, b]) => b - a).slice(0, mostLabels);
   return commonest.map(([name]) => name).sort(naturally);
-}
-
-function matches(node: FleetNode, words: readonly string[]): boolean {
-  if (words.length === 0) return true;
-  const { name, provision_state, resource_class, instance_name, owner, lessee, last_error, traits, labels } = node;
-  const fields = [name, provision_state, resource_class, instance_name, owner, lessee, last_error];
-  const text = [...fields, ...traits, ...Object.values(labels)].join(' ').toLowerCase();
-  // Short words turn up by chance in a UUID.
-  return words.every((word) => text.includes(word) || (word.length >= 6 && node.uuid.includes(word)));
-}
-
-/** The service reads a selector. One that it refuses, or has not answered yet, matches nothing. */
-function useFiltered(all: readonly FleetNode[], { search = '', selector, show }: UrlState<Key>) {
-  const { client } = useSession();
-  const selected = useQuery({
-    queryKey: ['fleet', 'selector', selector],
-    queryFn: async () => new Set((await client.nodes.list({ selector })).nodes.map(({ uuid }) => uuid)),
-    enabled: Boolean(selector),
-  });
-  const nodes = useMemo(() => {
-    const words = search.toLowerCase().split(/\s+/).filter(Boolean);
-    return all.filter(
-      (node) =>
-        (!selector || selected.data?.has(node.uuid)) && (!show || standingOf(node) === show) && matches(node, words),
-    );
-  }, [all, search, selector, show, selected.data]);
-  return { nodes, selected };
-}
-
-function Filters({ url, setUrl }: { url: UrlState<Key>; setUrl: (change: UrlState<Key>) => void }): ReactNode {
-  const searchBox = useRef<HTMLInputElement>(null);
-  const [draft, setDraft] = useState<string>();
-  useEffect(() => {
-    function onKey(event: KeyboardEvent): void {
-      if (event.key !== '/' || (event.target as Element).closest('input[type=search], dialog')) return;
-      event.preventDefault();
-      searchBox.current?.focus();
-    }
-    document.addEventListener('keydown', onKey);
-    return () => document.removeEventListener('keydown', onKey);
-  }, []);
-  function applySelector(text = draft): void {
-    if (text !== undefined) setUrl({ selector: text.trim() });
-    setDraft(undefined);
-  }
-  return (
-    <>
-      <SearchBox
-        ref={searchBox}
-        icon={Search}
-        label="Search"
-        value={url.search ?? ''}
-        onChange={(search) => setUrl({ search })}
-      />
-      <span className="selector" onBlur={() => applySelector()}>
-        <SearchBox
-          icon={ListFilter}
-          label="Selector"
-          placeholder="Selector, such as rack=r12,state=available"
-          value={draft ?? url.selector ?? ''}
-          onChange={(text) => (text ? setDraft(text) : applySelector(''))}
-          onKeyDown={({ key }) => key === 'Enter' && applySelector()}
-        />
-      </span>
-    </>
-  );
 }
 
 function Fleet({ all }: { all: readonly FleetNode[] }): ReactNode {

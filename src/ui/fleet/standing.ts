@@ -1,7 +1,7 @@
 // How a node stands, in the few kinds that an operator sorts a fleet into.
 import type { FleetNode } from '../../client/index.ts';
 import { hasFailed } from '../../model/fleet.ts';
-import { heldStates, phases, type ProvisionState, runningStates, waitingStates } from '../../model/states.ts';
+import { heldStates, type ProvisionState, phases, runningStates, waitingStates } from '../../model/states.ts';
 import { capitalised, wordsOf } from '../kit/format.ts';
 import type { Tone } from '../kit/status.tsx';
 

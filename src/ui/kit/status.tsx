@@ -28,15 +28,9 @@ export function ToneIcon({ tone, still }: { tone: Tone; still?: boolean }): Reac
   return <Icon className={`toned ${tone} ${tone === 'busy' && !still ? 'spin' : ''}`} />;
 }
 
-export function Badge({
-  tone,
-  icon: Icon,
-  children,
-}: {
-  tone: Tone;
-  icon?: LucideIcon;
-  children: ReactNode;
-}): ReactNode {
+type SignProps = { tone: Tone; icon?: LucideIcon; children: ReactNode };
+
+export function Badge({ tone, icon: Icon, children }: SignProps): ReactNode {
   return (
     <span className={`badge ${tone}`}>
       {Icon ? <Icon /> : <ToneIcon tone={tone} />}
@@ -45,15 +39,7 @@ export function Badge({
   );
 }
 
-export function Notice({
-  tone,
-  icon: Icon,
-  children,
-}: {
-  tone: Tone;
-  icon?: LucideIcon;
-  children: ReactNode;
-}): ReactNode {
+export function Notice({ tone, icon: Icon, children }: SignProps): ReactNode {
   return (
     <div className={`notice ${tone}`} role={tone === 'bad' ? 'alert' : 'status'}>
       {Icon ? <Icon /> : <ToneIcon tone={tone} />}

@@ -1,4 +1,4 @@
-import { useQuery, type UseQueryResult } from '@tanstack/react-query';
+import { type UseQueryResult, useQuery } from '@tanstack/react-query';
 import type { Client, FleetNode, NodeDetail, OperationView } from '../../client/index.ts';
 import { useSession } from '../session/session.ts';
 

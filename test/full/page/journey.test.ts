@@ -309,6 +309,7 @@ it('runs chosen steps one node at a time, and skips the rest on request', async 
   await sees('1 skipped');
   selfTest.open();
   await sees('1 succeeded, 1 skipped');
+  expect(await tab.page.locator('[data-heading=Result]').allTextContents()).toEqual(['Skipped', 'Succeeded']);
 });
 
 it('exports the fleet', async () => {
