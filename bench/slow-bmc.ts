@@ -1,13 +1,15 @@
 // A recorded BMC that takes its time, and counts what it is asked.
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { createServer, request as forward } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { gunzipSync } from 'node:zlib';
 import { sleep } from '../src/base/clock.ts';
 import { sharedPath } from '../test/support/shared.ts';
 import type { Scope } from './row.ts';
 
 type Replays = { startReplay(file: string): Promise<{ url: string; close(): Promise<void> }> };
-type Link = { '@odata.id': string };
+type Recording = Record<string, { Members?: { '@odata.id': string }[] }>;
 
 export interface SlowBmc {
   url: string;
@@ -15,31 +17,27 @@ export interface SlowBmc {
 }
 
 /** A collection with its members in place of the links to them; undefined for anything else. */
-async function expanded(origin: string, path: string): Promise<string | undefined> {
-  const read = async (link: string): Promise<object | undefined> => {
-    const answer = await fetch(origin + link);
-    const body = (await answer.json()) as object;
-    return answer.ok ? body : undefined;
-  };
-  const collection: { Members?: Link[] } | undefined = await read(path);
-  const members = collection?.Members?.map(async (member) => (await read(member['@odata.id'])) ?? member);
-  return members && JSON.stringify({ ...collection, Members: await Promise.all(members) });
+function expanded(recording: Recording, path: string): string | undefined {
+  const read = (link: string) => recording[link.replace(/\/*(\?.*)?$/, '')];
+  const Members = read(path)?.Members?.map((member) => read(member['@odata.id']) ?? member);
+  return Members && JSON.stringify({ ...read(path), Members });
 }
 
 /** The replay ignores `$expand`, which most of the real BMCs offer. With `expands`, it is honoured. */
 export async function startSlowBmc(scope: Scope, file: string, expands: boolean): Promise<SlowBmc> {
   const replays = (await import(sharedPath('redfish', 'replay.mjs'))) as Replays;
   const replay = await replays.startReplay(sharedPath('redfish', file));
+  const recording = (
+    expands ? JSON.parse(String(gunzipSync(readFileSync(sharedPath('redfish', file))))) : {}
+  ) as Recording;
   const traffic = { delayMs: 0, requests: 0, atOnce: 0, mostAtOnce: 0 };
   const server = createServer(async (request, response) => {
     const { method, headers, url = '' } = request;
     traffic.requests++;
     traffic.mostAtOnce = Math.max(traffic.mostAtOnce, ++traffic.atOnce);
-    const [whole] = await Promise.all([
-      expands && url.includes('$expand') ? expanded(replay.url, url).catch(() => undefined) : undefined,
-      sleep(traffic.delayMs),
-    ]);
+    await sleep(traffic.delayMs);
     traffic.atOnce--;
+    const whole = url.includes('$expand') && expanded(recording, url);
     if (whole) return void response.writeHead(200, { 'content-type': 'application/json' }).end(whole);
     const passed = forward(replay.url + url, { method, headers }, (answer) =>
       answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers)),
