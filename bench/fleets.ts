@@ -1,7 +1,7 @@
 // Large fleets, written straight into the store. Enrolling 100,000 nodes would take longer than measuring them.
 import { cp } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Node, interfaceKinds } from '../src/model/node.ts';
+import { interfaceKinds, type Node } from '../src/model/node.ts';
 import { copyDatabase } from '../src/store/care/move.ts';
 import { openStore } from '../src/store/open.ts';
 import type { Store } from '../src/store/store.ts';

@@ -5,9 +5,9 @@ import { run as runProgram } from '../src/base/spawn.ts';
 import { apiForSuite } from './support/api.ts';
 import { commandsFor, fileForTest } from './support/cli.ts';
 import {
+  expectRunning,
   imageForTest,
   isBootable,
-  expectRunning,
   labSettings,
   machineForTest,
   operate,

@@ -6,8 +6,8 @@ import { type ClientRequest, request as httpRequest, type IncomingMessage, type 
 import { request as httpsRequest } from 'node:https';
 import { isIP, type LookupFunction, type Socket } from 'node:net';
 import { type ConnectionOptions, connect as connectTls } from 'node:tls';
-import { connectDirect, type Place } from './direct-body.ts';
 import { checkServerIdentity } from './certificate.ts';
+import { connectDirect, type Place } from './direct-body.ts';
 import { checkHost, type HostRules, listsHost } from './host-rules.ts';
 
 export type Proxies = {

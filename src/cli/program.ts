@@ -2,15 +2,17 @@ import { Command } from 'commander';
 import { packageVersion } from '../base/package.ts';
 import * as apply from './apply.ts';
 import * as completion from './completion.ts';
-import * as serialConsole from './console.ts';
 import * as config from './config.ts';
+import * as serialConsole from './console.ts';
 import * as db from './db.ts';
 import * as demo from './demo.ts';
 import * as dhcpOptions from './dhcp-options.ts';
 import * as doctor from './doctor.ts';
 import * as enroll from './enroll.ts';
+import { everydayCommands } from './everyday.ts';
 import * as exportNodes from './export.ts';
 import * as importIronic from './import-ironic.ts';
+import { runProgram } from './kit/exit.ts';
 import * as lab from './lab.ts';
 import * as lock from './lock.ts';
 import * as probe from './probe.ts';
@@ -20,8 +22,6 @@ import * as serve from './serve.ts';
 import * as token from './token.ts';
 import * as tryRules from './try-rules.ts';
 import * as webhook from './webhook.ts';
-import { everydayCommands } from './everyday.ts';
-import { runProgram } from './kit/exit.ts';
 
 const commands = [
   serve,

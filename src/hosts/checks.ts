@@ -8,7 +8,7 @@ import type { App } from '../services/app.ts';
 import { logicalDisks } from '../steps/hardware/raid-plan.ts';
 import { resolveStep } from '../steps/requested-steps.ts';
 import { readVolumes } from '../wire/raid-volumes.ts';
-import { liveAnnotations, reboot, inspect } from './annotations.ts';
+import { inspect, liveAnnotations, reboot } from './annotations.ts';
 import { biosValues, controllerInterface, differs, targetRaid } from './configuration.ts';
 import type { HostManifest, Remarks } from './manifest/documents.ts';
 import { isOccupied, needOf, wantsInstance } from './need.ts';

@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from '../base/json.ts';
-import type { PowerLock } from './power-lock.ts';
 import type { DiskState } from './host.ts';
+import type { PowerLock } from './power-lock.ts';
 import type { ProvisionState } from './states.ts';
 import type { Stored } from './stored.ts';
 

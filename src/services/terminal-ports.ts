@@ -1,7 +1,7 @@
 // The `ipmitool-socat` console: while a node's console_enabled is set, its conductor offers the serial port over TCP.
 import { once } from 'node:events';
 import { createServer, isIPv6, type Socket } from 'node:net';
-import { omit, type JsonObject } from '../base/json.ts';
+import { type JsonObject, omit } from '../base/json.ts';
 import { repeat } from '../base/repeat.ts';
 import { codeOf, messageOf } from '../base/text.ts';
 import { unrestricted } from '../model/caller.ts';

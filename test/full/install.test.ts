@@ -1,6 +1,7 @@
 // The package as a user installs it, outside the checkout. The git URL gives what is committed.
-import { chmodSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
+
 import { spawn } from 'node:child_process';
+import { chmodSync, existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { packagePath } from '../../src/base/package.ts';

@@ -2,12 +2,12 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { run } from '../../src/base/spawn.ts';
 import { createClient } from '../../src/client/index.ts';
 import { apiForSuite } from '../support/api.ts';
 import { imageOf, labHost } from '../support/hosts.ts';
 import { expectRunning, imageForTest, isBootable, labSettings, machineForTest } from '../support/lab.ts';
 import { executable, folderForTest } from '../support/service.ts';
-import { run } from '../../src/base/spawn.ts';
 
 const api = apiForSuite(() => ({ set: labSettings }));
 const hosts = () => createClient({ url: api.service().url }).hosts;

@@ -1,8 +1,8 @@
 // What keeps a host's machine from being erased by a slip. Hosts are paused, so that no BMC is asked.
 import { expect, test } from 'vitest';
 import { createClient } from '../../src/client/index.ts';
-import { apiForSuite } from '../support/api.ts';
 import { hostMatcher } from '../../src/model/host-selector.ts';
+import { apiForSuite } from '../support/api.ts';
 import { hostDocument, yamlOf } from '../support/hosts.ts';
 import { wrought } from '../support/service.ts';
 

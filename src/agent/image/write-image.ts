@@ -4,8 +4,8 @@ import { withDisk } from '../disk/access.ts';
 import { describeDisk } from '../disk/selection.ts';
 import { bootFromArray } from './boot-loader.ts';
 import { abandonDeployment, finishDeployment, planDeployment } from './deployment.ts';
-import { createImageSink } from './sink.ts';
 import { imageSourceOf } from './image-source.ts';
+import { createImageSink } from './sink.ts';
 import { streamImage } from './stream-image.ts';
 
 /** The disk is untouched until the image's start has been judged, and is left unbootable by any later failure. */

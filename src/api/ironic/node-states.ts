@@ -1,7 +1,7 @@
 import type { Node } from '../../model/node.ts';
 import { setConsole, setMaintenance, setTargetRaid, validateNode } from '../../services/node-settings.ts';
-import { consoleInfo } from '../../services/terminal-ports.ts';
 import { requestBootMode, requestPower, requestSecureBoot } from '../../services/power.ts';
+import { consoleInfo } from '../../services/terminal-ports.ts';
 import { flag, integer, nullable, oneOf, record, required, text, uuid } from '../kit/kinds.ts';
 import { nodeInQuery } from './names.ts';
 import { nodeFields } from './node-fields.ts';

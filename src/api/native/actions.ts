@@ -3,8 +3,8 @@ import { actionVerbs } from '../../model/action.ts';
 import { invalid } from '../../model/errors.ts';
 import { planAction } from '../../services/actions/plan.ts';
 import { cancelAction, listActions, showAction } from '../../services/actions/records.ts';
-import { startAction } from '../../services/actions/start.ts';
 import { nudgeActions } from '../../services/actions/runner.ts';
+import { startAction } from '../../services/actions/start.ts';
 import {
   expected,
   flag,

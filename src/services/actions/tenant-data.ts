@@ -4,7 +4,7 @@ import { holdsData } from '../../model/disk-state.ts';
 import type { Node } from '../../model/node.ts';
 import { stepId } from '../../model/operation.ts';
 import type { StepRequest } from '../../model/resources.ts';
-import { phases, type ProvisionState, tenantStates } from '../../model/states.ts';
+import { type ProvisionState, phases, tenantStates } from '../../model/states.ts';
 import { holdsTenant } from '../../model/tenancy.ts';
 import { erasingSteps } from '../../steps/erasing.ts';
 import type { Readers } from '../../store/store.ts';

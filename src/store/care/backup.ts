@@ -8,9 +8,9 @@ import { readMeta } from '../meta.ts';
 import { migrate } from '../migrate.ts';
 import { migrations } from '../migrations/index.ts';
 import type { DatabaseOptions } from '../open.ts';
+import { sql } from '../statement.ts';
 import { withDatabase, withExisting } from './access.ts';
 import { countRows, replaceRows, tableNames, withSnapshot } from './rows.ts';
-import { sql } from '../statement.ts';
 
 /** Runs `work` with the path of a scratch file on the same file system as `path`. */
 export async function withDraftBeside<T>(path: string, work: (draft: string) => Promise<T>): Promise<T> {

@@ -10,11 +10,11 @@ import { readMeta } from '../meta.ts';
 import { formatVersion, migrate } from '../migrate.ts';
 import { type DatabaseOptions, sqlitePath } from '../open.ts';
 import { lockForService } from '../sqlite/service-lock.ts';
+import { sql } from '../statement.ts';
 import { requireStopped, withDatabase } from './access.ts';
 import { withDraftBeside } from './backup.ts';
 import { quarantine } from './quarantine.ts';
 import { countRows, holdsRecords, replaceRows } from './rows.ts';
-import { sql } from '../statement.ts';
 
 export interface Restored {
   nodes: number;

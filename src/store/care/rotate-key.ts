@@ -5,12 +5,12 @@ import { keysFor, newKey, readKeys, writeKeys } from '../key-file.ts';
 import { writeMeta } from '../meta.ts';
 import { migrate } from '../migrate.ts';
 import type { StoreOptions } from '../open.ts';
+import { assignments, named, sql } from '../statement.ts';
 import { type Column, tables } from '../tables.ts';
 import { createVault, keyId, type Vault } from '../vault.ts';
 import { requireStopped, withExisting } from './access.ts';
 import { failUnfinished } from './quarantine.ts';
 import { batchesOf } from './rows.ts';
-import { assignments, named, sql } from '../statement.ts';
 
 export interface Rotated {
   keyId: string;

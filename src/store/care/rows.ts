@@ -1,7 +1,7 @@
 // Whole tables as stored, without decoding: copying and backing up need no key.
 import type { Database, Row, Session, WriteSession } from '../database.ts';
-import { tables } from '../tables.ts';
 import { joined, named, type Statement, sql, valueList } from '../statement.ts';
+import { tables } from '../tables.ts';
 
 export const tableNames: readonly string[] = Object.values(tables).map(({ name }) => name);
 const largeRows = new Set([tables.configDrives.name, tables.agentLogs.name, tables.inventories.name]);

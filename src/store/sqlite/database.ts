@@ -1,8 +1,8 @@
 import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { nothing, type Statement, sql } from '../statement.ts';
 import type { Database, Session, WriteSession } from '../database.ts';
+import { nothing, type Statement, sql } from '../statement.ts';
 import { explainSqliteError } from './errors.ts';
 import { createCommitQueue } from './group-commit.ts';
 import { lockForService } from './service-lock.ts';
