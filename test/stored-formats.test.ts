@@ -53,6 +53,7 @@ async function writeFixture(format: number) {
   const deploy_steps = [{ interface: 'deploy', step: 'hold', args: {}, priority: 50 }];
   await api.start(node, 'active', { deploy_steps, configdrive: { user_data: 'example' } });
   await api.settled(node);
+  await service.stop();
   const records = await withStore({ dataDir: service.dataDir }, async (store) => {
     const planted = await plantRecords(store, { owner: 'ours', lessee: 'theirs' });
     await store.transaction(async (tx) => {

@@ -1,4 +1,6 @@
 // What an action would do to each node.
+
+import { cleansItself } from '../../';
 import { createLimiter } from '../../base/limiter.ts';
 import { maskSecrets } from '../../base/redact.ts';
 import type { ActionRequest } from '../../model/action.ts';
@@ -57,9 +59,10 @@ function withAgentSteps({ settings }: App, node: Node, steps: readonly PlannedSt
   });
 }
 
-async function notesOn({ store }: App, node: Node, steps: readonly PlannedStep[]): Promise<string[]> {
+async function notesOn({ store, settings }: App, node: Node, steps: readonly PlannedStep[]): Promise<string[]> {
   const unerased =
     holdsTenant(node) &&
+    !cleansItself(node, settings) &&
     steps.some(({ phase }) => phase === 'teardown') &&
     !steps.some(({ phase }) => phase === 'clean');
   const notes = [
