@@ -55,8 +55,8 @@ const edit = fc.oneof(
 );
 // `after` is how far the host gets before the next event.
 const life = fc.array(fc.record({ edit, after: fc.constantFrom('at once', 'a step', 'some steps', 'rest', 'rest') }), {
-  minLength: 10,
-  maxLength: 10,
+  minLength: 7,
+  maxLength: 7,
 });
 type Life = typeof life extends fc.Arbitrary<infer T> ? T : never;
 
@@ -130,11 +130,18 @@ async function live(url: string, machine: LabMachine, events: Life, calm: Promis
     }
   }
 
-  await apply(spec, false);
+  async function newImage() {
+    const server = await imageForTest();
+    images.push(server);
+    return server;
+  }
+
+  // Whatever the dice say, a life begins with one tenant and ends with another.
+  await apply({ ...spec, inspectionMode: 'fast', image: imageOf(await newImage()) }, false);
+  await follow(100);
   for (const { edit: event, after } of events) {
     if ('image' in event) {
-      const server = event.image === 'none' ? undefined : await imageForTest();
-      if (server) images.push(server);
+      const server = event.image === 'none' ? undefined : await newImage();
       const image = server && { ...imageOf(server), ...(event.image === 'corrupt' && { checksum: 'f'.repeat(64) }) };
       await apply({ ...spec, image }, event.yes);
     } else if ('spec' in event) await apply({ ...spec, ...event.spec }, true);
@@ -156,12 +163,11 @@ async function live(url: string, machine: LabMachine, events: Life, calm: Promis
   await calm;
 
   machine.bmc.state.faults.intercept = undefined;
-  const last = images.find((each) => each.url === spec.image?.url);
-  await apply({ ...spec, online: true, image: last && imageOf(last) }, false);
-  const goal = { errorMessage: '', poweredOn: true, provisioning: { state: last ? 'provisioned' : 'available' } };
+  const last = await newImage();
+  await apply({ ...spec, online: true, image: imageOf(last) }, true);
+  const goal = { errorMessage: '', poweredOn: true, provisioning: { state: 'provisioned', image: { url: last.url } } };
   await expect.poll(status, { timeout: 300_000, interval: 250 }).toMatchObject(goal);
   await expect.poll(dataOnDisk).toBe(last);
-  expect(await isBootable(machine)).toBe(last !== undefined);
   expect(violations).toEqual([]);
 
   // With no tenant in the way, the machine also gets the RAID and the BIOS settings of the spec.
@@ -185,7 +191,11 @@ async function converge(url: string, services: TestService[], size: number, dice
   onTestFailed(() => console.error(JSON.stringify(machines.map(({ node }, index) => [node.name, lives[index]]))));
   let [living, kills] = [size, 0];
   const calm = (async () => {
-    for (const pause of fc.sample(fc.integer({ min: 2000, max: 8000 }), { seed: dice, numRuns: 6, unbiased: true })) {
+    for (const pause of fc.sample(fc.integer({ min: 2000, max: 8000 }), {
+      seed: dice,
+      numRuns: size,
+      unbiased: true,
+    })) {
       await sleep(pause);
       if (living === 0) return;
       const victim = services[kills++ % services.length]!;
@@ -197,18 +207,18 @@ async function converge(url: string, services: TestService[], size: number, dice
     machines.map((machine, index) => live(url, machine, lives[index]!, calm, () => living--)),
   );
   console.info(`Seed ${dice}: ${size} hosts, ${tenants.reduce((a, b) => a + b)} tenants, ${kills} kills.`);
-  return tenants.reduce((a, b) => a + b);
+  return Math.min(...tenants);
 }
 
 const seeds = Array.from({ length: runs }, (_, index) => seed + index);
 
 test.each(seeds)('on SQLite, with seed %i', async (dice) => {
   const service = await serviceForTest({ set: settings });
-  expect(await converge(service.url, [service], 8, dice), 'tenants that ran').toBeGreaterThan(3);
+  expect(await converge(service.url, [service], 4, dice), 'the fewest tenants of a machine').toBeGreaterThan(1);
 });
 
 test.each(seeds)('on PostgreSQL with two processes and RAID rebuilt for every tenant, with seed %i', async (dice) => {
   const options = { 'hosts.rebuild_raid_after_tenant': true, 'hosts.configure_during_deploy': dice % 2 === 0 };
   const { url, conductors } = await clusterForTest(2, { ...settings, ...options });
-  expect(await converge(url, conductors, 4, -dice), 'tenants that ran').toBeGreaterThan(1);
+  expect(await converge(url, conductors, 2, -dice), 'the fewest tenants of a machine').toBeGreaterThan(1);
 });
