@@ -73,7 +73,7 @@ function manual(request: PlanRequest, phase: 'clean' | 'service'): PlannedStep[]
   return first < 0 ? resolved : resolved.toSpliced(first, 0, merge(phase, false));
 }
 
-const cleansItself = (node: Node, settings: Settings): boolean =>
+export const cleansItself = (node: Node, settings: Settings): boolean =>
   node.automated_clean ?? settings['conductor.automated_clean'];
 
 /** Whether the transition runs automated cleaning. */

@@ -1,6 +1,5 @@
 // What an action would do to each node.
 
-import { cleansItself } from '../../';
 import { createLimiter } from '../../base/limiter.ts';
 import { maskSecrets } from '../../base/redact.ts';
 import type { ActionRequest } from '../../model/action.ts';
