@@ -11,7 +11,7 @@ import type { ActionPlan, NodePlan } from '../../model/plan.ts';
 import { isVisible } from '../../model/progress.ts';
 import { holdsTenant } from '../../model/tenancy.ts';
 import { listSteps } from '../../steps/listing.ts';
-import { plannedStep } from '../../steps/planner.ts';
+import { cleansItself, plannedStep } from '../../steps/planner.ts';
 import { publicText } from '../../store/history.ts';
 import type { App } from '../app.ts';
 import { hostNotice } from '../explanations.ts';

@@ -1,4 +1,5 @@
 // When a request destroys a tenant's data, and so needs confirming.
+
 import type { Leg } from '../../model/action-records.ts';
 import { holdsData } from '../../model/disk-state.ts';
 import type { Node } from '../../model/node.ts';
@@ -7,6 +8,7 @@ import type { StepRequest } from '../../model/resources.ts';
 import { type ProvisionState, phases, tenantStates } from '../../model/states.ts';
 import { holdsTenant } from '../../model/tenancy.ts';
 import { erasingSteps } from '../../steps/erasing.ts';
+import { cleansItself } from '../../steps/planner.ts';
 import type { Readers } from '../../store/store.ts';
 import type { App } from '../app.ts';
 import { normalizeUuid } from '../identity.ts';
@@ -58,7 +60,7 @@ async function destroys({ settings }: App, source: Readers, node: Node, leg: Leg
     case 'deploy':
       return hasTenant(node) && !(await neverRan(source, node));
     case 'provide':
-      return hasTenant(node) || (node.automated_clean ?? settings['conductor.automated_clean']);
+      return hasTenant(node) || cleansItself(node, settings);
     case 'clean':
     case 'service':
       return (await erasingStepsOf(source, leg, order)).length > 0;
