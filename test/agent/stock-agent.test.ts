@@ -101,3 +101,18 @@ test('it is not sent a packed image, which it would write as it is', async () =>
   expect((await api.settled(uuid)).last_error).toContain('cannot unpack an image. Nothing was written');
   expect(steps()).toEqual([]);
 });
+
+test('it is not left to choose the root disk beside one that is skipped by its serial', async () => {
+  const properties = { skip_block_devices: [{ serial: 'KEEP' }], root_device: { size: '>= 4' } };
+  const { machine, uuid } = await idleNode({ automated_clean: false, properties });
+  await api.drive(uuid, 'provide');
+  await api.set(uuid, 'instance_info', (await lab.imageForTest()).instanceInfo);
+  await api.start(uuid, 'active');
+  const { steps } = await bootStockAgent(machine);
+  expect((await api.settled(uuid)).last_error).toContain("Set root_device to the root disk's serial or wwn");
+  expect(steps()).toEqual([]);
+
+  await api.set(uuid, 'instance_info/root_device', { serial: 'ROOT' });
+  await api.start(uuid, 'active');
+  await expect.poll((await bootStockAgent(machine)).steps).toEqual(['write_image']);
+});

@@ -38,7 +38,7 @@ test.skipIf(onlySomeGuests)(
         'agent.deploy_logs_collect': 'always',
       },
     );
-    // The first disk is the one that the agent would choose, were it not to be skipped.
+    // The first disk is to be skipped, the second gets the image, and the third is only erased.
     const earlier = { bytes: lab.randomImage() };
     for (const disk of [0, 2]) lab.plantImage(machine, earlier, disk);
     const { uuid } = await api.call<{ uuid: string }>('POST', '/v1/nodes', {
@@ -64,7 +64,8 @@ test.skipIf(onlySomeGuests)(
     await api.drive(uuid, 'provide');
     expect([await lab.isBootable(machine, 0), await lab.isBootable(machine, 2)]).toEqual([true, false]);
 
-    await api.set(uuid, 'instance_info', image.instanceInfo);
+    const root_device = { serial: machine.hardware.disks[1]!.serial };
+    await api.set(uuid, 'instance_info', { ...image.instanceInfo, root_device });
     await api.start(uuid, 'active', { configdrive: { meta_data: { hostname: 'stock' } } });
     await expect
       .poll(() => api.node(uuid), { timeout: 400_000 })
@@ -76,7 +77,9 @@ test.skipIf(onlySomeGuests)(
     expect(await lab.isBootable(machine, 1)).toBe(true);
     lab.expectPayload(machine, earlier, 0);
     expect(lab.story(machine)).toEqual(['power-on', 'agent', 'power-off', 'power-on', 'disk']);
-    expect(readFileSync(serialLogOf(machine.hardware), 'utf8').match(/written to device/g)).toHaveLength(1);
+    expect(readFileSync(serialLogOf(machine.hardware), 'utf8').match(/prepare_image started execution/g)).toHaveLength(
+      1,
+    );
     expect(await lab.historyOf(api, uuid)).not.toMatch(/Could not|sent no inventory/);
   },
 );

@@ -8,7 +8,7 @@ import type { Settings } from '../../model/settings/index.ts';
 import type { AgentPhase } from '../../wire/agent-steps.ts';
 import { setOnNode } from './changes.ts';
 import { configDriveOf, configDriveUrl } from './config-drive.ts';
-import { runsStockAgent, stockCommand, stockOutcome, stockPollMs } from './stock-agent.ts';
+import { refuseUnheededSkips, runsStockAgent, stockCommand, stockOutcome, stockPollMs } from './stock-agent.ts';
 
 export type AgentAnswer = { kind: 'result'; result: Json } | Wait;
 
@@ -122,6 +122,7 @@ export async function executeOnAgent(
   const phase = agentPhase(context.step);
   const answer = await runOnAgent(context, `${phase}.execute_${phase}_step`, async () => {
     const { interface: owner, step, args } = typeof call === 'function' ? await call() : call;
+    if (step === 'write_image' && (await runsStockAgent(context))) refuseUnheededSkips(context);
     // With custom-agent the user's own steps install the system, and so need what it is made from.
     const installs = phase === 'deploy' && context.node.deploy_interface === 'custom-agent';
     const completed = installs && step === 'write_image' ? await completeWriteImage(context, args) : args;

@@ -6,6 +6,7 @@ import type { Agent } from '../../interfaces/agent.ts';
 import type { StepContext } from '../../interfaces/step.ts';
 import { type AgentBoot, isStockAgent, stepId } from '../../model/operation.ts';
 import type { Settings } from '../../model/settings/index.ts';
+import { rootHintsOf } from '../../wire/hints.ts';
 import type { AgentStep, CommandResult, SystemIdentity } from '../../wire/protocol.ts';
 import { warning } from './changes.ts';
 
@@ -74,3 +75,17 @@ export async function identifyStockAgent(
 
 export const lacking = (what: string, fix: string): Error =>
   new Error(`ironic-python-agent ${what}. Nothing was written. ${fix}, or boot Wrought's own ramdisk.`);
+
+/** Version 10.2 heeds such entries when it erases, but not when it chooses the root disk, and would write over one. */
+export function refuseUnheededSkips({ node }: StepContext): void {
+  const entries = node.properties.skip_block_devices;
+  const keys = ['serial', 'wwn'];
+  if (!Array.isArray(entries) || !entries.some((entry) => isObject(entry) && keys.some((key) => key in entry))) return;
+  const hints = rootHintsOf(node);
+  const isExact = (value: unknown): boolean => typeof value === 'string' && /^(s==\s*)?\w[\w.:-]*$/.test(value);
+  if (isObject(hints) && keys.some((key) => isExact(hints[key]))) return;
+  throw lacking(
+    'may choose a root disk that skip_block_devices names by serial or wwn',
+    "Set root_device to the root disk's serial or wwn",
+  );
+}
