@@ -143,10 +143,13 @@ it('signs in by variables and by clouds.yaml, and tells a refusal from an absenc
   expect(await status({ WROUGHT_URL: `http://127.0.0.1:${await freePort()}` })).toBe(4);
 });
 
-it('loads no package but commander for an everyday command, and none at all for the client', () => {
+it('loads only two small packages for an everyday command, and none at all for the client', () => {
   const packages = (file: string) => [
     ...new Set(readFileSync(file, 'utf8').match(/(?<=^(import|\}).* from ")[^"]+/gm)),
   ];
-  expect(packages(executable).filter((name) => !name.startsWith('node:'))).toEqual(['commander']);
+  expect(packages(executable).filter((name) => !name.startsWith('node:'))).toEqual([
+    'commander',
+    'fastest-levenshtein',
+  ]);
   expect(packages(executable.replace(/wrought\.js$/, 'client.js'))).toEqual([]);
 });
