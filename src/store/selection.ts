@@ -22,6 +22,8 @@ function asJson({ kind }: Session, name: string, { encoding }: Column): Statemen
 }
 
 function asMembers(session: Session, columns: Columns): Statement {
+  // SQLite formats an empty template as null.
+  if (columns.length === 0) return sql`''`;
   const template = new Statement(`'${columns.map(([name]) => `${named(name).text}:%s`).join()}'`);
   return sql`format(${joined([template, ...columns.map(([name, column]) => asJson(session, name, column))])})`;
 }

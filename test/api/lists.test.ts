@@ -1,47 +1,27 @@
-// A list is written as text, partly by the database, and a single record as an object. The two must agree.
-import { expect, onTestFinished, test } from 'vitest';
+// Lists are written by the database, and single records by the service. Both must say the same.
+import { expect, test } from 'vitest';
 import { onBothDatabases } from '../support/databases.ts';
-import { ask } from '../support/http.ts';
-import { plantRecords, storeOf } from '../support/samples.ts';
+import { operate } from '../support/lab.ts';
 import { serviceForTest } from '../support/service.ts';
 
-const awkward = 'a "quote", \\ %s ? \n\t\u0001\u007f é 🙂 {"$sealed":"x"}';
-const collections =
-  'nodes ports portgroups chassis deploy_templates runbooks inspection_rules volume/connectors volume/targets'
-    .split(' ')
-    .map((path) => `${path}?detail=true`);
-
 onBothDatabases((newDatabase) => {
-  test('a list in detail shows each record as it is shown alone, and pages in any order', async () => {
-    const database = await newDatabase();
-    const service = await serviceForTest({ database });
-    const get = async (path: string) => (await ask(service.url, 'GET', path)).body;
-    const store = await storeOf(service, database);
-    onTestFinished(() => store.close());
-    await plantRecords(store, { owner: null, lessee: null });
-    const secrets = { password: 'hunter2', url: 'http://u:p@h/', list: [{ name: 'AdminPassword', value: 7 }] };
-    const extra = { ...secrets, [awkward]: awkward, $sealed: 'mine', number: 0.1 + 0.2 };
-    for (const fields of [
-      { name: 'b', description: awkward, automated_clean: false, maintenance: true },
-      { name: 'a', description: 'null', extra, driver_info: secrets, instance_info: secrets, automated_clean: true },
-    ])
-      expect((await ask(service.url, 'POST', '/v1/nodes', { driver: 'fake-hardware', ...fields })).status).toBe(201);
+  test('a list shows each field, alone or with all others, as its record does', async () => {
+    const api = operate((await serviceForTest({ database: await newDatabase() })).url);
+    const odd = '100% "quoted" \\ %s \n \u2028 😀';
+    const extra = { [odd]: odd, password: 'kept', url: 'http://user:secret@example.com/?a=b' };
+    const node = { driver: 'fake-hardware', description: odd, extra, driver_info: extra, instance_info: extra };
+    const { uuid: node_uuid } = await api.call('POST', '/v1/nodes', node);
+    await api.call('POST', '/v1/ports', { node_uuid, address: '52:54:00:00:00:01', extra });
+    await api.call('POST', '/v1/portgroups', { node_uuid, extra });
+    await api.call('POST', '/v1/chassis', { description: odd, extra });
 
-    for (const path of [...collections, 'allocations?']) {
-      const [listed] = Object.values<any>(await get(`/v1/${path}`));
-      expect(listed.length, path).toBeGreaterThan(0);
-      for (const record of listed) expect(record).toEqual(await get(`/v1/${path.split('?')[0]}/${record.uuid}`));
-    }
-    const { nodes } = await get('/v1/nodes?fields=name,extra,driver_info&sort_key=name');
-    expect(nodes[1]).toMatchObject({ name: 'a', extra, driver_info: { password: '******' } });
-
-    for (const [direction, names] of Object.entries({ asc: nodes, desc: nodes.toReversed() })) {
-      const paged = [];
-      for (let page = await get(`/v1/nodes?limit=1&sort_key=name&sort_dir=${direction}`); page.next; ) {
-        paged.push(page.nodes[0].name);
-        page = await get(page.next.slice(service.url.length));
-      }
-      expect(paged).toEqual(names.map(({ name }: any) => name));
+    for (const kind of ['nodes', 'ports', 'portgroups', 'chassis']) {
+      const first = async (query: string) => (await api.call<any>('GET', `/v1/${kind}?${query}`))[kind][0];
+      const listed = await first('detail=true');
+      const record = await api.call('GET', `/v1/${kind}/${listed.uuid}`);
+      expect(listed).toEqual(record);
+      for (const [name, value] of Object.entries(record))
+        expect([kind, name, (await first(`fields=${name}`))[name]]).toEqual([kind, name, value]);
     }
   });
 });

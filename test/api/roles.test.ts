@@ -232,8 +232,10 @@ it.each(routes.map((route) => [nameOf(route), route] as const))('%s', async (nam
   const rows = rowsFor(name);
   expect(rows, 'Give this route exactly one line in the table').toHaveLength(name in open ? 0 : 1);
   expect((await attempt(null, await recordsFor('system'))).status).toBe(open[name] ?? 401);
-  // fake-hardware has vendor methods only for POST; for the others, getting as far as their 400 is success.
-  const succeeded = /vendor_passthru(\/:method)?$/.test(name) ? (status: number) => status <= 400 : undefined;
+  // fake-hardware has no serial port, and vendor methods only for POST. Getting as far as that 400 is success.
+  const succeeded = /(vendor_passthru(\/:method)?|console-tickets)$/.test(name)
+    ? (status: number) => status <= 400
+    : undefined;
   if (rows[0]) expect(await surprises(name, rows[0], attempt, succeeded)).toEqual([]);
 });
 
