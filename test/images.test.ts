@@ -214,7 +214,7 @@ test('streams beyond the limit wait their turn, and the address dies with the op
   const machine = await machineForTest();
   const uuid = await makeAvailable(api, machine);
   const image = await imageForTest(Buffer.alloc(64 * mib));
-  machine.faults.selfTestMs = 600_000;
+  machine.faults.hangsIn = 'self-test';
   await api.set(uuid, 'instance_info', image.instanceInfo);
   await api.start(uuid, 'active');
   const url = (await insertedMedium(machine)).replace('boot.iso', 'image');
@@ -233,7 +233,7 @@ test('streams beyond the limit wait their turn, and the address dies with the op
 test('a machine that waits for a stream says so, and goes on when one is free', async () => {
   const [first, second] = (await labForTest({ machines: 2 })).machines as [LabMachine, LabMachine];
   const [blocker, uuid] = await Promise.all([makeAvailable(api, first), makeAvailable(api, second)]);
-  first.faults.selfTestMs = 600_000;
+  first.faults.hangsIn = 'self-test';
   await api.set(blocker, 'instance_info', (await imageForTest(Buffer.alloc(64 * mib))).instanceInfo);
   await api.start(blocker, 'active');
   const url = (await insertedMedium(first)).replace('boot.iso', 'image');
