@@ -56,6 +56,8 @@ export async function runWakeups(
       pollInterval: 500,
       noHandleSignals: true,
       parsedCronItems: [],
+      // Unbatched, nothing waits for a job's completion, and a database that fails just then ends the process.
+      preset: { worker: { completeJobBatchDelay: 0, failJobBatchDelay: 0 } },
       taskList: { [taskOf(group)]: (node) => deliver(node as string) },
     });
     runner = started;
