@@ -136,19 +136,28 @@ async function installForUefi(installation: Installation, bootDisk: Disk, shippe
   });
 }
 
+/** Leaves a mount point alone that the image names itself. */
+async function addToFstab({ root }: Installation, uuid: string, mountPoint: string, how: string): Promise<void> {
+  const fstab = await resolveInside(root, '/etc/fstab');
+  if (!(await exists(fstab))) return;
+  const entries = (await readFile(fstab, 'utf8')).split('\n').map((line) => line.trim().split(/\s+/));
+  if (entries.some(([source, target]) => !source?.startsWith('#') && target === mountPoint)) return;
+  await appendFile(fstab, `\nUUID=${uuid} ${mountPoint} ${how} 0 1\n`);
+}
+
 async function addEfiToFstab(installation: Installation): Promise<void> {
-  const fstab = await resolveInside(installation.root, '/etc/fstab');
-  if (!(await exists(fstab)) || /\s\/boot\/efi\s/.test(await readFile(fstab, 'utf8'))) return;
   const efi = (await volumesOf(installation, installation.disk)).find((volume) => hasType(volume, 'efi'));
-  if (efi) await appendFile(fstab, `\nUUID=${efi.fileSystem.uuid} /boot/efi vfat umask=0077,nofail 0 1\n`);
+  if (efi?.fileSystem.uuid) await addToFstab(installation, efi.fileSystem.uuid, '/boot/efi', 'vfat umask=0077,nofail');
 }
 
 /** FAT holds nothing else, and an image's link could lead into the ramdisk. */
 const isPlain = (path: string): Promise<boolean> => lstat(path).then((found) => found.isFile() || found.isDirectory());
 
 async function install(installation: Installation, bootDisks: Disk[], imageEfi: Volume | undefined): Promise<void> {
-  const { host, signal, root, disk } = installation;
+  const { host, signal, root, rootUuid, disk } = installation;
   await writeMenu(installation);
+  // GRUB has the root mounted read-only, and without this line it would stay so.
+  if (rootUuid) await addToFstab(installation, rootUuid, '/', 'auto defaults');
   if (host.bootMode === 'bios') {
     for (const bootDisk of bootDisks) await installForBios(installation, bootDisk);
     return;
