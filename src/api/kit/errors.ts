@@ -56,6 +56,12 @@ export function sendError(error: unknown, request: FastifyRequest, reply: Fastif
   sendJson(reply.code(status), envelope(status, message));
 }
 
+/** Answers 422 with a report, and beside it the message that every other refusal has. */
+export function refuseWithReport(reply: FastifyReply, report: object, message: string): object {
+  reply.code(422);
+  return { ...report, ...envelope(422, message) };
+}
+
 const brokenRequests: Record<string, [status: number, message: string]> = {
   HPE_HEADER_OVERFLOW: [431, 'The URL and headers are longer than 16 KiB.'],
   ERR_HTTP_REQUEST_TIMEOUT: [408, 'The request did not arrive in time.'],

@@ -15,6 +15,7 @@ import { portgroupResource, portResource } from '../ironic/ports.ts';
 import { checkJson } from '../kit/json-body.ts';
 import { commaList, flag, listOf, object, oneOf, record, refine, text, textual } from '../kit/kinds.ts';
 import { limits } from '../kit/limits.ts';
+import { refuseWithReport } from '../kit/errors.ts';
 import { type Route, route } from '../kit/route.ts';
 
 function readFields<T>(noun: string, table: Fields<T>, fields: JsonObject): JsonObject {
@@ -84,8 +85,8 @@ export const enrollmentRoutes: Route[] = [
       if (request.pin_certificates && !request.manage) throw invalid('pin_certificates needs manage. Set both.');
       const sheet = content ? await readSheet(content, request.sheet) : sheetOfObjects(rows ?? []);
       const result = await enroll(app, caller, rules, sheet, request);
-      if (result.mistakes.length > 0 && !request.dry_run) reply.code(422);
-      return result;
+      if (result.mistakes.length === 0 || request.dry_run) return result;
+      return refuseWithReport(reply, result, 'Nothing was changed. See "mistakes".');
     },
   }),
   route({

@@ -2,6 +2,7 @@ import { applyDocuments } from '../../hosts/apply.ts';
 import { deleteHost, listHosts, showHost } from '../../hosts/hosts.ts';
 import { manifestLimits } from '../../hosts/manifest/yaml.ts';
 import { flag, listOf, matching, record, required, text, uuid } from '../kit/kinds.ts';
+import { refuseWithReport } from '../kit/errors.ts';
 import { type Route, route } from '../kit/route.ts';
 
 const namespace = matching(/^[a-zA-Z\d]([a-zA-Z\d.-]*[a-zA-Z\d])?$/, 'letters, digits, "-" and "."', 63);
@@ -38,8 +39,8 @@ export const hostRoutes: Route[] = [
     }),
     async handle({ app, caller, body, reply }) {
       const result = await applyDocuments(app, caller, body);
-      if (result.mistakes.length > 0 || (!result.applied && !body.dry_run)) reply.code(422);
-      return result;
+      if (result.mistakes.length === 0 && (result.applied || body.dry_run)) return result;
+      return refuseWithReport(reply, result, 'Nothing was changed. See "mistakes" and "unconfirmed".');
     },
   }),
   route({
@@ -50,8 +51,8 @@ export const hostRoutes: Route[] = [
     query: { dry_run: flag, keep_node: flag, confirm: text(400) },
     async handle({ app, params, query, reply }) {
       const result = await deleteHost(app, params, query);
-      if (!result.accepted && !query.dry_run) reply.code(422);
-      return result;
+      if (result.accepted || query.dry_run) return result;
+      return refuseWithReport(reply, result, 'Nothing was changed, since the loss of data is not confirmed.');
     },
   }),
 ];
