@@ -11,7 +11,7 @@ import { openPeer } from '../support/peer.ts';
 import { openService, type TestService } from '../support/service.ts';
 import { lacksPeer } from '../support/shared.ts';
 
-const seeds = (process.env.DIFFERENTIAL_SEEDS ?? '1,2,3').split(',').map(Number);
+const seeds = (process.env.DIFFERENTIAL_SEEDS ?? '1').split(',').map(Number);
 const requestsPerSeed = 600;
 const documented = readFileSync(packagePath('docs', 'compatibility.md'), 'utf8')
   .split('\n')

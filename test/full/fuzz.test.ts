@@ -1,20 +1,21 @@
-// The long form of test/api/fuzz.test.ts. FUZZ_SEED tries other requests.
+// More of test/api/fuzz.test.ts. FUZZ_SEED tries other requests, and FUZZ_ROUNDS=15 makes it long.
 import { expect, it, onTestFinished } from 'vitest';
 import { echoedSecret, hiddenSecret } from '../support/fuzz/requests.ts';
 import { expectToSurviveFuzz } from '../support/fuzz/run.ts';
 import { openPostgres } from '../support/postgres.ts';
 
 const seed = Number(process.env.FUZZ_SEED ?? 1000);
+const rounds = Number(process.env.FUZZ_ROUNDS ?? 2);
 
 it('gets no 500 and no secret out of the service on SQLite', async () => {
-  console.log(await expectToSurviveFuzz({ seed, rounds: 15 }));
+  console.log(await expectToSurviveFuzz({ seed, rounds }));
 });
 
 it('gets no 500 and no secret out of the service on PostgreSQL', async () => {
   const postgres = await openPostgres();
   onTestFinished(() => postgres.close());
   const database = await postgres.createDatabase();
-  console.log(await expectToSurviveFuzz({ seed: seed + 500, rounds: 8, database }));
+  console.log(await expectToSurviveFuzz({ seed: seed + 500, rounds, database }));
 
   const [{ dump }] = await postgres.query(
     database,

@@ -8,7 +8,7 @@ import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { onTestFinished } from 'vitest';
+import { onTestFailed, onTestFinished } from 'vitest';
 import { packagePath } from '../../src/base/package.ts';
 import { type RunOptions, run } from '../../src/base/spawn.ts';
 import { freePort } from './ports.ts';
@@ -107,5 +107,6 @@ export async function openService(options: ServiceOptions = {}) {
 export async function serviceForTest(options: ServiceOptions = {}) {
   const service = await openService(options);
   onTestFinished(() => service.close());
+  onTestFailed(() => console.error(`The end of the service's log:\n${service.log().slice(-3000)}`));
   return service;
 }
