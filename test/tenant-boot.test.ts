@@ -102,7 +102,8 @@ describe('boot_option netboot', () => {
     expect(lab.story(machine)).toEqual([]);
     expect(await text()).toContain('initrd=instance.initramfs root=LABEL=root ||');
     expect(await text('instance.kernel')).toBe('a kernel');
-    rmSync(join(service.dataDir, 'image-cache'), { recursive: true });
+    // The cache may still be writing its record.
+    rmSync(join(service.dataDir, 'image-cache'), { recursive: true, maxRetries: 5 });
     expect(await text('instance.kernel')).toBe('a kernel');
   });
 });
