@@ -3,12 +3,13 @@ import type { Node } from '../model/node.ts';
 import { checkMove, receivingNode, rightsOfPart } from './node-parts.ts';
 import { defineRecords, type Work } from './records.ts';
 
-/** A running machine may be using the volume. */
+/** A running machine may be using the volume. Clients ask for the power change, and don't wait for it. */
 function requirePowerOff(node: Node, action: string): void {
-  if (node.power_state === 'power off') return;
+  const power = node.target_power_state ?? node.power_state;
+  if (power === 'power off') return;
   throw invalid(
     `The requested action "${action}" can not be performed on node "${node.uuid}" while it is in state ` +
-      `"${node.power_state ?? 'unknown power'}". Power it off first.`,
+      `"${power ?? 'unknown power'}". Power it off first.`,
   );
 }
 

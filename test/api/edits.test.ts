@@ -3,6 +3,8 @@ import { withStore } from '../../src/server/open.ts';
 import type { Store } from '../../src/store/store.ts';
 import { apiForSuite } from '../support/api.ts';
 import { add } from '../support/http.ts';
+import { operate } from '../support/lab.ts';
+import { serviceForTest } from '../support/service.ts';
 
 const { call, ok, node, reaches, service } = apiForSuite(() => ({ set: { 'fake.deploy_delay': 600 } }));
 
@@ -157,4 +159,17 @@ test('virtual media and indicators work on a fake node, and history says so', as
   await ok('PUT', `${path}/management/indicators/led@system`, { state: 'blinking' });
   expect(await ok('GET', `${path}/management/indicators/led@system`)).toEqual({ state: 'blinking' });
   expect((await ok('GET', `${path}/history`)).history).toHaveLength(3);
+});
+
+test('a volume can be edited as soon as a power-off is asked for, and not once a power-on is', async () => {
+  const slow = operate((await serviceForTest({ set: { 'fake.power_delay': 600 } })).url);
+  const editAfter = async (target: string) => {
+    const { uuid: node_uuid } = await slow.call<{ uuid: string }>('POST', '/v1/nodes', { driver: 'fake-hardware' });
+    const connector = { node_uuid, type: 'iqn', connector_id: node_uuid };
+    const { uuid } = await slow.call<{ uuid: string }>('POST', '/v1/volume/connectors', connector);
+    await slow.call('PUT', `/v1/nodes/${node_uuid}/states/power`, { target });
+    return slow.call('PATCH', `/v1/volume/connectors/${uuid}`, [{ op: 'add', path: '/extra/a', value: 1 }]);
+  };
+  expect(await editAfter('power off')).toMatchObject({ extra: { a: 1 } });
+  await expect(editAfter('power on')).rejects.toThrow('Power it off first');
 });
