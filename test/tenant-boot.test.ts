@@ -1,6 +1,6 @@
 // Deployed machines that boot from the network or a volume, and ramdisks that a node names itself.
 import { randomBytes } from 'node:crypto';
-import { readFileSync, rmSync } from 'node:fs';
+import { readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { JsonObject } from '../src/base/json.ts';
@@ -102,8 +102,8 @@ describe('boot_option netboot', () => {
     expect(lab.story(machine)).toEqual([]);
     expect(await text()).toContain('initrd=instance.initramfs root=LABEL=root ||');
     expect(await text('instance.kernel')).toBe('a kernel');
-    // The cache may still be writing its record.
-    rmSync(join(service.dataDir, 'image-cache'), { recursive: true, maxRetries: 5 });
+    // Removing it would race with the cache, which may still be writing its record.
+    renameSync(join(service.dataDir, 'image-cache'), join(folderForTest(), 'gone'));
     expect(await text('instance.kernel')).toBe('a kernel');
   });
 });
