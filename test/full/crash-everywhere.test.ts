@@ -7,8 +7,10 @@ import type { JsonObject } from '../../src/base/json.ts';
 import type { StepDefinition, StepPhase } from '../../src/interfaces/step.ts';
 import { unrestricted } from '../../src/model/caller.ts';
 import type { Node } from '../../src/model/node.ts';
+import { startOperation } from '../../src/services/operations.ts';
 import { requestTransition } from '../../src/services/provision.ts';
 import { catalogue, stepsFor } from '../../src/steps/catalogue.ts';
+import { plannedStep } from '../../src/steps/planner.ts';
 import { crashingService, type Fuse } from '../support/crashing-service.ts';
 import { onBothDatabases } from '../support/databases.ts';
 import { type ImageServer, imageForTest, type LabMachine, openLab, operate, readDisk, story } from '../support/lab.ts';
@@ -120,6 +122,14 @@ const profiles: Record<string, Profile> = {
     instanceInfo: ({ instanceInfo }) => ({ ...instanceInfo, root_device: { serial: 'no such disk' } }),
     life: () => [...ready, deploy],
   },
+  'steps that no verb asks for': {
+    fields: { driver: 'fake-hardware', boot_interface: 'fake', inspect_interface: 'fake' },
+    life: () => [
+      ['step', { target: 'core.note_power', args: { state: 'power on' } }],
+      ['step', { target: 'inspect.discovered' }],
+      ['step', { target: 'core.fail', args: { message: 'As planned.' } }],
+    ],
+  },
   'a machine that must stay on': {
     fields: { driver: 'fake-hardware', boot_interface: 'fake', inspect_interface: 'fake', disable_power_off: true },
     life: () => [verb('manage'), ['power', { target: 'rebooting' }]],
@@ -151,6 +161,12 @@ async function crashEverywhere(
     }
   }
 
+  const startStep = (uuid: string, id: string, args?: JsonObject) =>
+    service.store.transaction(async (tx) => {
+      const steps = [plannedStep(null, id, args)];
+      await startOperation(tx, (await tx.nodes.lock(uuid))!, unrestricted, { verb: 'refresh', steps });
+    });
+
   /** What each plan left behind, and the number of the last one that was crashed. */
   async function liveThrough(machine: LabMachine, point: number, plans: number) {
     const uuid = await api.enroll(machine, fields);
@@ -168,6 +184,7 @@ async function crashEverywhere(
       if (body.target === 'active') await api.set(uuid, 'instance_info', instanceInfo?.(image) ?? image.instanceInfo);
       if (path === 'preparation')
         await requestTransition(service.app, unrestricted, uuid, { verb: 'provide', preparation: local(body) });
+      else if (path === 'step') await startStep(uuid, body.target as string, body.args as JsonObject);
       else await api.call('PUT', `/v1/nodes/${uuid}/states/${path}`, local(body));
       await rest(uuid);
       if (fuse.left < 0) crashed = ends.length + 1;
@@ -220,7 +237,7 @@ async function crashEverywhere(
 }
 
 onBothDatabases((newDatabase, kind) => {
-  const names = kind === 'SQLite' ? Object.keys(profiles) : ['fake hardware', 'a tenant comes and goes'];
+  const names = kind === 'SQLite' ? Object.keys(profiles) : ['fake hardware', 'ramdisk'];
   test.each(names)('%s', async (name) => {
     const ends = await crashEverywhere(await newDatabase(), profiles[name]!);
     expect(
