@@ -49,7 +49,7 @@ async function allocate(api: lab.Operator, uuid: string): Promise<string | null>
 }
 
 test(`the fleet comes through chaos (seed ${seed})`, { timeout: (minutes + 15) * 60_000 }, async () => {
-  const cluster = await clusterForTest(3, { 'agent.boot_restart_grace': 5, log_level: 'warn' });
+  const cluster = await clusterForTest(3, { ...lab.crowdSettings, 'agent.boot_restart_grace': 5, log_level: 'warn' });
   const api = lab.operate(cluster.url, { pollMs: 2000 });
   const { machines } = await lab.labForTest({ machines: fleetSize });
   const images = await Promise.all([1, 2, 3].map(() => lab.imageForTest(lab.randomImage(512 * 1024))));

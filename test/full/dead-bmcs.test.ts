@@ -3,7 +3,9 @@ import * as lab from '../support/lab.ts';
 import { serviceForTest } from '../support/service.ts';
 
 test('healthy machines are provisioned, and their power is watched, while a hundred BMCs hang', async () => {
-  const service = await serviceForTest({ set: { ...lab.labSettings, 'conductor.sync_power_state_interval': 1 } });
+  const service = await serviceForTest({
+    set: { ...lab.labSettings, ...lab.crowdSettings, 'conductor.sync_power_state_interval': 1 },
+  });
   const api = lab.operate(service.url);
   const { machines } = await lab.labForTest({ machines: 105 });
   const image = await lab.imageForTest();

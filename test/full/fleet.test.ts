@@ -4,7 +4,7 @@ import * as lab from '../support/lab.ts';
 import { serviceForTest } from '../support/service.ts';
 
 async function hundredReady() {
-  const service = await serviceForTest({ set: lab.labSettings });
+  const service = await serviceForTest({ set: { ...lab.labSettings, ...lab.crowdSettings } });
   const api = lab.operate(service.url, { pollMs: 1000 });
   const { machines } = await lab.labForTest({ machines: 100 });
   const image = await lab.imageForTest(lab.randomImage(4 * 1024 ** 2));

@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, request, type ServerResponse } from
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { onTestFailed, onTestFinished } from 'vitest';
+import { onTestFinished } from 'vitest';
 import { codeOf } from '../../src/base/text.ts';
 import { labSettings } from './lab.ts';
 import { freePort } from './ports.ts';
@@ -60,7 +60,6 @@ export async function clusterForTest(size: number, set: ServiceOptions['set'] = 
       return Object.assign(service, { backendUrl: `http://${listen}` });
     }),
   );
-  onTestFailed(() => console.error(conductors.map((each) => each.log().slice(-4000)).join('\n')));
   clients.backends = conductors.map(({ url }) => url);
   machines.backends = conductors.map(({ backendUrl }) => backendUrl);
   const named = (name: unknown) => conductors[Number(/^conductor-(\d+)$/.exec(String(name))![1]) - 1]!;

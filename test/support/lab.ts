@@ -25,6 +25,9 @@ export { type ImageServer, type Lab, type LabMachine, type Operator, practiceIma
 /** Settings for a service that drives lab machines: cleaning erases metadata only. */
 export const labSettings = { 'deploy.erase_devices_priority': 0 };
 
+/** Hundreds of BMCs share the test's one thread, so on a busy machine their first answers come late. */
+export const crowdSettings = { 'redfish.connect_timeout': 60 };
+
 /** For `beforeAll`: closing it also removes its folder. */
 export async function openLab(options: Partial<LabOptions> = {}): Promise<Lab> {
   const dir = mkdtempSync(join(tmpdir(), 'wrought-lab-'));
