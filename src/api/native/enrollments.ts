@@ -12,10 +12,10 @@ import { chassisResource } from '../ironic/chassis.ts';
 import type { Fields } from '../ironic/fields.ts';
 import { nodeFields } from '../ironic/node-fields.ts';
 import { portgroupResource, portResource } from '../ironic/ports.ts';
+import { refuseWithReport } from '../kit/errors.ts';
 import { checkJson } from '../kit/json-body.ts';
 import { commaList, flag, listOf, object, oneOf, record, refine, text, textual } from '../kit/kinds.ts';
 import { limits } from '../kit/limits.ts';
-import { refuseWithReport } from '../kit/errors.ts';
 import { type Route, route } from '../kit/route.ts';
 
 function readFields<T>(noun: string, table: Fields<T>, fields: JsonObject): JsonObject {

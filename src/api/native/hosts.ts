@@ -1,8 +1,8 @@
 import { applyDocuments } from '../../hosts/apply.ts';
 import { deleteHost, listHosts, showHost } from '../../hosts/hosts.ts';
 import { manifestLimits } from '../../hosts/manifest/yaml.ts';
-import { flag, listOf, matching, record, required, text, uuid } from '../kit/kinds.ts';
 import { refuseWithReport } from '../kit/errors.ts';
+import { flag, listOf, matching, record, required, text, uuid } from '../kit/kinds.ts';
 import { type Route, route } from '../kit/route.ts';
 
 const namespace = matching(/^[a-zA-Z\d]([a-zA-Z\d.-]*[a-zA-Z\d])?$/, 'letters, digits, "-" and "."', 63);
