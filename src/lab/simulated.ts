@@ -23,7 +23,8 @@ export interface MachineFaults {
 /** One start of the machine. It ends when its controller is aborted, with one of these reasons. */
 type Ending = 'reboot' | 'power-off';
 
-const longestMediumReadMs = 60_000;
+// Generous, since hundreds of machines may read at once on a busy host.
+const longestMediumReadMs = 300_000;
 
 /** `machinesUrl` stands in for DHCP: it is the service that a boot from the network asks. */
 export function createSimulatedMachine(
