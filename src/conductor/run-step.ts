@@ -18,7 +18,8 @@ import { during, markStarted, type StepResult, type Turn } from './turn.ts';
 /** The reason of a step's signal when its operation was aborted or replaced, or the conductor is stopping. */
 export class Interrupted extends Error {}
 
-const mostCrashes = 5;
+// Every step under way is blamed for a death, and an overloaded conductor can count as dead again and again.
+const mostCrashes = 20;
 
 function recordsOf(store: Store, node: Node): Records {
   const where = { node_uuid: node.uuid };
