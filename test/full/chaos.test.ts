@@ -1,5 +1,6 @@
 // 200 machines are allocated, deployed and undeployed in rounds, on three conductors, while everything breaks.
-// It runs until each mishap has happened once; CHAOS_MINUTES=30 makes it longer, and CHAOS_SEED picks other dice.
+// Each mishap strikes once during the deploys and once during the undeploys. CHAOS_MINUTES=30 adds rounds,
+// and CHAOS_SEED picks other dice.
 // The seed fixes the order, victims and lengths of the mishaps, but not how they interleave with the work.
 import { randomUUID } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
@@ -82,26 +83,23 @@ test(`the fleet comes through chaos (seed ${seed})`, { timeout: (minutes + 15) *
     ]);
   }
 
-  const lanes = [
-    unleash(ofProcesses(cluster), seededDice(`${seed} processes`)),
-    unleash(ofMachines(cluster, machines), seededDice(`${seed} machines`)),
-  ];
-  const calm = () => Promise.all(lanes.map((lane) => lane.stop()));
-  onTestFinished(() => calm().then(() => {}));
-
-  let rounds = 0;
-  async function work() {
-    const end = Date.now() + minutes * 60_000;
-    for (; Date.now() < end || !lanes.every((lane) => lane.allHappened()); rounds++) {
-      const allocated = (await Promise.all(Array.from({ length: tenantCount }, moveIn))).flat();
-      expect(allocated.toSorted(), 'each node is allocated exactly once').toEqual([...fleet.keys()].toSorted());
-      await Promise.all(allocated.map(moveOut));
-    }
-    await calm();
+  const [forProcesses, forMachines] = [seededDice(`${seed} processes`), seededDice(`${seed} machines`)];
+  let mishaps = 0;
+  async function underChaos<T>(work: Promise<T>) {
+    const lanes = [unleash(ofProcesses(cluster), forProcesses), unleash(ofMachines(cluster, machines), forMachines)];
+    onTestFinished(() => Promise.allSettled(lanes).then(() => {}));
+    const [result, counts] = await Promise.all([work, Promise.all(lanes)]);
+    for (const count of counts) mishaps += count;
+    return result;
   }
-  await Promise.all([work(), ...lanes.map((lane) => lane.ended)]);
-  const [processes, others] = lanes.map((lane) => lane.happened.length);
-  console.log(
-    `${rounds * fleetSize} deploys and undeploys, under ${processes} mishaps of processes and ${others} of machines.`,
-  );
+
+  const end = Date.now() + minutes * 60_000;
+  let rounds = 0;
+  do {
+    const allocated = (await underChaos(Promise.all(Array.from({ length: tenantCount }, moveIn)))).flat();
+    expect(allocated.toSorted(), 'each node is allocated exactly once').toEqual([...fleet.keys()].toSorted());
+    await underChaos(Promise.all(allocated.map(moveOut)));
+    rounds++;
+  } while (Date.now() < end);
+  console.log(`${rounds * fleetSize} deploys and undeploys, under ${mishaps} mishaps.`);
 });

@@ -80,28 +80,11 @@ export function ofMachines(cluster: Cluster, machines: readonly LabMachine[]): M
   };
 }
 
-/** Deals the mishaps one after another, shuffled, and again and again until `stop()`. */
-export function unleash(mishaps: Mishaps, dice: Dice) {
-  const happened: string[] = [];
-  let stopping = false;
-  async function deal() {
-    for (;;) {
-      for (const [name, mishap] of dice.shuffled(Object.entries(mishaps))) {
-        await dice.pause(0.5, 3);
-        if (stopping) return;
-        await mishap(dice);
-        happened.push(name);
-      }
-    }
+/** Deals each mishap once, one after another, shuffled. Resolves with their number. */
+export async function unleash(mishaps: Mishaps, dice: Dice) {
+  for (const mishap of dice.shuffled(Object.values(mishaps))) {
+    await dice.pause(0.5, 3);
+    await mishap(dice);
   }
-  const ended = deal();
-  return {
-    happened,
-    ended,
-    allHappened: () => happened.length >= Object.keys(mishaps).length,
-    stop() {
-      stopping = true;
-      return ended;
-    },
-  };
+  return Object.keys(mishaps).length;
 }
