@@ -25,8 +25,9 @@ it(`draws only what is in view of ${size} nodes, and follows them all`, async ()
   const elements = () => page.locator('main *').count();
   await page.goto(`${service.url}/ui/`);
   await sees('10,000 nodes');
-  await page.keyboard.press('End');
-  await link('node-9999').waitFor();
+  // The key starts an animation, which a page that is still settling can cut short.
+  const showsLast = () => page.keyboard.press('End').then(() => link('node-9999').isVisible());
+  await expect.poll(showsLast, { interval: 1000 }).toBe(true);
   expect(await elements()).toBeLessThan(2000);
 
   await client.request('PUT', '/v1/nodes/node-9999/maintenance', { body: { reason: 'A fan is on order.' } });
