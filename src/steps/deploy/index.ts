@@ -1,10 +1,12 @@
 import type { StepDefinition } from '../../interfaces/step.ts';
+import { takeOver } from './adopt.ts';
 import { checkImage, releaseImage } from './check.ts';
 import { bootRamdisk, prepareInstanceBoot, prepareVolumeBoot } from './instance-boot.ts';
 import { rescueSteps } from './rescue.ts';
 import { writeImageSteps } from './write-image.ts';
 
-export { adoptPlan, rescuePlan, unrescuePlan } from './rescue.ts';
+export { adoptPlan } from './adopt.ts';
+export { rescuePlan, unrescuePlan } from './rescue.ts';
 
 export const deploySteps: readonly StepDefinition[] = [
   checkImage,
@@ -14,4 +16,5 @@ export const deploySteps: readonly StepDefinition[] = [
   bootRamdisk,
   prepareVolumeBoot,
   ...rescueSteps,
+  takeOver,
 ];

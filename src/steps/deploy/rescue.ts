@@ -1,21 +1,9 @@
-// Rescue boots the agent's ramdisk and hands it to the tenant. Adoption takes over a running host, and only looks.
-
+// Rescue boots the agent's ramdisk and hands it to the tenant.
 import { omit } from '../../base/json.ts';
-import {
-  diskInstanceOf,
-  expectsVolume,
-  layoutRecord,
-  validateInstance,
-  writesImage,
-} from '../../interfaces/instance.ts';
 import { done, type StepDefinition } from '../../interfaces/step.ts';
-import { runningBootKind } from '../../interfaces/tenant-boot.ts';
-import { bootsFromNetwork } from '../../model/network-boot.ts';
 import { runningAgent } from '../core/agent-command.ts';
-import { setInternal, setOnNode } from '../core/changes.ts';
 import { joinNetwork } from '../core/network.ts';
 import { switchPower } from '../core/power.ts';
-import { recordBootKind, requireTenantBoot } from '../core/start-instance.ts';
 
 /** bcrypt reads no more. */
 const longestPassword = 72;
@@ -86,30 +74,7 @@ const leave: StepDefinition = {
   },
 };
 
-const takeOver: StepDefinition = {
-  id: 'deploy.take_over',
-  summary: 'Records what is known of a running host. It sends the BMC no command.',
-  afterCrash: 'rerun',
-  async run(context) {
-    const { node, settings, driver, signal, record } = context;
-    // A machine with any other boot interface has its own way to boot, and is never given a script.
-    const kind = bootsFromNetwork(node) ? runningBootKind(node, await context.records.volumes()) : 'disk';
-    await requireTenantBoot(context, kind);
-    record(recordBootKind(node, kind));
-    // Where the BMC has no boot device set, the driver names this one before each start.
-    if (kind !== 'disk') record(setInternal({ redfish_boot_device: await driver.boot.networkDevice?.(signal) }));
-    const power = await driver.power.read(signal);
-    if (power !== 'unknown') record(setOnNode({ power_state: power }));
-    // An adopted host needs no image. One that is named tells a later rebuild what it must keep.
-    if (writesImage(node) && !expectsVolume(node) && validateInstance(node, settings).length === 0) {
-      record(setInternal(layoutRecord(diskInstanceOf(node, settings))));
-    }
-    return done;
-  },
-};
-
-export const rescueSteps: readonly StepDefinition[] = [checkPassword, handOver, eject, leave, takeOver];
+export const rescueSteps: readonly StepDefinition[] = [checkPassword, handOver, eject, leave];
 
 export const rescuePlan: readonly string[] = [checkPassword.id, handOver.id, eject.id];
 export const unrescuePlan: readonly string[] = [leave.id, 'core.resume_instance'];
-export const adoptPlan: readonly string[] = [takeOver.id];
