@@ -7,7 +7,7 @@ import { type FleetEvent, summarise } from '../model/event.ts';
 import type { Node } from '../model/node.ts';
 import type { Session } from './database.ts';
 import type { Writer } from './repository.ts';
-import { type Statement, sql, valueList } from './statement.ts';
+import { limitTo, type Statement, sql, valueList } from './statement.ts';
 
 export interface EventReader {
   /** The cursor from which only new events follow. */
@@ -50,7 +50,7 @@ export function eventReader(session: Session): EventReader {
     },
     async after(cursor, limit) {
       const rows = await session.rows<EventRow>(
-        sql`${settled} and (batch, id) > ${placeOf(cursor)} order by batch, id limit ${limit}`,
+        sql`${settled} and (batch, id) > ${placeOf(cursor)} order by batch, id ${limitTo(limit)}`,
       );
       return rows.map(({ id, batch, data, ...rest }) => ({
         ...rest,
@@ -69,7 +69,7 @@ export function eventWriter(session: Session): EventWriter {
     },
     async prune(before, limit) {
       // The newest stays, so that a reader of a quiet fleet can still resume.
-      const query = sql`delete from events where id in (select id from events order by batch, id limit ${limit})
+      const query = sql`delete from events where id in (select id from events order by batch, id ${limitTo(limit)})
         and id not in (select id from events order by batch desc, id desc limit 1) and created_at < ${before} returning id`;
       return (await session.rows(query)).length;
     },

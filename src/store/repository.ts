@@ -7,7 +7,7 @@ import type { Row, Session } from './database.ts';
 import { Duplicate } from './errors.ts';
 import { condition, following, ordering, type Sort, type Where } from './filter.ts';
 import { type Selection, selectionOf } from './selection.ts';
-import { assignments, joined, named, nothing, type Statement, sql, valueList } from './statement.ts';
+import { assignments, joined, limitTo, named, nothing, type Statement, sql, valueList } from './statement.ts';
 import type { Column, Table } from './tables.ts';
 import type { Vault } from './vault.ts';
 
@@ -138,7 +138,7 @@ export function repositoryOf<T extends Stored>(table: Table<T>, vault: Vault): (
     function list<R>(query: Query<T> = {}): Promise<R[]> {
       const { where = {}, sort = byCreation, after, limit } = query;
       const matching = condition(after ? { all: [where, following(after, sort)] } : where);
-      const most = limit === undefined ? nothing : sql`limit ${limit}`;
+      const most = limit === undefined ? nothing : limitTo(limit);
       return select(
         selectionFor(query as Partial<Showing<Row>>),
         sql`where ${matching} order by ${ordering(sort)} ${most}`,

@@ -44,3 +44,8 @@ export function valueList(values: readonly unknown[]): Statement {
 export function assignments(row: Record<string, unknown>): Statement {
   return joined(Object.entries(row).map(([name, value]) => sql`${named(name)} = ${value}`));
 }
+
+/** With a bare value as its limit, SQLite would compile the statement again for every run. */
+export function limitTo(rows: number): Statement {
+  return sql`limit cast(${rows} as bigint)`;
+}

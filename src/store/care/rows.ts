@@ -1,6 +1,6 @@
 // Whole tables as stored, without decoding: copying and backing up need no key.
 import type { Database, Row, Session, WriteSession } from '../database.ts';
-import { joined, named, type Statement, sql, valueList } from '../statement.ts';
+import { joined, limitTo, named, type Statement, sql, valueList } from '../statement.ts';
 import { tables } from '../tables.ts';
 
 export const tableNames: readonly string[] = Object.values(tables).map(({ name }) => name);
@@ -10,7 +10,9 @@ const largeRows = new Set([tables.configDrives.name, tables.agentLogs.name, tabl
 export async function* batchesOf(session: Session, table: string): AsyncGenerator<Row[]> {
   for (let after = 0; ; ) {
     const limit = largeRows.has(table) ? 1 : 200;
-    const rows = await session.rows(sql`select * from ${named(table)} where id > ${after} order by id limit ${limit}`);
+    const rows = await session.rows(
+      sql`select * from ${named(table)} where id > ${after} order by id ${limitTo(limit)}`,
+    );
     if (rows.length === 0) return;
     after = Number(rows.at(-1)?.id);
     yield rows;
