@@ -9,9 +9,9 @@ interface Job {
   reject(error: unknown): void;
 }
 
-// A batch keeps the event loop from answering reads, so it ends after a few jobs. On a slow disk it goes on for some
-// times the length of a flush, so that the process does more than wait.
-const batch = { jobs: 16, flushes: 3, mostMs: 20 };
+// A batch keeps the event loop from answering reads, so it ends after a few milliseconds. On a slow disk it goes on for
+// some times the length of a flush, so that the process does more than wait.
+const batch = { leastMs: 2, flushes: 3, mostMs: 20 };
 
 export interface CommitQueue {
   add(job: Job, urgent: boolean): void;
@@ -38,10 +38,8 @@ export function createCommitQueue(connection: Sqlite.Database): CommitQueue {
       // Not at opening: that would change a file which then turns out not to be ours.
       logging ||= connection.pragma('journal_mode = WAL', { simple: true }) === 'wal';
       command('BEGIN IMMEDIATE');
-      const began = performance.now();
-      const hasRoom = (): boolean =>
-        performance.now() - began <
-        Math.min(batch.mostMs, taken.length < batch.jobs ? Infinity : batch.flushes * flushMs);
+      const ends = performance.now() + Math.min(batch.mostMs, Math.max(batch.leastMs, batch.flushes * flushMs));
+      const hasRoom = (): boolean => performance.now() < ends;
       for (let job = queue.shift(); job; job = hasRoom() ? queue.shift() : undefined) {
         taken.push(job);
         command('SAVEPOINT job');
