@@ -17,7 +17,7 @@ export interface Service {
   folder: string;
   api: Operator;
   pid(): number;
-  stop(): Promise<void>;
+  stop: Child['stop'];
   /** Starts it again on the same data. Yields the seconds until it lists a node. */
   start(): Promise<number>;
 }
@@ -30,7 +30,7 @@ async function startService(url: string, folder: string, launch: () => Child): P
     folder,
     api,
     pid: () => child.pid,
-    stop: () => child.stop(),
+    stop: (signal) => child.stop(signal),
     async start() {
       const seconds = await secondsOf(() => (child = launch()).until(() => api.call('GET', '/v1/nodes?limit=1'), 10));
       await child.until(async () => (await api.call<{ drivers: [] }>('GET', '/v1/drivers')).drivers.length > 0);

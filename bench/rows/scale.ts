@@ -4,7 +4,7 @@ import { listNodes, send } from '../client.ts';
 import { type Fleet, seedFleets, uuidOf, withStoreOf } from '../fleets.ts';
 import { cpuSeconds, pssMib } from '../processes.ts';
 import { type Figure, type Row, type Scope, secondsOf, withScope } from '../row.ts';
-import { startWrought } from '../services.ts';
+import { type Service, startWrought, type WroughtOptions } from '../services.ts';
 import { median } from '../table.ts';
 
 /** `grows` marks what may cost as much more as the fleet is larger. */
@@ -17,8 +17,15 @@ async function msOf(calls: number, call: () => Promise<unknown>): Promise<number
   return median(timings.slice(calls >> 1));
 }
 
+/** It ends in good order: a conductor that was killed would keep its share of power sync for some seconds. */
+async function serve(scope: Scope, fleet: Fleet, set: WroughtOptions['set']): Promise<Service> {
+  const service = await startWrought(scope, { ...fleet, set });
+  scope.defer(() => service.stop('SIGTERM'));
+  return service;
+}
+
 async function apiCosts(scope: Scope, fleet: Fleet): Promise<Cost[]> {
-  const service = await startWrought(scope, { ...fleet, set: { 'conductor.sync_power_state_interval': 0 } });
+  const service = await serve(scope, fleet, { 'conductor.sync_power_state_interval': 0 });
   const nodes = `${service.url}/v1/nodes`;
   const anyNode = (): string => `${nodes}/${uuidOf(randomInt(fleet.size))}`;
   const page = (query: string) => () =>
@@ -46,7 +53,7 @@ async function powerSyncCost(scope: Scope, fleet: Fleet): Promise<Cost> {
     store.transaction((tx) => tx.nodes.update(last, { power_observed: false })),
   );
   const set = { 'conductor.sync_power_state_interval': 0.5, 'conductor.force_power_state_during_sync': true };
-  const service = await startWrought(scope, { ...fleet, set });
+  const service = await serve(scope, fleet, set);
   const before = cpuSeconds(service.pid());
   while ((await service.api.node(last)).updated_at === marked.updated_at) await sleep(50);
   return { work: 'CPU for a round of power sync', unit: 's', value: cpuSeconds(service.pid()) - before, grows: true };
