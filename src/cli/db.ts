@@ -1,6 +1,7 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import { register as registerMigrations } from './db-migrations.ts';
+import { counted } from './kit/output.ts';
 import { type ServiceFlags, withServiceFlags } from './service-flags.ts';
 
 async function installation(flags: ServiceFlags) {
@@ -11,7 +12,7 @@ async function installation(flags: ServiceFlags) {
 async function backup(file: string, flags: ServiceFlags): Promise<void> {
   const { options } = await installation(flags);
   const { nodes, keyId } = await (await import('../store/care/backup.ts')).backUp(options, resolve(file));
-  console.log(`Backed up ${nodes} nodes to ${file}.`);
+  console.log(`Backed up ${counted(nodes, 'node')} to ${file}.`);
   if (keyId)
     console.log(
       `The key is not in it, and needs its own backup: without ${options.keyFile} (key ${keyId}) no secret can be read.`,
@@ -26,7 +27,7 @@ async function restore(file: string, flags: ServiceFlags & { replace?: boolean }
     silentMs,
   });
   console.log(
-    `Restored ${nodes} nodes. Unfinished operations are not resumed: ${failedOperations} were marked as failed.`,
+    `Restored ${counted(nodes, 'node')}. Unfinished operations are not resumed: ${failedOperations} were marked as failed.`,
   );
   if (previous) console.log(`The database that was there before is now ${previous}.`);
   console.log('Every node is in maintenance, since its disks may have a tenant by now. Check each, then release it:');
@@ -39,7 +40,7 @@ async function restore(file: string, flags: ServiceFlags & { replace?: boolean }
 async function copy(flags: ServiceFlags & { to: string }): Promise<void> {
   const { options, silentMs } = await installation(flags);
   const { nodes, label } = await (await import('../store/care/move.ts')).copyDatabase(options, flags.to, silentMs);
-  console.log(`Copied ${nodes} nodes and all their records to ${label}.`);
+  console.log(`Copied ${counted(nodes, 'node')} and all their records to ${label}.`);
   console.log(
     `Start the service with that --database and the same key, ${options.keyFile}. Never start it on the old database again.`,
   );
