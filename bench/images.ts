@@ -9,7 +9,7 @@ import { pipeline } from 'node:stream/promises';
 import { run } from '../src/base/spawn.ts';
 import type { Scope } from './row.ts';
 
-export const mib = 2 ** 20;
+const mib = 2 ** 20;
 
 export interface Image {
   /** The same bytes in a file. */

@@ -84,7 +84,7 @@ export function needsInspection({ host, node }: NodeSituation): boolean {
 export const needsErase = (situation: NodeSituation): boolean =>
   cleans(situation) && situation.node.disk_state !== 'clean';
 
-export function needsConfiguring(situation: NodeSituation): boolean {
+function needsConfiguring(situation: NodeSituation): boolean {
   return (differs(situation, 'raid') || differs(situation, 'bios')) && !configuresDuringDeploy(situation);
 }
 

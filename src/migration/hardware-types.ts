@@ -15,7 +15,7 @@ const name = 'migrate_to_hardware_types';
 const resetOption = 'reset_unsupported_interfaces';
 
 /** Network and storage were chosen per node even then. */
-export const migratedKinds = interfaceKinds.filter((kind) => kind !== 'network' && kind !== 'storage');
+const migratedKinds = interfaceKinds.filter((kind) => kind !== 'network' && kind !== 'storage');
 
 /** The interfaces that stand for a classic driver, under today's names. */
 export function interfacesOf(driver: string, inBandInspection: boolean): Map<InterfaceKind, string> {

@@ -20,7 +20,7 @@ export function doubted({ disk_state }: Pick<Node, 'disk_state'>): DiskState {
 export const erases = (step: PlannedStep): boolean => /^deploy\.erase_devices(_metadata|_express)?$/.test(stepId(step));
 
 /** Whether these steps end with an erase of the disks as they are now laid out. */
-export function endsErased(steps: readonly PlannedStep[]): boolean {
+function endsErased(steps: readonly PlannedStep[]): boolean {
   const own = steps.filter((step) => !step.child);
   return own.findLastIndex(erases) > own.findLastIndex((step) => step.interface === 'raid');
 }

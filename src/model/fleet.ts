@@ -37,7 +37,7 @@ export interface Selection {
 }
 
 /** How far the step under way is, from 0 to 1, if it tells. */
-export function stepProgress({ activity }: Pick<NodeSummary, 'activity'>): number | null {
+function stepProgress({ activity }: Pick<NodeSummary, 'activity'>): number | null {
   const percent = /\b(100|\d{1,2})%/.exec(activity ?? '')?.[1];
   return percent === undefined ? null : Number(percent) / 100;
 }

@@ -10,7 +10,7 @@ const viewKeys = ['activity', ...shownPhases.flatMap((phase) => [`${phase}_steps
 
 export const isVisible = (step: PlannedStep): boolean => step.interface !== coreInterface;
 
-export function stepView(step: PlannedStep): JsonObject {
+function stepView(step: PlannedStep): JsonObject {
   const abortable = step.inBand && { abortable: step.inBand.abortable };
   return { interface: step.interface, step: step.step, priority: step.priority, args: step.args, ...abortable };
 }

@@ -90,7 +90,7 @@ export async function openBaseCd(dataDir: string): Promise<BaseCd> {
 }
 
 /** The part of an initramfs that tells the agent whom to call. */
-export function bootSettingsCpio(settings: BootSettings): Buffer {
+function bootSettingsCpio(settings: BootSettings): Buffer {
   // ironic-python-agent has no kernel parameter for the authority to trust.
   const folder = 'etc/ironic-python-agent.d';
   const forStock = settings.ca && [

@@ -13,7 +13,7 @@ export function parseAddress(text: string, what: string): Address {
   throw new Error(`${what} must be HOST:PORT, such as 127.0.0.1:6385 or [::1]:6385; "${text}" is not.`);
 }
 
-export const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
+const isWildcard = (host: string): boolean => host === '0.0.0.0' || host === '::';
 
 export function urlOf({ host, port }: Address, secure: boolean): string {
   return `${secure ? 'https' : 'http'}://${host.includes(':') ? `[${host}]` : host}:${port}`;

@@ -128,7 +128,7 @@ export async function heartbeat(
   });
 }
 
-export function macsOfInventory(inventory: JsonObject): string[] {
+function macsOfInventory(inventory: JsonObject): string[] {
   const nics = Array.isArray(inventory.interfaces) ? inventory.interfaces : [];
   return nics.flatMap((nic) => (isObject(nic) && typeof nic.mac_address === 'string' ? nic.mac_address : []));
 }

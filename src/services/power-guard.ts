@@ -10,7 +10,7 @@ import { isSameMachine } from '../model/tenancy.ts';
 import type { Readers } from '../store/store.ts';
 
 /** Why this machine's power must stay as it is: its own lock, that of another node for it, or that of a part of it. */
-export async function lockOn(source: Readers, node: Node): Promise<string | null> {
+async function lockOn(source: Readers, node: Node): Promise<string | null> {
   const { uuid, bmc_address } = node;
   const locked = await source.nodes.list({
     where: {

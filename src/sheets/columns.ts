@@ -6,7 +6,7 @@ import { interfaceKinds } from '../model/node.ts';
 export const dictionaries = ['driver_info', 'properties', 'extra', 'instance_info', 'network_data'] as const;
 
 /** The node's fields that a column can set as a whole. */
-export const plainFields: readonly string[] = [
+const plainFields: readonly string[] = [
   'uuid',
   'name',
   'driver',

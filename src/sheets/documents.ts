@@ -47,7 +47,7 @@ function fits(value: unknown, budget: { left: number }, depth = 0): boolean {
 }
 
 /** Adds the nodes of one document to the sheet. `lineOf` takes the keys that lead to a value. */
-export function collect(sheet: Sheet, root: Json, lineOf: (path: Path) => number): void {
+function collect(sheet: Sheet, root: Json, lineOf: (path: Path) => number): void {
   const wrong = (path: Path, message: string): void => void sheet.mistakes.push(remark(lineOf(path), message));
 
   function node(value: Json | undefined, path: Path, more: JsonObject = {}, chassis?: number): void {

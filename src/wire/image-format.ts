@@ -22,7 +22,7 @@ const foreignFormats: readonly [name: string, offset: number, magic: string][] =
 ];
 
 /** The format of an unpacked image. Throws for containers whose bytes would be useless on a disk. */
-export function sniffFormat(head: Buffer): ImageFormat {
+function sniffFormat(head: Buffer): ImageFormat {
   const has = (offset: number, magic: string): boolean =>
     head.toString('latin1', offset, offset + magic.length) === magic;
   if (has(0, 'QFI\xfb')) return 'qcow2';
@@ -73,7 +73,7 @@ export function parseQcow2Header(head: Buffer): Qcow2Header {
   return header;
 }
 
-export function checkDeclaredFormat(found: ImageFormat, declared: string | null): void {
+function checkDeclaredFormat(found: ImageFormat, declared: string | null): void {
   if (declared !== null && declared !== found)
     throw new Error(`The image is declared as ${declared}, but its content is ${found}. Correct image_disk_format.`);
 }

@@ -36,7 +36,7 @@ export function writeAt(path: string, offset: number, bytes: Buffer): void {
 }
 
 /** Sends commands to the agent at `url`. */
-export function commandsFor(url: string, token: string) {
+function commandsFor(url: string, token: string) {
   async function post(body: object, query = `wait=true&agent_token=${token}`) {
     const response = await fetch(`${url}/v1/commands/?${query}`, { method: 'POST', body: JSON.stringify(body) });
     return { status: response.status, body: (await response.json()) as any };

@@ -56,7 +56,7 @@ export const nodeResource = defineResource<Node>({
   },
 });
 
-export function nodeInUrl(call: IronicCall, policy?: PolicyName): Promise<Node> {
+function nodeInUrl(call: IronicCall, policy?: PolicyName): Promise<Node> {
   return nodeResource.open(call, (call.params as { node?: string }).node, policy);
 }
 

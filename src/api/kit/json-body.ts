@@ -8,7 +8,7 @@ import { limits } from './limits.ts';
 // With the u flag a pair counts as one character, so the range matches only a half that stands alone.
 const unstorable = /[\0\ud800-\udfff]/u;
 
-export function checkText(text: string, name: string): void {
+function checkText(text: string, name: string): void {
   if (unstorable.test(text)) {
     throw invalid(`${printable(name)} holds a NUL character or half of a surrogate pair. Remove it.`);
   }

@@ -27,7 +27,7 @@ export class CommandError extends Error {
 
 export const refused = (message: string): CommandError => new CommandError('refused', message);
 
-export function exitCodeOf(error: unknown): number {
+function exitCodeOf(error: unknown): number {
   if (error instanceof CommandError) return exitCodes[error.kind];
   if (!(error instanceof ApiError)) return exitCodes.failed;
   if (error.status === 401 || error.status === 403) return exitCodes.denied;

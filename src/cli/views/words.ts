@@ -45,7 +45,7 @@ export function progressRow(node: NodeSummary): Cell[] {
   return [nodeLabel(node), stateCell(node.provision_state), bar(progressOf(node) ?? 0), stepInWords(node)];
 }
 
-export function duration(ms: number): string {
+function duration(ms: number): string {
   const seconds = Math.max(0, ms) / 1000;
   if (seconds < 10) return `${seconds.toFixed(seconds < 1 ? 2 : 1)}s`;
   if (seconds < 120) return `${Math.round(seconds)}s`;

@@ -14,7 +14,7 @@ export function powerOf({ system }: Machine): 'on' | 'off' | undefined {
 }
 
 /** Empty when the BMC does not say. */
-export async function allowedResets({ client, system }: Machine): Promise<string[]> {
+async function allowedResets({ client, system }: Machine): Promise<string[]> {
   const action = objectAt(system.body, 'Actions', '#ComputerSystem.Reset');
   const inline = textsAt(action, 'ResetType@Redfish.AllowableValues');
   const infoPath = textAt(action, '@Redfish.ActionInfo');

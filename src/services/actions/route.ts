@@ -18,7 +18,7 @@ const via = (...verbs: Leg['verb'][]): Route => ({ kind: 'legs', legs: verbs.map
 const unchanged = (message: string): Route => ({ kind: 'unchanged', message });
 
 /** The newest operation that moved, or moves, the provision state. */
-export async function lastOperation(source: Readers, node: Node): Promise<Operation | undefined> {
+async function lastOperation(source: Readers, node: Node): Promise<Operation | undefined> {
   const where = { node_uuid: node.uuid, goal: { not: null } };
   return (await source.operations.list({ where, sort: { key: 'id', direction: 'desc' }, limit: 1 }))[0];
 }
@@ -76,7 +76,7 @@ async function provisionRoute(source: Readers, node: Node, verb: Verb, options: 
 }
 
 /** The maintenance that a failure began, and not one that an operator did. */
-export const isHeldByFailure = (node: Node): boolean =>
+const isHeldByFailure = (node: Node): boolean =>
   node.maintenance &&
   (node.fault === 'clean failure' || node.fault === 'service failure') &&
   node.maintenance_reason === node.last_error;

@@ -23,7 +23,7 @@ export async function withDraftBeside<T>(path: string, work: (draft: string) => 
 }
 
 /** Writes the database as it is at one moment, in the format that it has. */
-export async function snapshotTo(source: Database, format: number, path: string): Promise<void> {
+async function snapshotTo(source: Database, format: number, path: string): Promise<void> {
   await writeFile(path, '', { mode: 0o600 });
   if (source.reader.kind === 'sqlite') {
     await source.reader.rows(sql`vacuum into ${path}`);
