@@ -4,6 +4,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { innerPorts } from '../../src/agent/linux/lio.ts';
 import { run } from '../../src/base/spawn.ts';
 import { addDisk } from '../../src/lab/hardware.ts';
 import { addressOf, forwardedPorts } from '../../src/lab/qemu/index.ts';
@@ -55,7 +56,8 @@ async function expectNoWayToHost(inGuest: (command: string) => Promise<unknown>)
 }
 
 async function expectRebuildKeepsEphemeral(bootMode: 'uefi' | 'bios', first: string, second: string) {
-  const guest = await guestForTest({ bootMode }, quickly);
+  // A lab guest relays the service's port on its own loopback, where the iSCSI target would like to listen.
+  const guest = await guestForTest({ bootMode }, { ...quickly, 'machines.listen': `127.0.0.1:${innerPorts[0]}` });
   const { api, machine, tenantReport } = guest;
   const image = await tenantImageForTest('partition');
   const uuid = await makeAvailable(api, machine, { deploy_interface: first, rescue_interface: 'agent' });

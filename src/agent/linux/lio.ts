@@ -10,7 +10,7 @@ import type { Disk, IscsiExport, RunningTarget } from '../host.ts';
 import { settle } from './devices.ts';
 
 const configFolder = '/sys/kernel/config/target';
-const innerPort = 13_260;
+export const innerPorts = [13_260, 13_261, 13_262, 13_263];
 
 /** Passes connections from one address on to a port on loopback, and drops all others. */
 export async function relayFrom(
@@ -57,6 +57,20 @@ export async function exportWithLio(disk: Disk, request: IscsiExport, signal: Ab
   async function set(folder: string, values: Record<string, string>): Promise<void> {
     for (const [file, value] of Object.entries(values)) await writeFile(join(folder, file), value, { signal });
   }
+  /** The kernel answers a port that is taken, like any other refusal, with EINVAL alone. */
+  async function listen(group: string): Promise<number> {
+    for (const port of innerPorts) {
+      try {
+        await create(group, `np/127.0.0.1:${port}`);
+        return port;
+      } catch (error) {
+        if ((error as NodeJS.ErrnoException).code !== 'EINVAL') throw error;
+      }
+    }
+    throw new Error(
+      `The kernel's iSCSI target can listen on none of the ports ${innerPorts.join(', ')}. The agent's logs hold the reason, in dmesg.`,
+    );
+  }
 
   try {
     undo.push(async () => {
@@ -70,7 +84,7 @@ export async function exportWithLio(disk: Disk, request: IscsiExport, signal: Ab
     const link = join(await create(group, `lun/lun_${iscsiLun}`), 'disk');
     await symlink(store, link);
     undo.push(() => unlink(link));
-    await create(group, `np/127.0.0.1:${innerPort}`);
+    const innerPort = await listen(group);
     await set(group, {
       'auth/userid': request.chap.username,
       'auth/password': request.chap.password,
