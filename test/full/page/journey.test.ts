@@ -96,7 +96,7 @@ it('leads from an empty fleet through a sheet with a mistake', async () => {
   await drop('52:54:00:zz');
   await sees('The sheet has 1 mistake');
   await sees('Row 3, column MAC');
-  expect(await page.locator('td.marked.bad').allInnerTexts()).toEqual(['52:54:00:zz']);
+  await expect.poll(() => page.locator('td.marked.bad').allInnerTexts()).toEqual(['52:54:00:zz']);
   expect(await page.locator('main').innerText()).not.toContain(lab.machines[0]!.bmc.account.password);
   expect(await api.call('GET', '/v1/nodes')).toEqual({ nodes: [] });
   await expectUsable('sheet');
@@ -120,7 +120,7 @@ it('adds a machine by the form, after a test of its BMC', async () => {
   await field('Redfish password').fill(bmc.account.password);
   await button('Test the BMC').click();
   await sees('The BMC works');
-  expect(await field('MAC addresses').inputValue()).toContain(hardware.macs[0]);
+  await expect.poll(() => field('MAC addresses').inputValue()).toContain(hardware.macs[0]);
   await field('Name').fill('db-1');
   await button('Add the machine').click();
   await sees('Manageable', heading());
@@ -172,7 +172,7 @@ it('shows the console, types into it, and lets the keyboard out again', async ()
   await page.keyboard.type('uptime');
   await sees('uptime', page.locator('.xterm-rows'));
   await page.keyboard.press('Control+]');
-  expect(await page.locator(':focus').innerText()).toContain('Reconnect');
+  await expect.poll(() => page.locator(':focus').innerText()).toContain('Reconnect');
 });
 
 it('keeps filters, order and columns in the address', async () => {
@@ -191,7 +191,7 @@ it('keeps filters, order and columns in the address', async () => {
   await sees('redfish');
   await page.reload();
   await sees('redfish');
-  expect(await names()).toEqual(['web-2', 'web-1']);
+  await expect.poll(names).toEqual(['web-2', 'web-1']);
   await button('Clear filters').click();
   await expect.poll(names).toEqual(['web-2', 'web-1', 'db-1']);
 });
@@ -230,7 +230,7 @@ it('shows a lost connection, and catches up after a restart', async () => {
   await api.call('POST', '/v1/nodes', { name: 'new-1', driver: 'fake-hardware', extra: { rack: 'r9' } });
   await page.context().setOffline(false);
   await sees('r9', rowOf('new-1'));
-  expect(await rowOf('db-1').count()).toBe(0);
+  await rowOf('db-1').waitFor({ state: 'detached' });
   await page.getByText('The connection to the service is lost').waitFor({ state: 'detached' });
   // The browser itself reports each request that finds nobody there.
   expect(errors.splice(0).filter((error) => !error.startsWith('Failed to load resource: net::ERR_'))).toEqual([]);
@@ -247,7 +247,7 @@ it('locks and unlocks the power, and tests a saved BMC', async () => {
   await field('Reason').fill('Someone is inside.');
   await button('Lock power', dialog).click();
   await sees('(Someone is inside.)');
-  expect(await button('Power').count()).toBe(0);
+  await button('Power').waitFor({ state: 'detached' });
   await choose('Unlock power');
   await button('Unlock power', dialog).click();
   await button('Power').waitFor();
@@ -309,7 +309,9 @@ it('runs chosen steps one node at a time, and skips the rest on request', async 
   await sees('1 skipped');
   selfTest.open();
   await sees('1 succeeded, 1 skipped');
-  expect(await tab.page.locator('[data-heading=Result]').allTextContents()).toEqual(['Skipped', 'Succeeded']);
+  await expect
+    .poll(() => tab.page.locator('[data-heading=Result]').allTextContents())
+    .toEqual(['Skipped', 'Succeeded']);
 });
 
 it('exports the fleet', async () => {

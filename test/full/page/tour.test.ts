@@ -230,14 +230,9 @@ describe('full', () => {
     await signIn(lessee, await newToken('--role', 'member', '--project', 'blue'));
     await lessee.sees('1 node');
     await visit(lessee, '/nodes/db-1', 'Management');
-    expect(await lessee.page.locator('nav a').allInnerTexts()).toEqual([
-      'Fleet',
-      'Actions',
-      'Allocations',
-      'Runbooks',
-      'Overview',
-      'BIOS, RAID, firmware',
-    ]);
+    await expect
+      .poll(() => lessee.page.locator('nav a').allInnerTexts())
+      .toEqual(['Fleet', 'Actions', 'Allocations', 'Runbooks', 'Overview', 'BIOS, RAID, firmware']);
     expect((await lessee.page.locator('main button').allInnerTexts()).map((words) => words.trim())).toEqual(['Power']);
     await visit(lessee, '/nodes/db-2', 'There is no such node');
     expect(lessee.errors).toEqual([]);
