@@ -125,17 +125,20 @@ function settleDrivers(conf: ReadonlyMap<string, string>, { settings, notes, lef
 export function translateSettings(conf: ReadonlyMap<string, string>): Translation {
   const result: Translation = { settings: new Map(), notes: [], leftOut: [] };
   const { settings, notes, leftOut } = result;
+  // Keystone is Ironic's default, and ours is no sign-in at all.
+  const usedKeystone = !/^(noauth|http_basic)$/i.test(conf.get('auth_strategy') ?? '');
+  if (usedKeystone) {
+    settings.set('auth_strategy', ['token']);
+    notes.push(
+      'auth_strategy: token, since Wrought has no Keystone. Make tokens with `wrought token create`, or use oidc.',
+    );
+  }
   for (const [given, written] of conf) {
     const name = renamed.get(given) ?? given;
-    if (['enabled_drivers', 'inspector.enabled'].includes(given)) continue;
+    if (['enabled_drivers', 'inspector.enabled'].includes(given) || (given === 'auth_strategy' && usedKeystone))
+      continue;
     if (given === 'debug') {
       if (isTrue(written)) settings.set('log_level', 'debug');
-    } else if (given === 'auth_strategy' && !/^(noauth|http_basic)$/i.test(written)) {
-      // Leaving it out would mean no sign-in at all.
-      settings.set(given, ['token']);
-      notes.push(
-        'auth_strategy: token, since Wrought has no Keystone. Make tokens with `wrought token create`, or use oidc.',
-      );
     } else if (withheld.has(given)) leftOut.push(`${given}: ${withheld.get(given)}.`);
     else if (!isOurs(name)) leftOut.push(`${given}: no counterpart.`);
     else if (name !== given && conf.has(name)) leftOut.push(`${given}: ${name} is set too.`);

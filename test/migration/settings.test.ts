@@ -63,6 +63,16 @@ test('ironic.conf becomes settings that the service starts with, and that migrat
   expect(stdout).not.toContain('hunter2');
 });
 
+test.each([
+  ['', 'token'],
+  ['auth_strategy =', 'token'],
+  ['auth_strategy = Keystone', 'token'],
+  ['auth_strategy = noauth', 'noauth'],
+  ['auth_strategy = http_basic', 'http_basic'],
+])('with "%s" the sign-in is %s', (line, method) => {
+  expect(translateSettings(parseIni(`[DEFAULT]\n${line}`)).settings.get('auth_strategy')).toEqual([method]);
+});
+
 test('classic drivers inspect in band only where the inspector was switched on', () => {
   const inspect = (more: string) =>
     translateSettings(parseIni(`[DEFAULT]\nenabled_drivers=pxe_ipmitool\n${more}`)).settings.get(
