@@ -64,7 +64,15 @@ async function notesOn({ store, settings }: App, node: Node, steps: readonly Pla
     !cleansItself(node, settings) &&
     steps.some(({ phase }) => phase === 'teardown') &&
     !steps.some(({ phase }) => phase === 'clean');
+  const overwritesUnknown =
+    node.disk_state === 'unerased' &&
+    !holdsTenant(node) &&
+    cleansItself(node, settings) &&
+    steps.some((step) => stepId(step) === 'deploy.write_image') &&
+    !steps.some(({ phase }) => phase === 'clean');
   const notes = [
+    overwritesUnknown &&
+      'No erase is on record since the node was imported or its BMC or disks changed. Check that it is the machine you mean.',
     unerased && "Automated cleaning is off, so the tenant's data stays on the disks for the next one.",
     await hostNotice(store, node),
   ];
