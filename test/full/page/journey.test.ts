@@ -254,6 +254,7 @@ it('locks and unlocks the power, and tests a saved BMC', async () => {
   await choose('Test the BMC');
   await sees('The BMC works');
   await tab.page.keyboard.press('Escape');
+  await expect.poll(() => dialog.count()).toBe(0);
 });
 
 it('lets go of the event stream while it is hidden, and catches up', async () => {
