@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { JsonObject } from '../src/base/json.ts';
 import { problem } from '../src/lab/bmc/exchange.ts';
+import { rawHeadersOf } from './support/http.ts';
 import { lacksIpmiSim } from './support/ipmi-sim.ts';
 import * as lab from './support/lab.ts';
 import { openService, serviceForTest, type TestService, wrought } from './support/service.ts';
@@ -121,7 +122,9 @@ describe('what is fetched by MAC address', () => {
     ] as const) {
       const kernel = randomBytes(600_000).toString('hex');
       writeFileSync(join(service.dataDir, 'ramdisk', folder, 'agent.kernel'), kernel);
-      expect((await (await fileOf(mac, 'agent.kernel', architecture)).text()) === kernel).toBe(true);
+      const answer = await fileOf(mac, 'agent.kernel', architecture);
+      expect((await answer.text()) === kernel).toBe(true);
+      expect(await rawHeadersOf(answer.url), 'GRUB reads no other spelling').toContain('Content-Length');
     }
     for (const path of ['x86_64/agent.iso', 'x86_64/..%2Fsecret.key', '..%2F/agent.kernel', 'riscv64/boot.ipxe'])
       expect((await get(`machines/${mac}/${path}`)).status, path).toBe(404);

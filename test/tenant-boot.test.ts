@@ -8,6 +8,7 @@ import { run } from '../src/base/spawn.ts';
 import { openIso, writeIso } from '../src/protocols/iso/index.ts';
 import { readBootSettingsFromCd } from '../src/ramdisk/index.ts';
 import { settingsRegion } from '../src/wire/kernel-line.ts';
+import { rawHeadersOf } from './support/http.ts';
 import * as lab from './support/lab.ts';
 import { folderForTest, openService, serviceForTest, type TestService } from './support/service.ts';
 
@@ -60,6 +61,8 @@ describe('boot_option netboot', () => {
     );
     expect(await text('grub.cfg')).toContain(`instance.kernel 'root=UUID=${rootUuid}' 'ro' 'site=1' 'a=b c';`);
     expect((await get('agent.kernel')).status).toBe(404);
+    for (const name of ['grub.cfg', 'instance.kernel'])
+      expect(await rawHeadersOf((await get(name)).url), 'GRUB reads no other spelling').toContain('Content-Length');
 
     // Neither the origin's end nor an edit meant for a rebuild keeps it from booting.
     await close();

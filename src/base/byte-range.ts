@@ -40,7 +40,8 @@ export function beginRangedAnswer(
   const span = range === 'whole' ? { start: 0, end: size } : range;
   response.writeHead(range === 'whole' ? 200 : 206, {
     'content-type': 'application/octet-stream',
-    'content-length': span.end - span.start,
+    // GRUB knows this header only with capitals.
+    'Content-Length': span.end - span.start,
     'accept-ranges': 'bytes',
     'cache-control': 'no-store',
     etag,

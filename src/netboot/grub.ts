@@ -42,6 +42,12 @@ exit
 `;
 };
 
+/**
+ * GRUB counts its ports from the same number at each start, and one may still be held by a connection of the last
+ * boot. A script that has loaded never returns, and the built-in one can have no loop.
+ */
+const scriptAttempts = 8;
+
 const scripting = ['normal', 'configfile', 'echo', 'test', 'reboot', 'sleep', 'minicmd', 'boot'];
 const loading = ['http', 'tftp', 'linux', 'chain', 'search', 'fat', 'part_gpt', 'part_msdos'];
 const platforms = {
@@ -67,10 +73,8 @@ export async function buildGrub({ platform, modulesRoot, url, output }: GrubBuil
   const { format, architecture, modules } = platforms[platform];
   const [config, image] = [`${output}.cfg`, `${output}.new`];
   await mkdir(dirname(output), { recursive: true });
-  await writeFile(
-    config,
-    `configfile ${grubPath(url)}${machinesPath}/\${net_default_mac}/${architecture}/grub.cfg\nexit\n`,
-  );
+  const runScript = `configfile ${grubPath(url)}${machinesPath}/\${net_default_mac}/${architecture}/grub.cfg\n`;
+  await writeFile(config, `${runScript.repeat(scriptAttempts)}exit\n`);
   const flags = ['--format', format, '--directory', folder, '--config', config, '--prefix', '/', '--output', image];
   await run('grub-mkimage', [...flags, ...scripting, ...loading, ...modules], { signal: AbortSignal.timeout(60_000) });
   await rename(image, output);

@@ -106,8 +106,6 @@ async function sendMachineFile(visit: Visit, name: string): Promise<Sending> {
   const named = namedFiles(visit);
   const source = Object.entries(named?.files ?? {}).find(([each]) => each === name)?.[1];
   if (named && source) {
-    // GRUB reads until the connection ends.
-    if (!name.endsWith('.iso')) reply.raw.setHeader('connection', 'close');
     const call = { app, node: named.node, name, request: reply.request.raw, response: reply.hijack().raw };
     return (await serveBootFile(call, source)) ? 'sent' : 'not sent';
   }

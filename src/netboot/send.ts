@@ -1,5 +1,6 @@
 // Answers in the plain form that boot loaders understand.
 import { open } from 'node:fs/promises';
+import type { ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream/promises';
 import type { FastifyReply } from 'fastify';
 import { codeOf } from '../base/text.ts';
@@ -9,11 +10,14 @@ export type Sending = 'sent' | 'not sent' | 'missing';
 
 const stalledMs = 300_000;
 
-/** GRUB reads until the connection ends, whatever length it was told. */
-const headers = { 'cache-control': 'no-store', connection: 'close' };
+/** Past Fastify, which writes names in lower case: GRUB knows only `Content-Length`, and loads nothing without it. */
+const beginAnswer = (reply: FastifyReply, type: string, size: number): ServerResponse =>
+  reply.hijack().raw.writeHead(200, { 'Cache-Control': 'no-store', 'Content-Type': type, 'Content-Length': size });
 
-export const sendText = (reply: FastifyReply, text: string): FastifyReply =>
-  reply.headers(headers).type('text/plain').send(text);
+export function sendText(reply: FastifyReply, text: string): FastifyReply {
+  beginAnswer(reply, 'text/plain', Buffer.byteLength(text)).end(text);
+  return reply;
+}
 
 export async function sendFile(reply: FastifyReply, path: string, type: string): Promise<Sending> {
   const file = await open(path).catch((error: unknown) => {
@@ -22,9 +26,8 @@ export async function sendFile(reply: FastifyReply, path: string, type: string):
   if (!file) return 'missing';
   try {
     const { size } = await file.stat();
-    const response = reply.hijack().raw;
+    const response = beginAnswer(reply, type, size);
     response.setTimeout(stalledMs, () => response.destroy());
-    response.writeHead(200, { ...headers, 'content-type': type, 'content-length': size });
     if (reply.request.method === 'HEAD') {
       response.end();
       return 'not sent';

@@ -2,6 +2,7 @@
 
 import { cpSync, existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { stripVTControlCharacters } from 'node:util';
 import { beforeAll, describe, expect, onTestFailed, onTestFinished, test } from 'vitest';
 import { firmware } from '../../src/lab/qemu/arguments.ts';
 import { bootstrap, cached } from '../../src/ramdisk/debian.ts';
@@ -45,7 +46,7 @@ async function waitingNode(set: ServiceOptions['set'], boot_interface = 'ipxe') 
     console.error(
       service
         .log()
-        .replace(/.*"url".*\n/g, '')
+        .replace(/.*"route":"(\/wrought)?\/v1\/nodes.*\n/g, '')
         .slice(-6000),
     ),
   );
@@ -56,7 +57,14 @@ async function waitingNode(set: ServiceOptions['set'], boot_interface = 'ipxe') 
   await api.start(uuid, 'provide');
   const activity = async () => JSON.stringify((await api.node(uuid)).driver_internal_info);
   await expect.poll(activity).toContain('The machine is on');
-  return { service, api, uuid, activity, bmc: machine.bmc, mac: machine.hardware.macs[0]! };
+  async function stagesReached() {
+    const { stages } = await api.call<{ stages: { id: string; at: unknown }[] }>(
+      'GET',
+      `/wrought/v1/nodes/${uuid}/boot-trail`,
+    );
+    return stages.flatMap(({ id, at }) => (at ? id : []));
+  }
+  return { service, api, uuid, activity, stagesReached, bmc: machine.bmc, mac: machine.hardware.macs[0]! };
 }
 
 describe.runIf(net.isInNamespace)('inside', () => {
@@ -162,24 +170,26 @@ describe.runIf(net.isInNamespace)('inside', () => {
     expect(lab.story(guest.machine).filter((event) => event === 'agent')).toHaveLength(1);
   });
 
-  test.skipIf(onlySomeGuests).for(['bios', 'uefi'] as const)(
-    'an IPMI machine gets a whole-disk image in %s mode',
-    async (bootMode) => {
-      const guest = await ipmiGuest(bootMode);
-      const { api, machine } = guest;
-      const uuid = await lab.makeManageable(api, machine);
-      await inspectAndClean(guest, uuid, bootMode);
-      await lab.deploy(api, uuid, await tenantImageForTest('whole-disk'), named('local'));
-      expect(await guest.tenantReport()).toContain('hostname=local');
-      expect(lab.story(machine)).toEqual(['power-on', 'agent', 'power-off', 'power-on', 'disk']);
-      // With the network first in its boot order, it still ends on its disk.
-      await api.call('PUT', `/v1/nodes/${uuid}/management/boot_device`, { boot_device: 'pxe' });
-      await api.call('PUT', `/v1/nodes/${uuid}/states/power`, { target: 'rebooting' });
-      const lines = (await guest.linesUpTo('wrought-tenant: ready')).join();
-      expect(lines).toContain('hostname=local');
-      expect(machine.bmc.state.boot.BootSourceOverrideTarget).toBe('Pxe');
-    },
-  );
+  test.skipIf(onlySomeGuests).for([
+    ['bios', 'ipxe'],
+    ['uefi', 'ipxe'],
+    ['bios', 'pxe'],
+    ['uefi', 'pxe'],
+  ] as const)('an IPMI machine gets a whole-disk image in %s mode, by %s', async ([bootMode, boot_interface]) => {
+    const guest = await ipmiGuest(bootMode);
+    const { api, machine } = guest;
+    const uuid = await lab.makeManageable(api, machine, { boot_interface });
+    await inspectAndClean(guest, uuid, bootMode);
+    await lab.deploy(api, uuid, await tenantImageForTest('whole-disk'), named('local'));
+    expect(await guest.tenantReport()).toContain('hostname=local');
+    expect(lab.story(machine)).toEqual(['power-on', 'agent', 'power-off', 'power-on', 'disk']);
+    // With the network first in its boot order, it still ends on its disk.
+    await api.call('PUT', `/v1/nodes/${uuid}/management/boot_device`, { boot_device: 'pxe' });
+    await api.call('PUT', `/v1/nodes/${uuid}/states/power`, { target: 'rebooting' });
+    const lines = (await guest.linesUpTo('wrought-tenant: ready')).join();
+    expect(lines).toContain('hostname=local');
+    expect(machine.bmc.state.boot.BootSourceOverrideTarget).toBe('Pxe');
+  });
 
   test.skipIf(onlySomeGuests)('GRUB boots the agent, and netboots a partition image', async () => {
     const guest = await ipmiGuest('uefi');
@@ -221,7 +231,7 @@ describe.runIf(net.isInNamespace)('inside', () => {
     `name=opt/org.tianocore/${kind}PXESupport,string=n`,
   ]);
   const firmwares = {
-    bios: [],
+    bios: ['-machine', 'graphics=off'],
     uefi,
     http: [...uefi, ...withoutPxe],
     arm64: ['-cpu', 'cortex-a57', '-bios', armFirmware],
@@ -232,7 +242,7 @@ describe.runIf(net.isInNamespace)('inside', () => {
     const serial = join(folderForTest(), 'serial');
     let output = '';
     onTestFinished(() => void (output = readFileSync(serial, 'utf8')));
-    onTestFailed(() => console.error(output.slice(-3000)));
+    onTestFailed(() => console.error(stripVTControlCharacters(output).replace(/ {2,}/g, ' ').slice(-3000)));
     net.programForTest(
       kind === 'arm64' ? 'qemu-system-aarch64' : 'qemu-system-x86_64',
       [
@@ -252,6 +262,7 @@ describe.runIf(net.isInNamespace)('inside', () => {
         firmwares[kind],
       ].flat(),
     );
+    return () => readFileSync(serial, 'utf8');
   }
 
   test.skipIf(onlySomeGuests).for([
@@ -262,24 +273,24 @@ describe.runIf(net.isInNamespace)('inside', () => {
     ['server', 'http', 'http'],
     ['proxy', 'bios', 'pxe'],
   ] as const)('firmware gets as far as the kernel: mode %s, %s, by %s', async ([mode, kind, bootInterface]) => {
-    const { activity, mac, service } = await waitingNode({ 'dhcp.mode': mode }, bootInterface);
+    const { stagesReached, mac, service } = await waitingNode({ 'dhcp.mode': mode }, bootInterface);
     if (mode !== 'server')
       await net.siteDhcpForTest(mode === 'tftp' ? (await wrought(['dhcp-options', '--url', url])).stdout : '');
     firmwareForTest(kind, mac);
-    await expect.poll(activity, { timeout: 150_000, interval: 500 }).toContain('loading the ramdisk');
+    await expect.poll(stagesReached, { timeout: 150_000, interval: 500 }).toContain('kernel');
     const byTftp = bootInterface === 'pxe' ? 'grub-bios.kpxe' : kind === 'uefi' ? 'ipxe-x86_64.efi' : undefined;
     expect(/sent \S+\/tftp\/(\S+)/.exec(service.log())?.[1]).toBe(byTftp);
   });
 
   test.skipIf(withoutArm)('arm64 firmware gets its own loader, script and kernel', async () => {
     const loader = await arm64Ipxe();
-    const { activity, mac, service } = await waitingNode({ 'pxe.aarch64_loader': loader });
+    const { stagesReached, mac, service } = await waitingNode({ 'pxe.aarch64_loader': loader });
     // The folder for x86-64 stays empty. Any program for this firmware can stand in for the kernel.
     cpSync(loader, join(service.dataDir, 'ramdisk/aarch64/agent.kernel'));
-    firmwareForTest('arm64', mac);
-    await expect.poll(activity, { timeout: 300_000, interval: 500 }).toContain('loading the ramdisk');
+    const serial = firmwareForTest('arm64', mac);
+    await expect.poll(stagesReached, { timeout: 300_000, interval: 500 }).toContain('kernel');
     expect(/sent \S+\/tftp\/(\S+)/.exec(service.log())?.[1]).toBe('ipxe-aarch64.efi');
-    expect(service.log()).toContain('/aarch64/agent.kernel');
+    await expect.poll(serial).toContain('/aarch64/agent.initramfs');
   });
 
   // QEMU has no BMC that could set HttpBootUri, so DHCP carries the address to the firmware.

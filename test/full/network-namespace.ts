@@ -26,17 +26,12 @@ export async function canMakeNamespace() {
 export async function runInNamespace(file: string, env: Record<string, string>) {
   const only = process.env.WROUGHT_NETBOOT_TEST;
   const vitest = [packagePath('node_modules/vitest/vitest.mjs'), 'run', file, ...(only ? ['-t', only] : [])];
-  const { status, stdout, stderr } = await run(
-    'unshare',
-    ['--net', process.execPath, ...vitest, '--reporter=verbose'],
-    {
-      cwd: packagePath(),
-      env: { ...env, WROUGHT_OUTER_NAMESPACE: namespaceOf('self'), NO_COLOR: '1' },
-      accept: [0, 1],
-    },
-  );
-  console.log(stdout, stderr);
-  return status;
+  const child = spawn('unshare', ['--net', process.execPath, ...vitest, '--reporter=verbose'], {
+    cwd: packagePath(),
+    env: { ...process.env, PATH: programPath, ...env, WROUGHT_OUTER_NAMESPACE: namespaceOf('self'), NO_COLOR: '1' },
+    stdio: ['ignore', 'inherit', 'inherit'],
+  });
+  return (await once(child, 'close'))[0];
 }
 
 const ip = (commands: string[], inside: string[] = []) =>

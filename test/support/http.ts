@@ -1,3 +1,5 @@
+import { get } from 'node:http';
+
 export interface Reply {
   status: number;
   headers: Headers;
@@ -27,3 +29,9 @@ export async function ask(
 
 export const atVersion = (minor: number) => ({ 'x-openstack-ironic-api-version': `1.${minor}` });
 export const add = (path: string, value: unknown) => ({ op: 'add', path, value });
+
+/** The names and values of an answer's headers, in the letter case in which they were sent. */
+export const rawHeadersOf = (url: string) =>
+  new Promise<string[]>((resolve, reject) =>
+    get(url, (answer) => resolve(answer.resume().rawHeaders)).on('error', reject),
+  );
