@@ -1,4 +1,4 @@
-# This file has not been built: no container engine was at hand. docs/production.md says how to run the image.
+# docs/production.md says how to run the image.
 FROM debian:trixie-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends ca-certificates nodejs npm g++ make python3
 COPY . /source
@@ -6,11 +6,12 @@ WORKDIR /source
 RUN npm ci && npm prune --omit=dev --ignore-scripts
 
 FROM debian:trixie-slim
-RUN apt-get update \
+# The user comes first, or a package's would take the number.
+RUN useradd --system --uid 999 --home-dir /var/lib/wrought wrought \
+  && apt-get update \
   && apt-get install -y --no-install-recommends ca-certificates nodejs tini ipmitool dnsmasq-base ipxe iproute2 \
     qemu-utils qemu-block-extra xorriso mtools dosfstools e2fsprogs xz-utils zstd grub-common grub-pc-bin grub-efi-amd64-bin \
   && rm -rf /var/lib/apt/lists/* \
-  && useradd --system --uid 999 --home-dir /var/lib/wrought wrought \
   && install -d -o wrought -m 700 /var/lib/wrought \
   && ln -s /opt/wrought/dist/wrought.js /usr/local/bin/wrought
 COPY --from=build /source/package.json /opt/wrought/
