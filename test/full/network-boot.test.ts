@@ -282,6 +282,16 @@ describe.runIf(net.isInNamespace)('inside', () => {
     expect(/sent \S+\/tftp\/(\S+)/.exec(service.log())?.[1]).toBe(byTftp);
   });
 
+  test.skipIf(onlySomeGuests || !existsSync(net.iscServer)).for(['bios', 'uefi', 'http'] as const)(
+    "ISC's server leads %s firmware to the kernel",
+    async (kind) => {
+      const { stagesReached, mac } = await waitingNode({ 'dhcp.mode': 'tftp' });
+      await net.siteDhcpForTest((await wrought(['dhcp-options', '--url', url, '--format', 'isc'])).stdout, 'isc');
+      firmwareForTest(kind, mac);
+      await expect.poll(stagesReached, { timeout: 150_000, interval: 500 }).toContain('kernel');
+    },
+  );
+
   test.skipIf(withoutArm)('arm64 firmware gets its own loader, script and kernel', async () => {
     const loader = await arm64Ipxe();
     const { stagesReached, mac, service } = await waitingNode({ 'pxe.aarch64_loader': loader });

@@ -93,14 +93,33 @@ export function programForTest(program: string, args: string[]) {
 
 let sites = 0;
 
+export const iscServer = '/usr/sbin/dhcpd';
+
+/** Each gets a folder and the lines to add, and gives its command. */
+const siteServers = {
+  dnsmasq(folder: string, lines: string) {
+    const config = join(folder, 'site.conf');
+    writeFileSync(
+      config,
+      `port=0\nno-ping\nleasefile-ro\ndhcp-no-override\ndhcp-range=192.0.2.50,192.0.2.60\n${lines}`,
+    );
+    return ['dnsmasq', '--no-daemon', `--conf-file=${config}`];
+  },
+  isc(folder: string, lines: string) {
+    const [config, leases] = [join(folder, 'site.conf'), join(folder, 'leases')];
+    const subnet = 'subnet 192.0.2.0 netmask 255.255.255.0 { range 192.0.2.50 192.0.2.60; }';
+    writeFileSync(config, `ping-check false;\n${lines}\n${subnet}\n`);
+    writeFileSync(leases, '');
+    return [iscServer, '-f', '--no-pid', '-cf', config, '-lf', leases];
+  },
+};
+
 /** The site's own DHCP server, on another host of the same network. */
-export async function siteDhcpForTest(lines: string) {
+export async function siteDhcpForTest(lines: string, server: keyof typeof siteServers = 'dnsmasq') {
   const host = programForTest('unshare', ['--net', 'sleep', 'infinity']);
   await expect.poll(() => namespaceOf(host)).not.toBe(namespaceOf('self'));
   const [end, inside] = [`site${++sites}`, [`--net=/proc/${host}/ns/net`]];
   await ip([...cable(end), `link set ${end} netns ${host}`]);
   await ip([`address add 192.0.2.2/24 dev ${end}`, `link set ${end} up`], inside);
-  const config = join(folderForTest(), 'site.conf');
-  writeFileSync(config, `port=0\nno-ping\nleasefile-ro\ndhcp-no-override\ndhcp-range=192.0.2.50,192.0.2.60\n${lines}`);
-  programForTest('nsenter', [...inside, 'dnsmasq', '--no-daemon', `--conf-file=${config}`]);
+  programForTest('nsenter', [...inside, ...siteServers[server](folderForTest(), lines)]);
 }
