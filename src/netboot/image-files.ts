@@ -10,6 +10,7 @@ import type { Node } from '../model/node.ts';
 import type { Operation } from '../model/operation.ts';
 import type { App } from '../services/app.ts';
 import { addHistory, publicText } from '../store/history.ts';
+import { beginAnswer } from './send.ts';
 
 export interface ImageFileRequest {
   app: App;
@@ -76,9 +77,7 @@ async function serveConfigDrive(
   if (drive === undefined) return false;
   const sectorSize = /[?&]sector_size=4096(&|$)/.test(request.url ?? '') ? 4096 : 512;
   const body = await app.images.encodeConfigDrive(node, drive, sectorSize, signal);
-  response
-    .writeHead(200, { 'content-type': 'text/plain', 'content-length': body.length, 'cache-control': 'no-store' })
-    .end(body);
+  beginAnswer(response, 'text/plain', body.length).end(body);
   return true;
 }
 

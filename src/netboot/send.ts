@@ -11,11 +11,11 @@ export type Sending = 'sent' | 'not sent' | 'missing';
 const stalledMs = 300_000;
 
 /** Past Fastify, which writes names in lower case: GRUB knows only `Content-Length`, and loads nothing without it. */
-const beginAnswer = (reply: FastifyReply, type: string, size: number): ServerResponse =>
-  reply.hijack().raw.writeHead(200, { 'Cache-Control': 'no-store', 'Content-Type': type, 'Content-Length': size });
+export const beginAnswer = (response: ServerResponse, type: string, size: number): ServerResponse =>
+  response.writeHead(200, { 'Cache-Control': 'no-store', 'Content-Type': type, 'Content-Length': size });
 
 export function sendText(reply: FastifyReply, text: string): FastifyReply {
-  beginAnswer(reply, 'text/plain', Buffer.byteLength(text)).end(text);
+  beginAnswer(reply.hijack().raw, 'text/plain', Buffer.byteLength(text)).end(text);
   return reply;
 }
 
@@ -26,7 +26,7 @@ export async function sendFile(reply: FastifyReply, path: string, type: string):
   if (!file) return 'missing';
   try {
     const { size } = await file.stat();
-    const response = beginAnswer(reply, type, size);
+    const response = beginAnswer(reply.hijack().raw, type, size);
     response.setTimeout(stalledMs, () => response.destroy());
     if (reply.request.method === 'HEAD') {
       response.end();
