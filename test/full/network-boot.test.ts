@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
 import { beforeAll, describe, expect, onTestFailed, onTestFinished, test } from 'vitest';
 import { firmware } from '../../src/lab/qemu/arguments.ts';
+import type { BootTrail } from '../../src/model/boot-trail.ts';
 import { bootstrap, cached } from '../../src/ramdisk/debian.ts';
 import { ensureRamdisk } from '../../src/ramdisk/index.ts';
 import * as lab from '../support/lab.ts';
@@ -58,10 +59,7 @@ async function waitingNode(set: ServiceOptions['set'], boot_interface = 'ipxe') 
   const activity = async () => JSON.stringify((await api.node(uuid)).driver_internal_info);
   await expect.poll(activity).toContain('The machine is on');
   async function stagesReached() {
-    const { stages } = await api.call<{ stages: { id: string; at: unknown }[] }>(
-      'GET',
-      `/wrought/v1/nodes/${uuid}/boot-trail`,
-    );
+    const { stages } = await api.call<BootTrail>('GET', `/wrought/v1/nodes/${uuid}/boot-trail`);
     return stages.flatMap(({ id, at }) => (at ? id : []));
   }
   return { service, api, uuid, activity, stagesReached, bmc: machine.bmc, mac: machine.hardware.macs[0]! };
