@@ -3,8 +3,8 @@ import { counted, note, print, printable } from './kit/output.ts';
 
 async function fromIronic(files: string[]): Promise<void> {
   const { stringify } = await import('smol-toml');
-  const conf = (await import('../migration/ini.ts')).readIni(files);
-  const { settings, notes, leftOut } = (await import('../migration/ironic-settings.ts')).translateSettings(conf);
+  const conf = (await import('../import-ironic/ini.ts')).readIni(files);
+  const { settings, notes, leftOut } = (await import('../import-ironic/ironic-settings.ts')).translateSettings(conf);
   const document: Record<string, unknown> = {};
   for (const [name, value] of settings) {
     const [first = '', key] = name.split('.');

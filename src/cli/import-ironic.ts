@@ -29,14 +29,14 @@ function progressBar(): { show: (done: number, total: number) => void; clear: ()
 async function importIronic(address: string, flags: ImportFlags): Promise<void> {
   const { dryRun = false, dropRamdisks = false } = flags;
   const { settings, storeOptions } = (await import('../server/open.ts')).locate(flags);
-  const { driversFor, withAnyStore, withStoreOrScratch } = await import('../migration/index.ts');
-  const { importFleet } = await import('../migration/import.ts');
+  const { driversFor, withAnyStore, withStoreOrScratch } = await import('../import-ironic/index.ts');
+  const { importFleet } = await import('../import-ironic/import.ts');
   const drivers = driversFor(settings);
-  const passwords = await (await import('../migration/passwords.ts')).readPasswords(flags.passwords ?? []);
+  const passwords = await (await import('../import-ironic/passwords.ts')).readPasswords(flags.passwords ?? []);
   const { WROUGHT_SOURCE_PASSWORD: password, WROUGHT_SOURCE_TOKEN: token } = process.env;
-  const source = await (await import('../migration/sources/index.ts')).openSource(address, { password, token });
+  const source = await (await import('../import-ironic/sources/index.ts')).openSource(address, { password, token });
   const bar = progressBar();
-  const report = (await import('../migration/report.ts')).createReport((line) => {
+  const report = (await import('../import-ironic/report.ts')).createReport((line) => {
     bar.clear();
     print(printable(line));
   });

@@ -7,10 +7,10 @@
  */
 import { createHash } from 'node:crypto';
 import canonicalize from 'canonicalize';
+import { tenancyOf } from '../actions/fingerprint.ts';
 import { omit } from '../base/json.ts';
 import type { HostWork, Loss } from '../model/host.ts';
 import type { HostProgress } from '../model/host-record.ts';
-import { tenancyOf } from '../services/actions/fingerprint.ts';
 import { isOccupied, lossOf } from './need.ts';
 import type { NodeSituation } from './situation.ts';
 

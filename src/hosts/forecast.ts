@@ -1,6 +1,7 @@
 // Predicts the requests that take a host to its spec, with their steps. Pure. It runs the reconciler's own decisions in
 // turn, each on the node as the last would leave it.
 
+import { ifNewDisk } from '../actions/plan-node.ts';
 import { timestamp } from '../base/clock.ts';
 import { type Json, omit } from '../base/json.ts';
 import type { Caller } from '../model/caller.ts';
@@ -8,7 +9,6 @@ import { afterCleaning, withEraseDue } from '../model/disks/record.ts';
 import { Refusal } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
 import type { Operation, PlannedStep } from '../model/operation.ts';
-import { ifNewDisk } from '../services/actions/plan-node.ts';
 import { provisioningIn, type Rules, type Snapshot } from '../services/snapshot.ts';
 import { decideTransition, type TransitionRequest } from '../services/transition.ts';
 import { needOf, wantsInstance } from './need.ts';

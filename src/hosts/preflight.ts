@@ -1,8 +1,9 @@
 // The checks of a host that use the network: its BMC and its image's server. No transaction may be open.
+
+import { createChecker, type PlannedWork } from '../actions/plan-checks.ts';
 import { createLimiter, type Limiter } from '../base/limiter.ts';
 import type { Caller } from '../model/caller.ts';
 import type { HostCheck } from '../model/host.ts';
-import { createChecker, type PlannedWork } from '../services/actions/plan-checks.ts';
 import type { App } from '../services/app.ts';
 import { changesDisks } from './forecast.ts';
 import type { Prospect } from './prospect.ts';

@@ -1,12 +1,13 @@
 // Previews a host's work: its steps, the disks that they erase and write, and what needs confirming. It only reads.
+
+import { sshKeysIn } from '../actions/instance.ts';
+import { imageOf, shownStep, withAgentSteps } from '../actions/plan-node.ts';
 import type { HostCheck, HostWork } from '../model/host.ts';
 import type { Node } from '../model/node.ts';
 import { proofNote } from '../model/proof-notes.ts';
 import type { InventoryRecord } from '../model/resources.ts';
-import { sshKeysIn } from '../services/actions/instance.ts';
-import { diskEffects, newestInventory } from '../services/actions/plan-disks.ts';
-import { imageOf, shownStep, withAgentSteps } from '../services/actions/plan-node.ts';
 import type { App } from '../services/app.ts';
+import { diskEffects, newestInventory } from '../services/plan-disks.ts';
 import { readSnapshot } from '../services/snapshot.ts';
 import type { Readers } from '../store/store.ts';
 import { type Stake, stakeOf } from './confirmation.ts';

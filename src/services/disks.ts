@@ -14,9 +14,9 @@ import { erasesFirst } from '../steps/erasing.ts';
 import { addHistory } from '../store/history.ts';
 import type { Readers } from '../store/store.ts';
 import { describeDisk, factsOf } from '../wire/disk-identity.ts';
-import { newestInventory, onlyFromBmc } from './actions/plan-disks.ts';
 import type { App } from './app.ts';
 import { nodes } from './nodes.ts';
+import { newestInventory, onlyFromBmc } from './plan-disks.ts';
 
 /** Whoever may change which machine a node points at may also correct its list of disks. */
 export const diskPolicies = {

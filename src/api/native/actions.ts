@@ -1,10 +1,10 @@
+import { planAction } from '../../actions/plan.ts';
+import { cancelAction, listActions, showAction } from '../../actions/records.ts';
+import { nudgeActions } from '../../actions/runner.ts';
+import { startAction } from '../../actions/start.ts';
 import { isObject, type Json } from '../../base/json.ts';
 import { actionVerbs } from '../../model/action.ts';
 import { invalid } from '../../model/errors.ts';
-import { planAction } from '../../services/actions/plan.ts';
-import { cancelAction, listActions, showAction } from '../../services/actions/records.ts';
-import { nudgeActions } from '../../services/actions/runner.ts';
-import { startAction } from '../../services/actions/start.ts';
 import {
   expected,
   flag,

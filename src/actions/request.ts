@@ -1,13 +1,13 @@
 // Checks the options of a plan or an action.
-import { isObject } from '../../base/json.ts';
-import type { ActionOptions, ActionRequest, ActionVerb } from '../../model/action.ts';
-import type { Caller } from '../../model/caller.ts';
-import { checkConfigDrive } from '../../model/config-drive.ts';
-import { invalid } from '../../model/errors.ts';
-import { stepId } from '../../model/operation.ts';
-import { checkForAnyNode } from '../../steps/requested-steps.ts';
-import type { App } from '../app.ts';
-import { runbooks } from '../step-lists.ts';
+import { isObject } from '../base/json.ts';
+import type { ActionOptions, ActionRequest, ActionVerb } from '../model/action.ts';
+import type { Caller } from '../model/caller.ts';
+import { checkConfigDrive } from '../model/config-drive.ts';
+import { invalid } from '../model/errors.ts';
+import { stepId } from '../model/operation.ts';
+import type { App } from '../services/app.ts';
+import { runbooks } from '../services/step-lists.ts';
+import { checkForAnyNode } from '../steps/requested-steps.ts';
 import type { Order } from './order.ts';
 
 const deploys = ['deploy', 'rebuild'] as const;

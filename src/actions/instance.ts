@@ -1,10 +1,10 @@
 // Applies a deploy's options to a node's instance_info and config drive.
-import { isObject, type Json, type JsonObject, omit } from '../../base/json.ts';
-import { chooseConfigDrive } from '../../interfaces/instance.ts';
-import type { ActionOptions } from '../../model/action.ts';
-import { invalid } from '../../model/errors.ts';
-import { type Node, nodeLabel } from '../../model/node.ts';
-import { leavesRegistry } from '../../model/pull-secret.ts';
+import { isObject, type Json, type JsonObject, omit } from '../base/json.ts';
+import { chooseConfigDrive } from '../interfaces/instance.ts';
+import type { ActionOptions } from '../model/action.ts';
+import { invalid } from '../model/errors.ts';
+import { type Node, nodeLabel } from '../model/node.ts';
+import { leavesRegistry } from '../model/pull-secret.ts';
 
 /** Undefined if the options don't change it. */
 export function instanceInfoFor({ instance_info }: Node, options: ActionOptions): JsonObject | undefined {

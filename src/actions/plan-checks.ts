@@ -1,24 +1,24 @@
 // The checks of a plan that use the network: each BMC, and the image's server.
 
 import { randomUUID } from 'node:crypto';
-import { type Json, omit } from '../../base/json.ts';
-import { formatBytes, messageOf } from '../../base/text.ts';
-import { wantsSecureBoot } from '../../interfaces/dropped-options.ts';
-import type { Images } from '../../interfaces/images.ts';
-import { writesImage } from '../../interfaces/instance.ts';
-import type { Caller } from '../../model/caller.ts';
-import type { Node } from '../../model/node.ts';
-import { type PlannedStep, stepId } from '../../model/operation.ts';
-import type { PlanCheck } from '../../model/plan.ts';
-import { allowed } from '../../model/policy.ts';
-import type { PreparedImage } from '../../model/prepared-image.ts';
-import { failureOf } from '../../model/probe.ts';
-import { requireSecureBoot } from '../../steps/core/secure-boot.ts';
-import { checkInstance } from '../../steps/deploy/check.ts';
-import { publicText } from '../../store/history.ts';
-import type { App } from '../app.ts';
-import { probeNode } from '../probe.ts';
-import { newestInventory } from './plan-disks.ts';
+import { type Json, omit } from '../base/json.ts';
+import { formatBytes, messageOf } from '../base/text.ts';
+import { wantsSecureBoot } from '../interfaces/dropped-options.ts';
+import type { Images } from '../interfaces/images.ts';
+import { writesImage } from '../interfaces/instance.ts';
+import type { Caller } from '../model/caller.ts';
+import type { Node } from '../model/node.ts';
+import { type PlannedStep, stepId } from '../model/operation.ts';
+import type { PlanCheck } from '../model/plan.ts';
+import { allowed } from '../model/policy.ts';
+import type { PreparedImage } from '../model/prepared-image.ts';
+import { failureOf } from '../model/probe.ts';
+import type { App } from '../services/app.ts';
+import { newestInventory } from '../services/plan-disks.ts';
+import { probeNode } from '../services/probe.ts';
+import { requireSecureBoot } from '../steps/core/secure-boot.ts';
+import { checkInstance } from '../steps/deploy/check.ts';
+import { publicText } from '../store/history.ts';
 
 /** A node as its steps would find it. */
 export interface PlannedWork {

@@ -4,9 +4,9 @@
  */
 import { createHash } from 'node:crypto';
 import canonicalize from 'canonicalize';
-import { maskSecrets } from '../../base/redact.ts';
-import type { Node } from '../../model/node.ts';
-import { type PlannedStep, stepId } from '../../model/operation.ts';
+import { maskSecrets } from '../base/redact.ts';
+import type { Node } from '../model/node.ts';
+import { type PlannedStep, stepId } from '../model/operation.ts';
 
 // Secrets are masked first, since a caller sees the digest and could test guesses against it.
 export const digest = (value: unknown): string =>

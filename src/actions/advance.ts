@@ -6,27 +6,27 @@
  * - That transaction plans the node again, and makes no request that differs from what was shown or confirmed.
  * - After a cancel, or once the caller's token is revoked or expired, no further request is made.
  */
-import { messageOf } from '../../base/text.ts';
-import type { ActionSummary } from '../../model/action.ts';
-import type { ActionRecord, ActionResultRecord, SubRequest } from '../../model/action-records.ts';
-import { conflict, Refusal } from '../../model/errors.ts';
-import { undoableRebuilds } from '../../model/failed-rebuild.ts';
-import { type Node, nodeLabel } from '../../model/node.ts';
-import type { Operation } from '../../model/operation.ts';
-import { allowed } from '../../model/policy.ts';
-import { publicText } from '../../store/history.ts';
-import type { Transaction } from '../../store/store.ts';
-import type { App } from '../app.ts';
-import { signOutOfBmc } from '../nodes.ts';
-import { lockNode } from '../operations.ts';
+import { messageOf } from '../base/text.ts';
+import type { ActionSummary } from '../model/action.ts';
+import type { ActionRecord, ActionResultRecord, SubRequest } from '../model/action-records.ts';
+import { conflict, Refusal } from '../model/errors.ts';
+import { undoableRebuilds } from '../model/failed-rebuild.ts';
+import { type Node, nodeLabel } from '../model/node.ts';
+import type { Operation } from '../model/operation.ts';
+import { allowed } from '../model/policy.ts';
+import type { App } from '../services/app.ts';
+import { signOutOfBmc } from '../services/nodes.ts';
+import { lockNode } from '../services/operations.ts';
+import { publicText } from '../store/history.ts';
+import type { Transaction } from '../store/store.ts';
 import { isWhole, sameTenancy, stepDigest, tenancyOf } from './fingerprint.ts';
-import { make, requestOf } from './legs.ts';
 import { hasWantedPower, storedOrder } from './order.ts';
 import { type Course, planNode, planSubRequest } from './plan-node.ts';
 import { needsPreflight, type Preflight } from './preflight.ts';
 import { lockAction, saveAction, saveResult } from './records.ts';
 import { type ActionSnapshot, readActionSnapshot } from './snapshot.ts';
 import { giveBack, stopIfSignedOut, stoppedAfter, stopReason } from './stop.ts';
+import { make, requestOf } from './sub-request.ts';
 import { hasTenant } from './tenant-data.ts';
 
 type Change = Parameters<typeof saveResult>[3];

@@ -1,9 +1,9 @@
 // Before an action replaces a tenant's system, the BMC and the new image are checked. That may take minutes, so it runs
 // in the background, outside any transaction. After a restart it simply runs again.
-import { createLimiter } from '../../base/limiter.ts';
-import { messageOf } from '../../base/text.ts';
-import type { Caller } from '../../model/caller.ts';
-import type { App } from '../app.ts';
+import { createLimiter } from '../base/limiter.ts';
+import { messageOf } from '../base/text.ts';
+import type { Caller } from '../model/caller.ts';
+import type { App } from '../services/app.ts';
 import { createChecker, type PlannedWork } from './plan-checks.ts';
 import type { Course } from './plan-node.ts';
 

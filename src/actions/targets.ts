@@ -1,14 +1,14 @@
 // Finds the nodes of an action, and those that it leaves out from the start.
-import { clip } from '../../base/text.ts';
-import type { ActionRequest } from '../../model/action.ts';
-import type { Caller } from '../../model/caller.ts';
-import { invalid, Refusal } from '../../model/errors.ts';
-import type { Node } from '../../model/node.ts';
-import { allowed } from '../../model/policy.ts';
-import { parseSelector } from '../../model/selector.ts';
-import type { App } from '../app.ts';
-import { normalizeUuid } from '../identity.ts';
-import { refuseMissing, searchNodes } from '../selection.ts';
+import { clip } from '../base/text.ts';
+import type { ActionRequest } from '../model/action.ts';
+import type { Caller } from '../model/caller.ts';
+import { invalid, Refusal } from '../model/errors.ts';
+import type { Node } from '../model/node.ts';
+import { allowed } from '../model/policy.ts';
+import { parseSelector } from '../model/selector.ts';
+import type { App } from '../services/app.ts';
+import { normalizeUuid } from '../services/identity.ts';
+import { refuseMissing, searchNodes } from '../services/selection.ts';
 import { authorizeVerb, mayTake } from './order.ts';
 import { hasTenant } from './tenant-data.ts';
 

@@ -1,15 +1,15 @@
 // Stores an action, with each node bound to the plan that was shown or confirmed.
-import { timestamp } from '../../base/clock.ts';
-import { clip } from '../../base/text.ts';
-import { type Action, type ActionRequest, type ResultStatus, resultStatuses } from '../../model/action.ts';
-import type { ActionResultRecord } from '../../model/action-records.ts';
-import type { Caller } from '../../model/caller.ts';
-import { conflict, Refusal } from '../../model/errors.ts';
-import type { Node } from '../../model/node.ts';
-import type { NodePlan } from '../../model/plan.ts';
-import type { Readers } from '../../store/store.ts';
-import type { App } from '../app.ts';
-import { searchNodes } from '../selection.ts';
+import { timestamp } from '../base/clock.ts';
+import { clip } from '../base/text.ts';
+import { type Action, type ActionRequest, type ResultStatus, resultStatuses } from '../model/action.ts';
+import type { ActionResultRecord } from '../model/action-records.ts';
+import type { Caller } from '../model/caller.ts';
+import { conflict, Refusal } from '../model/errors.ts';
+import type { Node } from '../model/node.ts';
+import type { NodePlan } from '../model/plan.ts';
+import type { App } from '../services/app.ts';
+import { searchNodes } from '../services/selection.ts';
+import type { Readers } from '../store/store.ts';
 import { allocateNodes } from './allocate.ts';
 import { tenancyOf } from './fingerprint.ts';
 import type { Order } from './order.ts';

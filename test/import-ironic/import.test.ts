@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { createClient } from '../../src/client/index.ts';
-import { openSource } from '../../src/migration/sources/index.ts';
+import { openSource } from '../../src/import-ironic/sources/index.ts';
 import { faultyLink } from '../support/faulty-link.ts';
 import { ask } from '../support/http.ts';
 import { classicNode, database2018, insertion, schema2018 } from '../support/ironic-2018.ts';

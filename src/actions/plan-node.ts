@@ -7,31 +7,31 @@
  * - Two plans have the same fingerprint only if they do the same things to the same tenant.
  */
 
-import { maskForReaders } from '../../base/masking.ts';
-import { chooseConfigDrive } from '../../interfaces/instance.ts';
-import type { SubRequest } from '../../model/action-records.ts';
-import { holdsData } from '../../model/disk-state.ts';
-import { withEraseDue } from '../../model/disks/record.ts';
-import { Refusal } from '../../model/errors.ts';
-import type { Node } from '../../model/node.ts';
-import { type Operation, type PlannedStep, stepId } from '../../model/operation.ts';
-import type { NodePlan } from '../../model/plan.ts';
-import { allowed } from '../../model/policy.ts';
-import { isVisible } from '../../model/progress.ts';
-import { proofNote } from '../../model/proof-notes.ts';
-import { listSteps } from '../../steps/listing.ts';
-import { cleansItself, plannedStep } from '../../steps/planner.ts';
-import { publicText } from '../../store/history.ts';
-import { hostNotice } from '../explanations.ts';
-import { provisioningIn, type Rules } from '../snapshot.ts';
+import { maskForReaders } from '../base/masking.ts';
+import { chooseConfigDrive } from '../interfaces/instance.ts';
+import type { SubRequest } from '../model/action-records.ts';
+import { holdsData } from '../model/disk-state.ts';
+import { withEraseDue } from '../model/disks/record.ts';
+import { Refusal } from '../model/errors.ts';
+import type { Node } from '../model/node.ts';
+import { type Operation, type PlannedStep, stepId } from '../model/operation.ts';
+import type { NodePlan } from '../model/plan.ts';
+import { allowed } from '../model/policy.ts';
+import { isVisible } from '../model/progress.ts';
+import { proofNote } from '../model/proof-notes.ts';
+import { hostNotice } from '../services/explanations.ts';
+import { diskEffects } from '../services/plan-disks.ts';
+import { provisioningIn, type Rules } from '../services/snapshot.ts';
+import { listSteps } from '../steps/listing.ts';
+import { cleansItself, plannedStep } from '../steps/planner.ts';
+import { publicText } from '../store/history.ts';
 import { digest, stepDigest, tenancyOf } from './fingerprint.ts';
 import { sshKeysIn } from './instance.ts';
-import { type Forecast, forecast, isReturn, requestOf } from './legs.ts';
 import { hasWantedPower, type Order } from './order.ts';
 import type { PlannedWork } from './plan-checks.ts';
-import { diskEffects } from './plan-disks.ts';
 import { routeOf } from './route.ts';
 import type { ActionSnapshot } from './snapshot.ts';
+import { type Forecast, forecast, isReturn, requestOf } from './sub-request.ts';
 import { type DataLoss, dataLossOf, endangeredChildren } from './tenant-data.ts';
 
 type Step = PlannedStep & { only_if?: string };

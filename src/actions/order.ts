@@ -1,9 +1,9 @@
-import type { ActionOptions, ActionVerb } from '../../model/action.ts';
-import type { ActionRecord, SubRequest } from '../../model/action-records.ts';
-import type { Caller } from '../../model/caller.ts';
-import type { Node, PowerTarget } from '../../model/node.ts';
-import { allowed, authorize, type PolicyName, type PolicyTarget } from '../../model/policy.ts';
-import type { Rules } from '../snapshot.ts';
+import type { ActionOptions, ActionVerb } from '../model/action.ts';
+import type { ActionRecord, SubRequest } from '../model/action-records.ts';
+import type { Caller } from '../model/caller.ts';
+import type { Node, PowerTarget } from '../model/node.ts';
+import { allowed, authorize, type PolicyName, type PolicyTarget } from '../model/policy.ts';
+import type { Rules } from '../services/snapshot.ts';
 
 /** What an action asks, and in whose name. */
 export interface Order {

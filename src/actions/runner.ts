@@ -1,11 +1,11 @@
 // Drives bulk actions. Every process watches every running action. An action runs no step itself: it makes ordinary
 // requests, and watches the operations that they start.
-import { cutoff, sleep, steadyNow } from '../../base/clock.ts';
-import { createLimiter } from '../../base/limiter.ts';
-import { messageOf } from '../../base/text.ts';
-import type { ActionRecord } from '../../model/action-records.ts';
-import type { App } from '../app.ts';
-import { whyCredentialEnded } from '../credentials.ts';
+import { cutoff, sleep, steadyNow } from '../base/clock.ts';
+import { createLimiter } from '../base/limiter.ts';
+import { messageOf } from '../base/text.ts';
+import type { ActionRecord } from '../model/action-records.ts';
+import type { App } from '../services/app.ts';
+import { whyCredentialEnded } from '../services/credentials.ts';
 import { begin, type OperationEnding, resume } from './advance.ts';
 import { storedOrder } from './order.ts';
 import { createPreflight, type Preflight } from './preflight.ts';

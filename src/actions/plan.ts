@@ -1,10 +1,10 @@
 // The plan of a whole action. It only reads: no transaction is opened.
-import { createLimiter } from '../../base/limiter.ts';
-import type { ActionRequest } from '../../model/action.ts';
-import type { Caller } from '../../model/caller.ts';
-import type { Node } from '../../model/node.ts';
-import type { ActionPlan, NodePlan } from '../../model/plan.ts';
-import type { App } from '../app.ts';
+import { createLimiter } from '../base/limiter.ts';
+import type { ActionRequest } from '../model/action.ts';
+import type { Caller } from '../model/caller.ts';
+import type { Node } from '../model/node.ts';
+import type { ActionPlan, NodePlan } from '../model/plan.ts';
+import type { App } from '../services/app.ts';
 import { previewAllocation } from './allocate.ts';
 import { createChecker } from './plan-checks.ts';
 import { planNode, untouched } from './plan-node.ts';

@@ -1,17 +1,17 @@
 // Reads everything that an action's plan for one node depends on.
-import type { Json } from '../../base/json.ts';
-import type { ActionOptions, ActionVerb } from '../../model/action.ts';
-import type { HostRecord } from '../../model/host-record.ts';
-import type { Node } from '../../model/node.ts';
-import type { Operation } from '../../model/operation.ts';
-import { allowed } from '../../model/policy.ts';
-import type { InventoryRecord, PreviousInstance, Runbook } from '../../model/resources.ts';
-import type { Readers } from '../../store/store.ts';
-import type { App } from '../app.ts';
-import { normalizeUuid } from '../identity.ts';
-import { readSnapshot, type Snapshot } from '../snapshot.ts';
+import type { Json } from '../base/json.ts';
+import type { ActionOptions, ActionVerb } from '../model/action.ts';
+import type { HostRecord } from '../model/host-record.ts';
+import type { Node } from '../model/node.ts';
+import type { Operation } from '../model/operation.ts';
+import { allowed } from '../model/policy.ts';
+import type { InventoryRecord, PreviousInstance, Runbook } from '../model/resources.ts';
+import type { App } from '../services/app.ts';
+import { normalizeUuid } from '../services/identity.ts';
+import { newestInventory } from '../services/plan-disks.ts';
+import { readSnapshot, type Snapshot } from '../services/snapshot.ts';
+import type { Readers } from '../store/store.ts';
 import { type Order, powerTargets } from './order.ts';
-import { newestInventory } from './plan-disks.ts';
 
 export interface ActionSnapshot extends Snapshot {
   /** The host that declares the node. */

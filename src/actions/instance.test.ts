@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { sampleNode } from '../../../test/support/records.ts';
-import type { Json, JsonObject } from '../../base/json.ts';
-import { mask } from '../../base/redact.ts';
-import type { ActionOptions } from '../../model/action.ts';
+import { sampleNode } from '../../test/support/records.ts';
+import type { Json, JsonObject } from '../base/json.ts';
+import { mask } from '../base/redact.ts';
+import type { ActionOptions } from '../model/action.ts';
 import { configDriveFor, instanceInfoFor, sshKeysIn } from './instance.ts';
 
 const [oldKey, newKey] = ['ssh-ed25519 AAAAold ann@desk', 'ssh-ed25519 AAAAnew bob@desk'];

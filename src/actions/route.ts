@@ -1,13 +1,13 @@
 // Chooses the ordinary requests that take a node from its state to what an action asks. Pure.
-import type { ActionOptions } from '../../model/action.ts';
-import type { SubRequest } from '../../model/action-records.ts';
-import { invalid } from '../../model/errors.ts';
-import { undoableRebuilds } from '../../model/failed-rebuild.ts';
-import { hasFailed } from '../../model/fleet.ts';
-import { type Node, nodeLabel } from '../../model/node.ts';
-import type { Operation } from '../../model/operation.ts';
-import { findTransition, type ProvisionState, steers, type Verb } from '../../model/states.ts';
-import { provisioningIn } from '../snapshot.ts';
+import type { ActionOptions } from '../model/action.ts';
+import type { SubRequest } from '../model/action-records.ts';
+import { invalid } from '../model/errors.ts';
+import { undoableRebuilds } from '../model/failed-rebuild.ts';
+import { hasFailed } from '../model/fleet.ts';
+import { type Node, nodeLabel } from '../model/node.ts';
+import type { Operation } from '../model/operation.ts';
+import { findTransition, type ProvisionState, steers, type Verb } from '../model/states.ts';
+import { provisioningIn } from '../services/snapshot.ts';
 import { type Order, powerTargets } from './order.ts';
 import { type ActionSnapshot, askedOf } from './snapshot.ts';
 

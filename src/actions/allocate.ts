@@ -1,13 +1,13 @@
 // Chooses free nodes for a deploy by count. It never takes one that is lent to another project.
-import type { ActionRequest } from '../../model/action.ts';
-import type { Caller } from '../../model/caller.ts';
-import { conflict } from '../../model/errors.ts';
-import type { Node } from '../../model/node.ts';
-import { allowed, authorize } from '../../model/policy.ts';
-import type { Transaction } from '../../store/store.ts';
-import { explainShortage, findFreeNode, listFreeNodes, type Wish } from '../allocation-search.ts';
-import { allocations } from '../allocations.ts';
-import type { App } from '../app.ts';
+import type { ActionRequest } from '../model/action.ts';
+import type { Caller } from '../model/caller.ts';
+import { conflict } from '../model/errors.ts';
+import type { Node } from '../model/node.ts';
+import { allowed, authorize } from '../model/policy.ts';
+import { explainShortage, findFreeNode, listFreeNodes, type Wish } from '../services/allocation-search.ts';
+import { allocations } from '../services/allocations.ts';
+import type { App } from '../services/app.ts';
+import type { Transaction } from '../store/store.ts';
 import { authorizeVerb } from './order.ts';
 
 type Count = NonNullable<ActionRequest['allocate']>;

@@ -1,13 +1,13 @@
 // Reads and cancels actions. saveResult() is the only way in which a result's status changes.
-import { timestamp } from '../../base/clock.ts';
-import type { Action, ActionResult, ActionSummary } from '../../model/action.ts';
-import type { ActionRecord, ActionResultRecord } from '../../model/action-records.ts';
-import type { Caller } from '../../model/caller.ts';
-import { notFound } from '../../model/errors.ts';
-import { allowed, authorize } from '../../model/policy.ts';
-import type { Readers, Transaction } from '../../store/store.ts';
-import type { App } from '../app.ts';
-import { normalizeUuid } from '../identity.ts';
+import { timestamp } from '../base/clock.ts';
+import type { Action, ActionResult, ActionSummary } from '../model/action.ts';
+import type { ActionRecord, ActionResultRecord } from '../model/action-records.ts';
+import type { Caller } from '../model/caller.ts';
+import { notFound } from '../model/errors.ts';
+import { allowed, authorize } from '../model/policy.ts';
+import type { App } from '../services/app.ts';
+import { normalizeUuid } from '../services/identity.ts';
+import type { Readers, Transaction } from '../store/store.ts';
 
 const summaryColumns = [
   'uuid',

@@ -1,11 +1,11 @@
 // Ends an action early: after a cancel, too many failures, or when its caller's token or password stops being valid.
-import type { ActionSummary } from '../../model/action.ts';
-import type { ActionRecord, ActionResultRecord } from '../../model/action-records.ts';
-import type { Node } from '../../model/node.ts';
-import type { Transaction } from '../../store/store.ts';
-import { allocations } from '../allocations.ts';
-import { type App, within } from '../app.ts';
-import { whyCredentialEnded } from '../credentials.ts';
+import type { ActionSummary } from '../model/action.ts';
+import type { ActionRecord, ActionResultRecord } from '../model/action-records.ts';
+import type { Node } from '../model/node.ts';
+import { allocations } from '../services/allocations.ts';
+import { type App, within } from '../services/app.ts';
+import { whyCredentialEnded } from '../services/credentials.ts';
+import type { Transaction } from '../store/store.ts';
 import { storedOrder } from './order.ts';
 import { lockAction, saveAction, saveResult } from './records.ts';
 

@@ -1,13 +1,13 @@
 // Decides when an action needs confirming: it ends a tenancy, or destroys or exposes a tenant's data. Pure.
-import type { SubRequest } from '../../model/action-records.ts';
-import { holdsData, reasonToErase } from '../../model/disk-state.ts';
-import { type Node, nodeLabel } from '../../model/node.ts';
-import { type PlannedStep, stepId } from '../../model/operation.ts';
-import { tenantStates } from '../../model/states.ts';
-import { holdsTenant } from '../../model/tenancy.ts';
-import { erasingSteps } from '../../steps/erasing.ts';
-import { cleansItself } from '../../steps/planner.ts';
-import type { Rules, Snapshot } from '../snapshot.ts';
+import type { SubRequest } from '../model/action-records.ts';
+import { holdsData, reasonToErase } from '../model/disk-state.ts';
+import { type Node, nodeLabel } from '../model/node.ts';
+import { type PlannedStep, stepId } from '../model/operation.ts';
+import { tenantStates } from '../model/states.ts';
+import { holdsTenant } from '../model/tenancy.ts';
+import type { Rules, Snapshot } from '../services/snapshot.ts';
+import { erasingSteps } from '../steps/erasing.ts';
+import { cleansItself } from '../steps/planner.ts';
 
 export interface DataLoss {
   /** True where the data is not erased, and so is left to whoever has the machine next. */

@@ -2,9 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { enabledTypes } from '../../src/drivers/enabled.ts';
-import { decide } from '../../src/migration/hardware-types.ts';
-import { expand, parseIni } from '../../src/migration/ini.ts';
-import { translateSettings } from '../../src/migration/ironic-settings.ts';
+import { decide } from '../../src/import-ironic/hardware-types.ts';
+import { expand, parseIni } from '../../src/import-ironic/ini.ts';
+import { translateSettings } from '../../src/import-ironic/ironic-settings.ts';
 import { loadSettings } from '../../src/server/settings.ts';
 import { folderForTest, wrought } from '../support/service.ts';
 

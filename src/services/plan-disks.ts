@@ -1,24 +1,24 @@
 // What a list of steps does to a node's disks. It is pure, and makes the same choices as the steps themselves do.
 import { isDeepStrictEqual } from 'node:util';
-import { isTrue } from '../../base/json.ts';
-import { messageOf } from '../../base/text.ts';
-import { objectsAt } from '../../inspection/values.ts';
-import { newDisksStep, recordOf, sparedOn, unprotected } from '../../model/disk-state.ts';
-import { expectedRoot, hasUnknownRoot } from '../../model/disks/root.ts';
-import { listedOnly } from '../../model/disks/sighting.ts';
-import type { DiskRecord } from '../../model/disks/types.ts';
-import type { Node } from '../../model/node.ts';
-import { type PlannedStep, stepId } from '../../model/operation.ts';
-import type { NodePlan, PlanDisk } from '../../model/plan.ts';
-import type { InventoryRecord } from '../../model/resources.ts';
-import type { Settings } from '../../model/settings/index.ts';
-import { erasingSteps } from '../../steps/erasing.ts';
-import type { Readers } from '../../store/store.ts';
-import { siteStepPrefix } from '../../wire/agent-steps.ts';
-import { hasHints } from '../../wire/disk-choice.ts';
-import { readDiskFacts } from '../../wire/disk-reading.ts';
-import type { DiskFacts } from '../../wire/disk-results.ts';
-import { rootHintsOf } from '../../wire/hints.ts';
+import { isTrue } from '../base/json.ts';
+import { messageOf } from '../base/text.ts';
+import { objectsAt } from '../inspection/values.ts';
+import { newDisksStep, recordOf, sparedOn, unprotected } from '../model/disk-state.ts';
+import { expectedRoot, hasUnknownRoot } from '../model/disks/root.ts';
+import { listedOnly } from '../model/disks/sighting.ts';
+import type { DiskRecord } from '../model/disks/types.ts';
+import type { Node } from '../model/node.ts';
+import { type PlannedStep, stepId } from '../model/operation.ts';
+import type { NodePlan, PlanDisk } from '../model/plan.ts';
+import type { InventoryRecord } from '../model/resources.ts';
+import type { Settings } from '../model/settings/index.ts';
+import { erasingSteps } from '../steps/erasing.ts';
+import type { Readers } from '../store/store.ts';
+import { siteStepPrefix } from '../wire/agent-steps.ts';
+import { hasHints } from '../wire/disk-choice.ts';
+import { readDiskFacts } from '../wire/disk-reading.ts';
+import type { DiskFacts } from '../wire/disk-results.ts';
+import { rootHintsOf } from '../wire/hints.ts';
 
 /** `problem` is why the steps would fail before they touch a disk. */
 type DiskEffects = Pick<NodePlan, 'writes' | 'erases'> & { problem?: string };

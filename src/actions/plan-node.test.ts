@@ -7,19 +7,19 @@ import {
   sampleNode,
   sampleOperation,
   tenantSince,
-} from '../../../test/support/records.ts';
-import { silentLogger } from '../../base/log.ts';
-import { createDrivers } from '../../drivers/index.ts';
-import type { ActionOptions, ActionVerb } from '../../model/action.ts';
-import { type Caller, unrestricted } from '../../model/caller.ts';
-import { afterSighting } from '../../model/disks/sighting.ts';
-import type { Node } from '../../model/node.ts';
-import type { Operation } from '../../model/operation.ts';
-import type { NodePlan } from '../../model/plan.ts';
-import { defaultSettings, type Settings } from '../../model/settings/index.ts';
-import type { ProvisionState } from '../../model/states.ts';
-import { plannedStep } from '../../steps/planner.ts';
-import { readSeenDisks } from '../../wire/disk-reading.ts';
+} from '../../test/support/records.ts';
+import { silentLogger } from '../base/log.ts';
+import { createDrivers } from '../drivers/index.ts';
+import type { ActionOptions, ActionVerb } from '../model/action.ts';
+import { type Caller, unrestricted } from '../model/caller.ts';
+import { afterSighting } from '../model/disks/sighting.ts';
+import type { Node } from '../model/node.ts';
+import type { Operation } from '../model/operation.ts';
+import type { NodePlan } from '../model/plan.ts';
+import { defaultSettings, type Settings } from '../model/settings/index.ts';
+import type { ProvisionState } from '../model/states.ts';
+import { plannedStep } from '../steps/planner.ts';
+import { readSeenDisks } from '../wire/disk-reading.ts';
 import { planNode } from './plan-node.ts';
 import type { ActionSnapshot } from './snapshot.ts';
 
