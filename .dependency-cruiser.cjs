@@ -33,7 +33,18 @@ const layers = {
   ],
   ramdisk: ['wire', 'protocols'],
   netboot: ['model', 'wire', 'interfaces', 'store', 'services', 'ramdisk'],
-  'import-ironic': ['model', 'interfaces', 'inspection', 'drivers', 'steps', 'store', 'services', 'sheets'],
+  'data-migrations': ['model', 'interfaces', 'drivers', 'store'],
+  'import-ironic': [
+    'model',
+    'interfaces',
+    'inspection',
+    'drivers',
+    'steps',
+    'store',
+    'services',
+    'sheets',
+    'data-migrations',
+  ],
   server: [
     'model',
     'wire',
@@ -66,6 +77,7 @@ const layers = {
     'auth',
     'ramdisk',
     'netboot',
+    'data-migrations',
     'import-ironic',
     'server',
     'lab',
@@ -96,9 +108,19 @@ module.exports = {
     rule(
       'cli-loads-server-and-lab-lazily',
       { path: '^src/cli/[^/]+$' },
-      { path: '^src/(server|lab|import-ironic|store|ramdisk)/', dependencyTypesNot: ['dynamic-import', 'type-only'] },
+      {
+        path: '^src/(server|lab|data-migrations|import-ironic|store|ramdisk)/',
+        dependencyTypesNot: ['dynamic-import', 'type-only'],
+      },
     ),
     rule('no-cycles', {}, { circular: true }),
+    { ...rule('no-folder-cycles', { path: '^src/' }, { circular: true }), scope: 'folder' },
+    // The rule above does not see a cycle between a folder and its own subfolder. What subfolders share goes in kit/.
+    rule(
+      'subfolders-do-not-import-their-parent',
+      { path: '^src/(agent|api|cli|drivers|hosts|inspection|netboot|protocols|steps|ui)/[^/]+/' },
+      { path: '^src/$1/[^/]+$' },
+    ),
     // The page's libraries are bundled into it.
     rule(
       'no-dev-dependencies',

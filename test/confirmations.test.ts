@@ -1,8 +1,8 @@
 // What was shown and confirmed is what runs, on lab machines whose disks are read back.
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { type ActionRequest, type Client, createClient } from '../src/client/index.ts';
-import { addDisk } from '../src/lab/hardware.ts';
 import type { LabOptions } from '../src/lab/index.ts';
+import { addDisk } from '../src/lab/kit/hardware.ts';
 import { commandsFor, fileForTest } from './support/cli.ts';
 import * as lab from './support/lab.ts';
 import { openService, type TestService } from './support/service.ts';

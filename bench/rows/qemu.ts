@@ -10,7 +10,7 @@ import { run } from '../../src/base/spawn.ts';
 import { buildBootCd } from '../../src/images/boot-cd.ts';
 import { serveImage } from '../../src/lab/image-server.ts';
 import { type LabMachine, startLab } from '../../src/lab/index.ts';
-import { readJournal } from '../../src/lab/journal.ts';
+import { readJournal } from '../../src/lab/kit/journal.ts';
 import { ApiRefused, operate } from '../../src/lab/operator.ts';
 import { serialLogOf } from '../../src/lab/qemu/index.ts';
 import { openCd, serveVirtualCd } from '../../src/ramdisk/cd.ts';

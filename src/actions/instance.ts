@@ -1,8 +1,8 @@
 // Applies a deploy's options to a node's instance_info and config drive.
 import { isObject, type Json, type JsonObject, omit } from '../base/json.ts';
-import { chooseConfigDrive } from '../interfaces/instance.ts';
 import type { ActionOptions } from '../model/action.ts';
 import { invalid } from '../model/errors.ts';
+import { chooseConfigDrive } from '../model/instance/instance.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import { leavesRegistry } from '../model/pull-secret.ts';
 

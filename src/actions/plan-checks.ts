@@ -3,10 +3,10 @@
 import { randomUUID } from 'node:crypto';
 import { type Json, omit } from '../base/json.ts';
 import { formatBytes, messageOf } from '../base/text.ts';
-import { wantsSecureBoot } from '../interfaces/dropped-options.ts';
 import type { Images } from '../interfaces/images.ts';
-import { writesImage } from '../interfaces/instance.ts';
 import type { Caller } from '../model/caller.ts';
+import { wantsSecureBoot } from '../model/instance/dropped-options.ts';
+import { writesImage } from '../model/instance/instance.ts';
 import type { Node } from '../model/node.ts';
 import { type PlannedStep, stepId } from '../model/operation.ts';
 import type { PlanCheck } from '../model/plan.ts';

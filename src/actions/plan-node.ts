@@ -8,11 +8,11 @@
  */
 
 import { maskForReaders } from '../base/masking.ts';
-import { chooseConfigDrive } from '../interfaces/instance.ts';
 import type { SubRequest } from '../model/action-records.ts';
 import { holdsData } from '../model/disk-state.ts';
 import { withEraseDue } from '../model/disks/record.ts';
 import { Refusal } from '../model/errors.ts';
+import { chooseConfigDrive } from '../model/instance/instance.ts';
 import type { Node } from '../model/node.ts';
 import { type Operation, type PlannedStep, stepId } from '../model/operation.ts';
 import type { NodePlan } from '../model/plan.ts';

@@ -6,7 +6,7 @@ import { type PlannedStep, stepId } from '../model/operation.ts';
 import { tenantStates } from '../model/states.ts';
 import { holdsTenant } from '../model/tenancy.ts';
 import type { Rules, Snapshot } from '../services/snapshot.ts';
-import { erasingSteps } from '../steps/erasing.ts';
+import { erasingSteps } from '../steps/kit/erasing.ts';
 import { cleansItself } from '../steps/planner.ts';
 
 export interface DataLoss {

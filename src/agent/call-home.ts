@@ -5,10 +5,10 @@ import { backoff, TransientError } from '../base/retry.ts';
 import { messageOf } from '../base/text.ts';
 import { nodeParam } from '../wire/params.ts';
 import type { BootSettings } from '../wire/protocol.ts';
-import type { BootState } from './context.ts';
 import { collectInventory } from './inventory.ts';
+import type { BootState } from './kit/context.ts';
+import { agentVersion } from './kit/version.ts';
 import { createServiceClient } from './service-client.ts';
-import { agentVersion } from './version.ts';
 
 export interface ServiceLink {
   token: () => string | undefined;

@@ -5,7 +5,7 @@ import { clip, messageOf } from '../base/text.ts';
 import { textParam } from '../wire/params.ts';
 import type { CommandRequest, CommandResult } from '../wire/protocol.ts';
 import { AgentRefusal } from '../wire/refusal.ts';
-import type { BootState, Command } from './context.ts';
+import type { BootState, Command } from './kit/context.ts';
 
 export interface CommandRunner {
   execute(request: CommandRequest, caller: string, wait: boolean): Promise<CommandResult>;

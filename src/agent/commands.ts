@@ -3,12 +3,12 @@
 import { omit } from '../base/json.ts';
 import { flagParam, textParam } from '../wire/params.ts';
 import { invalidParams } from '../wire/refusal.ts';
-import type { Command } from './context.ts';
 import { contentsOf } from './disk/contents.ts';
 import { installBootLoader } from './image/boot-loader.ts';
 import { writtenImage } from './image/deployment.ts';
 import { finishIscsiTarget, startIscsiTarget, stopIscsiTarget } from './image/iscsi.ts';
 import { collectInventory } from './inventory.ts';
+import type { Command } from './kit/context.ts';
 import { archiveLogs } from './logs.ts';
 import { executeStepCommand, listStepsCommand } from './steps/catalogue.ts';
 

@@ -7,12 +7,12 @@ import { selfSigned } from '../wire/x509.ts';
 import { createServiceLink } from './call-home.ts';
 import { createCommandRunner } from './command-runner.ts';
 import { commands } from './commands.ts';
-import type { BootState } from './context.ts';
-import type { Host } from './host.ts';
+import type { BootState } from './kit/context.ts';
+import type { Host } from './kit/host.ts';
 import { recordLog } from './logs.ts';
 import { createAgentServer } from './server.ts';
 
-export type { BootEntry, Host } from './host.ts';
+export type { BootEntry, Host } from './kit/host.ts';
 export { fileHost } from './simulated/file-host.ts';
 export type { FileDisk, FileMachine } from './simulated/machine.ts';
 

@@ -2,9 +2,9 @@ import { omit } from '../base/json.ts';
 import { findRootDisk } from '../wire/disk-choice.ts';
 import type { InspectionReport, InventoryDisk } from '../wire/inventory.ts';
 import { nodeParam } from '../wire/params.ts';
-import type { BootState } from './context.ts';
-import type { Disk } from './host.ts';
-import { agentVersion, managerName } from './version.ts';
+import type { BootState } from './kit/context.ts';
+import type { Disk } from './kit/host.ts';
+import { agentVersion, managerName } from './kit/version.ts';
 
 const listed = (disk: Disk): InventoryDisk =>
   omit(disk, ['path', 'attachment', 'readOnly', 'otherPaths', 'memberOf', 'array']);

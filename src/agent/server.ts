@@ -8,7 +8,7 @@ import { countParam, objectParam, textParam } from '../wire/params.ts';
 import type { CommandRequest } from '../wire/protocol.ts';
 import { AgentRefusal } from '../wire/refusal.ts';
 import type { CommandRunner } from './command-runner.ts';
-import { agentVersion } from './version.ts';
+import { agentVersion } from './kit/version.ts';
 
 /** Room for a config drive of 64 MiB in base64. */
 const largestBody = 96 * 2 ** 20;

@@ -13,7 +13,7 @@ import { clip, codeOf, messageOf } from '../base/text.ts';
 import type { InspectionReport } from '../wire/inventory.ts';
 import { pinOf } from '../wire/kernel-line.ts';
 import { authorityPath, type BootSettings, type Heartbeat, type LookupAnswer, serviceName } from '../wire/protocol.ts';
-import type { BootState } from './context.ts';
+import type { BootState } from './kit/context.ts';
 
 /** Each call throws a TransientError while the service is unavailable, and a plain Error when it refuses. */
 export interface ServiceClient {

@@ -12,7 +12,7 @@ const migrationExit = { complete: 0, runAgain: 1, failed: 2, badArgument: 127 };
 
 async function load(flags: ServiceFlags) {
   const { settings, storeOptions } = (await import('../server/open.ts')).locate(flags);
-  return { settings, storeOptions, ...(await import('../import-ironic/index.ts')) };
+  return { settings, storeOptions, ...(await import('../data-migrations/index.ts')) };
 }
 
 async function migrateData(flags: ServiceFlags & { maxCount?: string; option?: string[] }): Promise<void> {

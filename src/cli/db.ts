@@ -22,7 +22,7 @@ async function backup(file: string, flags: ServiceFlags): Promise<void> {
 async function restore(file: string, flags: ServiceFlags & { replace?: boolean }): Promise<void> {
   const { options, silentMs } = await installation(flags);
   const { restore: run } = await import('../store/care/restore.ts');
-  const { describeQuarantine } = await import('../store/care/quarantine.ts');
+  const { describeQuarantine } = await import('../store/quarantine.ts');
   const restored = await run(options, resolve(file), { replace: flags.replace ?? false, silentMs });
   const { nodes, keyId, previous } = restored;
   console.log(`Restored ${counted(nodes, 'node')}.`);

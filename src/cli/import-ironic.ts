@@ -29,7 +29,7 @@ function progressBar(): { show: (done: number, total: number) => void; clear: ()
 async function importIronic(address: string, flags: ImportFlags): Promise<void> {
   const { dryRun = false, dropRamdisks = false } = flags;
   const { settings, storeOptions } = (await import('../server/open.ts')).locate(flags);
-  const { driversFor, withAnyStore, withStoreOrScratch } = await import('../import-ironic/index.ts');
+  const { driversFor, withAnyStore, withStoreOrScratch } = await import('../data-migrations/index.ts');
   const { importFleet } = await import('../import-ironic/import.ts');
   const drivers = driversFor(settings);
   const passwords = await (await import('../import-ironic/passwords.ts')).readPasswords(flags.passwords ?? []);

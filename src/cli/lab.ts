@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { type Command, Option } from 'commander';
 import { untilAborted } from '../base/abort.ts';
-import type { BootMode } from '../lab/machine.ts';
+import type { BootMode } from '../lab/kit/machine.ts';
 import { diskSizes, machineCount, stopSignal } from './lab-flags.ts';
 
 interface LabFlags {

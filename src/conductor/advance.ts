@@ -1,8 +1,8 @@
 import { steadyNow } from '../base/clock.ts';
 import { messageOf } from '../base/text.ts';
 import { stepId } from '../model/operation.ts';
-import { LeaseLost, StoreUnavailable } from '../store/errors.ts';
 import { publicText } from '../store/history.ts';
+import { LeaseLost, StoreUnavailable } from '../store/sql/errors.ts';
 import { announceFailure } from './checkpoint.ts';
 import type { Environment } from './environment.ts';
 import { runStep } from './run-step.ts';

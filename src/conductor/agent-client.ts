@@ -6,7 +6,7 @@ import { clip, codeOf, messageOf } from '../base/text.ts';
 import { type Agent, CommandFailed } from '../interfaces/agent.ts';
 import { type AgentBoot, isStockAgent } from '../model/operation.ts';
 import type { Settings } from '../model/settings/index.ts';
-import { LeaseLost } from '../store/errors.ts';
+import { LeaseLost } from '../store/sql/errors.ts';
 import type { CommandRequest, CommandResult } from '../wire/protocol.ts';
 import { sendToAgent, UntrustedAgent } from './agent-transport.ts';
 

@@ -1,7 +1,8 @@
 import type { Logger } from '../base/log.ts';
 import type { Agent } from '../interfaces/agent.ts';
 import type { Drivers } from '../interfaces/drivers.ts';
-import type { BootSource, Images } from '../interfaces/images.ts';
+import type { Images } from '../interfaces/images.ts';
+import type { BootSource } from '../model/instance/boot-source.ts';
 import type { MachineEndpoint } from '../model/machine-endpoint.ts';
 import type { Node } from '../model/node.ts';
 import type { AgentBoot } from '../model/operation.ts';

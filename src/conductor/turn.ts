@@ -11,8 +11,8 @@ import { type Operation, type PlannedStep, stepId } from '../model/operation.ts'
 import { isVisible } from '../model/progress.ts';
 import { stateOf } from '../model/states.ts';
 import { isAbortable } from '../steps/catalogue.ts';
-import { LeaseLost } from '../store/errors.ts';
 import type { Lease } from '../store/leases.ts';
+import { LeaseLost } from '../store/sql/errors.ts';
 import type { Transaction } from '../store/store.ts';
 import { abort, completeStep, fail, wait } from './checkpoint.ts';
 import { type OperationWork, type PendingRecord, pendingRecord } from './draft.ts';

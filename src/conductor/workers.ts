@@ -2,7 +2,7 @@
 import { createLimiter } from '../base/limiter.ts';
 import { messageOf } from '../base/text.ts';
 import { findStep, isAbortable } from '../steps/catalogue.ts';
-import { LeaseLost, StoreUnavailable } from '../store/errors.ts';
+import { LeaseLost, StoreUnavailable } from '../store/sql/errors.ts';
 import { advance, type Run } from './advance.ts';
 import type { Environment } from './environment.ts';
 import { callNextInLine } from './fleet-limits.ts';

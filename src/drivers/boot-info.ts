@@ -1,10 +1,11 @@
 // Checks the node's fields that every real boot interface needs.
-import { namedRamdisk, ramdiskByArchitecture } from '../interfaces/own-ramdisk.ts';
+
 import { proofMethodOf } from '../model/boot-proof.ts';
+import { namedRamdisk, ramdiskByArchitecture } from '../model/instance/own-ramdisk.ts';
 import { bootsFromNetwork, externalUrlOf, kernelWordsOf } from '../model/network-boot.ts';
 import { type Node, wantedBootMode } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
-import { problemsOf } from './driver-info.ts';
+import { problemsOf } from './kit/driver-info.ts';
 
 export function bootInfoProblems(node: Node, settings: Settings): string[] {
   const problems = [

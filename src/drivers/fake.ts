@@ -5,8 +5,8 @@ import type { JsonObject } from '../base/json.ts';
 import type { Boot, Indicator, Management, MediaKind, Power, VendorMethod } from '../interfaces/hardware.ts';
 import { invalid } from '../model/errors.ts';
 import { type DelayRange, drawDelayMs } from '../model/settings/kinds.ts';
-import type { FakeMachine } from './fake-machines.ts';
-import { type Binding, unknownDevice } from './implementation.ts';
+import type { FakeMachine } from './kit/fake-machines.ts';
+import { type Binding, unknownDevice } from './kit/implementation.ts';
 
 export const fakeProperties = {
   B1: 'An example property, which nothing reads. Required.',

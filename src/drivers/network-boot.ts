@@ -2,7 +2,7 @@
 // is built from the database on request, so there are no files to write or clean up.
 import type { Boot } from '../interfaces/hardware.ts';
 import { bootInfoProblems } from './boot-info.ts';
-import type { Bindable } from './implementation.ts';
+import type { Bindable } from './kit/implementation.ts';
 
 /** If the BMC doesn't offer `device` (IPMI has no HTTP boot), `pxe` is set instead. */
 export function networkBoot(device: 'pxe' | 'uefihttp'): Bindable<Boot> {

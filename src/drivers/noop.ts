@@ -1,5 +1,5 @@
 import type { Management } from '../interfaces/hardware.ts';
-import { unknownDevice } from './implementation.ts';
+import { unknownDevice } from './kit/implementation.ts';
 
 const devices = ['pxe', 'disk', 'cdrom'];
 

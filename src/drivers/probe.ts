@@ -8,7 +8,7 @@ import { RedfishError } from '../protocols/redfish/errors.ts';
 import { powerOf } from '../protocols/redfish/power.ts';
 import { linkAt, textAt } from '../protocols/redfish/resource.ts';
 import type { Machine } from '../protocols/redfish/system.ts';
-import type { Binding } from './implementation.ts';
+import type { Binding } from './kit/implementation.ts';
 import { redfishAccess } from './redfish/access.ts';
 import { parseRedfishInfo } from './redfish/info.ts';
 import { readMacs } from './redfish/inventory/network.ts';

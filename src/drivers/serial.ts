@@ -3,10 +3,10 @@ import type { Duplex } from 'node:stream';
 import type { ConsoleInterface } from '../interfaces/hardware.ts';
 import { openSol } from '../protocols/ipmi/sol.ts';
 import { openWebSocketConsole } from '../protocols/redfish/console.ts';
-import { infoNumber, infoText, problemsOf, requiredText } from './driver-info.ts';
-import type { Bindable, Binding } from './implementation.ts';
 import { withIpmiAdvice } from './ipmi/access.ts';
 import { parseIpmiInfo } from './ipmi/info.ts';
+import { infoNumber, infoText, problemsOf, requiredText } from './kit/driver-info.ts';
+import type { Bindable, Binding } from './kit/implementation.ts';
 import { withRedfishAdvice } from './redfish/access.ts';
 import { redfishTarget } from './redfish/info.ts';
 

@@ -1,19 +1,19 @@
 // Everything that is built: the implementations of each interface, and the hardware types that combine them.
 
 import type { JsonObject } from '../base/json.ts';
-import { refusedOptions, withFix } from '../interfaces/dropped-options.ts';
 import type { Driver } from '../interfaces/hardware.ts';
-import { validateInstance } from '../interfaces/instance.ts';
-import { checkTenantBoot, wantedBootKind } from '../interfaces/tenant-boot.ts';
+import { refusedOptions, withFix } from '../model/instance/dropped-options.ts';
+import { validateInstance } from '../model/instance/instance.ts';
+import { checkTenantBoot, wantedBootKind } from '../model/instance/tenant-boot.ts';
 import type { InterfaceKind } from '../model/node.ts';
 import { bootInfoProblems, bootProperties, cdProperties } from './boot-info.ts';
-import { persistence, problemsOf } from './driver-info.ts';
 import { fakeBoot, fakeManagement, fakePower, fakeProperties, fakeVendor } from './fake.ts';
-import type { Bindable, Implementation } from './implementation.ts';
 import { ipmiManagement, ipmiPower } from './ipmi/index.ts';
 import { ipmiAddress, ipmiProperties, parseIpmiInfo } from './ipmi/info.ts';
 import { ipmiInspect } from './ipmi/inspect.ts';
 import { ipmiVendor } from './ipmi/vendor.ts';
+import { persistence, problemsOf } from './kit/driver-info.ts';
+import type { Bindable, Implementation } from './kit/implementation.ts';
 import { networkBoot } from './network-boot.ts';
 import { noopManagement } from './noop.ts';
 import { redfishBios } from './redfish/bios.ts';

@@ -16,7 +16,7 @@ import { requestTransition } from '../services/provision.ts';
 import type { Work } from '../services/records.ts';
 import type { SheetColumn } from '../sheets/columns.ts';
 import { remark, type Sheet } from '../sheets/sheet.ts';
-import { Duplicate } from '../store/errors.ts';
+import { Duplicate } from '../store/sql/errors.ts';
 import { structureOf } from './cells.ts';
 import { completeFromBmcs } from './discover.ts';
 import { type CellPosition, type Drafts, draftsOf, type FieldRules, type SheetRemarks } from './draft.ts';

@@ -6,9 +6,9 @@
  * - A loss is accepted only with the confirmation of the tenant and the work that the host has at that moment.
  */
 import { breathe } from '../base/background.ts';
-import { cannotSetSecureBoot } from '../interfaces/dropped-options.ts';
 import type { Caller } from '../model/caller.ts';
 import type { AppliedDocument, ApplyRequest, ApplyResult, Loss } from '../model/host.ts';
+import { cannotSetSecureBoot } from '../model/instance/dropped-options.ts';
 import type { App } from '../services/app.ts';
 import type { Work } from '../services/records.ts';
 import type { Readers } from '../store/store.ts';

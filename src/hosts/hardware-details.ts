@@ -1,6 +1,6 @@
 // An inventory in the shape of Metal³'s status.hardware.
 import { isObject, type Json, type JsonObject } from '../base/json.ts';
-import { objectsAt, positiveAt, textAt } from '../inspection/values.ts';
+import { objectsAt, positiveAt, textAt } from '../inspection/kit/values.ts';
 
 function storage(disk: JsonObject): JsonObject {
   const name = textAt(disk, 'name');

@@ -14,7 +14,7 @@ import type { Work } from '../services/records.ts';
 import type { Readers, Transaction } from '../store/store.ts';
 import { tables } from '../store/tables.ts';
 import { unsavedRecord } from '../store/unsaved.ts';
-import { detached } from './annotations.ts';
+import { detached } from './manifest/annotations.ts';
 import { bmcOf, newNode, nodeNames } from './node-fields.ts';
 
 /** A mistake of the document, in that field. */

@@ -7,7 +7,7 @@ import type { HostProgress, HostRecord } from '../model/host-record.ts';
 import { restored } from '../model/lost-secrets.ts';
 import type { Node } from '../model/node.ts';
 import type { BiosSetting } from '../model/resources.ts';
-import { inspect, reboot } from './annotations.ts';
+import { inspect, reboot } from './manifest/annotations.ts';
 
 /** The name of a BMC's Secret is stored encrypted, and no document can leave it empty. */
 export const hasLostSpec = ({ spec }: HostRecord): boolean => spec.bmc?.credentialsName === '';

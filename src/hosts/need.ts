@@ -5,8 +5,8 @@ import type { HostSpec } from '../model/host.ts';
 import { type HostTenant, hostLabel } from '../model/host-record.ts';
 import { restored } from '../model/lost-secrets.ts';
 import { type ProvisionState, phases, tenantStates } from '../model/states.ts';
-import { detached, inspect, liveAnnotations } from './annotations.ts';
 import { changesRaid, configuresDuringDeploy, differs } from './configuration.ts';
+import { detached, inspect, liveAnnotations } from './manifest/annotations.ts';
 import type { NodeSituation, Situation } from './situation.ts';
 
 /** `claim` records the node's tenant as the host's own, and `yield` leaves the node to whoever is using it. */

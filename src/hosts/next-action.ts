@@ -10,9 +10,17 @@ import { lockNotice } from '../model/power-lock.ts';
 import { findTransition } from '../model/states.ts';
 import type { TransitionRequest } from '../services/transition.ts';
 import { isAbortable } from '../steps/catalogue.ts';
-import { argumentsOf, detached, inspect, isPhasedReboot, liveAnnotations, paused, reboot } from './annotations.ts';
 import { configuresDuringDeploy, deployStepsOf, differs, preparationOf, wantedConfiguration } from './configuration.ts';
 import { hasLostSpec } from './lost-key.ts';
+import {
+  argumentsOf,
+  detached,
+  inspect,
+  isPhasedReboot,
+  liveAnnotations,
+  paused,
+  reboot,
+} from './manifest/annotations.ts';
 import { isOccupied, lossOf, type Need, needOf, ownTenant, sparesNode, tenantOf, wantsInstance } from './need.ts';
 import { instanceFields, nodeChange } from './node-fields.ts';
 import { configDriveOfHost, credentialsOf, dataFields, pullSecretOf } from './secrets.ts';

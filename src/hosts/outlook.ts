@@ -2,8 +2,8 @@
 import { redactText } from '../base/redact.ts';
 import { holdsData } from '../model/disk-state.ts';
 import type { HostRecord } from '../model/host-record.ts';
-import { detached, paused } from './annotations.ts';
 import { changesRaid, configuresDuringDeploy, differs } from './configuration.ts';
+import { detached, paused } from './manifest/annotations.ts';
 import { isOccupied, needOf, needsErase, needsInspection, sparesNode, wantsInstance } from './need.ts';
 import type { NodeSituation, Situation } from './situation.ts';
 

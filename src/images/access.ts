@@ -5,8 +5,8 @@ import type { DownloadOptions } from '../base/download.ts';
 import type { Bar } from '../base/host-rules.ts';
 import { type Proxies, proxyFor } from '../base/http-request.ts';
 import { codeOf } from '../base/text.ts';
-import { proxiesOf } from '../interfaces/instance.ts';
-import { isTenantUrl, urlsIn } from '../interfaces/tenant-urls.ts';
+import { proxiesOf } from '../model/instance/instance.ts';
+import { isTenantUrl, urlsIn } from '../model/instance/tenant-urls.ts';
 import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
 

@@ -2,7 +2,8 @@
 // gets the checked copy if that is still cached, and otherwise the source's current file.
 import { createHash, randomUUID } from 'node:crypto';
 import { stat } from 'node:fs/promises';
-import type { BootSource, Images } from '../interfaces/images.ts';
+import type { Images } from '../interfaces/images.ts';
+import type { BootSource } from '../model/instance/boot-source.ts';
 import type { Node } from '../model/node.ts';
 import type { Access } from './access.ts';
 import type { Cache } from './cache.ts';

@@ -3,9 +3,10 @@
 import { createHash } from 'node:crypto';
 import { decodeText } from '../base/decode-text.ts';
 import { peek, sniffPacking, unpack } from '../base/unpack.ts';
-import type { CdSource, ReportActivity } from '../interfaces/images.ts';
-import { allowedChecksum, diskInstanceOf, type ImageWish, ramdiskInstanceOf } from '../interfaces/instance.ts';
+import type { ReportActivity } from '../interfaces/images.ts';
 import { type Checksum, findChecksum } from '../model/checksum.ts';
+import type { CdSource } from '../model/instance/boot-source.ts';
+import { allowedChecksum, diskInstanceOf, type ImageWish, ramdiskInstanceOf } from '../model/instance/instance.ts';
 import type { PreparedImage } from '../model/prepared-image.ts';
 import { imageHeadBytes, inspectImage, parseQcow2Header } from '../wire/image-format.ts';
 import type { Access } from './access.ts';

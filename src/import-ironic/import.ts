@@ -6,7 +6,7 @@ import { nodeLabel } from '../model/node.ts';
 import type { StepRequest } from '../model/resources.ts';
 import { commandFor, lacksCounterpart } from '../model/vendor-drivers.ts';
 import { checkForAnyNode } from '../steps/requested-steps.ts';
-import { Duplicate } from '../store/errors.ts';
+import { Duplicate } from '../store/sql/errors.ts';
 import type { Store } from '../store/store.ts';
 import { tables } from '../store/tables.ts';
 import { type ImportOutcome, keep, type Unit } from './keep.ts';

@@ -1,6 +1,8 @@
 // Translates Ironic's settings into ours. Most have the same name and syntax; this file handles the rest.
 import { isTrue } from '../base/json.ts';
 import { messageOf } from '../base/text.ts';
+import { interfacesOf } from '../data-migrations/hardware-types.ts';
+import { isBuilt } from '../data-migrations/lacking.ts';
 import { hardwareTypes, implementations } from '../drivers/table.ts';
 import { classicDrivers, currentInterface } from '../model/classic-drivers.ts';
 import { type InterfaceKind, interfaceKinds } from '../model/node.ts';
@@ -8,9 +10,7 @@ import { defaultSettings, type SettingName, settingTable } from '../model/settin
 import { list } from '../model/settings/kinds.ts';
 import { lacksCounterpart, vendorOf } from '../model/vendor-drivers.ts';
 import { checkStepSettings } from '../steps/requested-steps.ts';
-import { interfacesOf } from './hardware-types.ts';
 import { expand } from './ini.ts';
-import { isBuilt } from './lacking.ts';
 
 export type SettingValue = string | number | boolean | readonly string[];
 

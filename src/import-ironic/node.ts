@@ -2,6 +2,7 @@
 
 import { isObject, type Json, type JsonObject, omit } from '../base/json.ts';
 import { mask } from '../base/redact.ts';
+import { missingSupport } from '../data-migrations/lacking.ts';
 import type { Drivers } from '../interfaces/drivers.ts';
 import { classicDrivers, currentInterface } from '../model/classic-drivers.ts';
 import { withEraseDue } from '../model/disks/record.ts';
@@ -11,7 +12,6 @@ import { capability, faults, interfaceKinds, type Node } from '../model/node.ts'
 import { atRest } from '../model/progress.ts';
 import { type ProvisionState, phases, provisionStates, tenantStates } from '../model/states.ts';
 import { type ColumnDefinition, tables } from '../store/tables.ts';
-import { missingSupport } from './lacking.ts';
 import { type ImportedFields, isMasked } from './records.ts';
 
 export interface NodeContext {

@@ -3,10 +3,10 @@
 import { groupBy } from '../base/group-by.ts';
 import type { Json, JsonObject } from '../base/json.ts';
 import { formatBytes } from '../base/text.ts';
-import type { Findings } from './draft.ts';
 import { isBmcLink, macOf } from './hooks/network.ts';
 import { pciDevicesOf } from './hooks/properties.ts';
-import { objectsAt, positiveAt, textAt, valueAt } from './values.ts';
+import type { Findings } from './kit/draft.ts';
+import { objectsAt, positiveAt, textAt, valueAt } from './kit/values.ts';
 
 export type Difference = {
   part: string;

@@ -1,6 +1,6 @@
 import { isObject, type Json, omit } from '../base/json.ts';
-import type { Findings } from './draft.ts';
-import { listAt } from './values.ts';
+import type { Findings } from './kit/draft.ts';
+import { listAt } from './kit/values.ts';
 
 /** Findings, and what their source says that it could not read. */
 export type FindingsReport = Findings & { warnings: string[] };

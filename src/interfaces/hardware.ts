@@ -4,7 +4,7 @@
 // unknown device), and any other Error, with the fix in its message, for a permanent failure.
 
 import type { Json, JsonObject } from '../base/json.ts';
-import type { Storage } from '../model/disks/types.ts';
+import type { Storage } from '../model/disk-types.ts';
 import type { BootMode, PowerState } from '../model/node.ts';
 import type { Wiring } from '../model/wiring.ts';
 import type { Bios, FirmwareInterface } from './firmware.ts';

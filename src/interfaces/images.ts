@@ -1,10 +1,11 @@
 import type { Json } from '../base/json.ts';
 import type { ImageCacheView } from '../model/cached-image.ts';
 import type { Checksum } from '../model/checksum.ts';
+import type { BootSource, CdSource } from '../model/instance/boot-source.ts';
+import type { RamdiskInstance } from '../model/instance/instance.ts';
 import type { Node } from '../model/node.ts';
 import type { PreparedImage } from '../model/prepared-image.ts';
 import type { LocalFile } from './firmware.ts';
-import type { RamdiskInstance } from './instance.ts';
 
 /** Receives progress messages from a long call. */
 export type ReportActivity = (activity: string) => void;
@@ -26,14 +27,6 @@ export const imageFiles = {
   cd: 'instance.iso',
   configDrive: 'configdrive',
 } as const;
-
-/** A CD, or the files to build one from. An agent's CD has room for its node's settings. */
-export type CdSource = RamdiskInstance & { forAgent?: boolean };
-
-export type BootSource = { file: string } | CdSource;
-
-/** Keyed by the names under which a machine requests them. */
-export type BootFiles = Readonly<Record<string, BootSource>>;
 
 /** What steps need from src/images. Any conductor can serve an image that another has prepared. */
 export interface Images {

@@ -3,6 +3,7 @@
 
 import type { Json, JsonObject } from '../base/json.ts';
 import type { Logger } from '../base/log.ts';
+import type { BootSource } from '../model/instance/boot-source.ts';
 import type { NodeVolumes } from '../model/iscsi-volume.ts';
 import type { MachineEndpoint } from '../model/machine-endpoint.ts';
 import type { Node } from '../model/node.ts';
@@ -23,7 +24,7 @@ import type { DiskReport } from '../wire/disk-results.ts';
 import type { Agent } from './agent.ts';
 import type { Drivers } from './drivers.ts';
 import type { Driver } from './hardware.ts';
-import type { BootSource, Images } from './images.ts';
+import type { Images } from './images.ts';
 
 /** The lease is released until `ms` have passed, or something wakes the node. */
 export type Wait = { kind: 'wait'; shows: 'running' | 'waiting' | 'held'; ms: number | null; note: string };

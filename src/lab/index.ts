@@ -7,12 +7,12 @@ import { formatBytes } from '../base/text.ts';
 import { selfSignedCertificate } from './bmc/certificate.ts';
 import { type Bmc, type LabBmcOptions, startBmc } from './bmc/index.ts';
 import { claimFolder } from './folder.ts';
-import { createHardware, largestDisk, smallestDisk } from './hardware.ts';
 import { type IpmiPort, startIpmi } from './ipmi/index.ts';
-import { createJournal, type Journal } from './journal.ts';
-import type { BootMode, Hardware, Machine } from './machine.ts';
+import { createHardware, largestDisk, smallestDisk } from './kit/hardware.ts';
+import { createJournal, type Journal } from './kit/journal.ts';
+import type { BootMode, Hardware, Machine } from './kit/machine.ts';
+import { narrate } from './kit/serial.ts';
 import { createQemuMachine } from './qemu/index.ts';
-import { narrate } from './serial.ts';
 import { createSimulatedMachine, type MachineFaults } from './simulated.ts';
 
 export interface LabOptions {

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { imageForTest, machineForTest, randomImage, story } from '../../test/support/lab.ts';
-import { readJournal } from './journal.ts';
+import { readJournal } from './kit/journal.ts';
 
 test('an empty disk does not boot, and the machine stays on', async () => {
   const one = await machineForTest();

@@ -6,10 +6,10 @@ import { withDeadline } from '../base/clock.ts';
 import { codeOf, messageOf } from '../base/text.ts';
 import { readBootSettingsFromCd } from '../ramdisk/index.ts';
 import type { BootSettings } from '../wire/protocol.ts';
-import { fittedDisks } from './hardware.ts';
 import { bootByIpxe } from './ipxe.ts';
-import type { Journal } from './journal.ts';
-import type { BootChoice, Hardware, Machine } from './machine.ts';
+import { fittedDisks } from './kit/hardware.ts';
+import type { Journal } from './kit/journal.ts';
+import type { BootChoice, Hardware, Machine } from './kit/machine.ts';
 import { holdsPartitionTable } from './partition-table.ts';
 
 /** Ways to misbehave, read at each start. */

@@ -5,7 +5,7 @@ import { protectedDisks, sparedDisks } from '../wire/disk-choice.ts';
 import type { SeenDisk } from '../wire/disk-identity.ts';
 import { readSeenDisks } from '../wire/disk-reading.ts';
 import type { DiskFacts } from '../wire/disk-results.ts';
-import type { DiskRecord, RecordedDisk } from './disks/types.ts';
+import type { DiskRecord, RecordedDisk } from './disk-types.ts';
 import type { Node } from './node.ts';
 import { type PlannedStep, stepId } from './operation.ts';
 import { agentOptions } from './settings/disks.ts';

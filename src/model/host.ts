@@ -1,7 +1,7 @@
 // Declared hosts as clients see them. A host keeps the shape and the spelling of Metal³'s BareMetalHost.
 
 import type { JsonObject } from '../base/json.ts';
-import type { DiskState } from './disks/types.ts';
+import type { DiskState } from './disk-types.ts';
 import type { NodePlan, PlanCheck } from './plan.ts';
 
 export type SecretReference = { name: string; namespace?: string };

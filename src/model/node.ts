@@ -1,5 +1,5 @@
 import { isObject, type JsonObject } from '../base/json.ts';
-import type { DiskRecord, DiskState } from './disks/types.ts';
+import type { DiskRecord, DiskState } from './disk-types.ts';
 import type { InternalInfo } from './internal-info.ts';
 import type { ProvisionState } from './states.ts';
 import type { Stored } from './stored.ts';

@@ -2,7 +2,7 @@
 // The keys are stored, so never rename one. Each comment ends with the function that writes the fact.
 import type { Json } from '../base/json.ts';
 import type { BootTrail } from './boot-trail.ts';
-import type { RootDisk } from './disks/types.ts';
+import type { RootDisk } from './disk-types.ts';
 import type { PowerTarget } from './node.ts';
 import type { PreparedImage } from './prepared-image.ts';
 import type { StepRequest } from './resources.ts';

@@ -5,10 +5,10 @@
 
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import { steadyNow } from '../base/clock.ts';
-import type { BootSource } from '../interfaces/images.ts';
-import { ownRamdiskFiles } from '../interfaces/own-ramdisk.ts';
 import { withNonce } from '../model/boot-proof.ts';
 import { Refusal } from '../model/errors.ts';
+import type { BootSource } from '../model/instance/boot-source.ts';
+import { ownRamdiskFiles } from '../model/instance/own-ramdisk.ts';
 import { accessBy, type MachineEndpoint } from '../model/machine-endpoint.ts';
 import { kernelWordsOf } from '../model/network-boot.ts';
 import type { Node } from '../model/node.ts';

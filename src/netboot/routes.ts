@@ -3,12 +3,12 @@
 import { join } from 'node:path';
 import type { FastifyInstance, FastifyReply } from 'fastify';
 import { messageOf } from '../base/text.ts';
-import type { BootFiles } from '../interfaces/images.ts';
-import { ownRamdiskFiles, ownRamdiskOf } from '../interfaces/own-ramdisk.ts';
-import { tenantBootOf, tenantFilesOf } from '../interfaces/tenant-boot.ts';
 import { splitNonce, withNonce } from '../model/boot-proof.ts';
 import type { NetworkStage } from '../model/boot-trail.ts';
 import { Refusal } from '../model/errors.ts';
+import type { BootFiles } from '../model/instance/boot-source.ts';
+import { ownRamdiskFiles, ownRamdiskOf } from '../model/instance/own-ramdisk.ts';
+import { tenantBootOf, tenantFilesOf } from '../model/instance/tenant-boot.ts';
 import { normalizeMac } from '../model/mac.ts';
 import { kernelWordsOf } from '../model/network-boot.ts';
 import type { Node } from '../model/node.ts';

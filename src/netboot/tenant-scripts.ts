@@ -1,6 +1,6 @@
 // The iPXE scripts of deployed machines that boot from the network. A volume's script holds its CHAP password, so the
 // caller must first verify which machine is asking.
-import type { TenantBoot } from '../interfaces/tenant-boot.ts';
+import type { TenantBoot } from '../model/instance/tenant-boot.ts';
 import type { IscsiVolume, VolumeBoot } from '../model/iscsi-volume.ts';
 import { diskScript, kernelCommands, loopingScript, repeatingScript } from './scripts.ts';
 

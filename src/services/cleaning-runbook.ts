@@ -1,5 +1,5 @@
-import { stepsOfRunbook } from '../interfaces/tenant-urls.ts';
 import { invalid } from '../model/errors.ts';
+import { stepsOfRunbook } from '../model/instance/tenant-urls.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import type { Runbook } from '../model/resources.ts';
 import type { Settings } from '../model/settings/index.ts';

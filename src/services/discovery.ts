@@ -1,8 +1,8 @@
 // Enrolls an unknown machine. Nothing proves what it reports, so it gets no token and nothing is done to it.
 import type { JsonObject } from '../base/json.ts';
 import { isBmcLink, macOf } from '../inspection/hooks/network.ts';
+import { objectsAt, textAt } from '../inspection/kit/values.ts';
 import { readAgentReport } from '../inspection/report.ts';
-import { objectsAt, textAt } from '../inspection/values.ts';
 import { unrestricted } from '../model/caller.ts';
 import type { Node } from '../model/node.ts';
 import { plannedStep } from '../steps/planner.ts';

@@ -10,7 +10,7 @@ import { conflict, notFound, Refusal } from '../model/errors.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import type { InventoryRecord } from '../model/resources.ts';
 import { steers } from '../model/states.ts';
-import { erasesFirst } from '../steps/erasing.ts';
+import { erasesFirst } from '../steps/kit/erasing.ts';
 import { addHistory } from '../store/history.ts';
 import type { Readers } from '../store/store.ts';
 import { describeDisk, factsOf } from '../wire/disk-identity.ts';

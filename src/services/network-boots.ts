@@ -3,9 +3,9 @@
 import { steadyNow } from '../base/clock.ts';
 import { omit } from '../base/json.ts';
 import { sameSecret } from '../base/secret.ts';
-import { type BootKind, runningBootKind } from '../interfaces/tenant-boot.ts';
 import { hashOfNonce, proofMethodOf } from '../model/boot-proof.ts';
 import type { BootTrail, NetworkStage } from '../model/boot-trail.ts';
+import { type BootKind, runningBootKind } from '../model/instance/tenant-boot.ts';
 import type { NodeVolumes } from '../model/iscsi-volume.ts';
 import { bootsFromNetwork, grubBootInterfaces, type LoaderFamily } from '../model/network-boot.ts';
 import type { Node } from '../model/node.ts';

@@ -1,9 +1,9 @@
 // Lists the steps of a provision verb, with those of the deploy templates and the cleaning runbook. It is pure.
 
 import { messageOf } from '../base/text.ts';
-import { expectsVolume } from '../interfaces/instance.ts';
 import { withEraseDue } from '../model/disks/record.ts';
 import { invalid, Refusal } from '../model/errors.ts';
+import { expectsVolume } from '../model/instance/instance.ts';
 import { type NodeVolumes, volumeBootOf } from '../model/iscsi-volume.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import { type PlannedStep, stepId } from '../model/operation.ts';

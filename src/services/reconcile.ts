@@ -5,7 +5,7 @@
 // - A released node counts as holding somebody's data, and no earlier confirmation covers that data.
 // - Maintenance from before the restore, or set by a person since, stays.
 
-import { textAt } from '../inspection/values.ts';
+import { textAt } from '../inspection/kit/values.ts';
 import type { Caller } from '../model/caller.ts';
 import { occupied } from '../model/disks/record.ts';
 import { conflict, notFound, Refusal } from '../model/errors.ts';

@@ -1,7 +1,8 @@
 // Stored lists of steps: deploy templates and runbooks.
-import { stepsOfRunbook, urlsIn } from '../interfaces/tenant-urls.ts';
+
 import { type Caller, isSystemAdmin } from '../model/caller.ts';
 import { invalid } from '../model/errors.ts';
+import { stepsOfRunbook, urlsIn } from '../model/instance/tenant-urls.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import { stepId } from '../model/operation.ts';
 import { authorize } from '../model/policy.ts';

@@ -2,9 +2,9 @@
 // loopback URLs early.
 import { isDeepStrictEqual } from 'node:util';
 import { listsHost, loopbackHosts, plainHost, tenantAdvice } from '../base/host-rules.ts';
-import { digestOf, newUrls, tenantDigests, urlsIn, withUrlsOf } from '../interfaces/tenant-urls.ts';
 import { type Caller, isSystemAdmin } from '../model/caller.ts';
 import { forbidden } from '../model/errors.ts';
+import { digestOf, newUrls, tenantDigests, urlsIn, withUrlsOf } from '../model/instance/tenant-urls.ts';
 import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { Work } from './records.ts';

@@ -4,12 +4,12 @@
 import { timestamp } from '../base/clock.ts';
 import { type Json, omit } from '../base/json.ts';
 import { mask } from '../base/redact.ts';
-import { leftOutOptions, withFix } from '../interfaces/dropped-options.ts';
-import { asTenantSteps, urlsIn, withUrlsOf } from '../interfaces/tenant-urls.ts';
 import { type Caller, isSystemAdmin } from '../model/caller.ts';
 import { atStart } from '../model/disks/record.ts';
 import { conflict, forbidden, invalid } from '../model/errors.ts';
 import { undoableRebuilds } from '../model/failed-rebuild.ts';
+import { leftOutOptions, withFix } from '../model/instance/dropped-options.ts';
+import { asTenantSteps, urlsIn, withUrlsOf } from '../model/instance/tenant-urls.ts';
 import { type InterfaceKind, type Node, nodeLabel } from '../model/node.ts';
 import { type Operation, type PlannedStep, stepId } from '../model/operation.ts';
 import type { OperationFacts } from '../model/operation-facts.ts';
@@ -23,7 +23,7 @@ import {
   type Verb,
   verbsAllowedIn,
 } from '../model/states.ts';
-import { erasingSteps } from '../steps/erasing.ts';
+import { erasingSteps } from '../steps/kit/erasing.ts';
 import { cleansAutomatically, type Preparation } from '../steps/planner.ts';
 import { refuseToInterrupt, requireValid } from './operations.ts';
 import { type Plan, planTransition } from './planning.ts';

@@ -5,20 +5,20 @@ import { bootAgent } from './core/boot-agent.ts';
 import { bootSettingSteps } from './core/boot-settings.ts';
 import { childStep } from './core/child.ts';
 import { fakeSteps } from './core/fakes.ts';
-import { inBandStep } from './core/in-band.ts';
 import { pauseSteps } from './core/pause.ts';
 import { powerSteps } from './core/power.ts';
 import { recordDisks } from './core/record-disks.ts';
 import { claimMachine } from './core/shared-machine.ts';
 import { agentEndSteps } from './core/stop-agent.ts';
 import { tearDownSteps } from './core/tear-down.ts';
-import { verify } from './core/verify.ts';
 import { deploySteps } from './deploy/index.ts';
 import { eraseNewDisks } from './disks/erase.ts';
 import { startDeploy } from './disks/root.ts';
 import { hardwareSteps } from './hardware/index.ts';
+import { inBandStep } from './in-band.ts';
 import { inspectSteps } from './inspect/index.ts';
 import { mergeAgentSteps } from './merge-agent-steps.ts';
+import { verify } from './verify.ts';
 
 /** Replaces a phase that could not be planned, so that the phases before it still run. */
 const fail: StepDefinition = {

@@ -2,7 +2,7 @@ import type { StepDefinition } from '../interfaces/step.ts';
 import type { Node } from '../model/node.ts';
 import { type PlannedStep, stepId } from '../model/operation.ts';
 import { warning } from './core/changes.ts';
-import { confirmInBand, inBandDetails, offeredSteps } from './core/in-band.ts';
+import { confirmInBand, inBandDetails, offeredSteps } from './in-band.ts';
 
 /** Inserts before the phase's first step of lower priority. Steps with priority 0 stay last. */
 function inserted(steps: PlannedStep[], added: PlannedStep): PlannedStep[] {

@@ -1,21 +1,21 @@
 // Turns a node, the settings and a request into the list of steps. Pure: nothing here contacts a machine.
 
 import { isTrue, type JsonObject } from '../base/json.ts';
-import { expectsVolume, keepsEphemeral } from '../interfaces/instance.ts';
 import type { StepPhase } from '../interfaces/step.ts';
 import { erases, isErased, newDisksStep } from '../model/disk-state.ts';
-import type { DiskState } from '../model/disks/types.ts';
+import type { DiskState } from '../model/disk-types.ts';
 import { invalid, unsupported } from '../model/errors.ts';
+import { expectsVolume, keepsEphemeral } from '../model/instance/instance.ts';
 import type { Node } from '../model/node.ts';
 import { type Operation, type PlannedStep, stepId } from '../model/operation.ts';
 import type { StepRequest } from '../model/resources.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { Phase, Transition } from '../model/states.ts';
-import { agentBasedDeploys, agentCapableDeploys } from './agent-based.ts';
 import { findStep, isAbortable, placeBoots, stepsFor } from './catalogue.ts';
 import { adoptPlan, rescuePlan, unrescuePlan } from './deploy/index.ts';
-import { canErase, cleansItself, erasesFirst, erasesWholly } from './erasing.ts';
 import { inspectPlan } from './inspect/index.ts';
+import { agentBasedDeploys, agentCapableDeploys } from './kit/agent-based.ts';
+import { canErase, cleansItself, erasesFirst, erasesWholly } from './kit/erasing.ts';
 import { resolveOnChildren, resolveStep } from './requested-steps.ts';
 
 /**

@@ -12,10 +12,10 @@ import type { Settings } from '../model/settings/index.ts';
 import { builtInAgentSteps, siteStepPrefix } from '../wire/agent-steps.ts';
 import type { AgentStep } from '../wire/protocol.ts';
 import { checkAgentArguments } from '../wire/step-arguments.ts';
-import { agentCapableDeploys } from './agent-based.ts';
 import { catalogue, findStep, fullName, stepsFor } from './catalogue.ts';
-import { inBandDetails } from './core/in-band.ts';
 import { pauseSteps } from './core/pause.ts';
+import { inBandDetails } from './in-band.ts';
+import { agentCapableDeploys } from './kit/agent-based.ts';
 
 export const stepPhases: readonly StepPhase[] = ['verify', 'clean', 'deploy', 'service'];
 

@@ -2,8 +2,6 @@
 //
 // Guarantee: a backup or an old copy is quarantined first, in one transaction.
 import type { Logger } from '../base/log.ts';
-import { describeQuarantine, quarantine } from './care/quarantine.ts';
-import type { Database } from './database.ts';
 import {
   isBehind,
   isMarkedLive,
@@ -14,6 +12,8 @@ import {
   type Position,
   positionOf,
 } from './lineage.ts';
+import { describeQuarantine, quarantine } from './quarantine.ts';
+import type { Database } from './sql/database.ts';
 
 /** Returns the open store's `keepPosition` function. */
 export async function admitDatabase(

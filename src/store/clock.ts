@@ -6,8 +6,8 @@
 // - Downtime counts as a minute at most, since it can't be told from a change of the wall clock.
 // - In a cluster all conductors follow the one that is furthest ahead, so no clock goes back.
 import { setSteadyClock, steadyNow } from '../base/clock.ts';
-import type { Session } from './database.ts';
-import { sql } from './statement.ts';
+import type { Session } from './sql/database.ts';
+import { sql } from './sql/statement.ts';
 
 const longestDowntimeMs = 60_000;
 // A live conductor's heartbeat that seems older than this is late, or the database's clock has jumped.

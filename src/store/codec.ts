@@ -2,7 +2,7 @@
 import { isObject, type JsonObject } from '../base/json.ts';
 import { isSecretEntry, mask, urlHoldsSecret } from '../base/redact.ts';
 import { urlOutline } from '../model/lost-secrets.ts';
-import type { Row } from './database.ts';
+import type { Row } from './sql/database.ts';
 import type { ColumnDefinition } from './tables.ts';
 import type { Vault } from './vault.ts';
 

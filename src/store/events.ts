@@ -10,9 +10,9 @@ import { timestamp } from '../base/clock.ts';
 import type { JsonObject } from '../base/json.ts';
 import { type FleetEvent, summarise } from '../model/event.ts';
 import type { Node } from '../model/node.ts';
-import type { Session } from './database.ts';
 import type { Writer } from './repository.ts';
-import { limitTo, type Statement, sql, valueList } from './statement.ts';
+import type { Session } from './sql/database.ts';
+import { limitTo, type Statement, sql, valueList } from './sql/statement.ts';
 
 export interface EventReader {
   /** The cursor from which only new events follow. */

@@ -1,5 +1,5 @@
 import type { Node } from '../model/node.ts';
-import { joined, named, type Statement, sql, valueList } from './statement.ts';
+import { joined, named, type Statement, sql, valueList } from './sql/statement.ts';
 
 /** A value, or a test on it. `not` also matches null, unless it is null itself. */
 export type Match<V> =

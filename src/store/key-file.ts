@@ -4,8 +4,8 @@ import { link, mkdir, open, readFile, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { flushToDisk } from '../base/flush.ts';
 import { codeOf } from '../base/text.ts';
-import type { Database } from './database.ts';
 import { readMeta, writeMeta } from './meta.ts';
+import type { Database } from './sql/database.ts';
 import { keyId } from './vault.ts';
 
 export type Keys = readonly [Buffer, ...Buffer[]];

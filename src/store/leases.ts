@@ -7,10 +7,10 @@
 import { steadyNow } from '../base/clock.ts';
 import type { Node } from '../model/node.ts';
 import type { Reach } from '../model/placement.ts';
-import type { Session, WriteSession } from './database.ts';
-import { LeaseLost } from './errors.ts';
 import { condition, type Where } from './filter.ts';
-import { nothing, sql } from './statement.ts';
+import type { Session, WriteSession } from './sql/database.ts';
+import { LeaseLost } from './sql/errors.ts';
+import { nothing, sql } from './sql/statement.ts';
 
 export interface Lease {
   node: string;

@@ -11,9 +11,9 @@ import { randomUUID } from 'node:crypto';
 import { readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf } from '../base/text.ts';
-import type { Session } from './database.ts';
 import { readMeta, writeMeta } from './meta.ts';
-import { sql } from './statement.ts';
+import type { Session } from './sql/database.ts';
+import { sql } from './sql/statement.ts';
 
 /** `count` grows with every change of a node and every revoked token. A restore or a move starts a higher `era`. */
 export type Position = { era: number; count: number };

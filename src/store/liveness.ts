@@ -1,7 +1,7 @@
 import { steadyNow, timestamp } from '../base/clock.ts';
 import { catchUpWithPeers } from './clock.ts';
-import type { WriteSession } from './database.ts';
-import { sql } from './statement.ts';
+import type { WriteSession } from './sql/database.ts';
+import { sql } from './sql/statement.ts';
 
 export interface Liveness {
   /** `revived`: peers had declared it dead. `replaced`: a newer process runs under its name. */

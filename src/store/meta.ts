@@ -1,5 +1,5 @@
-import type { Session } from './database.ts';
-import { sql } from './statement.ts';
+import type { Session } from './sql/database.ts';
+import { sql } from './sql/statement.ts';
 
 /** `moved to` is where `db copy` took the data. lineage.ts explains the last four. */
 type MetaName = 'format' | 'key' | 'moved to' | 'identity' | 'era' | 'backup' | 'origin';

@@ -1,9 +1,9 @@
-import type { Database } from './database.ts';
-import { DatabaseRetired } from './errors.ts';
 import { markIfCopied } from './lineage.ts';
 import { readMeta, writeMeta } from './meta.ts';
 import type { Migration } from './migrations/index.ts';
 import { migrations } from './migrations/list.ts';
+import type { Database } from './sql/database.ts';
+import { DatabaseRetired } from './sql/errors.ts';
 
 /** 0 for an empty database. Refuses, without writing, one that is retired or that this release can't understand. */
 export async function formatVersion(database: Database, known: readonly Migration[] = migrations): Promise<number> {

@@ -2,9 +2,9 @@ import { resolve } from 'node:path';
 import { type Logger, silentLogger } from '../base/log.ts';
 import { admitDatabase } from './admit.ts';
 import { resumeClock } from './clock.ts';
-import type { Database } from './database.ts';
 import { keysFor } from './key-file.ts';
 import { migrate } from './migrate.ts';
+import type { Database } from './sql/database.ts';
 import { createStore, type Store } from './store.ts';
 import { createVault } from './vault.ts';
 

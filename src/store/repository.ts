@@ -3,12 +3,12 @@ import { timestamp } from '../base/clock.ts';
 import { notFound } from '../model/errors.ts';
 import type { Stored } from '../model/stored.ts';
 import { decoderOf, encode } from './codec.ts';
-import type { Row, Session } from './database.ts';
-import { Duplicate } from './errors.ts';
 import { condition, following, ordering, type Query, type Where } from './filter.ts';
 import { scan } from './scan.ts';
 import { type ColumnSelection, selectColumns } from './selection.ts';
-import { assignments, joined, limitTo, named, nothing, type Statement, sql, valueList } from './statement.ts';
+import type { Row, Session } from './sql/database.ts';
+import { Duplicate } from './sql/errors.ts';
+import { assignments, joined, limitTo, named, nothing, type Statement, sql, valueList } from './sql/statement.ts';
 import type { ColumnDefinition, TableDefinition } from './tables.ts';
 import type { Vault } from './vault.ts';
 

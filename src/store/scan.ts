@@ -7,10 +7,10 @@
  * - It ends short of its limit only when no more records match, even if some are deleted meanwhile.
  */
 import { breathe } from '../base/background.ts';
-import type { Row, Session } from './database.ts';
 import { condition, following, ordering, type Query } from './filter.ts';
 import type { ColumnSelection, Skimmed } from './selection.ts';
-import { limitTo, named, type Statement, sql } from './statement.ts';
+import type { Row, Session } from './sql/database.ts';
+import { limitTo, named, type Statement, sql } from './sql/statement.ts';
 
 const pageSize = 1000;
 const largePerBatch = 4;

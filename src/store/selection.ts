@@ -1,8 +1,8 @@
 // A set of columns: the SQL that selects them, and the decoding of the answer into records.
 import { objectMaker } from '../base/object-maker.ts';
 import { decoderOf, openedMembers } from './codec.ts';
-import type { Row, Session } from './database.ts';
-import { joined, named, Statement, sql } from './statement.ts';
+import type { Row, Session } from './sql/database.ts';
+import { joined, named, Statement, sql } from './sql/statement.ts';
 import type { ColumnDefinition } from './tables.ts';
 import type { Vault } from './vault.ts';
 

@@ -7,11 +7,11 @@ import { onBothDatabases } from '../../test/support/databases.ts';
 import { folderForTest } from '../../test/support/service.ts';
 import type { Node } from '../model/node.ts';
 import { withDatabase } from './care/access.ts';
-import { Duplicate, LeaseLost } from './errors.ts';
 import { formatVersion, migrate } from './migrate.ts';
 import { migrations } from './migrations/list.ts';
 import { openStore, sqlitePath } from './open.ts';
-import { sql } from './statement.ts';
+import { Duplicate, LeaseLost } from './sql/errors.ts';
+import { sql } from './sql/statement.ts';
 import type { Store } from './store.ts';
 
 const holder = (name: string, more = {}) => ({

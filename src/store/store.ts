@@ -1,12 +1,12 @@
 import { fullness } from '../base/disk-space.ts';
 import type { Node } from '../model/node.ts';
 import type { Stored } from '../model/stored.ts';
-import type { Database, Session, WriteSession } from './database.ts';
-import { StoreUnavailable } from './errors.ts';
 import { announcing, type EventReader, type EventWriter, eventReader, eventWriter } from './events.ts';
 import { type LeaseReader, type LeaseWriter, leaseReader, leaseWriter } from './leases.ts';
 import { type Liveness, livenessOf } from './liveness.ts';
 import { type Reader, repositoryOf, type Writer } from './repository.ts';
+import type { Database, Session, WriteSession } from './sql/database.ts';
+import { StoreUnavailable } from './sql/errors.ts';
 import { type RecordOf, type TableDefinition, type TableKey, tableKeys, tables } from './tables.ts';
 import type { Vault } from './vault.ts';
 

@@ -5,7 +5,7 @@ import { type AddressInfo, connect, createServer, type Server } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { onTestFinished } from 'vitest';
-import type { Disk } from '../../src/agent/host.ts';
+import type { Disk } from '../../src/agent/kit/host.ts';
 import { startTgtd } from '../../src/agent/simulated/tgtd.ts';
 import { run } from '../../src/base/spawn.ts';
 import { imageForTest } from '../support/lab.ts';

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { innerPorts } from '../../src/agent/linux/lio.ts';
 import { run } from '../../src/base/spawn.ts';
-import { addDisk } from '../../src/lab/hardware.ts';
+import { addDisk } from '../../src/lab/kit/hardware.ts';
 import { addressOf, forwardedPorts } from '../../src/lab/qemu/index.ts';
 import { imageForTest, type LabMachine, makeAvailable, makeManageable, readDisk } from '../support/lab.ts';
 import { folderForTest } from '../support/service.ts';

@@ -3,7 +3,7 @@
 
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { createClient } from '../../src/client/index.ts';
-import { addDisk } from '../../src/lab/hardware.ts';
+import { addDisk } from '../../src/lab/kit/hardware.ts';
 import { onBothDatabases } from '../support/databases.ts';
 import { buildFirstRelease, lacksFirstRelease } from '../support/first-release.ts';
 import { imageOf, labHost } from '../support/hosts.ts';

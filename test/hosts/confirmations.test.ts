@@ -1,7 +1,7 @@
 // A host destroys only what was shown and confirmed, and only once all that can be checked has been.
 
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { addDisk } from '../../src/lab/hardware.ts';
+import { addDisk } from '../../src/lab/kit/hardware.ts';
 import type { ApplyRequest, HostSpec } from '../../src/model/host.ts';
 import { commandsFor, fileForTest } from '../support/cli.ts';
 import { imageOf, labHost, type More, secret } from '../support/hosts.ts';

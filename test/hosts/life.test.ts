@@ -1,7 +1,7 @@
 // Declared hosts on lab machines. Boots are counted in the machines' journals.
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { addDisk } from '../../src/lab/hardware.ts';
 import type { LabOptions } from '../../src/lab/index.ts';
+import { addDisk } from '../../src/lab/kit/hardware.ts';
 import type { HostRaid } from '../../src/model/host.ts';
 import { firmwareSettings, imageOf, labHost, secret } from '../support/hosts.ts';
 import {

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { packagePath } from '../../src/base/package.ts';
-import { renameKeys } from '../../src/import-ironic/driver-info.ts';
-import { decide, interfacesOf } from '../../src/import-ironic/hardware-types.ts';
-import { dataMigrations, driversFor, parseOptions } from '../../src/import-ironic/index.ts';
+import { renameKeys } from '../../src/data-migrations/driver-info.ts';
+import { decide, interfacesOf } from '../../src/data-migrations/hardware-types.ts';
+import { dataMigrations, driversFor, parseOptions } from '../../src/data-migrations/index.ts';
 import { classicDrivers } from '../../src/model/classic-drivers.ts';
 import { defaultSettings } from '../../src/model/settings/index.ts';
 import { lacksCounterpart, vendorDrivers, vendorOf } from '../../src/model/vendor-drivers.ts';

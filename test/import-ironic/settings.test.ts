@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { decide } from '../../src/data-migrations/hardware-types.ts';
 import { enabledTypes } from '../../src/drivers/enabled.ts';
-import { decide } from '../../src/import-ironic/hardware-types.ts';
 import { expand, parseIni } from '../../src/import-ironic/ini.ts';
 import { translateSettings } from '../../src/import-ironic/ironic-settings.ts';
 import { loadSettings } from '../../src/server/settings.ts';

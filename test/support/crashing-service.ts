@@ -17,8 +17,8 @@ import { takeBothProtocols } from '../../src/server/both-protocols.ts';
 import { machinesTls } from '../../src/server/machines-tls.ts';
 import { loadSettings } from '../../src/server/settings.ts';
 import { findStep } from '../../src/steps/catalogue.ts';
-import { LeaseLost } from '../../src/store/errors.ts';
 import { openStore } from '../../src/store/open.ts';
+import { LeaseLost } from '../../src/store/sql/errors.ts';
 import { noInstallation } from './images.ts';
 import { folderForTest } from './service.ts';
 

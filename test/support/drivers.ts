@@ -5,8 +5,8 @@ import { type AddressInfo, type Server, type Socket } from 'node:net';
 import { onTestFinished } from 'vitest';
 import type { JsonObject } from '../../src/base/json.ts';
 import { silentLogger } from '../../src/base/log.ts';
-import type { Observe } from '../../src/drivers/implementation.ts';
 import { createDrivers } from '../../src/drivers/index.ts';
+import type { Observe } from '../../src/drivers/kit/implementation.ts';
 import type { Node } from '../../src/model/node.ts';
 import { defaultSettings, type Settings } from '../../src/model/settings/index.ts';
 

@@ -6,8 +6,8 @@ import { join } from 'node:path';
 import { build, type Plugin } from 'esbuild';
 import { packagePath } from '../../src/base/package.ts';
 import { run } from '../../src/base/spawn.ts';
-import { createJournal } from '../../src/lab/journal.ts';
-import type { Machine } from '../../src/lab/machine.ts';
+import { createJournal } from '../../src/lab/kit/journal.ts';
+import type { Machine } from '../../src/lab/kit/machine.ts';
 import type { createSimulatedMachine } from '../../src/lab/simulated.ts';
 import { gate, type LabMachine } from './lab.ts';
 

@@ -14,7 +14,7 @@ import { expect, onTestFinished } from 'vitest';
 import type { JsonObject } from '../../src/base/json.ts';
 import { type ImageServer, serveImage } from '../../src/lab/image-server.ts';
 import { type Lab, type LabMachine, type LabOptions, startLab } from '../../src/lab/index.ts';
-import { readJournal } from '../../src/lab/journal.ts';
+import { readJournal } from '../../src/lab/kit/journal.ts';
 import type { Operator } from '../../src/lab/operator.ts';
 import { holdsPartitionTable } from '../../src/lab/partition-table.ts';
 import { payloadOffset, practiceImage } from '../../src/lab/practice-image.ts';

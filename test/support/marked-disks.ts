@@ -1,7 +1,7 @@
 // Data on lab disks that says whose it is, so that a test can read who could see it and what became of it.
 import { createHash } from 'node:crypto';
 import { closeSync, openSync, readSync, writeSync } from 'node:fs';
-import type { Disk } from '../../src/lab/machine.ts';
+import type { Disk } from '../../src/lab/kit/machine.ts';
 import { payloadOffset } from '../../src/lab/practice-image.ts';
 
 // Every image overwrites the first place. Only an erase reaches the second.

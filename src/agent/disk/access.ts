@@ -1,5 +1,5 @@
 import { encodePartitionTable, type PartitionTable, readPartitionTable } from '../../wire/partition-table.ts';
-import type { Disk, Host, OpenDisk } from '../host.ts';
+import type { Disk, Host, OpenDisk } from '../kit/host.ts';
 
 export const mib = 2 ** 20;
 

@@ -1,8 +1,8 @@
 // Reads what a disk's partition table says about its use. It writes nothing.
 import type { SeenDisk } from '../../wire/disk-identity.ts';
 import { hasType } from '../../wire/partition-table.ts';
-import type { CommandContext } from '../context.ts';
-import type { Disk } from '../host.ts';
+import type { CommandContext } from '../kit/context.ts';
+import type { Disk } from '../kit/host.ts';
 import { isZero, readTable, withDisk } from './access.ts';
 
 const bootCodeBytes = 440;

@@ -1,7 +1,7 @@
 // An OpenDisk over a file descriptor, for block devices and regular files alike.
 import type { FileHandle } from 'node:fs/promises';
 import type { Geometry } from '../../wire/partition-table.ts';
-import type { OpenDisk } from '../host.ts';
+import type { OpenDisk } from '../kit/host.ts';
 import { isZero, mib } from './access.ts';
 
 export interface Backing extends Geometry {

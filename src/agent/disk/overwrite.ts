@@ -1,6 +1,6 @@
 // Overwrites a disk, and proves by reading that an erase took effect.
 import { createCipheriv, randomBytes } from 'node:crypto';
-import type { OpenDisk } from '../host.ts';
+import type { OpenDisk } from '../kit/host.ts';
 import { isZero } from './access.ts';
 
 export type Advance = (bytes: number) => void;

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import type { Disk } from '../host.ts';
+import type { Disk } from '../kit/host.ts';
 import { bootPartitions, planArrays } from './raid-plan.ts';
 
 const gib = 2 ** 30;

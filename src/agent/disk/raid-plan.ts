@@ -6,7 +6,7 @@ import { diskMatches } from '../../wire/hints.ts';
 import { type Partition, partitionTypes } from '../../wire/partition-table.ts';
 import { type RequestedVolume, raidLevels, readVolumes } from '../../wire/raid-volumes.ts';
 import { invalidParams } from '../../wire/refusal.ts';
-import type { ArrayRequest, Disk } from '../host.ts';
+import type { ArrayRequest, Disk } from '../kit/host.ts';
 import { mib } from './access.ts';
 
 export interface PlannedArray extends ArrayRequest {

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { OpenDisk } from '../host.ts';
-import type { Region } from './metadata.ts';
+import type { OpenDisk, Region } from '../kit/host.ts';
 
 export async function makeSwap(open: OpenDisk, { start, size }: Region, label: string): Promise<void> {
   const page = Buffer.alloc(4096);

@@ -2,10 +2,10 @@
 import type { JsonObject } from '../../base/json.ts';
 import { choiceParam } from '../../wire/params.ts';
 import { hasType, type Partition } from '../../wire/partition-table.ts';
-import type { CommandContext } from '../context.ts';
 import { readTable, withDisk } from '../disk/access.ts';
 import { listFat } from '../disk/fat.ts';
-import type { Disk, OpenDisk } from '../host.ts';
+import type { CommandContext } from '../kit/context.ts';
+import type { Disk, OpenDisk } from '../kit/host.ts';
 import { writtenImage } from './deployment.ts';
 
 const entryLabel = 'Wrought';

@@ -2,8 +2,8 @@ import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
 import { collect, openDownload } from '../../base/download.ts';
 import { codeOf } from '../../base/text.ts';
-import type { CommandContext } from '../context.ts';
 import { mib } from '../disk/access.ts';
+import type { CommandContext } from '../kit/context.ts';
 import { serviceTrustOf } from './image-source.ts';
 
 export const configDriveLabel = 'config-2';

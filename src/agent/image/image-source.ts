@@ -7,7 +7,7 @@ import type { DataMap } from '../../wire/deploy.ts';
 import { choiceParam, countParam, objectParam, objectsParam, textParam, textsParam } from '../../wire/params.ts';
 import { serviceName } from '../../wire/protocol.ts';
 import { invalidParams } from '../../wire/refusal.ts';
-import type { CommandContext } from '../context.ts';
+import type { CommandContext } from '../kit/context.ts';
 
 export interface ImageSource {
   url: string;

@@ -3,8 +3,8 @@ import type { JsonObject } from '../../base/json.ts';
 import type { IscsiTarget } from '../../wire/deploy.ts';
 import { countParam, nodeParam, objectParam, textParam } from '../../wire/params.ts';
 import { invalidParams } from '../../wire/refusal.ts';
-import type { BootState, CommandContext, Deployment } from '../context.ts';
 import { withDisk } from '../disk/access.ts';
+import type { BootState, CommandContext, Deployment } from '../kit/context.ts';
 import { bootFromArray } from './boot-loader.ts';
 import { abandonDeployment, finishDeployment, planDeployment } from './deployment.ts';
 

@@ -6,11 +6,11 @@ import { probeFileSystem } from '../../wire/file-system.ts';
 import { type DiskLabel, type PartitionRole, planLayout } from '../../wire/layout.ts';
 import { choiceParam, countParam, flagParam } from '../../wire/params.ts';
 import { type Partition, partitionTypes } from '../../wire/partition-table.ts';
-import type { CommandContext, ImagePlacement } from '../context.ts';
 import { readTable, withDisk, writeTable } from '../disk/access.ts';
-import { type Region, wipeMetadata, wipeRegion } from '../disk/metadata.ts';
+import { wipeMetadata, wipeRegion } from '../disk/metadata.ts';
 import { makeSwap } from '../disk/swap.ts';
-import type { Disk, OpenDisk } from '../host.ts';
+import type { CommandContext, ImagePlacement } from '../kit/context.ts';
+import type { Disk, OpenDisk, Region } from '../kit/host.ts';
 import { configDriveLabel } from './config-drive.ts';
 
 const typeOfRole: Record<PartitionRole, Record<DiskLabel, string>> = {

@@ -3,8 +3,7 @@
 // Guarantee: the start of the image, which makes a disk bootable, is written only by commit(), after all the rest.
 import { bothUnits } from '../../base/text.ts';
 import { isZero } from '../disk/access.ts';
-import type { Region } from '../disk/metadata.ts';
-import type { OpenDisk } from '../host.ts';
+import type { OpenDisk, Region } from '../kit/host.ts';
 
 /** Fills a buffer, unless the image ends first. Don't change the bytes until `released` resolves. */
 export type Supply = (buffer: Buffer) => Promise<{ bytes: Buffer; released: Promise<void> }>;

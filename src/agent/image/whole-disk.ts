@@ -12,10 +12,10 @@ import {
   usableEnd,
   wrongSectorSize,
 } from '../../wire/partition-table.ts';
-import type { ImagePlacement } from '../context.ts';
 import { mib, readTable, withDisk, writeTable } from '../disk/access.ts';
 import { wipeMetadata, wipeRegion } from '../disk/metadata.ts';
-import type { Disk, OpenDisk } from '../host.ts';
+import type { ImagePlacement } from '../kit/context.ts';
+import type { Disk, OpenDisk } from '../kit/host.ts';
 import { configDriveLabel } from './config-drive.ts';
 
 async function checkSectorSize(open: OpenDisk): Promise<void> {

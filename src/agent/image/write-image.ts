@@ -1,7 +1,7 @@
 import { describeDisk } from '../../wire/disk-identity.ts';
 import { objectParam, textParam } from '../../wire/params.ts';
-import type { AgentStepContext } from '../context.ts';
 import { withDisk } from '../disk/access.ts';
+import type { AgentStepContext } from '../kit/context.ts';
 import { bootFromArray } from './boot-loader.ts';
 import { abandonDeployment, finishDeployment, planDeployment } from './deployment.ts';
 import { imageSourceOf } from './image-source.ts';

@@ -9,7 +9,7 @@ import type { Partition } from '../../wire/partition-table.ts';
 import { alignedBuffers } from '../disk/aligned-buffers.ts';
 import { openBacking } from '../disk/open-file.ts';
 import { arrayDataOffset } from '../disk/raid-plan.ts';
-import type { ArrayRequest, Disk, OpenDisk } from '../host.ts';
+import type { ArrayRequest, Disk, OpenDisk } from '../kit/host.ts';
 import { arrayNameOn } from './disks.ts';
 import { namesIn, readSysText } from './sysfs.ts';
 

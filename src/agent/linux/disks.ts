@@ -4,7 +4,7 @@ import { open } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { remoteTransports } from '../../wire/disk-identity.ts';
 import { arrayModel } from '../disk/raid-plan.ts';
-import type { Disk } from '../host.ts';
+import type { Disk } from '../kit/host.ts';
 import { fieldsOf, namesIn, readSysText, targetOf } from './sysfs.ts';
 
 const notDisks = /^(loop|ram|zram|dm-|nbd|mmcblk\d+(boot|rpmb))/;

@@ -1,7 +1,7 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { run } from '../../base/spawn.ts';
-import type { BootEntry, Firmware } from '../host.ts';
+import type { BootEntry, Firmware } from '../kit/host.ts';
 import { namesIn } from './sysfs.ts';
 
 const pstore = '/sys/fs/pstore';

@@ -7,7 +7,7 @@ import { probeFileSystem } from '../../wire/file-system.ts';
 import { hasType, type Partition } from '../../wire/partition-table.ts';
 import { readTable, withDisk } from '../disk/access.ts';
 import { exists, resolveInside } from '../disk/mounted-paths.ts';
-import type { Disk, Host } from '../host.ts';
+import type { Disk, Host } from '../kit/host.ts';
 import { dropCache, partitionDevice, whileMounted } from './devices.ts';
 
 interface GrubInstallation {

@@ -6,7 +6,7 @@ import { run } from '../../base/spawn.ts';
 import { messageOf } from '../../base/text.ts';
 import type { LldpFields } from '../../wire/inventory.ts';
 import { mib } from '../disk/access.ts';
-import type { BootMode, Host, MachineFacts } from '../host.ts';
+import type { BootMode, Host, MachineFacts } from '../kit/host.ts';
 import { assembleArrays, createArray, format, openDevice, stopArraysOn, waitForUdev, withMounted } from './devices.ts';
 import { listDisks } from './disks.ts';
 import * as facts from './facts.ts';

@@ -6,7 +6,7 @@ import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { run } from '../../base/spawn.ts';
 import { iscsiLun } from '../../wire/deploy.ts';
-import type { Disk, IscsiExport, RunningTarget } from '../host.ts';
+import type { Disk, IscsiExport, RunningTarget } from '../kit/host.ts';
 import { waitForUdev } from './devices.ts';
 
 const configFolder = '/sys/kernel/config/target';

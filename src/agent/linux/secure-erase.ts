@@ -3,7 +3,7 @@
 import { basename } from 'node:path';
 import { ProgramFailed, run } from '../../base/spawn.ts';
 import type { EraseMethod } from '../../wire/disk-results.ts';
-import type { Disk } from '../host.ts';
+import type { Disk } from '../kit/host.ts';
 import { namesIn } from './sysfs.ts';
 
 /** An ATA secure erase needs a password on the disk, and removes it when done. This one is no secret. */

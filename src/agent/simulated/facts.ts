@@ -1,5 +1,5 @@
 import type { InventoryInterface } from '../../wire/inventory.ts';
-import type { MachineFacts } from '../host.ts';
+import type { MachineFacts } from '../kit/host.ts';
 import type { FileMachine } from './machine.ts';
 
 function networkCard(mac: string, index: number): InventoryInterface & { pci_address: string } {

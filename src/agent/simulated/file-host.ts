@@ -6,7 +6,7 @@ import { run } from '../../base/spawn.ts';
 import type { Partition } from '../../wire/partition-table.ts';
 import { alignedBuffers } from '../disk/aligned-buffers.ts';
 import { openBacking } from '../disk/open-file.ts';
-import type { BootEntry, Disk, Firmware, Host, OpenDisk } from '../host.ts';
+import type { BootEntry, Disk, Firmware, Host, OpenDisk } from '../kit/host.ts';
 import { describeMachine } from './facts.ts';
 import type { FileDisk, FileMachine } from './machine.ts';
 import { startTgtd } from './tgtd.ts';

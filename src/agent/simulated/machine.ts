@@ -1,5 +1,5 @@
 // The description of a simulated machine.
-import type { BootEntry, BootMode, Disk } from '../host.ts';
+import type { BootEntry, BootMode, Disk } from '../kit/host.ts';
 
 export interface FileDisk {
   path: string;

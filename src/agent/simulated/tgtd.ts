@@ -9,7 +9,7 @@ import { retry, TransientError } from '../../base/retry.ts';
 import { programPath, run } from '../../base/spawn.ts';
 import { messageOf } from '../../base/text.ts';
 import { iscsiLun } from '../../wire/deploy.ts';
-import type { Disk, IscsiExport, RunningTarget } from '../host.ts';
+import type { Disk, IscsiExport, RunningTarget } from '../kit/host.ts';
 
 const loopback = '127.0.0.1';
 

@@ -2,9 +2,9 @@
 import { Worker } from 'node:worker_threads';
 import { formatBytes } from '../../base/text.ts';
 import { readCpuBurnIn, readDiskBurnIn, readMemoryBurnIn } from '../../wire/step-arguments.ts';
-import type { AgentStepContext } from '../context.ts';
 import { mib, withDisk } from '../disk/access.ts';
 import { verifyPass, writeNoise } from '../disk/overwrite.ts';
+import type { AgentStepContext } from '../kit/context.ts';
 import { onErasableDisks } from './erase.ts';
 
 // The workers' sources are strings because the agent is one bundled file. Each defines round(), which throws on a

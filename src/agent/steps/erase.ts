@@ -14,11 +14,11 @@ import {
   type Verification,
 } from '../../wire/disk-results.ts';
 import { countParam, flagParam } from '../../wire/params.ts';
-import type { AgentStepContext } from '../context.ts';
 import { withDisk } from '../disk/access.ts';
 import { verifyMetadataGone, wipeMetadata } from '../disk/metadata.ts';
 import { plantMarkers, verifyPass, writeNoise, writeZeros } from '../disk/overwrite.ts';
-import type { Disk } from '../host.ts';
+import type { AgentStepContext } from '../kit/context.ts';
+import type { Disk } from '../kit/host.ts';
 
 type Erasure = { method: EraseMethod; verification: Verification; fallback_reason?: string };
 

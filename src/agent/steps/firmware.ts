@@ -1,5 +1,5 @@
 import { readEntryPatterns } from '../../wire/step-arguments.ts';
-import type { AgentStepContext } from '../context.ts';
+import type { AgentStepContext } from '../kit/context.ts';
 
 export async function cleanUefiNvram(context: AgentStepContext): Promise<void> {
   const { host, signal, outcome } = context;

@@ -6,10 +6,10 @@ import { findRootDisk } from '../../wire/disk-choice.ts';
 import { probeFileSystem } from '../../wire/file-system.ts';
 import type { Partition } from '../../wire/partition-table.ts';
 import { type FileToInject, readFilesToInject } from '../../wire/step-arguments.ts';
-import type { AgentStepContext } from '../context.ts';
 import { mib, readTable, withDisk } from '../disk/access.ts';
 import { exists, resolveInside } from '../disk/mounted-paths.ts';
 import { hostRulesIn, trustOf } from '../image/image-source.ts';
+import type { AgentStepContext } from '../kit/context.ts';
 
 type FileRequest = Omit<FileToInject, 'content'> & { content: Buffer | null };
 

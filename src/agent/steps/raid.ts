@@ -8,11 +8,11 @@ import { objectsParam } from '../../wire/params.ts';
 import { hasType, type Partition, type PartitionTable } from '../../wire/partition-table.ts';
 import { rootVolumeName } from '../../wire/raid-volumes.ts';
 import { readRaidApplication, readRaidCreation } from '../../wire/step-arguments.ts';
-import type { AgentStepContext } from '../context.ts';
 import { readTable, withDisk, writeTable } from '../disk/access.ts';
 import { wipeMetadata, wipeRegion } from '../disk/metadata.ts';
 import { arrayModel, bootPartitions, type PlannedArray, planArrays } from '../disk/raid-plan.ts';
-import type { Disk } from '../host.ts';
+import type { AgentStepContext } from '../kit/context.ts';
+import type { Disk } from '../kit/host.ts';
 
 const isOwnDisk = (disk: Disk): boolean => disk.attachment === 'local' && !disk.readOnly && !disk.array;
 

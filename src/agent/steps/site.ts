@@ -6,7 +6,7 @@ import { run } from '../../base/spawn.ts';
 import { clip, codeOf, messageOf } from '../../base/text.ts';
 import { type AgentPhase, siteStepPrefix } from '../../wire/agent-steps.ts';
 import { countParam, flagParam, objectParam, textParam } from '../../wire/params.ts';
-import type { AgentStepContext, RunnableStep } from '../context.ts';
+import type { AgentStepContext, RunnableStep } from '../kit/context.ts';
 
 const historyLines = 20;
 

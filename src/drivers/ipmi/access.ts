@@ -10,7 +10,7 @@ import {
   type Send,
   sendingRaw,
 } from '../../protocols/ipmi/ipmitool.ts';
-import type { Binding } from '../implementation.ts';
+import type { Binding } from '../kit/implementation.ts';
 import { parseIpmiInfo } from './info.ts';
 
 const advice: Partial<Record<IpmiProblem, string>> = {

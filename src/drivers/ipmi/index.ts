@@ -11,8 +11,8 @@ import {
   readBoot,
   setBoot,
 } from '../../protocols/ipmi/commands.ts';
-import { persistence } from '../driver-info.ts';
-import { type Binding, unknownDevice } from '../implementation.ts';
+import { persistence } from '../kit/driver-info.ts';
+import { type Binding, unknownDevice } from '../kit/implementation.ts';
 import { ipmiAccess } from './access.ts';
 import { parseIpmiInfo } from './info.ts';
 

@@ -9,7 +9,7 @@ import {
   infoText,
   persistenceProperty,
   requiredText,
-} from '../driver-info.ts';
+} from '../kit/driver-info.ts';
 
 export const ipmiProperties = {
   ipmi_address: "The BMC's host name or IP address. Required.",

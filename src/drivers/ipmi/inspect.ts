@@ -2,7 +2,7 @@
 import type { Inspect } from '../../interfaces/hardware.ts';
 import { readFru, readLan } from '../../protocols/ipmi/facts.ts';
 import { IpmiError } from '../../protocols/ipmi/ipmitool.ts';
-import type { Binding } from '../implementation.ts';
+import type { Binding } from '../kit/implementation.ts';
 import { ipmiAccess } from './access.ts';
 
 export function ipmiInspect(binding: Binding): Inspect {

@@ -4,7 +4,7 @@ import type { VendorMethod } from '../../interfaces/hardware.ts';
 import { invalid } from '../../model/errors.ts';
 import { resetBmc } from '../../protocols/ipmi/commands.ts';
 import { readSensors } from '../../protocols/ipmi/facts.ts';
-import type { Binding } from '../implementation.ts';
+import type { Binding } from '../kit/implementation.ts';
 import { ipmiAccess } from './access.ts';
 
 function rawBytes({ raw_bytes }: JsonObject): number[] {

@@ -5,7 +5,7 @@ import { unsupported } from '../../model/errors.ts';
 import { isFlaky, RedfishError, type RedfishProblem } from '../../protocols/redfish/errors.ts';
 import { readJob } from '../../protocols/redfish/jobs.ts';
 import type { Machine } from '../../protocols/redfish/system.ts';
-import type { Binding } from '../implementation.ts';
+import type { Binding } from '../kit/implementation.ts';
 import { redfishTarget } from './info.ts';
 
 const checkAddress = 'Check driver_info.redfish_address, and that the BMC is up.';

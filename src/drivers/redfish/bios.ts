@@ -2,7 +2,7 @@ import type { Json, JsonObject } from '../../base/json.ts';
 import type { Bios } from '../../interfaces/firmware.ts';
 import { biosOf, pendingOf, registryOf, stageChange, stageDefaults } from '../../protocols/redfish/bios.ts';
 import { listAt, objectAt, type Resource, textAt } from '../../protocols/redfish/resource.ts';
-import type { Binding } from '../implementation.ts';
+import type { Binding } from '../kit/implementation.ts';
 import { followingJobs, redfishAccess } from './access.ts';
 
 const mostSettings = 10_000;

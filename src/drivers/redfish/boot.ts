@@ -17,8 +17,8 @@ import { cdImportOf } from '../../protocols/redfish/dell.ts';
 import { isRefusal, RedfishError } from '../../protocols/redfish/errors.ts';
 import { ejectMedium, insertMedium } from '../../protocols/redfish/media.ts';
 import { type Machine, reread } from '../../protocols/redfish/system.ts';
-import { persistence } from '../driver-info.ts';
-import { type Binding, unknownDevice } from '../implementation.ts';
+import { persistence } from '../kit/driver-info.ts';
+import { type Binding, unknownDevice } from '../kit/implementation.ts';
 import { redfishAccess, withRedfishAdvice } from './access.ts';
 
 const targets = new Map([

@@ -3,7 +3,7 @@ import { membersOf } from '../../protocols/redfish/collection.ts';
 import { lastSegment, linkAt, listAt, type Resource, textAt } from '../../protocols/redfish/resource.ts';
 import { chassisOf, type Machine, managersOf } from '../../protocols/redfish/system.ts';
 import { updateFromFile, updateFromUrl, updateWays } from '../../protocols/redfish/update.ts';
-import type { Binding } from '../implementation.ts';
+import type { Binding } from '../kit/implementation.ts';
 import { followingJobs, redfishAccess } from './access.ts';
 
 const short = (text: string | undefined): string | null => text?.slice(0, 255) ?? null;

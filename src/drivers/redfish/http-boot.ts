@@ -3,7 +3,7 @@ import type { Boot } from '../../interfaces/hardware.ts';
 import { invalid } from '../../model/errors.ts';
 import { clearTarget, readOverride, setHttpBootUri } from '../../protocols/redfish/boot.ts';
 import { reread } from '../../protocols/redfish/system.ts';
-import type { Binding } from '../implementation.ts';
+import type { Binding } from '../kit/implementation.ts';
 import { redfishAccess } from './access.ts';
 import { chooseDevice, deviceOf, devicesOf } from './boot.ts';
 

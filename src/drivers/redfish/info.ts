@@ -7,7 +7,7 @@ import type { Settings } from '../../model/settings/index.ts';
 import type { Trust } from '../../protocols/redfish/connect.ts';
 import type { Target } from '../../protocols/redfish/pool.ts';
 import { lastSegment, pathKey } from '../../protocols/redfish/resource.ts';
-import { asBoolean, badValue, infoChoice, infoText, persistenceProperty, requiredText } from '../driver-info.ts';
+import { asBoolean, badValue, infoChoice, infoText, persistenceProperty, requiredText } from '../kit/driver-info.ts';
 
 export const redfishProperties = {
   redfish_address:

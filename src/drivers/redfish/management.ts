@@ -17,8 +17,8 @@ import {
 import { sendResetOnce } from '../../protocols/redfish/power.ts';
 import { linkAt, pathKey, type Resource, textAt } from '../../protocols/redfish/resource.ts';
 import type { Machine } from '../../protocols/redfish/system.ts';
-import { persistence } from '../driver-info.ts';
-import type { Binding } from '../implementation.ts';
+import { persistence } from '../kit/driver-info.ts';
+import type { Binding } from '../kit/implementation.ts';
 import { redfishAccess } from './access.ts';
 import { chooseDevice, deviceOf, devicesOf, redfishModes } from './boot.ts';
 import { redfishIndicators } from './indicators.ts';

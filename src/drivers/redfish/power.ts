@@ -1,6 +1,6 @@
 import type { Power } from '../../interfaces/hardware.ts';
 import { powerOf, sendResetOnce, switchPower } from '../../protocols/redfish/power.ts';
-import type { Binding } from '../implementation.ts';
+import type { Binding } from '../kit/implementation.ts';
 import { redfishAccess } from './access.ts';
 import { renewDevice } from './boot.ts';
 

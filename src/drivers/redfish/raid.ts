@@ -17,7 +17,7 @@ import {
   textsAt,
 } from '../../protocols/redfish/resource.ts';
 import type { Machine } from '../../protocols/redfish/system.ts';
-import type { Binding } from '../implementation.ts';
+import type { Binding } from '../kit/implementation.ts';
 import { followingJobs, redfishAccess } from './access.ts';
 
 /** `RAID10` is `1+0`. */

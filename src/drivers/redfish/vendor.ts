@@ -7,7 +7,7 @@ import { isRefusal } from '../../protocols/redfish/errors.ts';
 import { ejectMedium, type MediaType } from '../../protocols/redfish/media.ts';
 import { lastSegment, linkAt } from '../../protocols/redfish/resource.ts';
 import type { Machine } from '../../protocols/redfish/system.ts';
-import type { Binding } from '../implementation.ts';
+import type { Binding } from '../kit/implementation.ts';
 import { redfishAccess } from './access.ts';
 
 const isText = (value: Json | undefined): value is string => typeof value === 'string';

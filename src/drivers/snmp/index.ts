@@ -5,7 +5,7 @@ import type { Power } from '../../interfaces/hardware.ts';
 import { unsupported } from '../../model/errors.ts';
 import { exchange, SnmpError } from '../../protocols/snmp/client.ts';
 import type { Pdu } from '../../protocols/snmp/pdus.ts';
-import type { Binding } from '../implementation.ts';
+import type { Binding } from '../kit/implementation.ts';
 import { parseSnmpInfo } from './info.ts';
 
 const advice: Readonly<Record<SnmpError['problem'], string>> = {

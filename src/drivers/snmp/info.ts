@@ -3,7 +3,7 @@ import { invalid } from '../../model/errors.ts';
 import { nameOf } from '../../protocols/ipmi/ipmitool.ts';
 import { authProtocols, privProtocols, type SnmpCredentials } from '../../protocols/snmp/client.ts';
 import { type Pdu, pdus } from '../../protocols/snmp/pdus.ts';
-import { badValue, infoChoice, infoHostAndPort, infoNumber, infoText, requiredText } from '../driver-info.ts';
+import { badValue, infoChoice, infoHostAndPort, infoNumber, infoText, requiredText } from '../kit/driver-info.ts';
 
 const pduNames = Object.keys(pdus) as (keyof typeof pdus)[];
 const privNames = Object.keys(privProtocols) as (keyof typeof privProtocols)[];

@@ -7,8 +7,8 @@ import type { NetworkInterface } from '../../interfaces/hardware.ts';
 import { invalid } from '../../model/errors.ts';
 import type { Settings } from '../../model/settings/index.ts';
 import { agentNetworks, networkFor } from '../../model/wiring.ts';
-import { problemsOf } from '../driver-info.ts';
-import type { Bindable } from '../implementation.ts';
+import { problemsOf } from '../kit/driver-info.ts';
+import type { Bindable } from '../kit/implementation.ts';
 import { bridgeMoves, bridgeOf, isInterfaceName, moveOnBridges } from './bridges.ts';
 import { callCommand, callHttp } from './hooks.ts';
 

@@ -5,7 +5,7 @@ import { clip, formatBytes } from '../../base/text.ts';
 import { Refusal } from '../../model/errors.ts';
 import type { AppliedDocument, ApplyRequest, HostSpec, ManifestRemark } from '../../model/host.ts';
 import { didYouMean } from '../../model/nearest.ts';
-import { argumentsOf, detached, formerStatus, inspect, isPhasedReboot, paused, reboot } from '../annotations.ts';
+import { argumentsOf, detached, formerStatus, inspect, isPhasedReboot, paused, reboot } from './annotations.ts';
 import {
   choiceField,
   type FieldPosition,

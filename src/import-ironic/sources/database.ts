@@ -1,6 +1,7 @@
 // Ironic's tables as records. Its rows refer to each other by number, where ours use UUIDs.
-import type { Row } from '../../store/database.ts';
+
 import { type ForeignDatabase, openForeignDatabase } from '../../store/foreign/index.ts';
+import type { Row } from '../../store/sql/database.ts';
 import { checkSchema } from './schema.ts';
 import { type Found, type FoundNode, type ImportSource, type PartKind, partKinds, type SharedKind } from './source.ts';
 

@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { chooseRootDisk, type HintedDisk, notSkipped } from '../../wire/hints.ts';
-import type { InspectionDraft } from '../draft.ts';
-import { objectsAt, positiveAt, textAt } from '../values.ts';
+import type { InspectionDraft } from '../kit/draft.ts';
+import { objectsAt, positiveAt, textAt } from '../kit/values.ts';
 import type { Hook } from './hook.ts';
 
 const gibibyte = 2 ** 30;

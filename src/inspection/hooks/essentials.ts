@@ -1,6 +1,6 @@
 import { parseCapabilities } from '../../model/node.ts';
 import { chooseRootDisk } from '../../wire/hints.ts';
-import type { InspectionDraft } from '../draft.ts';
+import type { InspectionDraft } from '../kit/draft.ts';
 import { localGb, usableDisks } from './disks.ts';
 import type { Hook } from './hook.ts';
 import { architecture, bootMode, memory } from './properties.ts';

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../base/json.ts';
 import type { Settings } from '../../model/settings/index.ts';
-import type { InspectionDraft } from '../draft.ts';
+import type { InspectionDraft } from '../kit/draft.ts';
 
 export interface HookInput {
   settings: Settings;

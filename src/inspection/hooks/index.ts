@@ -2,7 +2,7 @@ import { breathe } from '../../base/background.ts';
 import { invalid } from '../../model/errors.ts';
 import { didYouMean } from '../../model/nearest.ts';
 import type { Settings } from '../../model/settings/index.ts';
-import type { InspectionDraft } from '../draft.ts';
+import type { InspectionDraft } from '../kit/draft.ts';
 import { raidDevice, rootDevice } from './disks.ts';
 import type { Hook, HookInput } from './hook.ts';
 import { lldp, localLinkConnection, physicalNetwork, ports, validateInterfaces } from './network.ts';

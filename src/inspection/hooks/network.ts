@@ -2,10 +2,10 @@ import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { clip } from '../../base/text.ts';
 import { normalizeMac } from '../../model/mac.ts';
 import { tenantStates } from '../../model/states.ts';
-import { inNetwork, isLoopbackAddress, withoutZone } from '../addresses.ts';
-import { type DraftPort, type InspectionDraft, newPort } from '../draft.ts';
-import { parseLldp } from '../lldp.ts';
-import { listAt, objectsAt, putAt, textAt, valueAt } from '../values.ts';
+import { inNetwork, isLoopbackAddress, withoutZone } from '../kit/addresses.ts';
+import { type DraftPort, type InspectionDraft, newPort } from '../kit/draft.ts';
+import { parseLldp } from '../kit/lldp.ts';
+import { listAt, objectsAt, putAt, textAt, valueAt } from '../kit/values.ts';
 import type { Hook, HookInput } from './hook.ts';
 
 /** Null for a value that is no NIC's MAC: a Fibre Channel name, all zeros, or the broadcast address. */

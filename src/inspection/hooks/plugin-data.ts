@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../base/json.ts';
-import { listAt, putAt } from '../values.ts';
+import { listAt, putAt } from '../kit/values.ts';
 import type { Hook } from './hook.ts';
 
 export const ramdiskError: Hook = {

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../base/json.ts';
-import { type InspectionDraft, setCapabilities } from '../draft.ts';
-import { listAt, objectsAt, positiveAt, textAt } from '../values.ts';
+import { type InspectionDraft, setCapabilities } from '../kit/draft.ts';
+import { listAt, objectsAt, positiveAt, textAt } from '../kit/values.ts';
 import type { Hook } from './hook.ts';
 
 /** If the inventory lacks the value, this adds a warning and leaves the property as it was. */

@@ -1,7 +1,7 @@
 import type { Budget } from '../../base/budget.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
-import { type ApiCall, type InspectionDraft, type LogLevel, setCapabilities } from '../draft.ts';
-import { textAt, type Value } from '../values.ts';
+import { type ApiCall, type InspectionDraft, type LogLevel, setCapabilities } from '../kit/draft.ts';
+import { textAt, type Value } from '../kit/values.ts';
 import {
   append,
   type Change,

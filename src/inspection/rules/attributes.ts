@@ -4,7 +4,7 @@ import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { unmask } from '../../base/masking.ts';
 import { didYouMean } from '../../model/nearest.ts';
 import { interfaceKinds } from '../../model/node.ts';
-import { putAt, sameAs, type Value, valueAt } from '../values.ts';
+import { putAt, sameAs, type Value, valueAt } from '../kit/values.ts';
 import { isFalseInRule, isTrueInRule } from './conditions.ts';
 import { asText } from './template.ts';
 

@@ -1,6 +1,6 @@
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
-import { inNetwork, isNetwork } from '../addresses.ts';
-import { listAt, sameAs, type Value } from '../values.ts';
+import { inNetwork, isNetwork } from '../kit/addresses.ts';
+import { listAt, sameAs, type Value } from '../kit/values.ts';
 import { compileRegex, type Matcher } from './regex.ts';
 import { findOperation, isLiteral, type Signature } from './signature.ts';
 import { asText } from './template.ts';

@@ -4,10 +4,10 @@ import type { Json, JsonObject } from '../../base/json.ts';
 import type { Node } from '../../model/node.ts';
 import type { Port } from '../../model/resources.ts';
 import { defaultSettings, type Settings } from '../../model/settings/index.ts';
-import { newPort } from '../draft.ts';
+import { newPort } from '../kit/draft.ts';
+import { editedFields } from '../kit/values.ts';
 import { processFindings } from '../process.ts';
 import { readAgentReport } from '../report.ts';
-import { editedFields } from '../values.ts';
 import { checkRule, readRule } from './check.ts';
 
 const port = { ...newPort('52:54:00:10:00:01', true), uuid: 'a3c0e0f4-8f0b-4a53-8f5e-2f0e6d1c9b77' } as Port;

@@ -1,6 +1,6 @@
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { didYouMean } from '../../model/nearest.ts';
-import type { Value } from '../values.ts';
+import type { Value } from '../kit/values.ts';
 
 /** The arguments of a condition or an action, in the order in which a list gives them. */
 export interface Signature {

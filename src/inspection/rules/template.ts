@@ -5,7 +5,7 @@
 import type { Budget } from '../../base/budget.ts';
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { isSecretEntry, mask, maskSecrets } from '../../base/redact.ts';
-import { type Value, valueAt } from '../values.ts';
+import { type Value, valueAt } from '../kit/values.ts';
 
 /** What fields can name: node, inventory, plugin_data and, in a loop, item. */
 export type Scope = JsonObject;

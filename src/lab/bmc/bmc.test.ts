@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { type LabOptions, startLab } from '../index.ts';
-import { readJournal } from '../journal.ts';
+import { readJournal } from '../kit/journal.ts';
 import { paths } from './state.ts';
 
 async function setUp(options: Partial<LabOptions> = {}) {

@@ -1,6 +1,6 @@
 // The parts of a machine, as out-of-band inspection finds them.
-import { fittedDisks } from '../hardware.ts';
-import type { Hardware } from '../machine.ts';
+import { fittedDisks } from '../kit/hardware.ts';
+import type { Hardware } from '../kit/machine.ts';
 import { type BmcResource, collection, healthy, link, resource } from './schema.ts';
 import { paths } from './state.ts';
 

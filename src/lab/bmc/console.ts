@@ -2,7 +2,7 @@
 import type { IncomingMessage, Server } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { createWebSocketStream, WebSocketServer } from 'ws';
-import type { SerialPort } from '../serial.ts';
+import type { SerialPort } from '../kit/serial.ts';
 import type { Sessions } from './sessions.ts';
 
 /** Returns a function that closes the open consoles. */

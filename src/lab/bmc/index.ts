@@ -6,7 +6,7 @@ import type { AddressInfo } from 'node:net';
 import { sleep } from '../../base/clock.ts';
 import { randomSecret } from '../../base/secret.ts';
 import { messageOf } from '../../base/text.ts';
-import type { BootMode, Hardware, Machine } from '../machine.ts';
+import type { BootMode, Hardware, Machine } from '../kit/machine.ts';
 import type { BmcCertificate } from './certificate.ts';
 import { addConsole } from './console.ts';
 import { type BmcReply, type BmcRequest, problem, readRequest, sendReply } from './exchange.ts';

@@ -2,7 +2,7 @@
 // deployed to. If no disk is free, the volume gets a new empty one.
 
 import { isObject, type JsonObject } from '../../base/json.ts';
-import { addDisk, removeDisk } from '../hardware.ts';
+import { addDisk, removeDisk } from '../kit/hardware.ts';
 import { type BmcReply, type BmcRequest, noContent, problem } from './exchange.ts';
 import { type BmcResource, collection, healthy, link, resource } from './schema.ts';
 import { type BmcState, paths } from './state.ts';

@@ -1,6 +1,6 @@
 // What one emulated BMC remembers, and where its resources are.
 import type { JsonObject } from '../../base/json.ts';
-import type { BootChoice, BootMode, Hardware, Machine } from '../machine.ts';
+import type { BootChoice, BootMode, Hardware, Machine } from '../kit/machine.ts';
 import type { BmcReply, BmcRequest } from './exchange.ts';
 import type { BmcResource } from './schema.ts';
 

@@ -1,6 +1,6 @@
 // The requests that change a machine.
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
-import { addDisk, largestDisk, removeDisk, smallestDisk } from '../hardware.ts';
+import { addDisk, largestDisk, removeDisk, smallestDisk } from '../kit/hardware.ts';
 import { patchBios, resetBios } from './bios.ts';
 import { subscribe, unsubscribe } from './events.ts';
 import { type BmcReply, type BmcRequest, noContent, problem } from './exchange.ts';

@@ -4,7 +4,7 @@ import { sleep } from '../../base/clock.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { messageOf } from '../../base/text.ts';
 import type { LabMachine } from '../index.ts';
-import { readJournal } from '../journal.ts';
+import { readJournal } from '../kit/journal.ts';
 import type { NodeView, Operator } from '../operator.ts';
 import { serialLogOf } from '../qemu/index.ts';
 import type { Status } from './board.ts';

@@ -1,6 +1,6 @@
 // What ipmi_sim reads as it starts: its network, its one controller with FRU data and a sensor, and a helper.
 import type { Account } from '../bmc/sessions.ts';
-import type { Hardware } from '../machine.ts';
+import type { Hardware } from '../kit/machine.ts';
 
 /** ipmi_sim runs this for one request at a time. It inherits descriptor 3, which leads to the lab. */
 const helper = `#!/bin/sh

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
-import type { SerialPort } from '../serial.ts';
+import type { SerialPort } from '../kit/serial.ts';
 
 /** ipmi_sim reaches the serial port over TCP, once for each session. */
 export async function offerSerialPort(serial: SerialPort): Promise<{ port: number; close(): void }> {

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { packagePath } from '../../base/package.ts';
-import type { BootChoice, Hardware } from '../machine.ts';
+import type { BootChoice, Hardware } from '../kit/machine.ts';
 import { asArguments, type QemuDrive, scsiController } from './drives.ts';
 
 export const firmware = { code: '/usr/share/OVMF/OVMF_CODE_4M.fd', variables: '/usr/share/OVMF/OVMF_VARS_4M.fd' };

@@ -1,4 +1,4 @@
-import type { JournalEntry } from '../journal.ts';
+import type { JournalEntry } from '../kit/journal.ts';
 
 const failed = (reason: string): JournalEntry => ({ event: 'boot-failed', reason });
 

@@ -1,7 +1,7 @@
 // A machine's first disks are NVMe, which erases itself at once, while an overwrite would take an emulated CPU many
 // minutes. Disks added later are SCSI, which can be plugged into a running guest.
 import { open } from 'node:fs/promises';
-import type { Disk } from '../machine.ts';
+import type { Disk } from '../kit/machine.ts';
 import type { MonitorCommand } from './monitor.ts';
 
 /** Each takes a PCI slot. */

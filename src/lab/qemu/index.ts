@@ -6,9 +6,9 @@ import { readFile, writeFile } from 'node:fs/promises';
 import { withDeadline } from '../../base/clock.ts';
 import { messageOf } from '../../base/text.ts';
 import { readBootSettingsFromCd, requireTools } from '../../ramdisk/index.ts';
-import { fittedDisks } from '../hardware.ts';
-import type { Journal } from '../journal.ts';
-import type { BootChoice, Hardware, Machine } from '../machine.ts';
+import { fittedDisks } from '../kit/hardware.ts';
+import type { Journal } from '../kit/journal.ts';
+import type { BootChoice, Hardware, Machine } from '../kit/machine.ts';
 import {
   addressOf,
   type Endpoint,

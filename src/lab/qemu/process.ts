@@ -6,7 +6,7 @@ import { createInterface } from 'node:readline';
 import type { Duplex, Readable } from 'node:stream';
 import { programPath } from '../../base/spawn.ts';
 import { clip } from '../../base/text.ts';
-import type { Hardware } from '../machine.ts';
+import type { Hardware } from '../kit/machine.ts';
 import { channels, serialLogOf } from './arguments.ts';
 import type { MonitorCommand } from './monitor.ts';
 

@@ -4,6 +4,7 @@ import { factsOf } from '../../wire/disk-identity.ts';
 import { readDiskFacts, readSeenDisks } from '../../wire/disk-reading.ts';
 import type { DiskResult } from '../../wire/disk-results.ts';
 import { holdsData, presentDisks, reasonToErase, recordOf, strayDisks } from '../disk-state.ts';
+import type { Storage } from '../disk-types.ts';
 import type { Node } from '../node.ts';
 import type { PlannedStep } from '../operation.ts';
 import type { Settings } from '../settings/index.ts';
@@ -11,7 +12,6 @@ import type { ProvisionState, Verb } from '../states.ts';
 import { afterEdit, afterOperation, afterTenantOnSameMachine, atStart, occupied } from './record.ts';
 import { asRoot, chooseRoot, withRoot } from './root.ts';
 import { afterErase, afterRemoval, afterSighting, isOtherMachine, newVolumes, unseenDisks } from './sighting.ts';
-import type { Storage } from './types.ts';
 
 type Event = (node: Node) => Partial<Node> | undefined;
 

@@ -23,12 +23,12 @@ import {
   recordOf,
   strayDisks,
 } from '../disk-state.ts';
+import type { DiskRecord } from '../disk-types.ts';
 import type { Node } from '../node.ts';
 import { type Operation, type PlannedStep, stepId } from '../operation.ts';
 import type { OperationFacts } from '../operation-facts.ts';
 import { tenantStates, type Verb } from '../states.ts';
 import { isSameMachine } from '../tenancy.ts';
-import type { DiskRecord } from './types.ts';
 
 /** The columns that only record.ts and sighting.ts may set. */
 export type DiskFields = Pick<Node, 'disk_state' | 'tenant_since' | 'disk_record' | 'erase_due' | 'machine_doubt'>;

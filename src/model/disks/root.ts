@@ -9,11 +9,11 @@ import { findRootDisk, fitsHints, hasHints, writableDisks } from '../../wire/dis
 import { describeDisk, factsOf, findDisk, hintFor, type SeenDisk } from '../../wire/disk-identity.ts';
 import { rootHintsOf, smallestRootDisk } from '../../wire/hints.ts';
 import { hasRunTenant, presentDisks, recordOf } from '../disk-state.ts';
+import type { RootDisk } from '../disk-types.ts';
 import type { Node } from '../node.ts';
 import type { PlannedStep } from '../operation.ts';
 import type { InventoryRecord } from '../resources.ts';
 import { type DiskChange, withRecord } from './record.ts';
-import type { RootDisk } from './types.ts';
 
 const hintsOf = (node: Node): Json => (hasHints(rootHintsOf(node)) ? (rootHintsOf(node) as Json) : null);
 

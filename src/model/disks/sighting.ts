@@ -6,10 +6,10 @@ import { readDiskFacts } from '../../wire/disk-reading.ts';
 import type { DiskFacts, DiskResult } from '../../wire/disk-results.ts';
 import { rootHintsOf } from '../../wire/hints.ts';
 import { hasRunTenant, isErased, presentDisks, recordOf, sparedOn, strayDisks, unprotected } from '../disk-state.ts';
+import type { DiskRecord, ListedDisk, RecordedDisk, Storage, VolumePlace } from '../disk-types.ts';
 import type { Node } from '../node.ts';
 import type { Settings } from '../settings/index.ts';
 import { type DiskChange, strayReason, withEraseDue, withRecord } from './record.ts';
-import type { DiskRecord, ListedDisk, RecordedDisk, Storage, VolumePlace } from './types.ts';
 
 export interface Sighting {
   /** An `inspection` also drops disks that are gone. `raid` is right after one of our steps changed the RAID. */

@@ -1,7 +1,7 @@
 // A node's disks, as the API shows them.
 import type { DiskFacts } from '../../wire/disk-results.ts';
+import type { RecordedDisk } from '../disk-types.ts';
 import type { Node } from '../node.ts';
-import type { RecordedDisk } from './types.ts';
 
 /** The answer to GET /wrought/v1/nodes/NODE/disks. */
 export type DisksView = Pick<Node, 'uuid' | 'name' | 'machine_doubt'> & {

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { sha256, toQcow2 } from '../../../test/support/images.ts';
 import { folderForTest } from '../../../test/support/service.ts';
-import type { Disk } from '../../agent/host.ts';
+import type { Disk } from '../../agent/kit/host.ts';
 import { startTgtd } from '../../agent/simulated/tgtd.ts';
 import { checkInitiator, writeToLun } from './index.ts';
 

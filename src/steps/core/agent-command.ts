@@ -2,7 +2,7 @@ import { isObject, type Json, type JsonObject, omit } from '../../base/json.ts';
 import { maskSecrets } from '../../base/redact.ts';
 import { type Agent, CommandFailed } from '../../interfaces/agent.ts';
 import { type StepContext, type Wait, waitFor } from '../../interfaces/step.ts';
-import { isTenantUrl, urlsIn } from '../../interfaces/tenant-urls.ts';
+import { isTenantUrl, urlsIn } from '../../model/instance/tenant-urls.ts';
 import type { PlannedStep } from '../../model/operation.ts';
 import { agentOptions } from '../../model/settings/disks.ts';
 import type { Settings } from '../../model/settings/index.ts';

@@ -7,7 +7,6 @@ import { steadyNow, withDeadline } from '../../base/clock.ts';
 import { isTrue } from '../../base/json.ts';
 import { TransientError } from '../../base/retry.ts';
 import { randomSecret } from '../../base/secret.ts';
-import { type OwnRamdisk, ownRamdiskFiles, ownRamdiskOf } from '../../interfaces/own-ramdisk.ts';
 import {
   done,
   type Effect,
@@ -17,6 +16,7 @@ import {
   waitFor,
 } from '../../interfaces/step.ts';
 import { newNonce } from '../../model/boot-proof.ts';
+import { type OwnRamdisk, ownRamdiskFiles, ownRamdiskOf } from '../../model/instance/own-ramdisk.ts';
 import { contradiction } from '../../model/machine-identity.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
 import { type Node, wantedBootMode } from '../../model/node.ts';
@@ -24,7 +24,7 @@ import { type AgentBoot, isStockAgent } from '../../model/operation.ts';
 import type { OperationFacts } from '../../model/operation-facts.ts';
 import type { Settings } from '../../model/settings/index.ts';
 import type { SystemIdentity } from '../../wire/protocol.ts';
-import { defineMemo } from '../memo.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { prepareBootFiles, prepareCdBoot, requireBootPort } from './boot-files.ts';
 import { placeNonce } from './boot-proof.ts';
 import { describeTrail, type Stage, stagesOf, trailOf } from './boot-trail.ts';

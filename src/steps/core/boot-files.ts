@@ -1,10 +1,10 @@
 // What must be in place before a machine can fetch what it boots.
 import { HttpsMediumRefused } from '../../interfaces/hardware.ts';
-import type { BootFiles } from '../../interfaces/images.ts';
 import type { StepContext } from '../../interfaces/step.ts';
+import type { BootFiles } from '../../model/instance/boot-source.ts';
 import { fileUrl, isHttps } from '../../model/machine-endpoint.ts';
 import { bootsFromNetwork, externalUrlOf } from '../../model/network-boot.ts';
-import { withActivity } from '../deploy/activity.ts';
+import { withActivity } from './activity.ts';
 import { removeNonce } from './boot-proof.ts';
 import { setInternal, warning } from './changes.ts';
 

@@ -4,7 +4,7 @@ import { sleep, steadyNow } from '../../base/clock.ts';
 import { backoff, TransientError } from '../../base/retry.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import type { BootMode } from '../../model/node.ts';
-import { defineMemo } from '../memo.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { setOnNode } from './changes.ts';
 import { restart } from './power.ts';
 

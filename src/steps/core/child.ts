@@ -5,7 +5,7 @@ import { done, type Outcome, type StepContext, type StepDefinition } from '../..
 import { type Node, nodeLabel } from '../../model/node.ts';
 import { isRestored, restoreNotice } from '../../model/restore.ts';
 import { heldStates, runningStates, waitingStates } from '../../model/states.ts';
-import { defineMemo } from '../memo.ts';
+import { defineMemo } from '../kit/memo.ts';
 
 /** The UUID of the child's operation. */
 const memo = defineMemo<{ started: string }>();

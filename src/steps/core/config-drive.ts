@@ -1,7 +1,7 @@
 import type { Json } from '../../base/json.ts';
 import { imageFiles } from '../../interfaces/images.ts';
-import { chooseConfigDrive } from '../../interfaces/instance.ts';
 import type { StepContext, StepRecords } from '../../interfaces/step.ts';
+import { chooseConfigDrive } from '../../model/instance/instance.ts';
 import { agentFileUrl } from './boot-files.ts';
 
 export async function configDriveOf({

@@ -6,7 +6,7 @@ import { isSecretEntry } from '../../base/redact.ts';
 import { done, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import { invalid } from '../../model/errors.ts';
 import { drawDelayMs } from '../../model/settings/kinds.ts';
-import { defineMemo } from '../memo.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { otherTenant } from './shared-machine.ts';
 
 const memo = defineMemo<{ delay: number }>();

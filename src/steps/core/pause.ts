@@ -2,7 +2,7 @@ import { steadyNow } from '../../base/clock.ts';
 import { done, type StepDefinition, waitFor } from '../../interfaces/step.ts';
 import { invalid } from '../../model/errors.ts';
 import type { Attempt } from '../../model/operation.ts';
-import { defineMemo } from '../memo.ts';
+import { defineMemo } from '../kit/memo.ts';
 
 type HoldMemo = { released: boolean };
 const memo = defineMemo<HoldMemo>();

@@ -6,7 +6,7 @@ import type { Power } from '../../interfaces/hardware.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import type { Node, PowerState } from '../../model/node.ts';
 import { agentNetworkOf } from '../../model/wiring.ts';
-import { defineMemo } from '../memo.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { grantVolumeBoot } from './boot-proof.ts';
 import { setOnNode } from './changes.ts';
 import { connectForStart, joinNetwork, leaveAgentNetwork } from './network.ts';

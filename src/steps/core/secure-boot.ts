@@ -1,6 +1,7 @@
 // The capability `secure_boot`. Secure Boot is turned off again only if it was turned on for a tenant.
-import { cannotSetSecureBoot, wantsSecureBoot, withFix } from '../../interfaces/dropped-options.ts';
+
 import type { StepContext } from '../../interfaces/step.ts';
+import { cannotSetSecureBoot, wantsSecureBoot, withFix } from '../../model/instance/dropped-options.ts';
 import { setInternal, setOnNode, warning } from './changes.ts';
 
 export async function restoreSecureBoot({ node, driver, signal, save }: StepContext): Promise<void> {

@@ -1,11 +1,11 @@
 // Two nodes can point at one machine. While one holds a tenant, the other must leave the machine alone.
 
-import { tenantAsksSecureBoot } from '../../interfaces/dropped-options.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { tenantAsksSecureBoot } from '../../model/instance/dropped-options.ts';
 import { type Node, nodeLabel } from '../../model/node.ts';
 import { isRestored } from '../../model/restore.ts';
 import { holdsTenant, maybeSameSystem } from '../../model/tenancy.ts';
-import { defineMemo } from '../memo.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { setInternal } from './changes.ts';
 import { requireSecureBoot } from './secure-boot.ts';
 

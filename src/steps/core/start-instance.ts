@@ -1,5 +1,5 @@
 import type { Effect, StepContext } from '../../interfaces/step.ts';
-import { type BootKind, tenantBootOf } from '../../interfaces/tenant-boot.ts';
+import { type BootKind, tenantBootOf } from '../../model/instance/tenant-boot.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
 import type { Node } from '../../model/node.ts';
 import { applyBootMode } from './boot-agent.ts';

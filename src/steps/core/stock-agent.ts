@@ -3,14 +3,14 @@
 
 import { steadyNow } from '../../base/clock.ts';
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
-import { textAt } from '../../inspection/values.ts';
+import { textAt } from '../../inspection/kit/values.ts';
 import type { Agent } from '../../interfaces/agent.ts';
 import type { StepContext } from '../../interfaces/step.ts';
 import { type AgentBoot, isStockAgent, stepId } from '../../model/operation.ts';
 import type { Settings } from '../../model/settings/index.ts';
 import { rootHintsOf } from '../../wire/hints.ts';
 import type { AgentStep, CommandResult, SystemIdentity } from '../../wire/protocol.ts';
-import { defineMemo } from '../memo.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { warning } from './changes.ts';
 
 /** The id of the agent's last command before the step's own; null if there was none. */

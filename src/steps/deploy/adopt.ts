@@ -1,13 +1,14 @@
 // Adoption takes over a running host without changing anything on it.
+
+import { done, type StepDefinition } from '../../interfaces/step.ts';
 import {
   diskInstanceOf,
   expectsVolume,
   layoutRecord,
   validateInstance,
   writesImage,
-} from '../../interfaces/instance.ts';
-import { done, type StepDefinition } from '../../interfaces/step.ts';
-import { runningBootKind } from '../../interfaces/tenant-boot.ts';
+} from '../../model/instance/instance.ts';
+import { runningBootKind } from '../../model/instance/tenant-boot.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
 import { setInternal, setOnNode } from '../core/changes.ts';
 import { recordBootKind, requireTenantBoot } from '../core/start-instance.ts';

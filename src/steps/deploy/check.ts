@@ -1,10 +1,10 @@
 // Checks a deploy before the machine boots, so that it fails while the disks are still untouched.
 
 import { bothUnits, messageOf } from '../../base/text.ts';
-import { type DiskInstance, diskInstanceOf, writesImage } from '../../interfaces/instance.ts';
 import { done, type Effect, type StepContext, type StepDefinition, type StepRecords } from '../../interfaces/step.ts';
-import { tenantFilesOf, wantedBootKind } from '../../interfaces/tenant-boot.ts';
 import { expectedRoot } from '../../model/disks/root.ts';
+import { type DiskInstance, diskInstanceOf, writesImage } from '../../model/instance/instance.ts';
+import { tenantFilesOf, wantedBootKind } from '../../model/instance/tenant-boot.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
 import type { Operation } from '../../model/operation.ts';
 import type { ImageContent, PreparedImage } from '../../model/prepared-image.ts';
@@ -12,10 +12,10 @@ import type { InventoryRecord } from '../../model/resources.ts';
 import type { InventoryDisk } from '../../wire/inventory.ts';
 import { arrangePartitions, planLayout } from '../../wire/layout.ts';
 import { wrongSectorSize } from '../../wire/partition-table.ts';
+import { withActivity } from '../core/activity.ts';
 import { prepareBootFiles } from '../core/boot-files.ts';
 import { warning } from '../core/changes.ts';
 import { configDriveOf } from '../core/config-drive.ts';
-import { withActivity } from './activity.ts';
 
 /** The part of a step's context that the checks need. A plan can supply it too. */
 type CheckContext = Pick<StepContext, 'node' | 'settings' | 'signal' | 'images' | 'record' | 'save'> & {

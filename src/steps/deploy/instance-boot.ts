@@ -1,7 +1,7 @@
 import { imageFiles } from '../../interfaces/images.ts';
-import { diskInstanceOf } from '../../interfaces/instance.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
-import { wantedBootKind } from '../../interfaces/tenant-boot.ts';
+import { diskInstanceOf } from '../../model/instance/instance.ts';
+import { wantedBootKind } from '../../model/instance/tenant-boot.ts';
 import type { InstallBootloaderParams, PartitionUuids } from '../../wire/deploy.ts';
 import { runningAgent, runOnAgent } from '../core/agent-command.ts';
 import { applyBootMode } from '../core/boot-agent.ts';

@@ -9,8 +9,8 @@ import { isObject } from '../../base/json.ts';
 import { messageOf } from '../../base/text.ts';
 import { CommandFailed } from '../../interfaces/agent.ts';
 import { type IscsiDestination, imageFiles } from '../../interfaces/images.ts';
-import { diskInstanceOf, keepsEphemeral, layoutRecord, proxiesOf } from '../../interfaces/instance.ts';
 import { done, type Effect, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
+import { diskInstanceOf, keepsEphemeral, layoutRecord, proxiesOf } from '../../model/instance/instance.ts';
 import type { PreparedImage } from '../../model/prepared-image.ts';
 import {
   type ImageInfo,
@@ -20,6 +20,7 @@ import {
   type StartIscsiParams,
   type WriteImageArgs,
 } from '../../wire/deploy.ts';
+import { withActivity } from '../core/activity.ts';
 import {
   type AgentAnswer,
   agentParams,
@@ -33,8 +34,7 @@ import { setInternal } from '../core/changes.ts';
 import { configDriveUrl } from '../core/config-drive.ts';
 import { runsStockAgent, stockAgentLimit } from '../core/stock-agent.ts';
 import { settleRoot } from '../disks/root.ts';
-import { defineMemo } from '../memo.ts';
-import { withActivity } from './activity.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { checkedImage } from './check.ts';
 
 const memo = defineMemo<{

@@ -8,8 +8,8 @@ import { formatBytes } from '../../base/text.ts';
 import { CommandFailed } from '../../interfaces/agent.ts';
 import { done, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import { newDisksStep, recordOf, sparedOn, strayDisks } from '../../model/disk-state.ts';
+import type { Storage } from '../../model/disk-types.ts';
 import { afterErase, newVolumes, seemsBlind, unseenDisks } from '../../model/disks/sighting.ts';
-import type { Storage } from '../../model/disks/types.ts';
 import { type Node, nodeLabel } from '../../model/node.ts';
 import { type Attempt, stepId } from '../../model/operation.ts';
 import { describeDisk, factsOf, pairAcross, type SeenDisk } from '../../wire/disk-identity.ts';
@@ -17,8 +17,8 @@ import { readDiskResults } from '../../wire/disk-reading.ts';
 import type { DiskFacts, DiskReport, DiskResult, PhysicalDrive } from '../../wire/disk-results.ts';
 import { type AgentAnswer, executeOnAgent, type StepCall } from '../core/agent-command.ts';
 import { runsStockAgent } from '../core/stock-agent.ts';
-import { erasesWholly } from '../erasing.ts';
-import { defineMemo } from '../memo.ts';
+import { erasesWholly } from '../kit/erasing.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { agentDisks, bmcStorage, noteSighting } from './look.ts';
 
 /** Which disks to erase and which to spare. Decided once, before the agent is called. */

@@ -2,12 +2,12 @@
 import { withDeadline } from '../../base/clock.ts';
 import { isObject } from '../../base/json.ts';
 import { messageOf } from '../../base/text.ts';
-import { valueAt } from '../../inspection/values.ts';
+import { valueAt } from '../../inspection/kit/values.ts';
 import type { StepContext } from '../../interfaces/step.ts';
 import { recordOf } from '../../model/disk-state.ts';
+import type { Storage } from '../../model/disk-types.ts';
 import { hasUnknownRoot } from '../../model/disks/root.ts';
 import { afterSighting, isOtherMachine, knownDisks, type Sighting } from '../../model/disks/sighting.ts';
-import type { Storage } from '../../model/disks/types.ts';
 import type { Node } from '../../model/node.ts';
 import { isStockAgent } from '../../model/operation.ts';
 import { describeDisk, type SeenDisk } from '../../wire/disk-identity.ts';

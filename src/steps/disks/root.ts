@@ -5,6 +5,7 @@
 // - With automated cleaning on, a disk that was never erased is not handed to the tenant.
 import { done, type Effect, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import { newDisksStep, strayDisks } from '../../model/disk-state.ts';
+import type { RootDisk } from '../../model/disk-types.ts';
 import { strayReason, withEraseDue } from '../../model/disks/record.ts';
 import {
   asRoot,
@@ -16,15 +17,14 @@ import {
   mayRearrange,
   withRoot,
 } from '../../model/disks/root.ts';
-import type { RootDisk } from '../../model/disks/types.ts';
 import type { Node } from '../../model/node.ts';
 import { stepId } from '../../model/operation.ts';
 import { hasHints } from '../../wire/disk-choice.ts';
 import { describeDisk, type SeenDisk } from '../../wire/disk-identity.ts';
 import { rootHintsOf } from '../../wire/hints.ts';
-import { agentBasedDeploys } from '../agent-based.ts';
 import { runsStockAgent } from '../core/stock-agent.ts';
-import { cleansItself } from '../erasing.ts';
+import { agentBasedDeploys } from '../kit/agent-based.ts';
+import { cleansItself } from '../kit/erasing.ts';
 import { agentDisks, noteSighting } from './look.ts';
 
 const noteRootDisk = (root_disk: RootDisk | undefined): Effect => ({ kind: 'facts', facts: { root_disk } });

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../../base/json.ts';
 import type { BiosAttribute, BmcJob } from '../../interfaces/firmware.ts';
 import { done, type Effect, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
-import { defineMemo } from '../memo.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { askedSettings, checkedSettings, isSecretSetting, isWriteOnly, sameValue } from './bios-values.ts';
 import { driverPart, hasEnded, jobState, lookAgain, onRequest, outOfBand } from './jobs.ts';
 import { finish, restartOnce, selfTestIsOver } from './restart.ts';

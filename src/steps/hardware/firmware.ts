@@ -9,7 +9,7 @@ import { done, type Effect, type Outcome, type StepContext, type StepDefinition 
 import { type Checksum, parseChecksum } from '../../model/checksum.ts';
 import { invalid } from '../../model/errors.ts';
 import { warning } from '../core/changes.ts';
-import { defineMemo } from '../memo.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { driverPart, hasEnded, type JobState, jobState, lookAgain, onRequest, outOfBand, sendOnce } from './jobs.ts';
 import { finish, restartOnce, selfTestIsOver } from './restart.ts';
 

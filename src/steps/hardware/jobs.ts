@@ -4,7 +4,7 @@ import { TransientError } from '../../base/retry.ts';
 import type { BmcJob, JobProgress } from '../../interfaces/firmware.ts';
 import type { Driver } from '../../interfaces/hardware.ts';
 import { type StepContext, type Wait, waitFor } from '../../interfaces/step.ts';
-import { defineMemo } from '../memo.ts';
+import { defineMemo } from '../kit/memo.ts';
 
 export const onRequest = { clean: 0, deploy: 0, service: 0 };
 export const outOfBand = {

@@ -15,7 +15,7 @@ import { invalid } from '../../model/errors.ts';
 import type { Node } from '../../model/node.ts';
 import { runsStockAgent } from '../core/stock-agent.ts';
 import { bmcStorage, noteSighting } from '../disks/look.ts';
-import { defineMemo } from '../memo.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { driverPart, hasEnded, jobState, lookAgain, onRequest, outOfBand, sendOnce, storedEnd } from './jobs.ts';
 import { emptied, type LogicalDisk, logicalDisks, planCreation, planDeletion } from './raid-plan.ts';
 import { awaitAgent, finish, restartHasBegun, restartOnce, selfTestIsOver } from './restart.ts';

@@ -4,11 +4,11 @@
 import { steadyNow } from '../../base/clock.ts';
 import { done, type Outcome, type StepContext } from '../../interfaces/step.ts';
 import { stepId } from '../../model/operation.ts';
-import { agentCapableDeploys } from '../agent-based.ts';
 import { bootAgent } from '../core/boot-agent.ts';
 import { leaveAgentNetwork } from '../core/network.ts';
 import { switchPower } from '../core/power.ts';
-import { defineMemo } from '../memo.ts';
+import { agentCapableDeploys } from '../kit/agent-based.ts';
+import { defineMemo } from '../kit/memo.ts';
 
 const memo = defineMemo<{
   [restart: `stopped ${string}`]: boolean;

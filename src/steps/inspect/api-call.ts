@@ -1,7 +1,7 @@
 import { withDeadline } from '../../base/clock.ts';
 import { retry, TransientError } from '../../base/retry.ts';
 import { codeOf, messageOf } from '../../base/text.ts';
-import type { ApiCall } from '../../inspection/draft.ts';
+import type { ApiCall } from '../../inspection/kit/draft.ts';
 
 const transientStatuses = [429, 500, 502, 503, 504];
 

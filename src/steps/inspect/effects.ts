@@ -2,10 +2,10 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { hardwareDifferences } from '../../inspection/differences.ts';
-import type { Findings } from '../../inspection/draft.ts';
+import type { Findings } from '../../inspection/kit/draft.ts';
+import { editedFields, type PathEdit } from '../../inspection/kit/values.ts';
 import type { Changes } from '../../inspection/process.ts';
 import { ruleLabel } from '../../inspection/rules/apply.ts';
-import { editedFields, type PathEdit } from '../../inspection/values.ts';
 import type { Effect, StepContext } from '../../interfaces/step.ts';
 import { afterEdit } from '../../model/disks/record.ts';
 import { type InterfaceFields, interfaceKinds, type Node } from '../../model/node.ts';

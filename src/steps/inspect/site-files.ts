@@ -3,10 +3,10 @@ import { readFile } from 'node:fs/promises';
 import { decodeText } from '../../base/decode-text.ts';
 import type { JsonObject } from '../../base/json.ts';
 import { messageOf } from '../../base/text.ts';
-import { isNetwork } from '../../inspection/addresses.ts';
 import { configuredHooks } from '../../inspection/hooks/index.ts';
+import { isNetwork } from '../../inspection/kit/addresses.ts';
+import { objectsAt, textAt, type Value } from '../../inspection/kit/values.ts';
 import { type Rule, readRule } from '../../inspection/rules/check.ts';
-import { objectsAt, textAt, type Value } from '../../inspection/values.ts';
 import type { Settings } from '../../model/settings/index.ts';
 
 async function readYaml<T>(

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
-import type { Database, Session } from '../database.ts';
 import { formatVersion } from '../migrate.ts';
 import { type DatabaseOptions, openDatabase, sqlitePath } from '../open.ts';
-import { sql } from '../statement.ts';
+import type { Database, Session } from '../sql/database.ts';
+import { sql } from '../sql/statement.ts';
 
 export async function withDatabase<T>(options: DatabaseOptions, work: (database: Database) => Promise<T>): Promise<T> {
   const database = await openDatabase(options);

@@ -3,13 +3,13 @@ import { existsSync } from 'node:fs';
 import { link, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { flushToDisk } from '../../base/flush.ts';
-import type { Database } from '../database.ts';
 import { readMeta } from '../meta.ts';
 import { migrate } from '../migrate.ts';
 import { migrations } from '../migrations/list.ts';
 import type { DatabaseOptions } from '../open.ts';
+import type { Database } from '../sql/database.ts';
+import { sql } from '../sql/statement.ts';
 import { markAsBackup } from '../sqlite/backup-file.ts';
-import { sql } from '../statement.ts';
 import { withDatabase, withExisting } from './access.ts';
 import { countRows, replaceRows, tableNames, withSnapshot } from './rows.ts';
 

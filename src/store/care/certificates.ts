@@ -1,6 +1,6 @@
 // A restore takes records back in time, but keeps the certificates of erases that happened since the backup.
-import type { Session, WriteSession } from '../database.ts';
-import { sql } from '../statement.ts';
+import type { Session, WriteSession } from '../sql/database.ts';
+import { sql } from '../sql/statement.ts';
 import { tables } from '../tables.ts';
 import { batchesOf, insertion } from './rows.ts';
 

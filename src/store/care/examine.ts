@@ -2,14 +2,14 @@
 
 import { existsSync } from 'node:fs';
 import { fullness } from '../../base/disk-space.ts';
-import type { Database } from '../database.ts';
 import { keysFor } from '../key-file.ts';
 import { isOldCopy, notedPosition } from '../lineage.ts';
 import { readMeta } from '../meta.ts';
 import { formatVersion } from '../migrate.ts';
 import { migrations } from '../migrations/list.ts';
 import { type StoreOptions, sqlitePath } from '../open.ts';
-import { sql } from '../statement.ts';
+import type { Database } from '../sql/database.ts';
+import { sql } from '../sql/statement.ts';
 import { createStore, type Readers } from '../store.ts';
 import { createVault } from '../vault.ts';
 import { runningConductors, withDatabase } from './access.ts';

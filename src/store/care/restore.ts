@@ -4,18 +4,18 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { flushToDisk } from '../../base/flush.ts';
 import { messageOf } from '../../base/text.ts';
-import type { Database } from '../database.ts';
-import { DatabaseRetired, StoreUnavailable } from '../errors.ts';
 import { isBehind, isOldCopy, markLive, notedPosition, type Position, positionOf } from '../lineage.ts';
 import { readMeta } from '../meta.ts';
 import { formatVersion, migrate } from '../migrate.ts';
 import { type StoreOptions, sqlitePath } from '../open.ts';
+import { grantsIn, type Quarantined, quarantine } from '../quarantine.ts';
+import type { Database } from '../sql/database.ts';
+import { DatabaseRetired, StoreUnavailable } from '../sql/errors.ts';
+import { sql } from '../sql/statement.ts';
 import { lockForService } from '../sqlite/service-lock.ts';
-import { sql } from '../statement.ts';
 import { requireStopped, withDatabase, withExisting } from './access.ts';
 import { withDraftBeside } from './backup.ts';
 import { keepCertificates } from './certificates.ts';
-import { grantsIn, type Quarantined, quarantine } from './quarantine.ts';
 import { holdsRecords, replaceRows } from './rows.ts';
 
 export interface Restored extends Quarantined {

@@ -2,16 +2,16 @@
 //
 // Guarantee: a crash at any point leaves every secret readable, since the key file holds both keys meanwhile.
 import { decodeRow, encode } from '../codec.ts';
-import type { WriteSession } from '../database.ts';
 import { keysFor, newKey, readKeys, writeKeys } from '../key-file.ts';
 import { writeMeta } from '../meta.ts';
 import { migrate } from '../migrate.ts';
 import type { StoreOptions } from '../open.ts';
-import { assignments, named, sql } from '../statement.ts';
+import { failUnfinished } from '../quarantine.ts';
+import type { WriteSession } from '../sql/database.ts';
+import { assignments, named, sql } from '../sql/statement.ts';
 import { type ColumnDefinition, tables } from '../tables.ts';
 import { createVault, keyId, type Vault } from '../vault.ts';
 import { requireStopped, withExisting } from './access.ts';
-import { failUnfinished } from './quarantine.ts';
 import { batchesOf } from './rows.ts';
 
 export interface Rotated {

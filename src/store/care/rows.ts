@@ -1,6 +1,6 @@
 // Whole tables as stored, without decoding: copying and backing up need no key.
-import type { Database, Row, Session, WriteSession } from '../database.ts';
-import { joined, limitTo, named, type Statement, sql, valueList } from '../statement.ts';
+import type { Database, Row, Session, WriteSession } from '../sql/database.ts';
+import { joined, limitTo, named, type Statement, sql, valueList } from '../sql/statement.ts';
 import { tables } from '../tables.ts';
 
 export const tableNames: readonly string[] = Object.values(tables).map(({ name }) => name);

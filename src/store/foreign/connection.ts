@@ -1,4 +1,4 @@
-import type { Row } from '../database.ts';
+import type { Row } from '../sql/database.ts';
 
 /** A connection that can only read. Times come as text, as they are stored. */
 export interface ForeignConnection {

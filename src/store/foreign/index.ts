@@ -2,7 +2,7 @@
 // from our code and numbers are checked, so the statements need no parameters and work on every database.
 import { resolve } from 'node:path';
 import { codeOf, messageOf } from '../../base/text.ts';
-import type { Row } from '../database.ts';
+import type { Row } from '../sql/database.ts';
 import { connectionLabel, type ForeignConnection } from './connection.ts';
 
 export interface ForeignDatabase {

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { createConnection } from 'mysql2/promise';
-import type { Row } from '../database.ts';
+import type { Row } from '../sql/database.ts';
 import { connectionLabel, connectMs, type ForeignConnection, queryMs } from './connection.ts';
 
 /** The query takes the options that ironic.conf has there: unix_socket, ssl_ca, ssl_cert and ssl_key. */

@@ -1,5 +1,5 @@
 import pg from 'pg';
-import type { Row } from '../database.ts';
+import type { Row } from '../sql/database.ts';
 import { connectionLabel, connectMs, type ForeignConnection, queryMs } from './connection.ts';
 
 export async function connectPostgres(url: URL): Promise<ForeignConnection> {

@@ -1,6 +1,6 @@
 import { statSync } from 'node:fs';
 import Sqlite from 'better-sqlite3';
-import type { Row } from '../database.ts';
+import type { Row } from '../sql/database.ts';
 import type { ForeignConnection } from './connection.ts';
 
 export function connectSqlite(path: string): ForeignConnection {

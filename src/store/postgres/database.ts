@@ -2,9 +2,9 @@ import pg from 'pg';
 import { waitAtMost } from '../../base/clock.ts';
 import type { Logger } from '../../base/log.ts';
 import { messageOf } from '../../base/text.ts';
-import type { Database, Session, WriteSession } from '../database.ts';
-import { StoreUnavailable } from '../errors.ts';
-import { type Statement, sql } from '../statement.ts';
+import type { Database, Session, WriteSession } from '../sql/database.ts';
+import { StoreUnavailable } from '../sql/errors.ts';
+import { type Statement, sql } from '../sql/statement.ts';
 import { explainPostgresError, isDeadlock } from './errors.ts';
 import { addWakeupJob, installWakeups, runWakeups } from './wakeups.ts';
 

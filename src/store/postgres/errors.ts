@@ -1,6 +1,6 @@
 import pg from 'pg';
 import { messageOf } from '../../base/text.ts';
-import { Duplicate, danglingReference, StoreUnavailable } from '../errors.ts';
+import { Duplicate, danglingReference, StoreUnavailable } from '../sql/errors.ts';
 
 export const isDeadlock = (error: unknown): boolean => error instanceof pg.DatabaseError && error.code === '40P01';
 

@@ -4,8 +4,8 @@ import { createHash } from 'node:crypto';
 import type pg from 'pg';
 import type { Logger } from '../../base/log.ts';
 import { messageOf } from '../../base/text.ts';
-import type { Session } from '../database.ts';
-import { sql } from '../statement.ts';
+import type { Session } from '../sql/database.ts';
+import { sql } from '../sql/statement.ts';
 
 /** Hashed, since a task name allows few characters and a group's name allows any. */
 const taskOf = (group: string): string => `advance_${createHash('sha256').update(group).digest('hex').slice(0, 16)}`;

@@ -1,8 +1,8 @@
 import { closeSync, existsSync, mkdirSync, openSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import type { Database, Session, WriteSession } from '../database.ts';
-import { nothing, type Statement, sql } from '../statement.ts';
+import type { Database, Session, WriteSession } from '../sql/database.ts';
+import { nothing, type Statement, sql } from '../sql/statement.ts';
 import { dropStaleLog, markAsBackup } from './backup-file.ts';
 import { explainSqliteError } from './errors.ts';
 import { createCommitQueue } from './group-commit.ts';

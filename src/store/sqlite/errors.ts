@@ -1,5 +1,5 @@
 import { codeOf, messageOf } from '../../base/text.ts';
-import { Duplicate, danglingReference, StoreUnavailable } from '../errors.ts';
+import { Duplicate, danglingReference, StoreUnavailable } from '../sql/errors.ts';
 
 export function explainSqliteError(error: unknown): unknown {
   const code = codeOf(error) ?? '';

@@ -1,8 +1,8 @@
 import { useNavigate, useParams } from '@tanstack/react-router';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import type { Action } from '../../client/index.ts';
-import { useFleet, useFleetNode } from '../fleet/live.ts';
 import { Notice } from '../kit/status.tsx';
+import { useFleet, useFleetNode } from '../live/live.ts';
 import { ActionDialog } from './action-dialog.tsx';
 import { nodesOf, useAction } from './action-page.tsx';
 import { type Intent, OpenActionContext } from './buttons.tsx';

@@ -23,7 +23,7 @@ import {
 import type { ActionVerb, FleetNode } from '../../client/index.ts';
 import { hasFailed } from '../../model/fleet.ts';
 import { findTransition, type ProvisionState, steers, type Verb } from '../../model/states.ts';
-import { isWorking } from '../fleet/standing.ts';
+import { isWorking } from '../live/standing.ts';
 import type { Session } from '../session/session.ts';
 
 interface Offer {

@@ -2,13 +2,13 @@ import { Plus, Ticket } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import type { Allocation } from '../../model/resources.ts';
 import { ActionButton } from '../actions/buttons.tsx';
-import { useFleet } from '../fleet/live.ts';
-import { NodeLink } from '../fleet/node-signs.tsx';
 import { Button, Field } from '../kit/controls.tsx';
 import { FormDialog } from '../kit/dialog.tsx';
 import { naturally, wordsIn } from '../kit/format.ts';
 import { Page, Tags } from '../kit/layout.tsx';
 import { Ago, Badge } from '../kit/status.tsx';
+import { useFleet } from '../live/live.ts';
+import { NodeLink } from '../live/node-signs.tsx';
 import { useSession } from '../session/session.ts';
 import { DeleteButton, Records, useRecords } from './records.tsx';
 

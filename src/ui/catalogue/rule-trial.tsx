@@ -4,12 +4,12 @@ import { type ReactNode, useId, useState } from 'react';
 import type { Json } from '../../base/json.ts';
 import { path } from '../../client/connection.ts';
 import { nodeLabel } from '../../model/node.ts';
-import { useFleet } from '../fleet/live.ts';
 import { Button, Field } from '../kit/controls.tsx';
 import { type Finding, Findings } from '../kit/findings.tsx';
 import { textOf } from '../kit/format.ts';
 import { Facts } from '../kit/layout.tsx';
 import { Badge, bringIntoView, Problem } from '../kit/status.tsx';
+import { useFleet } from '../live/live.ts';
 import { useSession } from '../session/session.ts';
 
 type Change = { path: string; before: Json; after: Json };

@@ -3,8 +3,8 @@ import type { FleetNode } from '../../client/index.ts';
 import { nodeLabel } from '../../model/node.ts';
 import { capitalised, naturally } from '../kit/format.ts';
 import { Ago } from '../kit/status.tsx';
-import { Doing, NodeLink, PowerSign, StateBadge } from './node-signs.tsx';
-import { detailOf, standingOf, standings, stateWords } from './standing.ts';
+import { Doing, NodeLink, PowerSign, StateBadge } from '../live/node-signs.tsx';
+import { detailOf, standingOf, standings, stateWords } from '../live/standing.ts';
 
 export interface FleetColumn {
   /** As the URL names it. */

@@ -4,8 +4,8 @@ import { type ReactNode, useEffect, useMemo, useRef, useState } from 'react';
 import type { FleetNode } from '../../client/index.ts';
 import { SearchBox } from '../kit/controls.tsx';
 import type { UrlState } from '../kit/url-state.ts';
+import { standingOf } from '../live/standing.ts';
 import { useSession } from '../session/session.ts';
-import { standingOf } from './standing.ts';
 
 export type FilterKey = 'search' | 'selector' | 'show';
 

@@ -5,9 +5,9 @@ import type { FleetNode } from '../../client/index.ts';
 import { nodeLabel } from '../../model/node.ts';
 import { naturally } from '../kit/format.ts';
 import { ToneIcon } from '../kit/status.tsx';
+import { detailOf, standingOf, standings, stateWords } from '../live/standing.ts';
 import { labelValue } from './columns.tsx';
 import { type NodeSelection, SelectAll } from './selection.tsx';
-import { detailOf, standingOf, standings, stateWords } from './standing.ts';
 
 const tileHeight = 29;
 const tallest = 48;

@@ -6,8 +6,8 @@ import { Button } from '../kit/controls.tsx';
 import { naturally, number } from '../kit/format.ts';
 import { Card } from '../kit/layout.tsx';
 import { Ago, ToneIcon } from '../kit/status.tsx';
-import { NodeLink, StateBadge } from './node-signs.tsx';
-import { detailOf, type Standing, standingOf, standings, stateWords } from './standing.ts';
+import { NodeLink, StateBadge } from '../live/node-signs.tsx';
+import { detailOf, type Standing, standingOf, standings, stateWords } from '../live/standing.ts';
 
 interface CountsProps {
   nodes: readonly FleetNode[];

@@ -3,10 +3,10 @@ import { Terminal } from '@xterm/xterm';
 import { RotateCw } from 'lucide-react';
 import { type ReactNode, useEffect, useRef, useState } from 'react';
 import { messageOf } from '../../base/text.ts';
-import { useConnectionLost } from '../fleet/live.ts';
 import { Button } from '../kit/controls.tsx';
 import { Card } from '../kit/layout.tsx';
 import { Badge, Notice } from '../kit/status.tsx';
+import { useConnectionLost } from '../live/live.ts';
 import { useSession } from '../session/session.ts';
 import type { NodeProps } from './queries.ts';
 

@@ -3,8 +3,8 @@ import { LogIn } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import type { SignInOffer } from '../../model/sign-in.ts';
 import { Button, Field, Segments } from '../kit/controls.tsx';
+import logo from '../kit/logo.svg';
 import { Problem } from '../kit/status.tsx';
-import logo from '../logo.svg';
 import type { Credentials } from './credentials.ts';
 
 export const Brand = (): ReactNode => (

@@ -15,9 +15,9 @@ import {
 import { type ReactNode, useEffect, useRef } from 'react';
 import type { PolicyName } from '../../model/policy.ts';
 import { ActionHost } from '../actions/action-host.tsx';
-import { useConnectionLost } from '../fleet/live.ts';
 import { Button } from '../kit/controls.tsx';
 import { Notice } from '../kit/status.tsx';
+import { useConnectionLost } from '../live/live.ts';
 import { keepCredentials } from '../session/credentials.ts';
 import { useSession } from '../session/session.ts';
 import { Brand } from '../session/sign-in.tsx';

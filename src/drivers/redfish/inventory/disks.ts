@@ -1,6 +1,6 @@
 import { isObject, type JsonObject } from '../../../base/json.ts';
 import type { Volume } from '../../../interfaces/raid.ts';
-import type { Storage, VolumePlace } from '../../../model/disks/types.ts';
+import type { Storage, VolumePlace } from '../../../model/disk-types.ts';
 import { dellRaid } from '../../../protocols/redfish/quirks.ts';
 import { lastSegment, linksAt, listAt, type Resource, textAt, textsAt } from '../../../protocols/redfish/resource.ts';
 import { createSurvey, type Survey } from '../../../protocols/redfish/survey.ts';

@@ -4,7 +4,7 @@ import type { Inspect } from '../../../interfaces/hardware.ts';
 import { type Resource, textAt } from '../../../protocols/redfish/resource.ts';
 import { createSurvey } from '../../../protocols/redfish/survey.ts';
 import type { Machine } from '../../../protocols/redfish/system.ts';
-import type { Binding } from '../../implementation.ts';
+import type { Binding } from '../../kit/implementation.ts';
 import { redfishAccess } from '../access.ts';
 import { bootModeOf } from '../management.ts';
 import { cpuOf, memoryOf, readBmcPciDevices } from './compute.ts';

@@ -2,8 +2,8 @@
 //
 // Guarantee: no error quotes a secret.
 import { isIPv6 } from 'node:net';
-import type { JsonObject } from '../base/json.ts';
-import { invalid, Refusal } from '../model/errors.ts';
+import type { JsonObject } from '../../base/json.ts';
+import { invalid, Refusal } from '../../model/errors.ts';
 
 export const badValue = (key: string, must: string): Refusal => invalid(`driver_info.${key} must be ${must}.`);
 

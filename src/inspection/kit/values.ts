@@ -1,7 +1,7 @@
 // Machines and rules send JSON of any shape. These read and write it without trusting that shape.
 import { isDeepStrictEqual } from 'node:util';
-import { sizeOf } from '../base/budget.ts';
-import { isObject, type Json, type JsonObject } from '../base/json.ts';
+import { sizeOf } from '../../base/budget.ts';
+import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 
 export type Value = Json | undefined;
 

@@ -1,6 +1,6 @@
-import { reasonToErase } from '../model/disk-state.ts';
-import type { Node } from '../model/node.ts';
-import type { Settings } from '../model/settings/index.ts';
+import { reasonToErase } from '../../model/disk-state.ts';
+import type { Node } from '../../model/node.ts';
+import type { Settings } from '../../model/settings/index.ts';
 import { agentCapableDeploys } from './agent-based.ts';
 
 export const cleansItself = (node: Node, settings: Settings): boolean =>

@@ -1,8 +1,8 @@
 // What a step remembers between its calls. It is stored with the operation, so never rename a key or change its type.
-import { steadyNow } from '../base/clock.ts';
-import type { Json, JsonObject } from '../base/json.ts';
-import type { Effect, StepContext } from '../interfaces/step.ts';
-import type { Attempt } from '../model/operation.ts';
+import { steadyNow } from '../../base/clock.ts';
+import type { Json, JsonObject } from '../../base/json.ts';
+import type { Effect, StepContext } from '../../interfaces/step.ts';
+import type { Attempt } from '../../model/operation.ts';
 
 type NumberKey<T> = keyof { [K in keyof T as T[K] extends number ? K : never]: true } & string;
 

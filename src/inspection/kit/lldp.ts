@@ -1,6 +1,6 @@
 // Decodes what a switch says about itself: the basic TLVs of IEEE 802.1AB, and those of 802.1 and 802.3.
 // The names and spellings of the results are Ironic's, because rules match on them.
-import type { Json, JsonObject } from '../base/json.ts';
+import type { Json, JsonObject } from '../../base/json.ts';
 import { formatAddress } from './addresses.ts';
 import { listAt } from './values.ts';
 

@@ -1,4 +1,4 @@
-import { Refusal } from '../model/errors.ts';
+import { Refusal } from '../../model/errors.ts';
 
 /** A unique value is taken. `column` is the last column of the rule that was broken. */
 export class Duplicate extends Refusal {

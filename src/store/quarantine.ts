@@ -5,12 +5,12 @@
 // - No unfinished operation resumes.
 // - Every node is held until services/reconcile.ts has compared it with its machine.
 // - A token or webhook that may have been revoked since the backup doesn't work.
-import { timestamp } from '../../base/clock.ts';
-import { restoredFault, restoredReason } from '../../model/restore.ts';
-import { phases } from '../../model/states.ts';
-import type { Session, WriteSession } from '../database.ts';
-import { beginEra, markLive, type Position } from '../lineage.ts';
-import { assignments, named, type Statement, sql, valueList } from '../statement.ts';
+import { timestamp } from '../base/clock.ts';
+import { restoredFault, restoredReason } from '../model/restore.ts';
+import { phases } from '../model/states.ts';
+import { beginEra, markLive, type Position } from './lineage.ts';
+import type { Session, WriteSession } from './sql/database.ts';
+import { assignments, named, type Statement, sql, valueList } from './sql/statement.ts';
 
 export interface Quarantined {
   nodes: number;

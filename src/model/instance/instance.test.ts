@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { nodeWith, sha256 } from '../../test/support/images.ts';
-import { defaultSettings } from '../model/settings/index.ts';
+import { nodeWith, sha256 } from '../../../test/support/images.ts';
+import { defaultSettings } from '../settings/index.ts';
 import { diskInstanceOf, layoutRecord, validateInstance } from './instance.ts';
 
 const whole = { image_source: 'http://images.test/a', image_checksum: sha256('a') };

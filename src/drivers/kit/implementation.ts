@@ -1,11 +1,11 @@
-import type { Limiter } from '../base/limiter.ts';
-import type { Logger } from '../base/log.ts';
-import type { Management } from '../interfaces/hardware.ts';
-import { invalid, type Refusal } from '../model/errors.ts';
-import type { Node } from '../model/node.ts';
-import type { Settings } from '../model/settings/index.ts';
-import type { RedfishPool } from '../protocols/redfish/pool.ts';
-import type { Turns } from '../protocols/turns.ts';
+import type { Limiter } from '../../base/limiter.ts';
+import type { Logger } from '../../base/log.ts';
+import type { Management } from '../../interfaces/hardware.ts';
+import { invalid, type Refusal } from '../../model/errors.ts';
+import type { Node } from '../../model/node.ts';
+import type { Settings } from '../../model/settings/index.ts';
+import type { RedfishPool } from '../../protocols/redfish/pool.ts';
+import type { Turns } from '../../protocols/turns.ts';
 import type { FakeMachines } from './fake-machines.ts';
 
 /** Called once for each request to a BMC. */

@@ -1,9 +1,9 @@
 // Hooks and rules change a private copy of the node, its ports and its plugin data. Nothing is stored from here:
 // the caller compares the copy with the original, and so gets every change or, after a failure, none.
-import type { JsonObject } from '../base/json.ts';
-import { type Node, parseCapabilities } from '../model/node.ts';
-import type { Port } from '../model/resources.ts';
-import type { Stored } from '../model/stored.ts';
+import type { JsonObject } from '../../base/json.ts';
+import { type Node, parseCapabilities } from '../../model/node.ts';
+import type { Port } from '../../model/resources.ts';
+import type { Stored } from '../../model/stored.ts';
 
 /** `uuid` is null for a port that is not stored yet. */
 export type DraftPort = Omit<Port, keyof Stored | 'node_uuid'> & { uuid: string | null };

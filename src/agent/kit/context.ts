@@ -1,11 +1,10 @@
-import type { Json, JsonObject } from '../base/json.ts';
-import type { Logger } from '../base/log.ts';
-import type { PartitionUuids } from '../wire/deploy.ts';
-import type { DiskFacts } from '../wire/disk-results.ts';
-import type { AgentNode } from '../wire/params.ts';
-import type { AgentStep, StepOutcome } from '../wire/protocol.ts';
-import type { Region } from './disk/metadata.ts';
-import type { Disk, Host, OpenDisk, RunningTarget } from './host.ts';
+import type { Json, JsonObject } from '../../base/json.ts';
+import type { Logger } from '../../base/log.ts';
+import type { PartitionUuids } from '../../wire/deploy.ts';
+import type { DiskFacts } from '../../wire/disk-results.ts';
+import type { AgentNode } from '../../wire/params.ts';
+import type { AgentStep, StepOutcome } from '../../wire/protocol.ts';
+import type { Disk, Host, OpenDisk, Region, RunningTarget } from './host.ts';
 
 /** What the agent knows and keeps for the length of one boot. */
 export interface BootState {

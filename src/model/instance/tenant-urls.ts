@@ -1,10 +1,10 @@
 // Tracks which of a node's URLs somebody other than a system admin chose. Those must not lead to loopback, a BMC or the
 // service, whoever starts the deploy later. The node stores digests, since a URL may hold a password.
 import { createHash } from 'node:crypto';
-import { isObject, type Json } from '../base/json.ts';
-import { type Caller, isSystemAdmin } from '../model/caller.ts';
-import type { Node } from '../model/node.ts';
-import type { Runbook, StepRequest } from '../model/resources.ts';
+import { isObject, type Json } from '../../base/json.ts';
+import { type Caller, isSystemAdmin } from '../caller.ts';
+import type { Node } from '../node.ts';
+import type { Runbook, StepRequest } from '../resources.ts';
 
 const fetched = /^(https?|oci):$/;
 

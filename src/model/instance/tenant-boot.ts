@@ -1,11 +1,11 @@
 // What a deployed machine boots. It is derived from the node's records alone, so it also works for a node that was
 // adopted, imported or deployed by another conductor.
-import { invalid } from '../model/errors.ts';
-import { hasBootVolume, type NodeVolumes, type VolumeBoot, volumeBootOf } from '../model/iscsi-volume.ts';
-import { bootsFromNetwork, checkKernelWords, grubBootInterfaces, kernelWordsOf } from '../model/network-boot.ts';
-import { capability, type Node } from '../model/node.ts';
-import type { Settings } from '../model/settings/index.ts';
-import type { BootFiles } from './images.ts';
+import { invalid } from '../errors.ts';
+import { hasBootVolume, type NodeVolumes, type VolumeBoot, volumeBootOf } from '../iscsi-volume.ts';
+import { bootsFromNetwork, checkKernelWords, grubBootInterfaces, kernelWordsOf } from '../network-boot.ts';
+import { capability, type Node } from '../node.ts';
+import type { Settings } from '../settings/index.ts';
+import type { BootFiles } from './boot-source.ts';
 import {
   expectsVolume,
   instanceUrl,

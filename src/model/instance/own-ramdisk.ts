@@ -1,12 +1,12 @@
 // A ramdisk that replaces Wrought's own, named by a node's driver_info or by the settings for its architecture.
 
-import { isSourceUrl } from '../model/boot-values.ts';
-import { invalid } from '../model/errors.ts';
-import { bootsFromNetwork, kernelWordsOf } from '../model/network-boot.ts';
-import type { Node } from '../model/node.ts';
-import type { Settings } from '../model/settings/index.ts';
-import { agentKernelLine } from '../wire/kernel-line.ts';
-import type { BootFiles } from './images.ts';
+import { agentKernelLine } from '../../wire/kernel-line.ts';
+import { isSourceUrl } from '../boot-values.ts';
+import { invalid } from '../errors.ts';
+import { bootsFromNetwork, kernelWordsOf } from '../network-boot.ts';
+import type { Node } from '../node.ts';
+import type { Settings } from '../settings/index.ts';
+import type { BootFiles } from './boot-source.ts';
 
 type Purpose = 'deploy' | 'rescue';
 export type OwnRamdisk = { iso: string } | { kernel: string; ramdisk: string };

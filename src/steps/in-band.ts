@@ -1,16 +1,16 @@
 // Steps that the agent runs: how they get into a plan, and how one is run.
-import { isObject } from '../../base/json.ts';
-import { done, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
-import { erases } from '../../model/disk-state.ts';
-import { afterUnseenRaid } from '../../model/disks/sighting.ts';
-import { didYouMean } from '../../model/nearest.ts';
-import { type PlannedStep, stepId } from '../../model/operation.ts';
-import type { AgentStep } from '../../wire/protocol.ts';
-import { eraseOnAgent } from '../disks/erase.ts';
-import { agentDisks, bmcStorage, noteSighting } from '../disks/look.ts';
-import { settleRoot } from '../disks/root.ts';
-import { agentParams, agentPhase, executeOnAgent, runningAgent } from './agent-command.ts';
-import { runsStockAgent, withErasePriorities } from './stock-agent.ts';
+import { isObject } from '../base/json.ts';
+import { done, type Outcome, type StepContext, type StepDefinition } from '../interfaces/step.ts';
+import { erases } from '../model/disk-state.ts';
+import { afterUnseenRaid } from '../model/disks/sighting.ts';
+import { didYouMean } from '../model/nearest.ts';
+import { type PlannedStep, stepId } from '../model/operation.ts';
+import type { AgentStep } from '../wire/protocol.ts';
+import { agentParams, agentPhase, executeOnAgent, runningAgent } from './core/agent-command.ts';
+import { runsStockAgent, withErasePriorities } from './core/stock-agent.ts';
+import { eraseOnAgent } from './disks/erase.ts';
+import { agentDisks, bmcStorage, noteSighting } from './disks/look.ts';
+import { settleRoot } from './disks/root.ts';
 
 async function noteRaid(context: StepContext): Promise<void> {
   if (!(await runsStockAgent(context))) {

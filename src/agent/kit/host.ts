@@ -1,12 +1,12 @@
 // Everything that differs between a real machine and a simulated one. The rest of the agent reaches a disk, the
 // firmware or the operating system only through a Host.
 
-import type { SeenDisk } from '../wire/disk-identity.ts';
-import type { EraseMethod } from '../wire/disk-results.ts';
-import type { InspectionReport, Inventory } from '../wire/inventory.ts';
-import type { Geometry, Partition } from '../wire/partition-table.ts';
-import type { SystemIdentity } from '../wire/protocol.ts';
-import type { RaidLevel } from '../wire/raid-volumes.ts';
+import type { SeenDisk } from '../../wire/disk-identity.ts';
+import type { EraseMethod } from '../../wire/disk-results.ts';
+import type { InspectionReport, Inventory } from '../../wire/inventory.ts';
+import type { Geometry, Partition } from '../../wire/partition-table.ts';
+import type { SystemIdentity } from '../../wire/protocol.ts';
+import type { RaidLevel } from '../../wire/raid-volumes.ts';
 
 export type BootMode = 'uefi' | 'bios';
 
@@ -106,3 +106,5 @@ export interface Host {
   sync(signal: AbortSignal): Promise<void>;
   shutDown(how: 'power-off' | 'reboot'): void;
 }
+
+export type Region = Pick<Partition, 'start' | 'size'>;

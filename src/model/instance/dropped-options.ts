@@ -5,9 +5,9 @@
  * what Nova routinely sends, and notes it in history.
  */
 import { distance } from 'fastest-levenshtein';
-import type { Json } from '../base/json.ts';
-import { bootsFromNetwork } from '../model/network-boot.ts';
-import { capability, type Node, parseCapabilities, wantedBootMode } from '../model/node.ts';
+import type { Json } from '../../base/json.ts';
+import { bootsFromNetwork } from '../network-boot.ts';
+import { capability, type Node, parseCapabilities, wantedBootMode } from '../node.ts';
 import { expectsVolume, isPartitionImage, writesImage } from './instance.ts';
 import { wantedBootKind } from './tenant-boot.ts';
 

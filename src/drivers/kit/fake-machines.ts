@@ -1,6 +1,6 @@
 // What `fake-hardware` remembers between requests.
-import type { IndicatorState, MediaKind } from '../interfaces/hardware.ts';
-import type { BootMode } from '../model/node.ts';
+import type { IndicatorState, MediaKind } from '../../interfaces/hardware.ts';
+import type { BootMode } from '../../model/node.ts';
 
 export interface FakeMachine {
   bootMode?: BootMode;

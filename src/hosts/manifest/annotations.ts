@@ -1,6 +1,6 @@
 // The annotations by which Metal³'s users steer a host.
-import { isObject, type JsonObject } from '../base/json.ts';
-import type { HostRecord } from '../model/host-record.ts';
+import { isObject, type JsonObject } from '../../base/json.ts';
+import type { HostRecord } from '../../model/host-record.ts';
 
 export const paused = 'baremetalhost.metal3.io/paused';
 export const detached = 'baremetalhost.metal3.io/detached';

@@ -1,7 +1,7 @@
 // What is stored about a node's disks. record.ts says what may be relied on.
-import type { Json, JsonObject } from '../../base/json.ts';
-import type { SeenDisk } from '../../wire/disk-identity.ts';
-import type { DiskFacts, PhysicalDrive } from '../../wire/disk-results.ts';
+import type { Json, JsonObject } from '../base/json.ts';
+import type { SeenDisk } from '../wire/disk-identity.ts';
+import type { DiskFacts, PhysicalDrive } from '../wire/disk-results.ts';
 
 /**
  * What is known of a node's disks. `in use`: they hold data that nobody has given up. `unerased`: given up or never

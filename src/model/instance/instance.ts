@@ -1,19 +1,19 @@
 // What a node's instance_info asks for, read into the types that a deploy works with.
 
-import type { Proxies } from '../base/http-request.ts';
-import type { Json, JsonObject } from '../base/json.ts';
-import { mask } from '../base/redact.ts';
-import { messageOf } from '../base/text.ts';
-import { algorithmNamed, type Checksum, hashAlgorithms, parseChecksum } from '../model/checksum.ts';
-import { checkConfigDrive } from '../model/config-drive.ts';
-import { invalid } from '../model/errors.ts';
-import type { InternalInfo } from '../model/internal-info.ts';
-import { capability, type Node, wantedBootMode } from '../model/node.ts';
-import type { Settings } from '../model/settings/index.ts';
-import type { PartitionInfo, WholeDiskInfo } from '../wire/deploy.ts';
-import { checkHints } from '../wire/hints.ts';
-import type { ImageFormat } from '../wire/image-format.ts';
-import { arrangePartitions } from '../wire/layout.ts';
+import type { Proxies } from '../../base/http-request.ts';
+import type { Json, JsonObject } from '../../base/json.ts';
+import { mask } from '../../base/redact.ts';
+import { messageOf } from '../../base/text.ts';
+import type { PartitionInfo, WholeDiskInfo } from '../../wire/deploy.ts';
+import { checkHints } from '../../wire/hints.ts';
+import type { ImageFormat } from '../../wire/image-format.ts';
+import { arrangePartitions } from '../../wire/layout.ts';
+import { algorithmNamed, type Checksum, hashAlgorithms, parseChecksum } from '../checksum.ts';
+import { checkConfigDrive } from '../config-drive.ts';
+import { invalid } from '../errors.ts';
+import type { InternalInfo } from '../internal-info.ts';
+import { capability, type Node, wantedBootMode } from '../node.ts';
+import type { Settings } from '../settings/index.ts';
 
 export interface ImageWish {
   source: string;

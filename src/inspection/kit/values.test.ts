@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import type { JsonObject } from '../base/json.ts';
+import type { JsonObject } from '../../base/json.ts';
 import { editedFields, editsBetween, mergeDeep } from './values.ts';
 
 test('objects merge at every depth, and new scalars and lists replace old ones', () => {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { nodeWith, sha256 } from '../../test/support/images.ts';
-import type { JsonObject } from '../base/json.ts';
-import type { Node } from '../model/node.ts';
+import { nodeWith, sha256 } from '../../../test/support/images.ts';
+import type { JsonObject } from '../../base/json.ts';
+import type { Node } from '../node.ts';
 import { leftOutOptions, refusedOptions } from './dropped-options.ts';
 
 const url = 'http://images.test/a';

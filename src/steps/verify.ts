@@ -1,11 +1,11 @@
-import { TransientError } from '../../base/retry.ts';
-import { messageOf } from '../../base/text.ts';
-import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
-import { macMismatchQuestion, withMachineDoubt } from '../../model/disks/record.ts';
-import { biosEffect } from '../hardware/bios.ts';
-import { firmwareEffect } from '../hardware/firmware.ts';
-import { noteMissingAssetTag } from './boot-proof.ts';
-import { setOnNode, warning } from './changes.ts';
+import { TransientError } from '../base/retry.ts';
+import { messageOf } from '../base/text.ts';
+import { done, type StepContext, type StepDefinition } from '../interfaces/step.ts';
+import { macMismatchQuestion, withMachineDoubt } from '../model/disks/record.ts';
+import { noteMissingAssetTag } from './core/boot-proof.ts';
+import { setOnNode, warning } from './core/changes.ts';
+import { biosEffect } from './hardware/bios.ts';
+import { firmwareEffect } from './hardware/firmware.ts';
 
 /** Compares the ports with the BMC's MAC addresses, for a node that was enrolled from a sheet without that check. */
 async function compareMacs({ node, driver, records, signal, record }: StepContext): Promise<void> {
