@@ -18,19 +18,7 @@ const layers = {
   enrollment: ['model', 'store', 'services', 'sheets'],
   auth: ['model'],
   hosts: ['model', 'wire', 'interfaces', 'inspection', 'steps', 'store', 'services', 'actions'],
-  api: [
-    'model',
-    'interfaces',
-    'inspection',
-    'steps',
-    'store',
-    'services',
-    'actions',
-    'sheets',
-    'enrollment',
-    'auth',
-    'hosts',
-  ],
+  api: ['model', 'interfaces', 'inspection', 'steps', 'services', 'actions', 'sheets', 'enrollment', 'auth', 'hosts'],
   ramdisk: ['wire', 'protocols'],
   netboot: ['model', 'wire', 'interfaces', 'store', 'services', 'ramdisk'],
   'data-migrations': ['model', 'interfaces', 'drivers', 'store'],
@@ -118,7 +106,7 @@ module.exports = {
     // The rule above does not see a cycle between a folder and its own subfolder. What subfolders share goes in kit/.
     rule(
       'subfolders-do-not-import-their-parent',
-      { path: '^src/(agent|api|cli|drivers|hosts|inspection|netboot|protocols|steps|ui)/[^/]+/' },
+      { path: '^src/(agent|api|cli|drivers|hosts|inspection|steps|ui)/[^/]+/' },
       { path: '^src/$1/[^/]+$' },
     ),
     // The page's libraries are bundled into it.

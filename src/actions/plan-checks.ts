@@ -14,7 +14,6 @@ import { allowed } from '../model/policy.ts';
 import type { PreparedImage } from '../model/prepared-image.ts';
 import { failureOf } from '../model/probe.ts';
 import type { App } from '../services/app.ts';
-import { newestInventory } from '../services/plan-disks.ts';
 import { probeNode } from '../services/probe.ts';
 import { requireSecureBoot } from '../steps/core/secure-boot.ts';
 import { checkInstance } from '../steps/deploy/check.ts';
@@ -86,7 +85,7 @@ export function createChecker(app: App, caller: Caller, signal: AbortSignal): Ch
         signal,
         images,
         records: {
-          inventory: async () => (mayRead ? newestInventory(store, node) : undefined),
+          inventory: async () => (mayRead ? store.inventories.newest({ node_uuid: node.uuid }) : undefined),
           configDrive: async () => configDrive,
         },
         record: (...effects) =>

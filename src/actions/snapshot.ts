@@ -8,7 +8,6 @@ import { allowed } from '../model/policy.ts';
 import type { InventoryRecord, PreviousInstance, Runbook } from '../model/resources.ts';
 import type { App } from '../services/app.ts';
 import { normalizeUuid } from '../services/identity.ts';
-import { newestInventory } from '../services/plan-disks.ts';
 import { readSnapshot, type Snapshot } from '../services/snapshot.ts';
 import type { Readers } from '../store/store.ts';
 import { type Order, powerTargets } from './order.ts';
@@ -33,10 +32,7 @@ const leavesDisksAlone: readonly ActionVerb[] = ['manage', 'abort', 'delete', 'm
 /** The steps or the runbook that an operation was requested with. */
 export const askedOf = (operation: Operation | undefined): ActionOptions => operation?.facts.request ?? {};
 
-async function newestOperation(source: Readers, node_uuid: string): Promise<Operation | undefined> {
-  const where = { node_uuid, all: [{ verb: { not: 'refresh' } }, { verb: { not: 'parent_step' } }] } as const;
-  return (await source.operations.list({ where, sort: { key: 'id', direction: 'desc' }, limit: 1 }))[0];
-}
+const askedFor = { all: [{ verb: { not: 'refresh' } }, { verb: { not: 'parent_step' } }] } as const;
 
 export async function readActionSnapshot(app: App, source: Readers, node: Node, order: Order): Promise<ActionSnapshot> {
   const [{ caller, verb, options }, own] = [order, { node_uuid: node.uuid }];
@@ -49,10 +45,10 @@ export async function readActionSnapshot(app: App, source: Readers, node: Node, 
   return {
     ...snapshot,
     host: (await source.hosts.list({ where: own, columns: ['namespace', 'name'] }))[0],
-    newest: verb === 'retry' ? await newestOperation(source, node.uuid) : undefined,
+    newest: verb === 'retry' ? await source.operations.newest({ ...own, ...askedFor }) : undefined,
     runbook: name ? await source.runbooks.find(uuid ? { uuid } : { name }) : undefined,
     configDrive: deploys ? (await source.configDrives.find(own))?.content : undefined,
     previous: verb === 'abort' ? await source.previousInstances.find(own) : undefined,
-    inventory: readsInventory ? await newestInventory(source, node) : undefined,
+    inventory: readsInventory ? await source.inventories.newest({ node_uuid: node.uuid }) : undefined,
   };
 }

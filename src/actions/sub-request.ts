@@ -146,7 +146,7 @@ export async function make(
     case 'power': {
       await requestPower(app, caller, node.uuid, request.target);
       const where = { node_uuid: node.uuid, verb: 'power', status: 'running' } as const;
-      return (await tx.operations.list({ where, sort: { key: 'id', direction: 'desc' }, limit: 1 }))[0];
+      return tx.operations.newest(where);
     }
     case 'provision': {
       const { instanceInfo: instance_info } = request;

@@ -17,7 +17,7 @@ import { type Erase, statementOf } from './statement.ts';
 export const ownKeys = { private_key: { not: null } } as const;
 
 export async function storedKey({ signingKeys }: Readers): Promise<KeyObject | undefined> {
-  const [newest] = await signingKeys.list({ where: ownKeys, sort: { key: 'id', direction: 'desc' }, limit: 1 });
+  const newest = await signingKeys.newest(ownKeys);
   return newest?.private_key ? createPrivateKey(newest.private_key) : undefined;
 }
 

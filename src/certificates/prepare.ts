@@ -11,12 +11,7 @@ const copied =
 async function copyHistory(tx: Transaction, node_uuid: string, key: KeyObject): Promise<void> {
   const node = await tx.nodes.get(node_uuid);
   for (const { last, disks } of erasesIn(await tx.history.list({ where: { node_uuid, ...eraseLines } }))) {
-    const [before] = await tx.inventories.list({
-      where: { node_uuid, created_at: { below: last.created_at } },
-      sort: { key: 'id', direction: 'desc' },
-      limit: 1,
-      columns: ['inventory'],
-    });
+    const before = await tx.inventories.newest({ node_uuid, created_at: { below: last.created_at } }, ['inventory']);
     const erase = {
       uuid: certificateUuid(last.uuid),
       node: { uuid: node_uuid, name: node?.name ?? null, owner: node?.owner ?? null },

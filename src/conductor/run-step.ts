@@ -28,8 +28,7 @@ function recordsOf(store: Store, node: Node): StepRecords {
   return {
     ports: () => store.ports.list({ where }),
     portgroups: () => store.portgroups.list({ where }),
-    inventory: async () =>
-      (await store.inventories.list({ where, sort: { key: 'id', direction: 'desc' }, limit: 1 }))[0],
+    inventory: () => store.inventories.newest(where),
     inspectionRules: () => store.inspectionRules.list(),
     biosSettings: () => store.biosSettings.list({ where }),
     volumes: () => volumesOf(store, node),

@@ -11,11 +11,13 @@ import { isSecretKey } from '../base/redact.ts';
 import { infoPrefix } from '../model/bmc-address.ts';
 import type { Caller } from '../model/caller.ts';
 import { type ExportFormat, enrollmentLimits } from '../model/enrollment.ts';
+import type { Selection } from '../model/fleet.ts';
 import type { Node } from '../model/node.ts';
 import { allowed } from '../model/policy.ts';
 import type { Port, Portgroup } from '../model/resources.ts';
 import type { App } from '../services/app.ts';
 import { interfaceFields } from '../services/node-edits.ts';
+import { selectNodes } from '../services/selection.ts';
 import { meaningOf } from '../sheets/columns.ts';
 import { writeDelimited } from '../sheets/delimited.ts';
 import { writeWorkbook } from '../sheets/workbook.ts';
@@ -236,9 +238,10 @@ function* writeJson(documents: readonly JsonObject[]): Generator<Buffer> {
 export async function exportNodes(
   app: App,
   caller: Caller,
-  nodes: readonly Node[],
+  selection: Selection,
   format: ExportFormat,
 ): Promise<Buffer> {
+  const nodes = await selectNodes(app.store, caller, selection);
   const uuids = nodes.map(({ uuid }) => uuid);
   const ports = groupBy(await having(app.store.ports, 'node_uuid', uuids), (port) => port.node_uuid);
   const groups = groupBy(await having(app.store.portgroups, 'node_uuid', uuids), (group) => group.node_uuid);

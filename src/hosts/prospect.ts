@@ -7,7 +7,7 @@ import type { Node } from '../model/node.ts';
 import { proofNote } from '../model/proof-notes.ts';
 import type { InventoryRecord } from '../model/resources.ts';
 import type { App } from '../services/app.ts';
-import { diskEffects, newestInventory } from '../services/plan-disks.ts';
+import { diskEffects } from '../services/plan-disks.ts';
 import { readSnapshot } from '../services/snapshot.ts';
 import type { Readers } from '../store/store.ts';
 import { type Stake, stakeOf } from './confirmation.ts';
@@ -64,7 +64,7 @@ export async function prospectOf(app: App, source: Readers, situation: Situation
   const deploy = host.spec.online ? requests.find(({ verb }) => verb === 'deploy') : undefined;
   const shown = deploy ? [...before, deploy] : before;
   const steps = shown.flatMap(({ steps: own, only_if }) => own.map((step) => ({ ...step, only_if })));
-  const inventory = steps.length > 0 ? await newestInventory(source, node) : undefined;
+  const inventory = steps.length > 0 ? await source.inventories.newest({ node_uuid: node.uuid }) : undefined;
   const early = diskEffects(
     app.settings,
     node,

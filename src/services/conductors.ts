@@ -1,4 +1,4 @@
-import { invalid } from '../model/errors.ts';
+import { invalid, notFound } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
 import { drives, type NodePlacement } from '../model/placement.ts';
 import type { Conductor } from '../model/resources.ts';
@@ -41,4 +41,15 @@ export async function checkServed(
     `No valid host was found. No conductor in conductor_group "${conductor_group}" has the driver ${driver}. ` +
       'Start one, or choose another group.',
   );
+}
+
+export async function conductorNamed({ store }: App, hostname: string): Promise<Conductor> {
+  const conductor = await store.conductors.find({ hostname });
+  if (!conductor) throw notFound('Conductor', hostname);
+  return conductor;
+}
+
+export async function shardSizes({ store }: App): Promise<{ name: string; count: number }[]> {
+  const counts = [...(await store.nodes.countBy('shard'))];
+  return counts.map(([name, count]) => ({ name: name ?? 'None', count })).sort((a, b) => b.count - a.count);
 }

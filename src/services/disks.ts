@@ -16,7 +16,7 @@ import type { Readers } from '../store/store.ts';
 import { describeDisk, factsOf } from '../wire/disk-identity.ts';
 import type { App } from './app.ts';
 import { nodes } from './nodes.ts';
-import { newestInventory, onlyFromBmc } from './plan-disks.ts';
+import { onlyFromBmc } from './plan-disks.ts';
 
 /** Whoever may change which machine a node points at may also correct its list of disks. */
 export const diskPolicies = {
@@ -33,7 +33,7 @@ function nextRoot(node: Node, inventory: InventoryRecord | undefined): { name?: 
 }
 
 async function viewOf({ settings }: App, source: Readers, node: Node): Promise<DisksView> {
-  const inventory = await newestInventory(source, node);
+  const inventory = await source.inventories.newest({ node_uuid: node.uuid });
   const record = recordOf(node, inventory?.inventory);
   const next = nextRoot(node, inventory);
   const seen = record.disks ?? [];
@@ -94,7 +94,7 @@ export const forgetDisk = (app: App, caller: Caller, identity: string, disk: str
     const name = nodeLabel(node);
     if (steers(node.provision_state, 'abort'))
       throw conflict(`Node ${name} is "${node.provision_state}". Wait until that has ended.`);
-    const change = afterRemoval(node, (await newestInventory(source, node))?.inventory, disk);
+    const change = afterRemoval(node, (await source.inventories.newest({ node_uuid: node.uuid }))?.inventory, disk);
     if (change)
       return { change, event: `The disk ${disk} was declared taken out. Whatever is on it was not erased here.` };
     const known = (await viewOf(app, source, node)).disks.map(describeDisk).join(', ') || 'none';

@@ -18,8 +18,6 @@ import { builtInRules } from '../steps/inspect/site-files.ts';
 import { publicText } from '../store/history.ts';
 import type { App } from './app.ts';
 
-const newestFirst = { key: 'id', direction: 'desc' } as const;
-
 type Heading = Pick<InventoryRecord, 'uuid' | 'created_at' | 'updated_at' | 'source' | 'instance_uuid'>;
 
 function heading({ uuid, created_at, updated_at, source, instance_uuid }: InventoryRecord): Heading {
@@ -28,7 +26,7 @@ function heading({ uuid, created_at, updated_at, source, instance_uuid }: Invent
 
 /** The newest, or the one with that UUID. */
 async function openInventory({ store }: App, node: Node, uuid?: string): Promise<InventoryRecord> {
-  const [found] = await store.inventories.list({ where: { node_uuid: node.uuid, uuid }, sort: newestFirst, limit: 1 });
+  const found = await store.inventories.newest({ node_uuid: node.uuid, uuid });
   if (found) return found;
   throw uuid
     ? notFound('Inventory', uuid)
@@ -73,10 +71,10 @@ export async function compareInventories(
   chosen: { from?: string; to?: string },
 ): Promise<{ from: Heading; to: Heading; hardware: Difference[]; values: ValueChange[] }> {
   const to = await openInventory(app, node, chosen.to);
-  const earlier = { where: { node_uuid: node.uuid, id: { below: to.id } }, sort: newestFirst, limit: 1 };
+  const earlier = { node_uuid: node.uuid, id: { below: to.id } };
   const from = chosen.from
     ? await openInventory(app, node, chosen.from)
-    : ((await app.store.inventories.list(earlier))[0] ?? to);
+    : ((await app.store.inventories.newest(earlier)) ?? to);
   return {
     from: heading(from),
     to: heading(to),

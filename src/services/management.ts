@@ -3,7 +3,7 @@ import { withDeadline } from '../base/clock.ts';
 import type { Json, JsonObject } from '../base/json.ts';
 import { TransientError } from '../base/retry.ts';
 import { messageOf } from '../base/text.ts';
-import type { BootDevice, Driver, VendorMethod } from '../interfaces/hardware.ts';
+import type { BootDevice, Driver, Management, VendorMethod } from '../interfaces/hardware.ts';
 import type { Caller } from '../model/caller.ts';
 import { invalid, Refusal, unsupported } from '../model/errors.ts';
 import { didYouMean } from '../model/nearest.ts';
@@ -88,6 +88,15 @@ export async function setBootDevice(request: NodeRequest, wanted: BootDevice): P
       driver_internal_info: { ...node.driver_internal_info, redfish_boot_device: remembered },
     });
   });
+}
+
+export const mediaOf = ({ node }: NodeRequest, { media }: Management): NonNullable<Management['media']> =>
+  supported(node, 'virtual media', media);
+
+export async function listMedia(request: NodeRequest): Promise<object[]> {
+  const slots = await askBmc(request, ({ management }, signal) => mediaOf(request, management).list(signal));
+  // Mask the URL: whoever has a boot medium's URL can get its agent's token.
+  return slots.map((slot) => ({ ...slot, image: slot.image && publicText(request.node, slot.image) }));
 }
 
 export interface VendorCall {

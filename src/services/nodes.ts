@@ -14,7 +14,6 @@ import { maybeSameSystem } from '../model/tenancy.ts';
 import type { Where } from '../store/filter.ts';
 import { addHistory } from '../store/history.ts';
 import type { App } from './app.ts';
-import { chassis } from './chassis.ts';
 import { checkServed } from './conductors.ts';
 import { checkEdit, checkNewHints, interfaceFields, refuseAsLocked, requireState } from './node-edits.ts';
 import { forgetMachine } from './operations.ts';
@@ -65,7 +64,7 @@ async function withDerivedFields(work: Work, node: Partial<Node>, change: Partia
   if (change.driver || change.driver_info || 'power_interface' in change)
     derived.bmc_address = app.drivers.bmcAddress({ ...node, ...derived, driver, driver_info });
   if (change.driver || 'conductor_group' in change) await checkServed(work, { driver, conductor_group });
-  if (change.chassis_uuid && !(await chassis.reader(tx).get(change.chassis_uuid))) {
+  if (change.chassis_uuid && !(await tx.chassis.get(change.chassis_uuid))) {
     throw invalid(`Chassis ${change.chassis_uuid} could not be found. Check chassis_uuid.`);
   }
   if (change.parent_node) derived.parent_node = await checkParent(work, node, change.parent_node);
@@ -213,3 +212,6 @@ export const nodes: RecordUseCases<Node> = {
     return node;
   },
 };
+
+export const leasesFromOthers = async ({ store }: App, project: string): Promise<boolean> =>
+  (await store.nodes.count({ lessee: project, owner: { not: project } })) > 0;

@@ -13,7 +13,6 @@ import type { NodePlan, PlanDisk } from '../model/plan.ts';
 import type { InventoryRecord } from '../model/resources.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { erasingSteps } from '../steps/kit/erasing.ts';
-import type { Readers } from '../store/store.ts';
 import { siteStepPrefix } from '../wire/agent-steps.ts';
 import { hasHints } from '../wire/disk-choice.ts';
 import { readDiskFacts } from '../wire/disk-reading.ts';
@@ -24,11 +23,6 @@ import { rootHintsOf } from '../wire/hints.ts';
 type DiskEffects = Pick<NodePlan, 'writes' | 'erases'> & { problem?: string };
 
 const shown = ({ name, size, model, serial }: PlanDisk): PlanDisk => ({ name, size, model: model || null, serial });
-
-export async function newestInventory(source: Readers, { uuid }: Node): Promise<InventoryRecord | undefined> {
-  const sort = { key: 'id', direction: 'desc' } as const;
-  return (await source.inventories.list({ where: { node_uuid: uuid }, sort, limit: 1 }))[0];
-}
 
 /** The disks that the BMC has listed and no agent has seen. A node without a record has them in its inventory. */
 export const onlyFromBmc = (record: DiskRecord, inventory: InventoryRecord | undefined): DiskFacts[] =>

@@ -29,7 +29,7 @@ import { requestTransition } from './provision.ts';
 async function look(request: NodeRequest): Promise<Sight | string> {
   const { app, node } = request;
   const where = { node_uuid: node.uuid };
-  const [last] = await app.store.inventories.list({ where, sort: { key: 'id', direction: 'desc' }, limit: 1 });
+  const last = await app.store.inventories.newest(where);
   const known = (key: string): string | null => textAt(last?.inventory ?? {}, 'system_vendor', key) ?? null;
   return askBmc<Sight | string>(request, async ({ power, management }, signal) => {
     const state = await power.read(signal);

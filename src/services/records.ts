@@ -68,9 +68,10 @@ export interface RecordUseCases<T> {
   policies: RecordRules<TableKey>['policies'];
   /** Whether its rights depend on who owns it. */
   ownerAware: boolean;
-  reader(source: Readers): Reader<T>;
   /** Finds it by UUID or name, and checks `policy`, by default the right to see it. */
   open(source: Readers, caller: Caller, identity: string, policy?: PolicyName): Promise<T>;
+  /** The same, outside a transaction. */
+  get(app: App, caller: Caller, identity: string, policy?: PolicyName): Promise<T>;
   /** Checks the right to list, and says which records the caller may see. */
   visibleTo(caller: Caller): Where<T>;
   create(app: App, caller: Caller, given: Partial<T>): Promise<T>;
@@ -115,6 +116,12 @@ export function defineRecords<K extends TableKey>(rules: RecordRules<K>): Record
     return [row, node as NodeOf<T>];
   }
 
+  async function open(source: Readers, caller: Caller, identity: string, policy = policies.get): Promise<Row> {
+    const row = await find(source, identity);
+    const onNode = tenancy?.rightsOf === 'its node' && row?.node_uuid;
+    return admit(caller, identity, [policy], row, onNode ? await source.nodes.get(onNode) : undefined);
+  }
+
   async function createIn(work: Work, given: Partial<T>): Promise<T> {
     if (!tenancy) authorize(work.caller, policies.create);
     return rules.create?.(work, given) ?? writer(work.tx).insert(given as Partial<Row>);
@@ -135,12 +142,8 @@ export function defineRecords<K extends TableKey>(rules: RecordRules<K>): Record
     table,
     policies,
     ownerAware: tenancy !== undefined,
-    reader: reader as RecordUseCases<T>['reader'],
-    async open(source, caller, identity, policy = policies.get) {
-      const row = await find(source, identity);
-      const onNode = tenancy?.rightsOf === 'its node' && row?.node_uuid;
-      return admit(caller, identity, [policy], row, onNode ? await source.nodes.get(onNode) : undefined);
-    },
+    open,
+    get: (app, caller, identity, policy) => open(app.store, caller, identity, policy),
     visibleTo(caller) {
       const { project } = caller;
       const limited = tenancy && project !== null;

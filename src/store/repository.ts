@@ -24,6 +24,7 @@ export interface Reader<T> {
   get(uuid: string): Promise<T | undefined>;
   /** The oldest match. */
   find(where: Where<T>): Promise<T | undefined>;
+  newest<K extends keyof T = keyof T>(where: Where<T>, columns?: readonly K[]): Promise<Pick<T, K> | undefined>;
   list<K extends keyof T = keyof T>(query?: Query<T, K>): Promise<Pick<T, K>[]>;
   /** Like list(), in batches of bounded size. Use it where the records may be many or large. */
   scan<K extends keyof T = keyof T>(query?: Query<T, K>): AsyncGenerator<Pick<T, K>[]>;
@@ -46,6 +47,7 @@ export interface Writer<T> extends Reader<T> {
   deleteWhere(where: Where<T>): Promise<number>;
 }
 
+const newestFirst = { key: 'id', direction: 'desc' } as const;
 const byCreation = { key: 'id', direction: 'asc' } as const;
 const mostSelections = 100;
 const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
@@ -146,6 +148,7 @@ export function repositoryOf<T extends Stored>(
     const repository: Writer<T> = {
       get: async (uuid) => (await select(everything, sql`where uuid = ${uuid}`))[0],
       find: async (where) => (await repository.list({ where, limit: 1 }))[0],
+      newest: async (where, columns) => (await repository.list({ where, columns, sort: newestFirst, limit: 1 }))[0],
       lock: async (uuid) => (await select(everything, sql`where uuid = ${uuid} ${session.rowLock}`))[0],
       list,
       scan: inBatches,

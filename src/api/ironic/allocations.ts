@@ -18,7 +18,7 @@ type Body = Partial<Allocation> & { node?: string };
 
 /** Here Ironic answers 400 for a missing node. A project gets 404, as for every node that it may not see. */
 function openNode({ app, caller }: IronicCall, identity: string): Promise<Node> {
-  const node = nodes.open(app.store, caller, identity);
+  const node = nodes.get(app, caller, identity);
   return caller.project === null ? referenced('the node', node) : node;
 }
 
@@ -72,7 +72,7 @@ export const allocationRoutes: IronicRoute[] = [
     answer: views.schema,
     async handle(call) {
       const node = await openNode(call, call.params.node);
-      const allocation = await allocations.open(call.app.store, call.caller, allocationOf(node));
+      const allocation = await allocations.get(call.app, call.caller, allocationOf(node));
       return renderOne(call.query.fields ?? views.full(call.version), allocation, call);
     },
   }),

@@ -6,8 +6,8 @@ import { maskUrls } from '../../base/redact.ts';
 import { isSystemAdmin } from '../../model/caller.ts';
 import { Refusal } from '../../model/errors.ts';
 import { allowed } from '../../model/policy.ts';
+import { listRecords, type Where } from '../../services/lists.ts';
 import type { RecordUseCases } from '../../services/records.ts';
-import type { Where } from '../../store/filter.ts';
 import type { Field } from './fields.ts';
 import type { IronicCall } from './route.ts';
 
@@ -33,7 +33,7 @@ export function concealerOf<T>(records: RecordUseCases<T>): Concealer<T> {
   ): Promise<boolean> {
     const policy = writtenWith ?? (typeof patch === 'string' ? patch : patch && records.policies.update);
     if (!policy || caller.project === null) return policy ? allowed(caller, policy) : isSystemAdmin(caller);
-    return records.open(app.store, caller, uuid, policy).then(
+    return records.get(app, caller, uuid, policy).then(
       () => true,
       (error: unknown) => (error instanceof Refusal && error.kind !== 'unavailable' ? false : Promise.reject(error)),
     );
@@ -45,7 +45,7 @@ export function concealerOf<T>(records: RecordUseCases<T>): Concealer<T> {
       return masked === value || (await mayChange(field, uuid, call)) ? value : masked;
     },
     async textsWithUrls(name, field, call, where) {
-      const rows = await records.reader(call.app.store).list({
+      const rows = await listRecords<T>(call.app, records.table, {
         where: { all: [where, { [name]: { contains: '://' } }] } as object,
         columns: ['uuid', name] as (keyof T)[],
       });

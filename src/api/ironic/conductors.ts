@@ -1,5 +1,5 @@
-import { notFound } from '../../model/errors.ts';
 import type { Conductor } from '../../model/resources.ts';
+import { conductorNamed, shardSizes } from '../../services/conductors.ts';
 import { flag, listOf, text } from '../kit/kinds.ts';
 import { type Fields, field, linksTo, time } from './fields.ts';
 import { type ListQuery, listing } from './listing.ts';
@@ -17,11 +17,7 @@ const fields: Fields<Conductor> = {
 };
 const views = viewsOf('conductors', fields);
 
-async function open(hostname: string, { app }: IronicCall): Promise<Conductor> {
-  const conductor = await app.store.conductors.find({ hostname });
-  if (!conductor) throw notFound('Conductor', hostname);
-  return conductor;
-}
+const open = (hostname: string, { app }: IronicCall): Promise<Conductor> => conductorNamed(app, hostname);
 
 const list = listing<Conductor>({
   table: 'conductors',
@@ -55,11 +51,6 @@ export const conductorRoutes: IronicRoute[] = [
     summary: 'Count the nodes of each shard; those of none are under "None"',
     policy: 'baremetal:shards:get',
     since: 82,
-    async handle({ app }) {
-      const counts = [...(await app.store.nodes.countBy('shard'))];
-      return {
-        shards: counts.map(([name, count]) => ({ name: name ?? 'None', count })).sort((a, b) => b.count - a.count),
-      };
-    },
+    handle: async ({ app }) => ({ shards: await shardSizes(app) }),
   }),
 ];

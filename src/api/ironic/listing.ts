@@ -4,9 +4,7 @@ import { createLimiter } from '../../base/limiter.ts';
 import { isSystemAdmin } from '../../model/caller.ts';
 import { forbidden } from '../../model/errors.ts';
 import type { Stored } from '../../model/stored.ts';
-import type { Where } from '../../store/filter.ts';
-import type { Reader } from '../../store/repository.ts';
-import { type ColumnDefinition, type TableKey, tables } from '../../store/tables.ts';
+import { columnsOf, scanRecords, type TableKey, type Where } from '../../services/lists.ts';
 import { type Kind, type Params, refine, text } from '../kit/kinds.ts';
 import { bytesOfList, nextLink, pageParams, pageSize } from '../kit/paging.ts';
 import { type Concealer, isFreeText } from './conceal.ts';
@@ -54,7 +52,7 @@ export interface Listing<T> {
 }
 
 function sortKey<T>({ table, fields }: ListSpec<T>): Kind<string> {
-  const columns: Record<string, ColumnDefinition> = tables[table].columns;
+  const columns = columnsOf(table);
   const sortable = Object.entries(fields).filter(([name]) => /plain|flag/.test(columns[name]?.encoding ?? ''));
   return dated((version) => {
     const names = sortable.filter(([, each]) => each.since <= version).map(([name]) => name);
@@ -87,7 +85,7 @@ const largeLists = createLimiter(8);
 
 export function listing<T extends Stored>(spec: ListSpec<T>): Listing<T> {
   const { table, key, fields, marker } = spec;
-  const definitions = Object.entries<ColumnDefinition>(tables[table].columns);
+  const definitions = Object.entries(columnsOf(table));
   const jsonColumns = new Set<unknown>(
     definitions.flatMap(([name, { encoding }]) => (encoding === 'json' ? name : [])),
   );
@@ -108,7 +106,7 @@ export function listing<T extends Stored>(spec: ListSpec<T>): Listing<T> {
         if (each) all.push(await each.where(value as never, call));
       }
       const limit = pageSize(call);
-      const batches = (call.app.store[table] as unknown as Reader<T>).scanToShow({
+      const batches = scanRecords<T>(call.app, table, {
         where: await withoutLeaks(spec, call, { all } as object),
         sort: { key: (query.sort_key ?? 'id') as keyof T & string, direction: query.sort_dir ?? 'asc' },
         after: query.marker === undefined ? undefined : await marker.open(query.marker, call),

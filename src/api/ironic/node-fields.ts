@@ -5,6 +5,7 @@ import { faults, type InterfaceKind, interfaceKinds, type Node } from '../../mod
 import { allowed, type PolicyName } from '../../model/policy.ts';
 import { provisionStates } from '../../model/states.ts';
 import { conductorOf, liveConductors } from '../../services/conductors.ts';
+import { leasesFromOthers } from '../../services/nodes.ts';
 import { flag, matching, nullable, object, oneOf, orElse, refine, text, uuid, uuidOrName } from '../kit/kinds.ts';
 import {
   dictionary,
@@ -50,8 +51,7 @@ function ownersOnly(name: 'driver_info' | 'driver_internal_info' | 'last_error' 
   const masked = name === 'driver_info' ? maskSecrets : maskForReaders;
   return {
     reads: ['owner', 'lessee'],
-    seenInAll: async ({ app, caller: { project } }) =>
-      project === null || (await app.store.nodes.count({ lessee: project, owner: { not: project } })) === 0,
+    seenInAll: async ({ app, caller: { project } }) => project === null || !(await leasesFromOthers(app, project)),
     show: (node, { caller }) => (allowed(caller, policy, node) ? masked(node[name]) : redacted),
   };
 }

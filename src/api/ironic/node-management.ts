@@ -4,19 +4,19 @@ import { invalid } from '../../model/errors.ts';
 import {
   askBmc,
   commandBmc,
+  listMedia,
+  mediaOf,
   type NodeRequest,
   requireIdle,
   setBootDevice,
   supported,
 } from '../../services/management.ts';
-import { publicText } from '../../store/history.ts';
 import { commaList, flag, nullable, oneOf, orElse, record, required, text, textual } from '../kit/kinds.ts';
 import { nodeRoute } from './nodes.ts';
 import type { IronicRoute } from './route.ts';
 import { links } from './urls.ts';
 
 const indicatorsOf = ({ node }: NodeRequest, { indicators }: Management) => supported(node, 'indicators', indicators);
-const mediaOf = ({ node }: NodeRequest, { media }: Management) => supported(node, 'virtual media', media);
 
 function indicatorNamed(id: string): [component: string, name: string] {
   const [, name, component] = /^([^@]+)@(.+)$/.exec(id) ?? [];
@@ -134,11 +134,7 @@ export const nodeManagementRoutes: IronicRoute[] = [
     summary: "List a node's virtual media",
     policy: 'baremetal:node:vmedia:get',
     since: 93,
-    async handle(call) {
-      const slots = await askBmc(call, ({ management }, signal) => mediaOf(call, management).list(signal));
-      // Mask the URL: whoever has a boot medium's URL can get its agent's token.
-      return slots.map((slot) => ({ ...slot, image: slot.image && publicText(call.node, slot.image) }));
-    },
+    handle: listMedia,
   }),
   nodeRoute({
     method: 'POST',

@@ -1,10 +1,14 @@
 // What the service has recorded about a node: history, inventory, BIOS settings, firmware, and its children.
-import { maskForReaders } from '../../base/masking.ts';
-import { isSystemAdmin } from '../../model/caller.ts';
-import { notFound, Refusal } from '../../model/errors.ts';
+import { Refusal } from '../../model/errors.ts';
 import type { Node } from '../../model/node.ts';
 import type { BiosSetting, FirmwareComponent, HistoryEvent } from '../../model/resources.ts';
-import { nodes } from '../../services/nodes.ts';
+import {
+  biosSettingsOf,
+  firmwareOf,
+  historyEventOf,
+  lastInspectionOf,
+  visibleChildrenOf,
+} from '../../services/node-records.ts';
 import { flag, text, uuid, uuidOrName } from '../kit/kinds.ts';
 import { type Field, type Fields, field, linkList, linksTo, optionalText, output, time } from './fields.ts';
 import { type ListQuery, listing } from './listing.ts';
@@ -37,12 +41,8 @@ const cut = ({ event }: HistoryEvent): string =>
   event.length > 255 ? `${Array.from(event).slice(0, 251).join('')}...` : event;
 const shortHistory = viewsOf('history', { ...historyFields, event: field(text(), { shown: 'brief', show: cut }) });
 
-async function historyEvent(identity: string, call: IronicCall): Promise<HistoryEvent> {
-  const { app, node } = call as IronicCall & { node: Node };
-  const event = await app.store.history.find({ uuid: identity, node_uuid: node.uuid });
-  if (!event) throw notFound('Node history record', identity);
-  return event;
-}
+const historyEvent = (identity: string, call: IronicCall): Promise<HistoryEvent> =>
+  historyEventOf(call.app, (call as IronicCall & { node: Node }).node, identity);
 
 const historyList = listing<HistoryEvent>({
   table: 'history',
@@ -131,14 +131,9 @@ export const nodeRecordRoutes: IronicRoute[] = [
     policy: 'baremetal:node:inventory:get',
     since: 81,
     async handle({ app, caller, node, params }) {
-      const [last] = await app.store.inventories.list({
-        where: { node_uuid: node.uuid },
-        sort: { key: 'id', direction: 'desc' },
-        limit: 1,
-        columns: ['inventory', 'plugin_data'],
-      });
+      const last = await lastInspectionOf(app, caller, node);
       if (!last) throw new Refusal('not-found', `Node ${params.node} has no inventory yet. Inspect it first.`);
-      return isSystemAdmin(caller) ? last : maskForReaders(last);
+      return last;
     },
   }),
   nodeRoute({
@@ -150,7 +145,7 @@ export const nodeRecordRoutes: IronicRoute[] = [
     query: { fields: since(74, bios.chosen, 'invalid'), detail: since(74, flag, 'invalid') },
     answer: (version) => listSchema('bios', bios, version),
     async handle(call) {
-      const settings = await call.app.store.biosSettings.list({ where: { node_uuid: call.node.uuid } });
+      const settings = await biosSettingsOf(call.app, call.node);
       return { bios: await listView(bios, call).render(settings, call) };
     },
   }),
@@ -163,7 +158,7 @@ export const nodeRecordRoutes: IronicRoute[] = [
     answer: (version) => ({ type: 'object', additionalProperties: bios.schema(version) }),
     async handle(call) {
       const { node, setting: name } = call.params;
-      const setting = await call.app.store.biosSettings.find({ node_uuid: call.node.uuid, name });
+      const [setting] = await biosSettingsOf(call.app, call.node, name);
       if (!setting) throw new Refusal('not-found', `Node ${node} doesn't have a BIOS setting '${name}'.`);
       return { [name]: await renderOne(bios.full(call.version), setting, call) };
     },
@@ -177,7 +172,7 @@ export const nodeRecordRoutes: IronicRoute[] = [
     query: { fields: firmware.chosen, detail: flag },
     answer: (version) => listSchema('firmware', firmware, version),
     async handle(call) {
-      const components = await call.app.store.firmwareComponents.list({ where: { node_uuid: call.node.uuid } });
+      const components = await firmwareOf(call.app, call.node);
       return { firmware: await (call.query.fields ?? firmware.full(call.version)).render(components, call) };
     },
   }),
@@ -187,13 +182,9 @@ export const nodeRecordRoutes: IronicRoute[] = [
     summary: "List the UUIDs of a node's children",
     policy: 'baremetal:node:get',
     since: 83,
-    async handle({ app, caller, node, base }) {
-      const where = { ...nodes.visibleTo(caller), parent_node: node.uuid };
-      const children = await app.store.nodes.list({ where, columns: ['uuid'] });
-      return {
-        children: children.map((child) => child.uuid),
-        links: { href: `${base}/v1/nodes?parent_node=${node.uuid}`, rel: 'children' },
-      };
-    },
+    handle: async ({ app, caller, node, base }) => ({
+      children: await visibleChildrenOf(app, caller, node),
+      links: { href: `${base}/v1/nodes?parent_node=${node.uuid}`, rel: 'children' },
+    }),
   }),
 ];

@@ -4,9 +4,9 @@ import type { PolicyName } from '../../model/policy.ts';
 import { chassis } from '../../services/chassis.ts';
 import { nodesDrivenBy } from '../../services/conductors.ts';
 import { normalizeUuid } from '../../services/identity.ts';
+import type { Where } from '../../services/lists.ts';
 import { interfaceFields } from '../../services/node-edits.ts';
 import { nodes, ofProject } from '../../services/nodes.ts';
-import type { Where } from '../../store/filter.ts';
 import { commaList, flag, type Kind, type Params, text, uuid, uuidOrName } from '../kit/kinds.ts';
 import { type Filter, filter } from './listing.ts';
 import { nodeInPath } from './names.ts';
@@ -19,7 +19,7 @@ const isSet = (wanted: boolean): { not: null } | null => (wanted ? { not: null }
 
 export async function ofChassis(chassis_uuid: string, { app, caller }: IronicCall): Promise<Where<Node>> {
   // A project may filter its own nodes by chassis, though it may not read a chassis.
-  if (caller.project === null) await chassis.open(app.store, caller, chassis_uuid);
+  if (caller.project === null) await chassis.get(app, caller, chassis_uuid);
   return { chassis_uuid };
 }
 
@@ -43,7 +43,7 @@ export const nodeResource = defineResource<Node>({
     sharded: filter(since(82, flag), (wanted) => ({ shard: isSet(wanted) })),
     include_children: filter(since(83, flag), () => ({})),
     parent_node: filter(since(83, uuidOrName), async (parent, { app, caller }) => ({
-      parent_node: normalizeUuid(parent) ?? (await nodes.open(app.store, caller, parent)).uuid,
+      parent_node: normalizeUuid(parent) ?? (await nodes.get(app, caller, parent)).uuid,
     })),
   },
   implied: (query) => (query.include_children || query.parent_node ? {} : { parent_node: null }),

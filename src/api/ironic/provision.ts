@@ -103,7 +103,7 @@ async function namedSteps(
   }
   authorize(caller, `baremetal:node:set_provision_state:${option}`, node);
   for (const child of steps.flatMap((step) => step.limit_child_node_execution ?? [])) {
-    await nodes.open(app.store, caller, child, 'baremetal:node:set_provision_state');
+    await nodes.get(app, caller, child, 'baremetal:node:set_provision_state');
   }
   return { steps, disableRamdisk: body.disable_ramdisk ?? undefined };
 }

@@ -1,8 +1,8 @@
 // The routes that every resource has: list, create, show, patch and delete.
 import { Refusal } from '../../model/errors.ts';
 import { etagOf, type Stored } from '../../model/stored.ts';
+import type { Where } from '../../services/lists.ts';
 import type { RecordUseCases } from '../../services/records.ts';
-import type { Where } from '../../store/filter.ts';
 import { flag, type Kind, type Params, uuid } from '../kit/kinds.ts';
 import { concealerOf } from './conceal.ts';
 import { createBody, patchBody } from './editing.ts';
@@ -67,7 +67,7 @@ export function defineResource<T extends Stored>(spec: ResourceSpec<T>): ApiReso
   const named = (call: IronicCall, text: string | undefined): string => identityAt(call.version).read(text, param);
   const inPath = (call: IronicCall): string => named(call, (call.params as Record<string, string>)[param]);
   const open: ApiResource<T>['open'] = (call, text, policy) =>
-    records.open(call.app.store, call.caller, named(call, text), policy);
+    records.get(call.app, call.caller, named(call, text), policy);
   const marker = { kind: uuid, column: 'uuid' as const, open: (text: string, call: IronicCall) => open(call, text) };
   const list = listing<T>({ table, key, fields, filters: spec.filters, marker, concealer });
   const chosen = since(8, views.chosen);
@@ -136,8 +136,7 @@ export function defineResource<T extends Stored>(spec: ResourceSpec<T>): ApiReso
       summary: `Show one ${noun}`,
       policy: policies.get,
       query: { fields: chosen },
-      handle: async (call) =>
-        show(call, await records.open(call.app.store, call.caller, inPath(call)), call.query.fields),
+      handle: async (call) => show(call, await records.get(call.app, call.caller, inPath(call)), call.query.fields),
     }),
     ironicRoute({
       ...write,

@@ -46,7 +46,7 @@ export function traitRoutes<T extends { traits: string[] }>(spec: TraitsSpec<T>)
       policy: policies.list,
       before: before.list,
       handle: async (call) => ({
-        traits: (await records.open(call.app.store, call.caller, identity(call), policies.list)).traits,
+        traits: (await records.get(call.app, call.caller, identity(call), policies.list)).traits,
       }),
     }),
     ironicRoute({

@@ -6,8 +6,7 @@ import { clip } from '../../base/text.ts';
 import { isSystemAdmin } from '../../model/caller.ts';
 import { invalid } from '../../model/errors.ts';
 import { didYouMean } from '../../model/nearest.ts';
-import type { Showing } from '../../store/repository.ts';
-import { type ColumnDefinition, type TableKey, tables } from '../../store/tables.ts';
+import { columnsOf, type Showing, type TableKey } from '../../services/lists.ts';
 import { commaList, type Kind, refine, text } from '../kit/kinds.ts';
 import { type Concealer, isFreeText } from './conceal.ts';
 import type { Field, Fields, Show } from './fields.ts';
@@ -51,7 +50,7 @@ function showsOf<T>(entries: Entry<T>[]): (call: IronicCall) => Promise<Show<T>[
 }
 
 function viewOf<T>(table: TableKey | null, entries: Entry<T>[], concealer?: Concealer<T>): View<T> {
-  const columns: Record<string, ColumnDefinition> = table ? tables[table].columns : {};
+  const columns = columnsOf(table);
   const stored = (names: string[]) => [...new Set(names)].filter((name) => name in columns) as (keyof T)[];
   const isConcealed = ([name]: Entry<T>): boolean =>
     concealer !== undefined && (/json|secret/.test(columns[name]?.encoding ?? '') || isFreeText(name));

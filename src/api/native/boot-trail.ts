@@ -11,7 +11,6 @@ export const bootTrailRoutes: Route[] = [
     summary: "Show how far the agent's running or last boot has come",
     policy,
     ownerAware: true,
-    handle: async ({ app, caller, params }) =>
-      bootTrailOf(app, await nodes.open(app.store, caller, params.node, policy)),
+    handle: async ({ app, caller, params }) => bootTrailOf(app, await nodes.get(app, caller, params.node, policy)),
   }),
 ];

@@ -6,7 +6,6 @@ import { enroll } from '../../enrollment/index.ts';
 import { type ExportFormat, enrollmentLimits, exportFormats } from '../../model/enrollment.ts';
 import { invalid, Refusal } from '../../model/errors.ts';
 import { authorizeCreating } from '../../services/nodes.ts';
-import { selectNodes } from '../../services/selection.ts';
 import { readSheet } from '../../sheets/index.ts';
 import { largestSheet, sheetOfObjects } from '../../sheets/sheet.ts';
 import { chassisResource } from '../ironic/chassis.ts';
@@ -119,9 +118,8 @@ export const enrollmentRoutes: Route[] = [
     policy: 'baremetal:node:list',
     query: { format: oneOf(exportFormats), nodes: commaList(text()), selector: text(4096) },
     async handle({ app, caller, query: { format = 'csv', ...selection }, reply }) {
-      const nodes = await selectNodes(app.store, caller, selection);
       const { exportNodes } = await import('../../enrollment/export.ts');
-      const bytes = await exportNodes(app, caller, nodes, format);
+      const bytes = await exportNodes(app, caller, selection, format);
       reply.type(mediaTypes[format]).header('content-disposition', `attachment; filename="nodes.${format}"`);
       return sendBytes(reply, bytes);
     },

@@ -5,8 +5,7 @@ import { steadyNow } from '../../base/clock.ts';
 import { messageOf } from '../../base/text.ts';
 import { Refusal } from '../../model/errors.ts';
 import type { FleetEvent } from '../../model/event.ts';
-import { whyCredentialEnded } from '../../services/credentials.ts';
-import { eventFor, followEvents } from '../../services/events.ts';
+import { eventFor, followEvents, startOfEvents } from '../../services/events.ts';
 import { nodes } from '../../services/nodes.ts';
 import { commaList, flag, text } from '../kit/kinds.ts';
 import { type Call, type Route, route } from '../kit/route.ts';
@@ -32,8 +31,7 @@ async function send(
   response.on('close', () => ended.abort());
   let [place, wroteAt] = [cursor, steadyNow()];
   try {
-    for await (const page of followEvents(call.app, cursor, ended.signal)) {
-      if (await whyCredentialEnded(call.app, call.app.store, call.caller)) return;
+    for await (const page of followEvents(call.app, call.caller, cursor, ended.signal)) {
       if (page.length === 0 && call.query.follow === false) return;
       place = page.at(-1)?.cursor ?? place;
       const seen = page.filter(wanted).flatMap((event) => eventFor(call.caller, event) ?? []);
@@ -64,10 +62,9 @@ export const eventRoutes: Route[] = [
     query: { after: text(40), node: text(), kinds: commaList(text(40)), follow: flag },
     async handle(call) {
       const { app, caller, query, request, reply } = call;
-      const node = query.node === undefined ? undefined : await nodes.open(app.store, caller, query.node);
+      const node = query.node === undefined ? undefined : await nodes.get(app, caller, query.node);
       const asked = request.headers['last-event-id']?.toString() ?? query.after;
-      const resumes = asked !== undefined && (await app.store.events.canResume(asked));
-      const cursor = resumes ? asked : await app.store.events.end();
+      const { cursor, missed } = await startOfEvents(app, asked);
       if (streams >= mostStreams)
         throw new Refusal('rate-limited', `At most ${mostStreams} event streams can be open at once.`, {
           retryAfterSeconds: 5,
@@ -79,7 +76,7 @@ export const eventRoutes: Route[] = [
         'x-accel-buffering': 'no',
       });
       // `reset` tells the reader that it has missed events, and must list what it shows again.
-      const opening = resumes || asked === undefined ? 'ready' : 'reset';
+      const opening = missed ? 'reset' : 'ready';
       response.write(`retry: 500\n${frame(opening, cursor, { kind: opening })}`);
       if (request.method === 'HEAD') return void response.end();
       const wanted = ({ kind, node_uuid }: FleetEvent): boolean =>

@@ -8,7 +8,7 @@ import { type Call, type Route, route } from '../kit/route.ts';
 const reading = { method: 'GET', policy: 'baremetal:node:inventory:get', ownerAware: true } as const;
 
 const openNode = ({ app, caller, params }: Call<':node'>): ReturnType<typeof nodes.open> =>
-  nodes.open(app.store, caller, params.node, reading.policy);
+  nodes.get(app, caller, params.node, reading.policy);
 
 const ruleOrUuid: Kind<JsonObject | string> = {
   schema: { type: ['object', 'string'] },

@@ -15,7 +15,7 @@ export const lockRoutes: Route[] = [
     method: 'GET',
     summary: "Show whether a node's power is locked",
     policy: 'baremetal:node:get',
-    handle: async ({ app, caller, params }) => statusOf(await nodes.open(app.store, caller, params.node)),
+    handle: async ({ app, caller, params }) => statusOf(await nodes.get(app, caller, params.node)),
   }),
   route({
     ...common,

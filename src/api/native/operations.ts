@@ -1,8 +1,8 @@
 import { timestamp, toWallTime } from '../../base/clock.ts';
 import { maskForReaders } from '../../base/masking.ts';
-import { Refusal } from '../../model/errors.ts';
 import { type Operation, stepId } from '../../model/operation.ts';
 import type { OperationView } from '../../model/operation-view.ts';
+import { agentLogsOf, operationsOf } from '../../services/node-records.ts';
 import { nodes } from '../../services/nodes.ts';
 import { integer, uuid } from '../kit/kinds.ts';
 import { type Route, route } from '../kit/route.ts';
@@ -45,36 +45,21 @@ export const operationRoutes: Route[] = [
     path: '/wrought/v1/nodes/:node/operations',
     summary: "List a node's operations with their steps, newest first",
     query: { limit: integer(1, 200) },
-    async handle({ app: { store }, caller, params, query }) {
-      const where = { node_uuid: (await nodes.open(store, caller, params.node, reading.policy)).uuid };
-      const operations = await store.operations.list({
-        where,
-        sort: { key: 'id', direction: 'desc' },
-        limit: query.limit ?? 20,
-      });
-      const logged = new Set(
-        (await store.agentLogs.list({ where, columns: ['operation_uuid'] })).map((log) => log.operation_uuid),
-      );
-      return { operations: operations.map((operation) => operationView(operation, logged.has(operation.uuid))) };
+    async handle({ app, caller, params, query }) {
+      const node = await nodes.get(app, caller, params.node, reading.policy);
+      return { operations: (await operationsOf(app, node, query.limit ?? 20)).map((each) => operationView(...each)) };
     },
   }),
   route({
     ...reading,
     path: '/wrought/v1/nodes/:node/operations/:operation/agent-logs',
     summary: "Download the agent's logs of an operation, as a gzipped tar archive",
-    async handle({ app: { store }, caller, params, reply }) {
-      const node = await nodes.open(store, caller, params.node, reading.policy);
-      const where = { node_uuid: node.uuid, operation_uuid: uuid.read(params.operation, 'operation') };
-      const [log] = await store.agentLogs.list({ where, sort: { key: 'id', direction: 'desc' }, limit: 1 });
-      if (!log)
-        throw new Refusal(
-          'not-found',
-          'That operation has no agent logs. They are kept after failures, or as agent.deploy_logs_collect says.',
-        );
-      reply
-        .type('application/gzip')
-        .header('content-disposition', `attachment; filename="${where.operation_uuid}.tar.gz"`);
-      return reply.send(Buffer.from(log.archive, 'base64'));
+    async handle({ app, caller, params, reply }) {
+      const node = await nodes.get(app, caller, params.node, reading.policy);
+      const operation = uuid.read(params.operation, 'operation');
+      const archive = await agentLogsOf(app, node, operation);
+      reply.type('application/gzip').header('content-disposition', `attachment; filename="${operation}.tar.gz"`);
+      return reply.send(archive);
     },
   }),
 ];

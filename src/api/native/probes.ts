@@ -32,7 +32,7 @@ export const probeRoutes: Route[] = [
       if (Object.keys(fields).length > 0) throw invalid('Send either "node", or the fields of a BMC, and not both.');
       // Needs the right to update driver_info: the answer shows it, and a refused password counts towards the BMC's
       // lock-out.
-      const node = await nodes.open(app.store, caller, identity, 'baremetal:node:update:driver_info');
+      const node = await nodes.get(app, caller, identity, 'baremetal:node:update:driver_info');
       return probeNode(app, node);
     },
   }),

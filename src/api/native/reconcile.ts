@@ -15,7 +15,7 @@ export const reconcileRoutes: Route[] = [
     ownerAware: true,
     body: record({ decision: oneOf(['adopt', 'release']), dry_run: flag }),
     async handle({ app, caller, params, body }) {
-      const node = await nodes.open(app.store, caller, params.node);
+      const node = await nodes.get(app, caller, params.node);
       // System users only: an owner or lessee from a restored backup may have lost the machine since.
       authorize(caller, policy);
       return reconcileNode({ app, caller, node }, body);

@@ -35,7 +35,7 @@ export const runbookRoutes: Route[] = [
     body: createBody(fields),
     status: 201,
     handle: async (call) => show(call, await runbooks.create(call.app, call.caller, withKnownSteps(call.body))),
-    recover: async (call, made) => show(call, await runbooks.open(call.app.store, call.caller, made)),
+    recover: async (call, made) => show(call, await runbooks.get(call.app, call.caller, made)),
   }),
   route({
     ...common,

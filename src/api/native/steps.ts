@@ -30,7 +30,7 @@ export const stepRoutes: Route[] = [
     ownerAware: true,
     query: { phase },
     async handle({ app, caller, params, query }) {
-      const node = await nodes.open(app.store, caller, params.node, 'baremetal:node:get');
+      const node = await nodes.get(app, caller, params.node, 'baremetal:node:get');
       return { steps: listSteps(node, app.settings, query.phase && [query.phase]) };
     },
   }),

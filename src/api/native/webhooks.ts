@@ -1,5 +1,6 @@
 import { mask } from '../../base/redact.ts';
-import { webhookKinds } from '../../model/webhook.ts';
+import { type Webhook, webhookKinds } from '../../model/webhook.ts';
+import { listRecords } from '../../services/lists.ts';
 import { createWebhook, testWebhook, viewOfWebhook, webhooks } from '../../services/webhooks.ts';
 import { recordName } from '../ironic/names.ts';
 import { flag, listOf, oneOf, record, required, textual } from '../kit/kinds.ts';
@@ -26,7 +27,7 @@ export const webhookRoutes: Route[] = [
     path: all,
     summary: 'List the webhooks, and how their deliveries go',
     policy: reading,
-    handle: async ({ app }) => ({ webhooks: (await app.store.webhooks.list()).map(viewOfWebhook) }),
+    handle: async ({ app }) => ({ webhooks: (await listRecords<Webhook>(app, 'webhooks')).map(viewOfWebhook) }),
   }),
   route({
     method: 'POST',
@@ -36,14 +37,14 @@ export const webhookRoutes: Route[] = [
     body: record({ name: required(recordName), url: required(url), secret: required(secret), ...options }),
     status: 201,
     handle: async ({ app, caller, body }) => viewOfWebhook(await createWebhook(app, caller, body)),
-    recover: async ({ app, caller }, made) => viewOfWebhook(await webhooks.open(app.store, caller, made)),
+    recover: async ({ app, caller }, made) => viewOfWebhook(await webhooks.get(app, caller, made)),
   }),
   route({
     method: 'GET',
     path: one,
     summary: 'Show one webhook',
     policy: reading,
-    handle: async ({ app, caller, params }) => viewOfWebhook(await webhooks.open(app.store, caller, params.webhook)),
+    handle: async ({ app, caller, params }) => viewOfWebhook(await webhooks.get(app, caller, params.webhook)),
   }),
   route({
     method: 'PATCH',
