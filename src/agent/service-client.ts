@@ -1,13 +1,12 @@
 // The agent's calls to the service: lookup, continue_inspection and heartbeat.
 //
 // Guarantee: if the settings hold the service's CA or its pin, calls go only to a server which that CA has certified.
-import { Agent as HttpAgent, request as httpRequest, type IncomingMessage } from 'node:http';
-import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
 import { text } from 'node:stream/consumers';
-import { createSecureContext, rootCertificates } from 'node:tls';
-import { checkServerIdentity } from '../base/certificate.ts';
+import { rootCertificates } from 'node:tls';
 import { withDeadline } from '../base/clock.ts';
-import { collect, openDownload } from '../base/download.ts';
+import { collect } from '../base/collect.ts';
+import { openDownload } from '../base/download.ts';
+import { keepConnections, sendRequest } from '../base/http-request.ts';
 import { TransientError } from '../base/retry.ts';
 import { clip, codeOf, messageOf } from '../base/text.ts';
 import type { InspectionReport } from '../wire/inventory.ts';
@@ -37,33 +36,20 @@ export function createServiceClient(
   signal: AbortSignal,
 ): ServiceClient {
   const base = api_url.replace(/(\/v1)?\/*$/, '');
-  let connections: HttpAgent | undefined;
+  const connections = keepConnections(idleMs);
   // Close all connections when the agent stops.
-  signal.addEventListener('abort', () => connections?.destroy());
-
-  function openConnections(): HttpAgent {
-    const { ca, authority } = trust;
-    const kept = { keepAlive: true, timeout: idleMs };
-    if (!/^https:/i.test(base)) return new HttpAgent(kept);
-    const secureContext = createSecureContext({ ca: authority ?? (ca && [...rootCertificates, ca]) });
-    return new HttpsAgent({
-      ...kept,
-      secureContext,
-      checkServerIdentity,
-      ...(authority && { servername: serviceName }),
-    });
-  }
+  signal.addEventListener('abort', () => connections.destroy());
 
   async function exchange(url: URL, body: object | undefined, limited: AbortSignal) {
-    const response = await new Promise<IncomingMessage>((resolve, reject) => {
-      const options = {
-        method: body ? 'POST' : 'GET',
-        headers: { 'content-type': 'application/json', 'x-openstack-ironic-api-version': '1.84' },
-        agent: (connections ??= openConnections()),
-        signal: limited,
-      };
-      const send = url.protocol === 'https:' ? httpsRequest : httpRequest;
-      send(url, options, resolve).on('error', reject).end(JSON.stringify(body));
+    const { ca, authority } = trust;
+    const response = await sendRequest(url, {
+      method: body ? 'POST' : 'GET',
+      headers: { 'User-Agent': 'wrought-agent', 'X-OpenStack-Ironic-API-Version': '1.84' },
+      json: body,
+      ...(authority ? { ca: authority, servername: serviceName } : { ca: ca && [...rootCertificates, ca] }),
+      rules: 'any host',
+      connections,
+      signal: limited,
     });
     const localAddress = response.socket.localAddress ?? '';
     return { status: response.statusCode ?? 0, localAddress, text: await text(response) };

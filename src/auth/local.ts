@@ -2,7 +2,8 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Socket } from 'node:net';
 import { userInfo } from 'node:os';
-import { isOwnUserOrRoot, ownUserAgent, peerUid } from '../base/local-peer.ts';
+import { ownUserAgent } from '../base/http-request.ts';
+import { isOwnUserOrRoot, peerUid } from '../base/local-peer.ts';
 import { type Caller, unrestricted } from '../model/caller.ts';
 
 const relayHeaders = ['via', 'forwarded', 'x-forwarded-for', 'x-forwarded-host', 'x-real-ip'];

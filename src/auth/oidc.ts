@@ -1,6 +1,6 @@
 // Bearer tokens signed by an OpenID Connect provider. Its keys are fetched on first use, so it may start later.
 import type { JWTPayload, JWTVerifyGetKey } from 'jose';
-import { withDeadline } from '../base/clock.ts';
+import { fetchAnswer } from '../base/http-request.ts';
 import { isObject } from '../base/json.ts';
 import { isLoopback } from '../base/loopback.ts';
 import { codeOf, messageOf } from '../base/text.ts';
@@ -34,13 +34,9 @@ function isSafeUrl(url: unknown): url is string {
 }
 
 async function discoverKeys(issuer: string): Promise<URL> {
-  const late = (): Error => new Error('it did not answer in time');
-  const document = await withDeadline(providerTimeoutMs, undefined, late, async (signal) => {
-    const url = `${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`;
-    const response = await fetch(url, { signal, redirect: 'error' });
-    if (!response.ok) throw new Error(`${url} answered ${response.status}`);
-    return response.json();
-  });
+  const url = new URL(`${issuer.replace(/\/$/, '')}/.well-known/openid-configuration`);
+  const { status, json: document } = await fetchAnswer(url, { rules: 'any host', timeoutMs: providerTimeoutMs });
+  if (status !== 200) throw new Error(`${url.href} answered ${status}`);
   if (!isObject(document) || document.issuer !== issuer) throw new Error('it does not call itself oidc.issuer');
   if (!isSafeUrl(document.jwks_uri)) throw new Error('its jwks_uri is not an https URL');
   return new URL(document.jwks_uri);

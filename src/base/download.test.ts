@@ -5,7 +5,8 @@ import { freePort } from '../../test/support/ports.ts';
 import { folderForTest } from '../../test/support/service.ts';
 import { webForTest } from '../../test/support/web.ts';
 import { selfSignedCertificate } from '../lab/bmc/certificate.ts';
-import { collect, type DownloadOptions, openDownload, showUrl } from './download.ts';
+import { collect } from './collect.ts';
+import { type DownloadOptions, openDownload, showUrl } from './download.ts';
 
 const bytes = randomBytes(300_000);
 

@@ -4,12 +4,14 @@
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { sleep, steadyNow } from './clock.ts';
 import { bodyOf } from './direct-body.ts';
-import { HostRefused } from './host-rules.ts';
+import { HostRefused, type HostRules } from './host-rules.ts';
 import { basicAuthOf, HttpStatus, type RequestRoute, sendRequest } from './http-request.ts';
 import { backoff } from './retry.ts';
 import { clip, codeOf } from './text.ts';
 
 export interface DownloadOptions extends RequestRoute {
+  signal: AbortSignal;
+  rules?: HostRules;
   /** What errors call the download; by default its URL without secrets. */
   name?: string;
   /** Like a user and password in the URL, it goes to the first origin only. */
@@ -79,7 +81,7 @@ async function follow(
     const own = url.origin === first.origin || upgraded ? (basicAuthOf(first) ?? options.authorization) : undefined;
     const authorization = basicAuthOf(url) ?? own;
     const sent = { accept: options.accept ?? '*/*', ...headers, ...(authorization && { authorization }) };
-    const response = await sendRequest(method, url, sent, options);
+    const response = await sendRequest(url, { ...options, method, headers: sent });
     // A failure before anyone reads is thrown to the reader later.
     response.on('error', () => {});
     if (response.statusCode === 200 || (response.statusCode === 206 && headers.range)) return response;
@@ -196,16 +198,4 @@ export async function openDownload(address: string, options: DownloadOptions): P
     }
   }
   return { size, headers, chunks: chunks(), close: () => void response.destroy() };
-}
-
-/** Reads a stream into memory; `tooLarge` is the message when it has more than `limit` bytes. */
-export async function collect(chunks: AsyncIterable<Buffer>, limit: number, tooLarge: string): Promise<Buffer> {
-  const parts: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of chunks) {
-    length += chunk.length;
-    if (length > limit) throw new Error(tooLarge);
-    parts.push(chunk);
-  }
-  return Buffer.concat(parts);
 }

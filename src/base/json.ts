@@ -14,3 +14,12 @@ export function omit<T extends object>(object: T, keys: readonly string[]): T {
 export function isTrue(value: Json | undefined): boolean {
   return typeof value !== 'object' && /^(true|t|yes|y|on|1)$/i.test(String(value).trim());
 }
+
+/** Undefined when the text is not JSON. */
+export function parseJson(text: string): Json | undefined {
+  try {
+    return JSON.parse(text) as Json;
+  } catch {
+    return undefined;
+  }
+}

@@ -9,9 +9,6 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { plainHost } from './host-rules.ts';
 import { isLoopback } from './loopback.ts';
 
-/** The User-Agent of the service's own requests, so that its other processes can recognise them. */
-export const ownUserAgent = 'wrought';
-
 const mappedPrefix = Buffer.from('00000000000000000000ffff', 'hex');
 
 function bytesOf(address: string): Buffer {

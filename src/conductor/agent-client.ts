@@ -14,15 +14,6 @@ const quickSeconds = 30;
 // A flush can take long on a slow disk.
 const waitingSeconds = 300;
 
-function parsed(text: string): JsonObject | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return isObject(value) ? value : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 export function agentClient(boot: AgentBoot, epoch: number, settings: Settings): Agent {
   const trust = {
     pinned: boot.agent_certificate,
@@ -41,7 +32,7 @@ export function agentClient(boot: AgentBoot, epoch: number, settings: Settings):
     url.search = new URLSearchParams({ ...(command && { wait: String(wait) }), agent_token: boot.token }).toString();
     const seconds = wait ? waitingSeconds : quickSeconds;
     const late = (): Error => new Error(`no answer within ${seconds} s`);
-    const { status, text } = await withDeadline(seconds * 1000, signal, late, (bounded) =>
+    const { status, json } = await withDeadline(seconds * 1000, signal, late, (bounded) =>
       sendToAgent(url, command, trust, bounded),
     ).catch((error: unknown) => {
       signal.throwIfAborted();
@@ -49,7 +40,7 @@ export function agentClient(boot: AgentBoot, epoch: number, settings: Settings):
       throw new TransientError(`The agent at ${address} can't be reached: ${codeOf(error) ?? messageOf(error)}.`);
     });
     await spareTime();
-    const body = parsed(text);
+    const body = isObject(json) ? json : undefined;
     if (status === 200 && body) return body;
     if (body?.type === 'StaleEpoch') throw new LeaseLost(boot.node_uuid);
     const said = [...new Set([body?.message, body?.details, body?.faultstring])]

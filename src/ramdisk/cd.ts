@@ -5,13 +5,11 @@
 import { createHash } from 'node:crypto';
 import { type FileHandle, open } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { Agent } from 'node:https';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
-import { createSecureContext } from 'node:tls';
 import { beginRangedAnswer, type Span } from '../base/byte-range.ts';
-import { sendRequest } from '../base/http-request.ts';
+import { keepConnections, sendRequest } from '../base/http-request.ts';
 import { codeOf, messageOf } from '../base/text.ts';
 import { type IsoExtent, openIso, type ReadAt, readCpio, writeCpio, writeIso } from '../protocols/iso/index.ts';
 import { kernelScript, settingsRegion, wordsRegion } from '../wire/kernel-line.ts';
@@ -157,14 +155,12 @@ export async function serveVirtualCd({
   }
 }
 
-const anyCertificate = createSecureContext({ ca: [] });
-
 /** Reads a virtual CD as a BMC does, in ranges and trusting any certificate, and returns what it tells the agent. */
 export async function readBootSettingsFromCd(url: string, signal: AbortSignal): Promise<BootSettings> {
-  const connections = /^https:/i.test(url) ? new Agent({ keepAlive: true, secureContext: anyCertificate }) : undefined;
+  const connections = /^https:/i.test(url) ? keepConnections(5000) : undefined;
   const read: ReadAt = async (offset, length) => {
     const range = `bytes=${offset}-${offset + length - 1}`;
-    const answer = await sendRequest('GET', new URL(url), { range }, { signal, ca: false, connections });
+    const answer = await sendRequest(new URL(url), { headers: { range }, signal, ca: false, connections });
     if (answer.statusCode === 206) return buffer(answer);
     answer.destroy();
     throw new Error(`The CD cannot be read: its server answered a Range request with status ${answer.statusCode}.`);

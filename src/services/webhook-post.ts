@@ -2,7 +2,7 @@
 import { createHmac } from 'node:crypto';
 import { timestamp, withDeadline } from '../base/clock.ts';
 import { HostRefused } from '../base/host-rules.ts';
-import { basicAuthOf, sendRequest } from '../base/http-request.ts';
+import { sendRequest } from '../base/http-request.ts';
 import type { JsonObject } from '../base/json.ts';
 import { codeOf } from '../base/text.ts';
 import type { Webhook } from '../model/webhook.ts';
@@ -37,19 +37,14 @@ export async function post(
     return 'Its address and secret were lost with their key. Set both again.';
   const url = new URL(hook.url);
   const body = JSON.stringify(payload);
-  const authorization = basicAuthOf(url);
-  const headers = {
-    'content-type': 'application/json',
-    ...signedHeaders(hook, id, body),
-    ...(authorization && { authorization }),
-  };
+  const headers = { 'content-type': 'application/json', ...signedHeaders(hook, id, body) };
   const late = new Error(`The receiver did not answer within ${patienceSeconds} s.`);
   try {
     const answer = await withDeadline(
       patienceSeconds * 1000,
       signal,
       () => late,
-      (limited) => sendRequest('POST', url, headers, { signal: limited, body }),
+      (limited) => sendRequest(url, { method: 'POST', headers, body, signal: limited }),
     );
     answer.destroy();
     const status = answer.statusCode ?? 0;

@@ -1,6 +1,7 @@
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { collect, openDownload } from '../../base/download.ts';
+import { collect } from '../../base/collect.ts';
+import { openDownload } from '../../base/download.ts';
 import { codeOf } from '../../base/text.ts';
 import { mib } from '../disk/access.ts';
 import type { CommandContext } from '../kit/context.ts';

@@ -1,7 +1,8 @@
 // Writes files into the deployed system.
 import { chmod, chown, lstat, mkdir, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { collect, openDownload } from '../../base/download.ts';
+import { collect } from '../../base/collect.ts';
+import { openDownload } from '../../base/download.ts';
 import { findRootDisk } from '../../wire/disk-choice.ts';
 import { probeFileSystem } from '../../wire/file-system.ts';
 import type { Partition } from '../../wire/partition-table.ts';

@@ -1,5 +1,7 @@
-// A small fetch over node:http. Node's own is slow to load, and can't be given a CA file.
+// The client's `fetch`, over our own HTTP client. Node's fetch is slow to load, and can't be given a CA file.
 import type { IncomingMessage } from 'node:http';
+import { collect } from '../../base/collect.ts';
+import { keepConnections, sendRequest } from '../../base/http-request.ts';
 import type { Fetch, Reply } from '../../client/connection.ts';
 
 export interface TlsOptions {
@@ -7,14 +9,8 @@ export interface TlsOptions {
   rejectUnauthorized: boolean;
 }
 
-const connectMs = 10_000;
-
 function replyOf(response: IncomingMessage): Reply {
-  async function whole(): Promise<Buffer> {
-    const chunks: Buffer[] = [];
-    for await (const chunk of response) chunks.push(chunk as Buffer);
-    return Buffer.concat(chunks);
-  }
+  const whole = (): Promise<Buffer> => collect(response, Infinity, '');
   function getReader(): ReturnType<NonNullable<Reply['body']>['getReader']> {
     const chunks: AsyncIterator<Buffer, undefined> = response[Symbol.asyncIterator]();
     return {
@@ -31,21 +27,10 @@ function replyOf(response: IncomingMessage): Reply {
   };
 }
 
-export function lightFetch(tls: TlsOptions): Fetch {
-  return async (url, { body, ...init }) => {
-    // Not `import`, which reads every export of node:http. In newer Node releases, some of those load fetch.
-    const { request } = process.getBuiltinModule(
-      url.startsWith('https:') ? 'node:https' : 'node:http',
-    ) as typeof import('node:https');
-    return new Promise((resolve, reject) => {
-      const sent = request(url, { ...init, ...tls }, (response) => resolve(replyOf(response)));
-      sent.on('socket', (socket) => {
-        if (!socket.connecting) return;
-        const late = Object.assign(new Error(`no connection after ${connectMs / 1000} s`), { syscall: 'connect' });
-        const timer = setTimeout(() => sent.destroy(late), connectMs).unref();
-        socket.once('connect', () => clearTimeout(timer));
-      });
-      sent.on('error', reject).end(body);
-    });
+export function lightFetch({ ca, rejectUnauthorized }: TlsOptions): Fetch {
+  const route = { ca: rejectUnauthorized && ca, connectMs: 10_000, connections: keepConnections(5000) };
+  return async (url, init) => {
+    const headers = { 'User-Agent': 'wrought-cli', ...init.headers };
+    return replyOf(await sendRequest(new URL(url), { ...route, ...init, headers, rules: 'any host' }));
   };
 }

@@ -1,7 +1,7 @@
 // Any other switch: the wanted state of a node's ports goes, as JSON, to the operator's program or web service.
 import { readFile } from 'node:fs/promises';
 import { checkServerIdentity } from '../../base/certificate.ts';
-import { ownUserAgent } from '../../base/local-peer.ts';
+import { ownUserAgent } from '../../base/http-request.ts';
 import { TransientError } from '../../base/retry.ts';
 import { ProgramFailed, run } from '../../base/spawn.ts';
 import { clip, codeOf, messageOf } from '../../base/text.ts';

@@ -1,4 +1,4 @@
-import { collect } from '../../base/download.ts';
+import { collect } from '../../base/collect.ts';
 import { listsHost } from '../../base/host-rules.ts';
 import { hostOf } from '../../base/http-request.ts';
 import { type Access, accessTo } from '../access.ts';

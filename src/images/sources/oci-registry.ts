@@ -1,6 +1,7 @@
 // Signs in to an OCI registry as it asks: with a password, or with a token from the server that it names.
 import { readFile } from 'node:fs/promises';
-import { collect, type Download, type DownloadOptions, openDownload } from '../../base/download.ts';
+import { collect } from '../../base/collect.ts';
+import { type Download, type DownloadOptions, openDownload } from '../../base/download.ts';
 import { listsHost } from '../../base/host-rules.ts';
 import { HttpStatus, hostOf } from '../../base/http-request.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';

@@ -1,11 +1,10 @@
 // Reads a running Ironic, with GET requests only, at the newest API version that both sides know.
 import { setMaxListeners } from 'node:events';
-import type { IncomingMessage } from 'node:http';
 import { sleep } from '../../base/clock.ts';
-import { basicAuthOf, sendRequest } from '../../base/http-request.ts';
+import { basicAuthOf, fetchAnswer, type HttpAnswer } from '../../base/http-request.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { createLimiter } from '../../base/limiter.ts';
-import { codeOf, formatBytes, messageOf } from '../../base/text.ts';
+import { codeOf, messageOf } from '../../base/text.ts';
 import { type Found, type FoundNode, type ImportSource, type PartKind, partKinds, type SharedKind } from './source.ts';
 
 const [oldestVersion, newestVersion] = [38, 115];
@@ -35,20 +34,6 @@ const fleetLists: Partial<Record<PartKind, Listing>> = {
 
 const withQuery = (path: string, query: string): string => `${path}${path.includes('?') ? '&' : '?'}${query}`;
 
-async function bodyOf(response: IncomingMessage): Promise<unknown> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    if ((size += chunk.length) > largestAnswer) throw new Error(`the answer is over ${formatBytes(largestAnswer)}`);
-    chunks.push(chunk);
-  }
-  try {
-    return JSON.parse(Buffer.concat(chunks).toString());
-  } catch {
-    return undefined;
-  }
-}
-
 function adviceFor(status: number): string {
   if (status === 401) return ' Put USER:PASSWORD@ in the URL, or a Keystone token in WROUGHT_SOURCE_TOKEN.';
   if (status === 403) return ' The account must be able to read the whole fleet: use a system-scoped one.';
@@ -64,7 +49,7 @@ export async function openApiSource(url: URL, token: string | undefined): Promis
   const turns = createLimiter(requestsAtOnce);
   let version = 1;
 
-  async function ask(path: string): Promise<{ response: IncomingMessage; body: unknown }> {
+  async function ask(path: string): Promise<HttpAnswer> {
     const headers = {
       ...signIn,
       'user-agent': 'wrought-import',
@@ -73,10 +58,9 @@ export async function openApiSource(url: URL, token: string | undefined): Promis
     };
     for (let attempt = 1; ; attempt++) {
       try {
-        const route = { signal: stop.signal, stallMs: 120_000 };
-        const response = await sendRequest('GET', new URL(`${label}/v1/${path}`), headers, route);
-        const body = await bodyOf(response);
-        if (attempt === attempts || ![429, 502, 503, 504].includes(response.statusCode ?? 0)) return { response, body };
+        const request = { headers, signal: stop.signal, stallMs: 120_000, maxBytes: largestAnswer };
+        const answer = await fetchAnswer(new URL(`${label}/v1/${path}`), request);
+        if (attempt === attempts || ![429, 502, 503, 504].includes(answer.status)) return answer;
       } catch (error) {
         if (attempt === attempts || codeOf(error) !== 'ECONNRESET')
           throw new Error(`GET ${label}/v1/${path} failed: ${messageOf(error) || codeOf(error)}.`);
@@ -87,8 +71,7 @@ export async function openApiSource(url: URL, token: string | undefined): Promis
 
   /** With `mayLack`, a 404 returns an empty object. */
   async function get(path: string, mayLack = false): Promise<JsonObject> {
-    const { response, body } = await turns.run(() => ask(path), stop.signal);
-    const status = response.statusCode ?? 0;
+    const { status, json: body } = await turns.run(() => ask(path), stop.signal);
     if (status === 404 && mayLack) return {};
     if (status !== 200)
       throw new Error(`GET ${label}/v1/${path} was answered with status ${status}.${adviceFor(status)}`);
@@ -122,10 +105,9 @@ export async function openApiSource(url: URL, token: string | undefined): Promis
     return items;
   }
 
-  const { response } = await ask('');
-  const offered = /^1\.(\d+)$/.exec(String(response.headers['x-openstack-ironic-api-maximum-version']))?.[1];
+  const { status, headers } = await ask('');
+  const offered = /^1\.(\d+)$/.exec(String(headers['x-openstack-ironic-api-maximum-version']))?.[1];
   if (!offered) {
-    const status = response.statusCode ?? 0;
     throw new Error(
       `${label} does not answer like Ironic: GET /v1/ has status ${status} and names no API version.${adviceFor(status)}`,
     );

@@ -1,7 +1,8 @@
 // Firmware updates. An image for the lab is a file whose first line is `lab-firmware COMPONENT VERSION`.
 
 import { withDeadline } from '../../base/clock.ts';
-import { collect, openDownload } from '../../base/download.ts';
+import { collect } from '../../base/collect.ts';
+import { openDownload } from '../../base/download.ts';
 import type { JsonObject } from '../../base/json.ts';
 import { messageOf } from '../../base/text.ts';
 import { type BmcReply, type BmcRequest, largestBody, problem } from './exchange.ts';

@@ -3,17 +3,17 @@
 // Guarantees:
 // - Every answer has a size limit and a time limit.
 // - No link or redirect is followed to another origin.
-import http from 'node:http';
-import { type Duplex, pipeline } from 'node:stream';
+import type { IncomingMessage } from 'node:http';
 import { promisify } from 'node:util';
 import { unzip } from 'node:zlib';
 import { spareTime } from '../../base/background.ts';
 import { withDeadline } from '../../base/clock.ts';
-import type { Json, JsonObject } from '../../base/json.ts';
-import { ownUserAgent } from '../../base/local-peer.ts';
+import { collect } from '../../base/collect.ts';
+import { type HttpAnswer, keepConnections, sendRequest } from '../../base/http-request.ts';
+import { type JsonObject, parseJson } from '../../base/json.ts';
 import { clip, codeOf, formatBytes } from '../../base/text.ts';
 import type { Turns } from '../turns.ts';
-import { type Connect, createConnector, type Place } from './connect.ts';
+import { createConnector, type Place } from './connect.ts';
 import { RedfishError } from './errors.ts';
 import { refusals } from './quirks.ts';
 
@@ -35,13 +35,7 @@ export interface Request {
   before?: () => Promise<void>;
 }
 
-export interface RedfishAnswer {
-  status: number;
-  headers: http.IncomingHttpHeaders;
-  text: string;
-  /** Undefined when the text is not JSON. */
-  json: Json | undefined;
-}
+export type RedfishAnswer = HttpAnswer;
 
 export interface Transport {
   send(request: Request, signal: AbortSignal): Promise<RedfishAnswer>;
@@ -59,42 +53,23 @@ const largestAnswer = 8 * 1024 * 1024;
 const mostRedirects = 5;
 const idleConnectionMs = 2000;
 
-type Options = http.ClientRequestArgs & { connectSignal: AbortSignal };
-
-function createAgent(connect: Connect, options: http.AgentOptions): http.Agent {
-  const createConnection = ({ connectSignal }: Options, done: (error: unknown, socket?: Duplex) => void): void => {
-    connect(connectSignal).then((socket) => done(null, socket), done);
-  };
-  return Object.assign(new http.Agent(options), { createConnection });
-}
-
-function parseJson(text: string): Json | undefined {
-  try {
-    return JSON.parse(text.replace(/^\uFEFF/, '')) as Json;
-  } catch {
-    return undefined;
-  }
-}
-
-async function readAnswer(response: http.IncomingMessage, url: URL): Promise<RedfishAnswer> {
+async function readAnswer(response: IncomingMessage, url: URL): Promise<RedfishAnswer> {
   const bad = (what: string): RedfishError =>
     new RedfishError('bad-answer', `The answer of the BMC at ${url.origin} for ${url.pathname} ${what}.`);
   const tooLarge = `is larger than ${formatBytes(largestAnswer)}`;
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > largestAnswer) throw bad(tooLarge);
-    chunks.push(chunk);
-  }
-  let bytes: Buffer = Buffer.concat(chunks);
-  if (size > 0 && /gzip|deflate/i.test(response.headers['content-encoding'] ?? '')) {
+  let bytes = await collect(response, largestAnswer, () => bad(tooLarge));
+  if (bytes.length > 0 && /gzip|deflate/i.test(response.headers['content-encoding'] ?? '')) {
     bytes = await promisify(unzip)(bytes, { maxOutputLength: largestAnswer }).catch((error: unknown) => {
       throw bad(codeOf(error) === 'ERR_BUFFER_TOO_LARGE' ? tooLarge : 'cannot be unpacked');
     });
   }
   const text = bytes.toString('utf8');
-  return { status: response.statusCode ?? 0, headers: response.headers, text, json: parseJson(text) };
+  return {
+    status: response.statusCode ?? 0,
+    headers: response.headers,
+    text,
+    json: parseJson(text.replace(/^\uFEFF/, '')),
+  };
 }
 
 function wireFailure(url: URL, error: unknown): RedfishError {
@@ -110,8 +85,7 @@ export function createTransport(place: Place, options: TransportOptions): Transp
   const { origin } = place;
   const connect = createConnector(place, options.connectMs);
   // BMCs drop idle connections without warning. A read can be repeated then, but a write gets a new connection.
-  const reads = createAgent(connect, { keepAlive: true, timeout: idleConnectionMs });
-  const writes = createAgent(connect, { keepAlive: false });
+  const reads = keepConnections(idleConnectionMs);
   // A compressed answer can weaken the ETag, which the BMC then refuses.
   let askUncompressed = true;
 
@@ -126,25 +100,25 @@ export function createTransport(place: Place, options: TransportOptions): Transp
   }
 
   function exchange(request: Request, url: URL, signal: AbortSignal): Promise<RedfishAnswer> {
-    const payload = request.body && Buffer.from(JSON.stringify(request.body));
-    const { method, upload } = request;
-    const headers = {
-      Host: url.host,
-      Accept: 'application/json',
-      'OData-Version': '4.0',
-      'User-Agent': ownUserAgent,
-      ...(askUncompressed && { 'Accept-Encoding': 'identity' }),
-      ...(payload && { 'Content-Type': 'application/json', 'Content-Length': payload.length }),
-      ...(upload && { 'Content-Type': upload.type, 'Content-Length': upload.length }),
-      ...request.headers,
-    };
-    const agent = method === 'GET' ? reads : writes;
-    const sent: Options = { method, path: url.pathname + url.search, headers, agent, signal, connectSignal: signal };
-    return new Promise<RedfishAnswer>((succeed, fail) => {
-      const outgoing = http.request(sent, (response) => succeed(readAnswer(response, url))).on('error', fail);
-      if (upload) pipeline(upload.chunks(), outgoing, (error) => error && fail(error));
-      else outgoing.end(payload);
-    }).catch((error: unknown) => Promise.reject(wireFailure(url, error)));
+    const { method, body, upload } = request;
+    return sendRequest(url, {
+      method,
+      headers: {
+        Accept: 'application/json',
+        'OData-Version': '4.0',
+        'Accept-Encoding': askUncompressed ? 'identity' : undefined,
+        // A user and password in the BMC's own link are ignored.
+        Authorization: undefined,
+        ...(upload && { 'Content-Type': upload.type, 'Content-Length': upload.length }),
+        ...request.headers,
+      },
+      ...(upload ? { body: upload.chunks() } : { json: body }),
+      connect: () => connect(signal),
+      connections: method === 'GET' ? reads : undefined,
+      signal,
+    })
+      .then((response) => readAnswer(response, url))
+      .catch((error: unknown) => Promise.reject(wireFailure(url, error)));
   }
 
   function sendOnce(request: Request, url: URL, signal: AbortSignal): Promise<RedfishAnswer> {
@@ -189,11 +163,5 @@ export function createTransport(place: Place, options: TransportOptions): Transp
     );
   }
 
-  return {
-    send,
-    close() {
-      reads.destroy();
-      writes.destroy();
-    },
-  };
+  return { send, close: () => reads.destroy() };
 }

@@ -1,4 +1,5 @@
 import { withDeadline } from '../../base/clock.ts';
+import { sendRequest } from '../../base/http-request.ts';
 import { retry, TransientError } from '../../base/retry.ts';
 import { codeOf, messageOf } from '../../base/text.ts';
 import type { ApiCall } from '../../inspection/kit/draft.ts';
@@ -6,24 +7,15 @@ import type { ApiCall } from '../../inspection/kit/draft.ts';
 const transientStatuses = [429, 500, 502, 503, 504];
 
 async function get({ url, headers, proxy }: ApiCall, signal: AbortSignal): Promise<number> {
-  const { Agent, ProxyAgent, request } = await import('undici');
-  const dispatcher = proxy ? new ProxyAgent(proxy) : new Agent();
-  const { username, password } = new URL(url);
-  const credentials = Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64');
-  try {
-    const answer = await request(url, {
-      dispatcher,
-      signal,
-      // Via tells our own API that the request is not a local user's. User-Agent can't, since a rule may set it.
-      headers: { ...(username && { authorization: `Basic ${credentials}` }), ...headers, via: '1.1 wrought' },
-    });
-    await answer.body.dump();
-    return answer.statusCode;
-  } catch (error) {
-    throw new TransientError(codeOf(error) ?? 'no answer');
-  } finally {
-    await dispatcher.destroy();
-  }
+  const answer = await sendRequest(new URL(url), {
+    // Via tells our own API that the request is not a local user's. User-Agent can't, since a rule may set it.
+    headers: { ...headers, via: '1.1 wrought' },
+    proxies: { http: proxy ?? undefined, https: proxy ?? undefined, trusted: true },
+    rules: 'any host',
+    signal,
+  }).catch((error: unknown) => Promise.reject(new TransientError(codeOf(error) ?? 'no answer')));
+  answer.destroy();
+  return answer.statusCode ?? 0;
 }
 
 /** Its errors name the host alone: the rest of a rule's URL may be a secret. */
