@@ -86,7 +86,7 @@ module.exports = {
       ),
     ),
     rule('unknown-folder', { path: '^src/', pathNot: `^src/(${Object.keys(layers).join('|')})/` }, {}),
-    rule('base-uses-node-only', { path: '^src/base/' }, { path: 'node_modules' }),
+    rule('base-uses-node-only', { path: '^src/base/' }, { path: 'node_modules', pathNot: '/valibot/' }),
     rule('sql-stays-in-store', { pathNot: '^src/store/' }, { path: 'node_modules/(better-sqlite3|pg)/' }),
     rule(
       'model-does-no-io',

@@ -2,17 +2,37 @@
 //
 // Guarantee: no error quotes a secret.
 import { isIPv6 } from 'node:net';
+import * as v from 'valibot';
 import type { JsonObject } from '../../base/json.ts';
+import {
+  converted,
+  createReader,
+  flag,
+  type Kind,
+  oneOfAnyCase,
+  prepared,
+  scalar,
+  wholeNumber,
+} from '../../base/schema.ts';
 import { invalid, Refusal } from '../../model/errors.ts';
 
 export const badValue = (key: string, must: string): Refusal => invalid(`driver_info.${key} must be ${must}.`);
 
+const read = createReader(({ name, expected }) => badValue(name, expected));
+const oneLine = converted(scalar('text on one line'), 'text on one line', (text) =>
+  /\p{Cc}/u.test(text.trim()) ? null : text,
+);
+
 /** Undefined for a missing or empty value. A password is kept as it is; other text is trimmed. */
 export function infoText(info: JsonObject, key: string): string | undefined {
-  const value = info[key];
-  if (value === undefined || value === null) return undefined;
-  if (typeof value === 'object' || /\p{Cc}/u.test(String(value).trim())) throw badValue(key, 'text on one line');
-  return (key.endsWith('_password') ? String(value) : String(value).trim()) || undefined;
+  const text = read(oneLine, info[key] ?? '', key);
+  return (key.endsWith('_password') ? text : text.trim()) || undefined;
+}
+
+/** Reads a key's text as any kind of `base/schema.ts`. Undefined for a missing or empty value. */
+export function infoValue<T>(info: JsonObject, key: string, kind: Kind<T>): T | undefined {
+  const text = infoText(info, key);
+  return text === undefined ? undefined : read(kind, text, key);
 }
 
 export function requiredText(info: JsonObject, key: string, what: string): string {
@@ -21,24 +41,16 @@ export function requiredText(info: JsonObject, key: string, what: string): strin
   throw invalid(`Missing the following parameters in the node's driver_info: ['${key}']. Set it to ${what}.`);
 }
 
-export function infoChoice<const T extends string>(
+export const infoChoice = <const T extends string>(
   info: JsonObject,
   key: string,
   choices: readonly T[],
-): T | undefined {
-  const value = infoText(info, key)?.toLowerCase();
-  const found = choices.find((each) => each.toLowerCase() === value);
-  if (value !== undefined && found === undefined) throw badValue(key, `one of ${choices.join(', ')}`);
-  return found;
-}
+): T | undefined => infoValue(info, key, oneOfAnyCase(choices));
 
-export function infoNumber(info: JsonObject, key: string, min: number, max: number): number | undefined {
-  const text = infoText(info, key);
-  if (text === undefined) return undefined;
-  const value = /^(\d{1,5}|0x[0-9a-f]{1,4})$/i.test(text) ? Number(text) : -1;
-  if (value < min || value > max) throw badValue(key, `a number from ${min} to ${max}`);
-  return value;
-}
+const decimalOrHex = (text: unknown): number => (/^(\d{1,5}|0x[0-9a-f]{1,4})$/i.test(String(text)) ? Number(text) : -1);
+
+export const infoNumber = (info: JsonObject, key: string, min: number, max: number): number | undefined =>
+  infoValue(info, key, prepared(decimalOrHex, wholeNumber(min, max, `a number from ${min} to ${max}`)));
 
 /** Reads `PREFIX_address` and `PREFIX_port`. */
 export function infoHostAndPort(
@@ -57,8 +69,8 @@ export function infoHostAndPort(
 
 /** Undefined for text that is neither true nor false. */
 export function asBoolean(text: string): boolean | undefined {
-  if (/^(true|t|yes|y|on|1)$/i.test(text)) return true;
-  return /^(false|f|no|n|off|0)$/i.test(text) ? false : undefined;
+  const { success, output } = v.safeParse(flag, text);
+  return success ? output : undefined;
 }
 
 /** Runs a parser, and returns its refusal as a list of problems for `validate`. */

@@ -1,4 +1,8 @@
 // The kinds of value that a setting can have. Each reads text in the syntax of ironic.conf, or a TOML value.
+import * as v from 'valibot';
+import { isObject } from '../../base/json.ts';
+import * as schema from '../../base/schema.ts';
+import { converted, type Kind } from '../../base/schema.ts';
 
 export interface Setting<T> {
   default: T;
@@ -7,107 +11,106 @@ export interface Setting<T> {
   parse(value: unknown): T;
 }
 
+const read = schema.createReader(({ expected }) => new Error(`must be ${expected}`));
+
+export function setting<T, D>(kind: Kind<T>, fallback: D, help: string): Setting<T | D> {
+  return { default: fallback, help, parse: (value) => read(kind, value) };
+}
+
 const trimmed = (value: unknown): string =>
   ['string', 'number', 'boolean'].includes(typeof value) ? String(value).trim() : '';
+const fromText = <T>(kind: Kind<T>): Kind<T> => schema.prepared(trimmed, kind);
 
-function must(expected: string): never {
-  throw new Error(`must be ${expected}`);
-}
-
-export function flag(fallback: boolean, help: string): Setting<boolean> {
-  const parse = (value: unknown): boolean => {
-    if (/^(true|yes|on|1)$/i.test(trimmed(value))) return true;
-    return /^(false|no|off|0)$/i.test(trimmed(value)) ? false : must('true or false');
-  };
-  return { default: fallback, help, parse };
-}
+const yesOrNo = fromText(schema.flagOf(/^(true|yes|on|1)$/i, /^(false|no|off|0)$/i));
+export const flag = (fallback: boolean, help: string): Setting<boolean> => setting(yesOrNo, fallback, help);
 
 export function integer<D extends number | null>(
   fallback: D,
   help: string,
   min = 0,
-  max = 2 ** 31 - 1,
+  max?: number,
 ): Setting<number | D> {
-  const parse = (value: unknown): number => {
-    const number = /^-?\d+$/.test(trimmed(value)) ? Number(value) : Number.NaN;
-    return number >= min && number <= max ? number : must(`a whole number from ${min} to ${max}`);
-  };
-  return { default: fallback, help, parse };
+  return setting(fromText(schema.integer(min, max)), fallback, help);
 }
 
-export function seconds(fallback: number, help: string): Setting<number> {
-  const parse = (value: unknown): number =>
-    /^\d{1,9}(\.\d+)?$/.test(trimmed(value)) ? Number(value) : must('a number of seconds, such as 30 or 0.5');
-  return { default: fallback, help, parse };
-}
+const duration = fromText(
+  schema.refine(schema.matching(/^\d{1,9}(\.\d+)?$/, 'a number of seconds, such as 30 or 0.5'), Number),
+);
+export const seconds = (fallback: number, help: string): Setting<number> => setting(duration, fallback, help);
 
 export type DelayRange = readonly [shortest: number, longest: number];
 
+const times = v.pipe(v.array(duration), v.maxLength(2, 'a number of seconds, or two with a comma between them'));
+const delayRange = schema.prepared(
+  (value) => trimmed(value).split(','),
+  schema.refine(times as Kind<number[]>, (each): DelayRange => [Math.min(...each), Math.max(...each)]),
+);
+
 export function fakeDelay(what: string): Setting<DelayRange> {
   const help = `Seconds that a fake ${what} call takes; "2,5" is a random time in that range.`;
-  const parse = (value: unknown): DelayRange => {
-    const parts = typeof value === 'string' ? value.split(',') : [value];
-    if (parts.length > 2) must('a number of seconds, or two with a comma between them');
-    const times = parts.map((part) => seconds(0, help).parse(part));
-    return [Math.min(...times), Math.max(...times)];
-  };
-  return { default: [0, 0], help, parse };
+  return setting(delayRange, [0, 0] as const, help);
 }
 
 export const drawDelayMs = ([shortest, longest]: DelayRange): number =>
   (shortest + Math.random() * (longest - shortest)) * 1000;
 
+const anyText = schema.refine(schema.scalar('text'), trimmed);
+const textOrNull = schema.refine(anyText, (value) => value || null);
+
 /** Where the default is null, an empty value means "not set". */
 export function text<D extends string | null>(fallback: D, help: string): Setting<string | D> {
-  const parse = (value: unknown): string | D => {
-    if (typeof value === 'object') must('text');
-    return trimmed(value) === '' && fallback === null ? fallback : trimmed(value);
-  };
-  return { default: fallback, help, parse };
+  return setting((fallback === null ? textOrNull : anyText) as Kind<string | D>, fallback, help);
 }
 
 export function choice<const T extends string>(choices: readonly T[], fallback: NoInfer<T>, help: string): Setting<T> {
-  const parse = (value: unknown): T =>
-    choices.find((each) => each === trimmed(value).toLowerCase()) ?? must(`one of ${choices.join(', ')}`);
-  return { default: fallback, help, parse };
+  return setting(fromText(schema.oneOfAnyCase(choices)), fallback, help);
 }
 
-function items(value: unknown): string[] {
-  if (!Array.isArray(value) && typeof value === 'object') must('a list, or text with commas');
-  return (Array.isArray(value) ? value : trimmed(value).split(',')).map(trimmed).filter(Boolean);
-}
+export const items: Kind<string[]> = v.pipe(
+  v.union([v.array(v.unknown()), anyText], 'a list, or text with commas'),
+  v.transform((value) => (Array.isArray(value) ? value : value.split(',')).map(trimmed).filter(Boolean)),
+);
 
 export function list<D extends readonly string[] | null>(fallback: D, help: string): Setting<readonly string[] | D> {
-  return { default: fallback, help, parse: items };
+  return setting(items, fallback, help);
 }
 
 /** A list, empty by default, each of whose entries must pass a check. */
 export function checkedList(help: string, fits: (entry: string) => boolean, what: string): Setting<readonly string[]> {
-  return { default: [], help, parse: (value) => (items(value).every(fits) ? items(value) : must(`a list of ${what}`)) };
+  return setting(v.pipe(items, v.everyItem(fits, `a list of ${what}`)), [], help);
+}
+
+/** Entries that `form` divides into a key and a value. */
+function table<T>(
+  from: Kind<string[]>,
+  form: RegExp,
+  what: string,
+  convert: (text: string) => T,
+): Kind<Record<string, T>> {
+  return converted(from, what, (texts) => {
+    const entries = texts.flatMap((each): [string, T][] => {
+      const [, key, value] = form.exec(each) ?? [];
+      return key && value ? [[key.trim(), convert(value)]] : [];
+    });
+    return entries.length === texts.length ? Object.fromEntries(entries) : null;
+  });
 }
 
 /** Entries such as `deploy.erase_devices:0`. */
 export function stepPriorities(help: string): Setting<Readonly<Record<string, number>>> {
-  const entry = (item: string): [string, number] => {
-    const [, step, priority] = /^(\w+\.\w+)\s*:\s*(\d+)$/.exec(item) ?? [];
-    return step ? [step, Number(priority)] : must('a list of interface.step:priority, such as deploy.erase_devices:0');
-  };
-  return { default: {}, help, parse: (value) => Object.fromEntries(items(value).map(entry)) };
+  const what = 'a list of interface.step:priority, such as deploy.erase_devices:0';
+  return setting(table(items, /^(\w+\.\w+)\s*:\s*(\d+)$/, what, Number), {}, help);
 }
 
+const itemsOrTable = schema.prepared(
+  (value) => (isObject(value) ? Object.entries(value).map(([key, each]) => `${key}:${trimmed(each)}`) : value),
+  items,
+);
+
 /** Entries such as `vmx:cpu_vt`, or a TOML table. By default the last colon divides: a key may be an IPv6 network. */
-export function pairs(
-  fallback: Record<string, string>,
-  help: string,
-  form = /^(.+):([^:]+)$/,
-): Setting<Readonly<Record<string, string>>> {
-  const entry = (item: string): [string, string] => {
-    const [, key, value] = form.exec(item) ?? [];
-    return key && value ? [key.trim(), value.trim()] : must('a list of key:value');
-  };
-  const isTable = (value: unknown): value is object =>
-    typeof value === 'object' && value !== null && !Array.isArray(value);
-  const written = (value: unknown): string[] =>
-    isTable(value) ? Object.entries(value).map(([key, each]) => `${key}:${trimmed(each)}`) : items(value);
-  return { default: fallback, help, parse: (value) => Object.fromEntries(written(value).map(entry)) };
+export const pairTable = (form = /^(.+):([^:]+)$/): Kind<Record<string, string>> =>
+  table(itemsOrTable, form, 'a list of key:value', trimmed);
+
+export function pairs(fallback: Record<string, string>, help: string): Setting<Readonly<Record<string, string>>> {
+  return setting(pairTable(), fallback, help);
 }

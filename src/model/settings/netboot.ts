@@ -1,5 +1,7 @@
+import * as v from 'valibot';
+import { converted, refine } from '../../base/schema.ts';
 import { baseUrlForm, isBaseUrl, isSourceUrl, kernelWordsProblem } from '../boot-values.ts';
-import { choice, integer, list, pairs, type Setting, seconds, text } from './kinds.ts';
+import { choice, integer, list, pairTable, type Setting, seconds, setting, text } from './kinds.ts';
 
 function kernelWords(help: string): Setting<string> {
   const parse = (value: unknown): string => {
@@ -11,22 +13,20 @@ function kernelWords(help: string): Setting<string> {
 }
 
 function baseUrl(help: string): Setting<string | null> {
-  const parse = (value: unknown): string | null => {
-    if (value === '') return null;
-    if (!isBaseUrl(value)) throw new Error(`must be ${baseUrlForm}`);
-    return value;
-  };
-  return { default: null, help, parse };
+  const url = v.custom<string>((value) => value === '' || isBaseUrl(value), baseUrlForm);
+  return setting(
+    refine(url, (value) => value || null),
+    null,
+    help,
+  );
 }
 
 function urlsByArchitecture(help: string): Setting<Readonly<Record<string, string>>> {
-  const entries = pairs({}, help, /^([^:]+):(.+)$/);
-  const parse = (value: unknown): Readonly<Record<string, string>> => {
-    const urls = entries.parse(value);
-    if (Object.values(urls).every(isSourceUrl)) return urls;
-    throw new Error('must be a list of architecture:URL, such as aarch64:http://192.0.2.10/agent.kernel');
-  };
-  return { ...entries, parse };
+  const what = 'a list of architecture:URL, such as aarch64:http://192.0.2.10/agent.kernel';
+  const urls = converted(pairTable(/^([^:]+):(.+)$/), what, (all) =>
+    Object.values(all).every(isSourceUrl) ? all : null,
+  );
+  return setting(urls, {}, help);
 }
 
 export const netbootSettings = {
