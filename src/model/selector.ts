@@ -18,12 +18,16 @@ export interface Term {
   /** Whether the key is the user's own, and so may be misspelt. */
   free: boolean;
   column: keyof Node;
+  /** Where in the column the values are, as searchableValues() names it. */
+  path?: string;
+  /** The values are computed from the column, so the database can't search for them. */
+  computed?: true;
   valuesOf(node: Node): readonly string[];
   /** For a key that has only these values. */
   choices?: readonly string[];
 }
 
-type Key = Pick<Term, 'column' | 'valuesOf' | 'choices'>;
+type Key = Pick<Term, 'column' | 'path' | 'computed' | 'valuesOf' | 'choices'>;
 
 const mostTerms = 50;
 const longestLabel = 255;
@@ -34,6 +38,7 @@ const mostComparisons = 10_000_000;
 const plain = (column: keyof Node): Key => ({ column, valuesOf: (node) => scalars(node[column] as Json) });
 const flag = (column: keyof Node, holds = (node: Node): boolean => Boolean(node[column])): Key => ({
   column,
+  computed: true,
   choices: ['true', 'false'],
   valuesOf: (node) => [String(holds(node))],
 });
@@ -44,10 +49,11 @@ const keys: Record<string, Key> = {
   state: { ...plain('provision_state'), choices: provisionStates },
   power: {
     column: 'power_state',
+    computed: true,
     choices: ['on', 'off', 'unknown'],
     valuesOf: (node) => [node.power_state?.replace('power ', '') ?? 'unknown'],
   },
-  trait: plain('traits'),
+  trait: { ...plain('traits'), path: 'traits' },
   resource_class: plain('resource_class'),
   driver: plain('driver'),
   owner: plain('owner'),
@@ -88,6 +94,18 @@ export function labelsOf({ extra }: Pick<Node, 'extra'>): Record<string, string>
   return labels;
 }
 
+export const labelledFields = ['extra', 'properties', 'traits'] as const;
+
+/** Every value that a term with a path could match, such as `['extra.rack', 'r12']`. */
+export function* searchableValues(node: Node): Generator<[path: string, value: string]> {
+  function* under(path: string, value: Json | undefined): Generator<[string, string]> {
+    if (isObject(value)) {
+      for (const key of Object.keys(value)) if (!isSecretEntry(value, key)) yield* under(`${path}.${key}`, value[key]);
+    } else for (const text of scalars(value)) if (path === 'traits' || maskUrls(text) === text) yield [path, text];
+  }
+  for (const field of labelledFields) yield* under(field, node[field]);
+}
+
 function inside(column: 'extra' | 'properties', path: string): Key {
   const parts = path.split('.');
   // Matching by pattern would give a secret away letter by letter.
@@ -96,6 +114,7 @@ function inside(column: 'extra' | 'properties', path: string): Key {
     isObject(value) && Object.hasOwn(value, key) && !isSecretEntry(value, key) ? value[key] : undefined;
   return {
     column,
+    path: `${column}.${path}`,
     valuesOf: (node) =>
       scalars(step(node[column], path) ?? parts.reduce(step, node[column])).filter((text) => maskUrls(text) === text),
   };

@@ -9,13 +9,15 @@ import type { Node } from '../model/node.ts';
 import { fitsPattern, isPattern } from '../model/pattern.ts';
 import { meets, nearMissesOf, parseSelector, selectorKeys, type Term, valueReader } from '../model/selector.ts';
 import type { Where } from '../store/filter.ts';
-import type { Readers } from '../store/store.ts';
+import type { Readers, Store } from '../store/store.ts';
 import { holdingBudget } from './holding.ts';
 import { normalizeUuid } from './identity.ts';
 import { nodes } from './nodes.ts';
 
 const mostNamesInQuery = 500;
 const mostPatterns = 100;
+/** More patterns than this in one term make a slow query. */
+const mostPatternsInQuery = 50;
 const mostLabelsToSuggest = 10_000;
 
 type Named = Pick<Node, 'uuid' | 'name'>;
@@ -31,11 +33,41 @@ function namedBy(identities: readonly string[]): (node: Named) => boolean {
     patterns.some((pattern) => fitsPattern(name ?? '', pattern));
 }
 
-function narrowedTo(identities: readonly string[]): Where<Node> {
-  if (identities.length === 0 || identities.length > mostNamesInQuery || identities.some(isPattern)) return {};
-  return {
-    any: [{ name: { in: identities } }, { uuid: { in: identities.flatMap((each) => normalizeUuid(each) ?? []) } }],
-  };
+/** Whether a node that the caller sees has one of the term's values. Only a few are tried, so false proves nothing. */
+async function isInUse(store: Store, visible: Where<Node>, term: Term): Promise<boolean> {
+  const where = { all: [visible, { id: { in: (await store.lookUpNodes(term, 3)).ids } }] };
+  const some = await store.nodes.list({ where, columns: ['uuid', 'name', term.column] });
+  return (some as Node[]).some((node) => meets(node, { ...term, negated: false }, valueReader([term])(node)[0]));
+}
+
+/** Filters that together pass every node that the selection can mean. Undefined if every node must be read. */
+async function candidates(
+  store: Store,
+  identities: readonly string[],
+  names: readonly string[],
+  terms: readonly Term[],
+): Promise<Where<Node>[] | undefined> {
+  if (!identities.every(isPattern)) {
+    if (identities.length > mostNamesInQuery || identities.some(isPattern)) return undefined;
+    const uuids = identities.flatMap((each) => normalizeUuid(each) ?? []);
+    return [{ any: [{ name: { in: identities } }, { uuid: { in: uuids } }] }];
+  }
+  const searches = [
+    ...[identities, names].flatMap((each) =>
+      each.some(normalizeUuid) ? [] : { column: 'name' as const, patterns: [...each] },
+    ),
+    // Labels come first, since not every column has an index.
+    ...terms.filter((term) => !term.negated && !term.computed).sort((a, b) => Number(!a.path) - Number(!b.path)),
+  ].filter(({ patterns }) => patterns.length > 0 && patterns.length <= mostPatternsInQuery);
+  for (const limit of [mostNamesInQuery, 20_000]) {
+    for (const search of searches) {
+      const { ids, complete } = await store.lookUpNodes(search, limit);
+      const filters: Where<Node>[] = [];
+      while (complete && ids.length > 0) filters.push({ id: { in: ids.splice(0, mostNamesInQuery) } });
+      if (complete) return filters;
+    }
+  }
+  return undefined;
 }
 
 /** Users know an allocation by its name, and a node knows it by its UUID. */
@@ -62,7 +94,7 @@ export interface Selected<T> {
 
 /** `keep` reduces a node to what the caller needs, and charges that to a memory budget. */
 export async function searchNodes<K extends keyof Node = keyof Node, T = Pick<Node, K>>(
-  source: Readers,
+  source: Store,
   caller: Caller,
   selection: Selection,
   columns?: readonly K[],
@@ -72,13 +104,19 @@ export async function searchNodes<K extends keyof Node = keyof Node, T = Pick<No
   const visible = nodes.visibleTo(caller);
   const parsed = selector === undefined ? { names: [], terms: [] } : parseSelector(selector);
   const terms = await Promise.all(parsed.terms.map((term) => withAllocationUuids(source, term)));
-  const free = terms.filter((term) => term.free);
-  const negated = terms.filter((term) => term.negated && !term.choices);
+  let free = terms.filter((term) => term.free);
+  let negated = terms.filter((term) => term.negated && !term.choices);
+  let filters = await candidates(source, identities, parsed.names, terms);
+  // Telling a typo from a rare value takes every node, unless each key and each excluded value is seen to be in use.
+  const spellings = [
+    ...free.map((term) => ({ ...term, patterns: ['*'] })),
+    ...negated.flatMap((term) => term.patterns.map((pattern) => ({ ...term, patterns: [pattern] }))),
+  ];
+  if (spellings.length > mostPatternsInQuery) filters = undefined;
+  for (const term of spellings) if (filters && !(await isInUse(source, visible, term))) filters = undefined;
+  if (filters) [free, negated] = [[], []];
   const needed = ['uuid', 'name', ...terms.map(({ column }) => column), ...(free.length > 0 ? ['extra'] : [])];
-  const batches = source.nodes.scan({
-    where: { all: [visible, free.length + negated.length > 0 ? {} : narrowedTo(identities)] },
-    columns: columns && ([...new Set([...needed, ...columns])] as (keyof Node)[]),
-  });
+  const wanted = columns && ([...new Set([...needed, ...columns])] as (keyof Node)[]);
 
   const [isNamed, inSelector, valuesOf] = [namedBy(identities), namedBy(parsed.names), valueReader(terms)];
   const nearMisses = new Map(negated.map((term) => [term, nearMissesOf(term)]));
@@ -100,12 +138,14 @@ export async function searchNodes<K extends keyof Node = keyof Node, T = Pick<No
     selected.push(keep(node));
   }
   const hasPatterns = selector !== undefined || identities.some(isPattern);
-  for await (const batch of batches) {
-    for (const node of batch as Node[]) {
-      consider(node);
-      // Without patterns, a whole batch takes little time.
-      const pause = hasPatterns && breathe();
-      if (pause) await pause;
+  for (const filter of filters ?? [{}]) {
+    for await (const batch of source.nodes.scan({ where: { all: [visible, filter] }, columns: wanted })) {
+      for (const node of batch as Node[]) {
+        consider(node);
+        // Without patterns, a whole batch takes little time.
+        const pause = hasPatterns && breathe();
+        if (pause) await pause;
+      }
     }
   }
 
@@ -132,7 +172,7 @@ export async function refuseMissing(source: Readers, caller: Caller, missing: re
 
 /** An exact name that no node has is refused; a pattern may match nothing. No selection means every node. */
 export async function selectNodes<K extends keyof Node = keyof Node, T = Pick<Node, K>>(
-  source: Readers,
+  source: Store,
   caller: Caller,
   selection: Selection,
   columns?: readonly K[],

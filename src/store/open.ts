@@ -3,6 +3,7 @@ import { type Logger, silentLogger } from '../base/log.ts';
 import { admitDatabase } from './admit.ts';
 import { resumeClock } from './clock.ts';
 import { keysFor } from './key-file.ts';
+import { indexPending } from './labels.ts';
 import { migrate } from './migrate.ts';
 import type { Database } from './sql/database.ts';
 import { createStore, type Store } from './store.ts';
@@ -60,6 +61,7 @@ export async function openStore(options: StoreOptions): Promise<OpenStore> {
   try {
     await migrate(database);
     const vault = createVault(await keysFor(database, options.keyFile));
+    await indexPending(database, vault);
     await resumeClock(database.reader);
     const keepPosition = await admitDatabase(database, options.dataDir, options.log ?? silentLogger);
     return Object.assign(createStore(database, vault, options.conductorName ?? null), { keepPosition });

@@ -2,6 +2,7 @@ import { fullness } from '../base/disk-space.ts';
 import type { Node } from '../model/node.ts';
 import type { Stored } from '../model/stored.ts';
 import { announcing, type EventReader, type EventWriter, eventReader, eventWriter } from './events.ts';
+import { indexing, type LookUp, lookUpIn } from './labels.ts';
 import { type LeaseReader, type LeaseWriter, leaseReader, leaseWriter } from './leases.ts';
 import { type Liveness, livenessOf } from './liveness.ts';
 import { type Reader, repositoryOf, type Writer } from './repository.ts';
@@ -26,6 +27,7 @@ export interface Transaction extends Writers {
 export interface Store extends Readers {
   events: EventReader;
   leases: LeaseReader;
+  lookUpNodes: LookUp;
   /** Has the key that all processes of a cluster share. */
   vault: Vault;
   /**
@@ -59,7 +61,9 @@ function transactionBinder(
   for (const key of tableKeys) {
     const repository = repositoryOf(tables[key] as TableDefinition<Stored>, vault);
     lazily(prototype, key, (session) =>
-      key === 'nodes' ? announcing(repository(session) as Writer<Node>, eventWriter(session)) : repository(session),
+      key === 'nodes'
+        ? announcing(indexing(repository(session) as Writer<Node>, session), eventWriter(session))
+        : repository(session),
     );
   }
   const ofTransactions = Object.create(prototype) as object;
@@ -83,6 +87,7 @@ export function createStore(database: Database, vault: Vault, conductorName: str
   const rest: Omit<Store, TableKey> = {
     events: eventReader(database.reader),
     leases: leaseReader(database.reader),
+    lookUpNodes: lookUpIn(database.reader),
     vault,
     transaction: (work) => database.transaction((session) => work(bind(session))),
     async urgentTransaction(work) {

@@ -3,7 +3,7 @@ import type { Database, Row, Session, WriteSession } from '../sql/database.ts';
 import { joined, limitTo, named, type Statement, sql, valueList } from '../sql/statement.ts';
 import { tables } from '../tables.ts';
 
-export const tableNames: readonly string[] = Object.values(tables).map(({ name }) => name);
+export const tableNames: readonly string[] = [...Object.values(tables).map(({ name }) => name), 'labels'];
 const largeRows = new Set([tables.configDrives.name, tables.agentLogs.name, tables.inventories.name]);
 
 /** A table's rows in order of creation, a few at a time. */

@@ -58,6 +58,14 @@ INSERT INTO deleted_nodes (uuid, created_at, node_uuid, name, owner, lessee)
   SELECT node_uuid, created_at, node_uuid, ${nameInData}, owner, lessee FROM events
   WHERE id IN (SELECT max(id) FROM events WHERE kind = 'node-deleted' GROUP BY node_uuid);
 
+CREATE TABLE labels (
+  id ${id} PRIMARY KEY, node_id bigint NOT NULL REFERENCES nodes (id) ON DELETE CASCADE, path ${text} NOT NULL,
+  value ${text} NOT NULL
+);
+CREATE INDEX labels_by_value ON labels (path, value, node_id);
+CREATE INDEX labels_by_node_id ON labels (node_id);
+INSERT INTO labels (node_id, path, value) SELECT id, '', 'pending' FROM nodes;
+
 CREATE TABLE receipts (
   ${stored}, caller ${text} NOT NULL, key_hash ${text} NOT NULL, fingerprint text NOT NULL, changed integer NOT NULL,
   made ${text}, answer text
