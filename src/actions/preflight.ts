@@ -4,6 +4,7 @@ import { createLimiter } from '../base/limiter.ts';
 import { messageOf } from '../base/text.ts';
 import type { Caller } from '../model/caller.ts';
 import type { App } from '../services/app.ts';
+import type { HeldJob } from '../store/job-handler.ts';
 import { createChecker, type PlannedWork } from './plan-checks.ts';
 import type { Course } from './plan-node.ts';
 
@@ -14,30 +15,27 @@ export interface Preflight {
   start(key: string, work: PlannedWork): void;
   /** The messages of the checks that failed; undefined until start() is called. */
   failures(key: string): string[] | 'running' | undefined;
-  stop(): void;
 }
 
 export const needsPreflight = ({ plan }: Course): boolean =>
   plan.destroys_tenant_data && plan.steps.some(({ phase }) => phase === 'deploy');
 
-export function createPreflight(app: App, caller: Caller, onResult: () => void): Preflight {
-  const stopping = new AbortController();
-  const [check, limiter] = [createChecker(app, caller, stopping.signal), createLimiter(nodesAtOnce)];
+export function createPreflight(app: App, caller: Caller, { signal, wake }: HeldJob): Preflight {
+  const [check, limiter] = [createChecker(app, caller, signal), createLimiter(nodesAtOnce)];
   const found = new Map<string, string[] | 'running'>();
   return {
     start(key, work) {
       found.set(key, 'running');
       void limiter
-        .run(() => check(work), stopping.signal)
+        .run(() => check(work), signal)
         .then((checks) => checks.filter(({ ok }) => !ok).map(({ message }) => message))
         .catch((error: unknown) => [messageOf(error)])
         .then((failures) => {
-          if (stopping.signal.aborted) return;
+          if (signal.aborted) return;
           found.set(key, failures);
-          onResult();
+          wake();
         });
     },
     failures: (key) => found.get(key),
-    stop: () => stopping.abort(),
   };
 }

@@ -123,7 +123,9 @@ export async function cancelAction(app: App, caller: Caller, identity: string): 
   authorize(caller, 'baremetal:node:set_provision_state', { owner: project });
   await app.store.transaction(async (tx) => {
     const action = await lockAction(tx, uuid);
-    if (action.status === 'running') await saveAction(tx, { ...action, cancel_requested: true });
+    if (action.status !== 'running') return;
+    await saveAction(tx, { ...action, cancel_requested: true });
+    await tx.jobs.wake('action', uuid);
   });
   return showAction(app, caller, uuid);
 }

@@ -1,27 +1,17 @@
-// Drives bulk actions. Every process watches every running action. An action runs no step itself: it makes ordinary
-// requests, and watches the operations that they start.
-import { cutoff, sleep, steadyNow } from '../base/clock.ts';
+// Drives bulk actions. An action runs no step itself: it makes ordinary requests, and watches the operations that they
+// start.
 import { createLimiter } from '../base/limiter.ts';
-import { messageOf } from '../base/text.ts';
 import type { ActionRecord } from '../model/action-records.ts';
 import type { App } from '../services/app.ts';
 import { whyCredentialEnded } from '../services/credentials.ts';
+import type { JobHandler } from '../store/job-handler.ts';
 import { begin, type OperationEnding, resume } from './advance.ts';
 import { storedOrder } from './order.ts';
 import { createPreflight, type Preflight } from './preflight.ts';
 import { findSummary, lockAction } from './records.ts';
 import { skipPending, stopIfSignedOut, stopQueued, stopReason } from './stop.ts';
 
-const pauseMs = { shortest: 10, whileRunning: 200, idle: 1000 };
-const keptMs = 30 * 86_400_000;
-const pruneEveryMs = 3_600_000;
-
-const pauses = new WeakMap<App['conductor'], AbortController>();
-
-/** Wakes the loop, so that a new action doesn't wait for the next poll. */
-export function nudgeActions({ conductor }: App): void {
-  pauses.get(conductor)?.abort();
-}
+const pauseMs = { shortest: 10, longest: 200 };
 
 async function mapLimited<T, R>(items: readonly T[], atOnce: number, work: (item: T) => Promise<R>): Promise<R[]> {
   const limiter = createLimiter(atOnce);
@@ -32,15 +22,12 @@ async function mapLimited<T, R>(items: readonly T[], atOnce: number, work: (item
   });
 }
 
-/** What an action asks never changes, and may be large, so it is read once. */
-type TrackedAction = { record: ActionRecord; preflight: Preflight };
-
 // A failure counts before its clean-up ends, since a dead BMC can delay that.
 const hasEnded = (operation?: OperationEnding): boolean =>
   operation?.status !== 'running' || operation.failure?.announced === true;
 
 /** Returns whether there was anything to do. */
-async function advanceAction(app: App, { record, preflight }: TrackedAction): Promise<boolean> {
+async function advanceAction(app: App, record: ActionRecord, preflight: Preflight): Promise<boolean> {
   const { store } = app;
   const running = await store.actionResults.list({ where: { action_uuid: record.uuid, status: 'running' } });
   const operations = await store.operations.list({
@@ -76,44 +63,17 @@ async function advanceAction(app: App, { record, preflight }: TrackedAction): Pr
   return ended.length > 0 || begun.includes(true);
 }
 
-/** Resolves when the signal has fired. */
-export async function runActions(app: App, signal: AbortSignal): Promise<void> {
-  const { store } = app;
-  let known = new Map<string, TrackedAction>();
-  let pruneAt = steadyNow() + 60_000;
-  const report = (error: unknown): false => {
-    if (!signal.aborted) app.log.warn({}, `Bulk actions wait: ${messageOf(error)}`);
-    return false;
-  };
-
-  async function track(uuid: string): Promise<TrackedAction | undefined> {
-    const record = await store.actions.get(uuid);
-    return record && { record, preflight: createPreflight(app, storedOrder(record).caller, () => nudgeActions(app)) };
-  }
-
-  async function poll(): Promise<boolean> {
-    const current = new Map<string, TrackedAction>();
-    for (const { uuid } of await store.actions.list({ where: { status: 'running' }, columns: ['uuid'] })) {
-      const tracked = known.get(uuid) ?? (await track(uuid));
-      if (tracked) current.set(uuid, tracked);
+/** The job is held until the action ends, because the results of its preflight are in memory. */
+export const actionJob = (app: App): JobHandler => ({
+  kind: 'action',
+  async run(uuid, job) {
+    // What an action asks never changes, and may be large, so it is read once.
+    const record = await app.store.actions.find({ uuid, status: 'running' });
+    if (!record) return;
+    const preflight = createPreflight(app, storedOrder(record).caller, job);
+    for (let ms = pauseMs.shortest; (await app.store.actions.count({ uuid, status: 'running' })) > 0; ) {
+      ms = (await advanceAction(app, record, preflight)) ? pauseMs.shortest : Math.min(ms * 1.5, pauseMs.longest);
+      await job.wait(ms);
     }
-    for (const [uuid, { preflight }] of known) if (!current.has(uuid)) preflight.stop();
-    known = current;
-    let moved = false;
-    for (const tracked of current.values()) moved = (await advanceAction(app, tracked).catch(report)) || moved;
-    if (steadyNow() < pruneAt) return moved;
-    pruneAt = steadyNow() + pruneEveryMs;
-    await store.transaction((tx) => tx.actions.deleteWhere({ finished_at: { below: cutoff(keptMs) } }));
-    return moved;
-  }
-
-  signal.addEventListener('abort', () => nudgeActions(app));
-  for (let ms = pauseMs.idle; !signal.aborted; ) {
-    const pause = new AbortController();
-    pauses.set(app.conductor, pause);
-    const moved = await poll().catch(report);
-    ms = moved ? pauseMs.shortest : known.size > 0 ? Math.min(ms * 1.5, pauseMs.whileRunning) : pauseMs.idle;
-    await sleep(ms, pause.signal).catch(() => {});
-  }
-  for (const { preflight } of known.values()) preflight.stop();
-}
+  },
+});

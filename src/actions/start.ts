@@ -16,7 +16,6 @@ import type { Order } from './order.ts';
 import { planNode } from './plan-node.ts';
 import { lockAction, saveAction, showAction } from './records.ts';
 import { orderOf } from './request.ts';
-import { nudgeActions } from './runner.ts';
 import { readActionSnapshot } from './snapshot.ts';
 import { type LeftOut, selectionInWords, targetsOf } from './targets.ts';
 import { mayHoldTenantData } from './tenant-data.ts';
@@ -126,8 +125,8 @@ export async function startAction(app: App, caller: Caller, request: ActionReque
     });
     for (const result of results) await tx.actionResults.insert({ ...result, action_uuid });
     await saveAction(tx, await lockAction(tx, action_uuid));
+    await tx.jobs.wake('action', action_uuid);
     return action_uuid;
   });
-  nudgeActions(app);
   return showAction(app, caller, uuid);
 }

@@ -1,24 +1,52 @@
-// Two clocks. The wall clock (`timestamp()`, `Date.now()`) says when something happened, for people; it can jump, so
-// its times need not be in order. The steady clock (`steadyNow()`) measures every wait, timeout and back-off.
+// The only module that reads the time or sets a timer; the linter refuses that elsewhere. It has two readings. The wall
+// clock (`timestamp()`, `wallNow()`) says when something happened, for people; it can jump, so its times need not be in
+// order. The steady clock (`steadyNow()`) measures every wait, timeout and back-off.
 //
 // Guarantees:
 // - Setting the wall clock never moves the steady clock.
 // - A service's steady times may be stored: store/clock.ts carries that clock over restarts and shares it in a cluster.
+// - After setClock(), both readings and every wait run at the given speed. Limits on I/O (`withDeadline()`,
+//   `realTimeout()`) stay in real time, because sockets and disks get no faster.
 import { setTimeout as delay } from 'node:timers/promises';
 
+export interface Clock {
+  /** How many seconds pass in one real second. */
+  speed: number;
+  /** When this clock showed the true time, in milliseconds since 1970. Processes with the same values agree. */
+  since?: number;
+}
+
+const longestTimerMs = 2 ** 31 - 1;
 const wallAtStart = Date.now() - performance.now();
 let steadyAtStart = wallAtStart;
+let [speed, fastSince] = [1, 0];
 
-/** Milliseconds on the steady clock. It starts out equal to `Date.now()`, but never compare the two. */
-export const steadyNow = (): number => Math.floor(steadyAtStart + performance.now());
+/** Gives this process its clock. Call it before the service or the lab starts. */
+export function setClock(clock: Clock): void {
+  [speed, fastSince] = [clock.speed, (clock.since ?? Date.now()) - wallAtStart];
+}
+
+/** How far a fast clock has run ahead. */
+const gained = (): number => (speed === 1 ? 0 : Math.floor((speed - 1) * (performance.now() - fastSince)));
+
+/** How long `ms` on the clock really take, as a delay that a timer accepts. */
+export const toRealMs = (ms: number): number => Math.min(ms / speed, longestTimerMs);
+
+export const fromRealMs = (ms: number): number => Math.round(ms * speed);
+
+/** Milliseconds since 1970. */
+export const wallNow = (): number => Date.now() + gained();
+
+/** Milliseconds on the steady clock. It starts out equal to `wallNow()`, but never compare the two. */
+export const steadyNow = (): number => Math.floor(steadyAtStart + performance.now()) + gained();
 
 /** Only for store/clock.ts. */
 export function setSteadyClock(now: number): void {
-  steadyAtStart = now - performance.now();
+  steadyAtStart = now - performance.now() - gained();
 }
 
 /** How far the wall clock is ahead of the steady one. The rounding keeps a converted time the same at every call. */
-const wallLead = (): number => Math.round((Date.now() - steadyNow()) / 100) * 100;
+const wallLead = (): number => Math.round((Date.now() - steadyAtStart - performance.now()) / 100) * 100;
 
 /** A steady time as milliseconds since 1970, to show it. */
 export const toWallTime = (steady: number): number => steady + wallLead();
@@ -30,7 +58,7 @@ export const toSteadyTime = (wall: number): number => wall - wallLead();
  * ignored.
  */
 export const cutoff = (ms: number): string =>
-  timestamp(Math.max(0, Math.min(Date.now(), wallAtStart + performance.now()) - ms));
+  timestamp(Math.max(0, Math.min(Date.now(), wallAtStart + performance.now()) + gained() - ms));
 
 let latest = 0;
 // Formatting a date takes microseconds, and a busy service stamps many records within one second.
@@ -38,7 +66,7 @@ const second = { number: Number.NaN, text: '' };
 
 /** Unique at every call, so that `updated_at` can serve as a version. It does go back if the clock is set back. */
 function wallMicros(): number {
-  const now = Date.now() * 1000;
+  const now = wallNow() * 1000;
   latest = now <= latest && latest - now < 1e6 ? latest + 1 : now;
   return latest;
 }
@@ -55,11 +83,18 @@ export function timestamp(ms?: number): string {
 /** Rejects with the signal's own reason, so that the caller learns why it was cut short. */
 export async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   try {
-    await delay(ms, undefined, { signal });
+    await delay(toRealMs(ms), undefined, { signal });
   } catch (error) {
     throw signal?.reason ?? error;
   }
 }
+
+/** The pause between two polls. The signal only ends it early. A fast clock can't turn it into a busy loop. */
+export const pause = (ms: number, signal?: AbortSignal): Promise<void> =>
+  sleep(Math.max(ms, fromRealMs(Math.min(ms, 100))), signal).catch(() => {});
+
+/** For what a fast clock must not hurry: sockets, other programs, and times that others issued or will check. */
+export const [realNow, realTimeout, realInterval] = [Date.now, setTimeout, setInterval];
 
 /** Waits for `work`, but no longer than `ms`. For a clean-up that can't be interrupted, and must not hold up an exit. */
 export function waitAtMost(ms: number, work: Promise<unknown>): Promise<void> {
@@ -82,7 +117,7 @@ export async function withDeadline<T>(
   signal?.throwIfAborted();
   const controller = new AbortController();
   const forward = (): void => controller.abort(signal?.reason);
-  const timer = setTimeout(() => controller.abort(late()), Math.min(ms, 2 ** 31 - 1));
+  const timer = setTimeout(() => controller.abort(late()), Math.min(ms, longestTimerMs));
   signal?.addEventListener('abort', forward, { once: true });
   try {
     return await work(controller.signal);

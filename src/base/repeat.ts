@@ -1,4 +1,4 @@
-import { sleep } from './clock.ts';
+import { pause } from './clock.ts';
 
 /** Calls `work` every `ms`, never twice at once, until the signal fires. An error is reported, and the loop goes on. */
 export async function repeat(
@@ -7,15 +7,11 @@ export async function repeat(
   report: (error: unknown) => void,
   work: () => Promise<void>,
 ): Promise<void> {
-  for (let pause = ms; !signal.aborted; ) {
-    let began = performance.now();
-    try {
-      await sleep(Math.min(pause, 2 ** 31 - 1), signal);
-      began = performance.now();
-      await work();
-    } catch (error) {
-      if (!signal.aborted) report(error);
-    }
-    pause = Math.max(0, began + ms - performance.now());
+  for (let tookMs = 0; ; ) {
+    await pause(Math.max(0, ms - tookMs), signal);
+    if (signal.aborted) return;
+    const began = performance.now();
+    await work().catch((error: unknown) => signal.aborted || report(error));
+    tookMs = performance.now() - began;
   }
 }

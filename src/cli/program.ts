@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { setClock } from '../base/clock.ts';
 import { packageVersion } from '../base/package.ts';
 import * as apply from './apply.ts';
 import * as certificates from './certificates.ts';
@@ -14,7 +15,7 @@ import * as enroll from './enroll.ts';
 import { everydayCommands } from './everyday.ts';
 import * as exportNodes from './export.ts';
 import * as importIronic from './import-ironic.ts';
-import { runProgram } from './kit/exit.ts';
+import { refused, runProgram } from './kit/exit.ts';
 import * as lab from './lab.ts';
 import * as lock from './lock.ts';
 import * as probe from './probe.ts';
@@ -61,4 +62,14 @@ export function wholeProgram(): Command {
   return program;
 }
 
-export const runWholeProgram = (): Promise<void> => runProgram(wholeProgram());
+/** For tests and the lab; see docs/testing.md. */
+function takeClock(): void {
+  const given = process.env.WROUGHT_TEST_CLOCK;
+  if (!given) return;
+  const [, speed, since] = /^([1-9]\d{0,4})(?:@(\d{13}))?$/.exec(given) ?? [];
+  if (!speed) throw refused('WROUGHT_TEST_CLOCK must be a speed such as 60, or SPEED@MILLISECONDS since 1970.');
+  console.error(`wrought: WROUGHT_TEST_CLOCK makes time pass ${speed} times as fast. Never use it with real machines.`);
+  setClock({ speed: Number(speed), since: since ? Number(since) : undefined });
+}
+
+export const runWholeProgram = (): Promise<void> => runProgram(wholeProgram().hook('preAction', takeClock));

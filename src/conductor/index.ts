@@ -1,25 +1,28 @@
 import { setMaxListeners } from 'node:events';
-import { sleep } from '../base/clock.ts';
+import { pause, waitAtMost } from '../base/clock.ts';
 import { repeat } from '../base/repeat.ts';
 import { messageOf } from '../base/text.ts';
+import type { JobHandler } from '../store/job-handler.ts';
 import type { Environment } from './environment.ts';
 import { callNextInLine } from './fleet-limits.ts';
+import { createJobs } from './jobs.ts';
 import { joinCluster, leaveCluster, membership } from './membership.ts';
 import { type ForcePower, powerSync } from './power-sync.ts';
-import { prune } from './retention.ts';
+import { retentionJob } from './retention.ts';
 import { createWorkers, type Workers } from './workers.ts';
 
 export interface ConductorOptions {
   /** No other conductor can use this database. */
   alone: boolean;
   forcePower: ForcePower;
+  handlers: readonly JobHandler[];
   /** Another process has started under this conductor's name. */
   onReplaced: () => void;
 }
 
 export interface RunningConductor {
   counts: Workers['counts'];
-  /** Hands its nodes over to other conductors, and signs off. */
+  /** Hands its nodes and jobs over to other conductors, and signs off. */
   stop(): Promise<void>;
 }
 
@@ -38,16 +41,22 @@ export async function startConductor(env: Environment, options: ConductorOptions
     );
   }
   const workers = createWorkers(env);
+  const handlers = [...options.handlers, retentionJob(store, settings)];
+  const jobs = createJobs(env, handlers);
   // Start delivery before joining: on PostgreSQL that installs the job queue, to which every wake-up is written.
   let joined = false;
-  const stopDelivery = await store.deliverWakeups(self.conductor_group, (node) => joined && workers.deliver(node));
+  const stopDelivery = await store.deliverWakeups(
+    self.conductor_group,
+    (name) => joined && (name.includes(':') ? jobs : workers).deliver(name),
+  );
   await joinCluster(env, options.alone).catch(async (error: unknown) => {
     await stopDelivery();
     throw error;
   });
   joined = true;
 
-  const peers = membership(env, workers, options.onReplaced);
+  const dropWork = (): void => [workers, jobs].forEach((each) => each.dropAll());
+  const peers = membership(env, dropWork, options.onReplaced);
   const chores = new AbortController();
   const beating = new AbortController();
   setMaxListeners(0, chores.signal);
@@ -67,6 +76,7 @@ export async function startConductor(env: Environment, options: ConductorOptions
     every(sweepSeconds, 'sweep', async () => {
       for (const node of await store.leases.overdue(self, 250)) workers.deliver(node);
       await workers.noticeAborts();
+      await jobs.sweep();
     }),
     every(interval / 2, 'recovery', async () => {
       if (!options.alone) await peers.reap();
@@ -80,14 +90,18 @@ export async function startConductor(env: Environment, options: ConductorOptions
       'power sync',
       powerSync(env, options.forcePower, chores.signal),
     ),
-    every(settings['conductor.node_history_cleanup_interval'], 'retention', () => prune(store, settings)),
+    ...handlers.map(({ kind, find }) =>
+      every((find?.everyMs ?? 0) / 1000, kind, async () => {
+        for (const key of (await find?.keys()) ?? []) jobs.deliver(`${kind}:${key}`, true);
+      }),
+    ),
   ];
 
   async function signOff(): Promise<void> {
     chores.abort();
     // Delivery stops first, so that the wake-ups of the released nodes go to a peer.
     await stopDelivery();
-    await workers.handOver();
+    await Promise.all([workers.handOver(), waitAtMost(1000, jobs.handOver())]);
     beating.abort();
     await Promise.all([beats, ...loops].flatMap((loop) => loop ?? []));
     await leaveCluster(env).catch((error: unknown) => log.warn({}, `Could not sign off: ${messageOf(error)}`));
@@ -97,7 +111,7 @@ export async function startConductor(env: Environment, options: ConductorOptions
     counts: () => workers.counts(),
     async stop() {
       const signedOff = signOff().then(() => true);
-      while (!(await Promise.race([signedOff, sleep(100)]))) {
+      while (!(await Promise.race([signedOff, pause(100)]))) {
         // Without the database nothing can be handed over, and peers take the nodes as after a crash.
         if (options.alone || !peers.dropWorkIfCutOff()) continue;
         beating.abort();

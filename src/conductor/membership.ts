@@ -1,8 +1,7 @@
 // A conductor among its peers: it sends heartbeats, declares silent peers dead, and takes over their nodes.
-import { steadyNow } from '../base/clock.ts';
+import { fromRealMs, steadyNow } from '../base/clock.ts';
 import type { Environment } from './environment.ts';
 import { freeLeases, markBootsCutOff } from './recovery.ts';
-import type { Workers } from './workers.ts';
 
 /** `alone` is for SQLite, where any conductor that registered earlier must be dead. */
 export async function joinCluster({ store, self }: Environment, alone: boolean): Promise<void> {
@@ -29,14 +28,16 @@ export interface Membership {
   reap(): Promise<void>;
 }
 
-export function membership(env: Environment, workers: Workers, onReplaced: () => void): Membership {
+const originOfClock = (): number => steadyNow() / fromRealMs(1) - performance.now();
+
+export function membership(env: Environment, dropWork: () => void, onReplaced: () => void): Membership {
   const { store, self, settings, log } = env;
   const timeoutMs = settings['conductor.heartbeat_timeout'] * 1000;
   let lastBeat = performance.now();
   // Peers could not send heartbeats during an outage either, so wait a full timeout before declaring one dead.
   let steadySince = performance.now();
   let bootsInDoubt = false;
-  let clockOrigin = steadyNow() - performance.now();
+  let clockOrigin = originOfClock();
 
   return {
     async beat() {
@@ -48,7 +49,7 @@ export function membership(env: Environment, workers: Workers, onReplaced: () =>
           bootsInDoubt = true;
           throw error;
         });
-      if (standing !== 'alive') workers.dropAll();
+      if (standing !== 'alive') dropWork();
       if (standing === 'replaced') return onReplaced();
       if (standing === 'revived')
         log.warn({}, 'Peers had given this conductor up for dead; it has dropped its work and joined again');
@@ -61,14 +62,14 @@ export function membership(env: Environment, workers: Workers, onReplaced: () =>
     },
     dropWorkIfCutOff() {
       const cutOff = performance.now() - lastBeat > timeoutMs;
-      if (cutOff) workers.dropAll();
+      if (cutOff) dropWork();
       return cutOff;
     },
     async reap() {
       const now = performance.now();
       // After our clock jumps ahead to match a peer's, the others seem silent until their clocks jump too.
-      if (steadyNow() - now > clockOrigin + 1000) steadySince = Math.max(steadySince, now);
-      clockOrigin = steadyNow() - now;
+      if (originOfClock() > clockOrigin + 1000) steadySince = Math.max(steadySince, now);
+      clockOrigin = originOfClock();
       const steady = now - steadySince >= timeoutMs && now - lastBeat < timeoutMs / 2;
       const dead = steady ? await store.transaction((tx) => tx.liveness.declareDead(timeoutMs)) : [];
       for (const conductor of dead) log.warn({ conductor }, 'A conductor is dead; its nodes go on elsewhere');

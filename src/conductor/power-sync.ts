@@ -1,6 +1,6 @@
 // Reads every idle node's power state now and then. It takes no lease and writes only what has changed.
 import { createHash } from 'node:crypto';
-import { sleep, steadyNow, withDeadline } from '../base/clock.ts';
+import { realTimeout, sleep, steadyNow, withDeadline } from '../base/clock.ts';
 import { createLimiter } from '../base/limiter.ts';
 import { messageOf } from '../base/text.ts';
 import type { Node, PowerState } from '../model/node.ts';
@@ -130,7 +130,7 @@ export function powerSync(env: Environment, forcePower: ForcePower, signal: Abor
     const { uuid } = node;
     reading.add(uuid);
     return new Promise((release) => {
-      const timer = setTimeout(release, slotMs);
+      const timer = realTimeout(release, slotMs);
       void sync(node, listedAt)
         .catch((error: unknown) => log.warn({ node: uuid }, `Power sync: ${messageOf(error)}`))
         .finally(() => {
@@ -164,13 +164,8 @@ export function powerSync(env: Environment, forcePower: ForcePower, signal: Abor
       if (page.length < pageSize) return;
       after = page.at(-1);
       // Spread over the interval, so that a large fleet is a steady trickle.
-      await sleep(
-        Math.max(
-          0,
-          began + (settings['conductor.sync_power_state_interval'] * 900) / Math.max(1, pages) - performance.now(),
-        ),
-        signal,
-      );
+      const shareMs = (settings['conductor.sync_power_state_interval'] * 900) / Math.max(1, pages);
+      await sleep(Math.max(0, began + shareMs - performance.now()), signal);
     }
   };
 }

@@ -4,6 +4,7 @@ import type { Settings } from '../model/settings/index.ts';
 import { provisionStates, tenantStates } from '../model/states.ts';
 import type { Stored } from '../model/stored.ts';
 import type { Where } from '../store/filter.ts';
+import type { JobHandler } from '../store/job-handler.ts';
 import type { Reader } from '../store/repository.ts';
 import type { Store } from '../store/store.ts';
 
@@ -18,8 +19,8 @@ async function deleteAll(store: Store, table: 'operations' | 'receipts', where: 
   }
 }
 
-/** Deletes old history, events, receipts, operations and conductors, in transactions small enough to hold nothing up. */
-export async function prune(store: Store, settings: Settings): Promise<void> {
+/** Deletes old history, events, receipts, actions, operations and conductors, in transactions small enough to hold nothing up. */
+async function prune(store: Store, settings: Settings): Promise<void> {
   const kept = settings['conductor.node_history_max_entries'];
   for (const [node_uuid, count] of kept > 0 ? await store.history.countBy('node_uuid') : []) {
     if (count <= kept) continue;
@@ -34,6 +35,7 @@ export async function prune(store: Store, settings: Settings): Promise<void> {
   const last = await store.events.lastBefore(cutoff(dayMs));
   while ((await store.transaction((tx) => tx.events.prune(last, batch))) === batch);
   await deleteAll(store, 'receipts', { created_at: { below: cutoff(receiptLimits.keptMs) } });
+  await store.transaction((tx) => tx.actions.deleteWhere({ finished_at: { below: cutoff(30 * dayMs) } }));
   const days = settings['conductor.operation_retention_days'];
   if (days === 0) return;
   const old = { below: cutoff(days * dayMs) };
@@ -44,3 +46,9 @@ export async function prune(store: Store, settings: Settings): Promise<void> {
   await deleteAll(store, 'operations', expired);
   await store.transaction((tx) => tx.conductors.deleteWhere({ alive: false, updated_at: old }));
 }
+
+export const retentionJob = (store: Store, settings: Settings): JobHandler => ({
+  kind: 'retention',
+  find: { everyMs: settings['conductor.node_history_cleanup_interval'] * 1000, keys: async () => ['all'] },
+  run: () => prune(store, settings),
+});

@@ -1,112 +1,81 @@
-// Decides when to reconcile a host: after an event about it or its node, when its back-off ends, and periodically. It
-// keeps no state that must survive a restart.
+// Decides when to reconcile a host: after an event about it or its node, when its back-off ends, and periodically.
 import { isDeepStrictEqual } from 'node:util';
-import { sleep, steadyNow } from '../base/clock.ts';
-import { messageOf } from '../base/text.ts';
+import { steadyNow } from '../base/clock.ts';
 import type { HostRecord } from '../model/host-record.ts';
 import type { App } from '../services/app.ts';
+import type { JobHandler } from '../store/job-handler.ts';
 import { reconciler } from './forecast.ts';
-import { type Checked, createHostPreflight, createPreflightLimiter } from './preflight.ts';
+import { createHostPreflight, createPreflightLimiter } from './preflight.ts';
 import type { Prospect } from './prospect.ts';
 import { isDue, reconcile } from './reconcile.ts';
 import { hostPageSize, hostPages, situationsOf } from './situation.ts';
 
-const pollMs = 100;
-const pollWithoutHostsMs = 500;
 const sweepMs = 60_000;
-const afterErrorMs = 2000;
+const sweepWithoutHostsMs = 500;
 
-/** Resolves when the signal has fired. */
-export async function watchHosts(app: App, signal: AbortSignal): Promise<void> {
-  const { store, settings, log } = app;
-  /** By host UUID, on the steady clock. */
-  const timers = new Map<string, number>();
+/** Returns a function that names the hosts that have something to do. */
+function dueHosts({ store, settings }: App): () => Promise<string[]> {
   let cursor: string | undefined;
   let sweepAt = 0;
 
-  /** By host UUID. A check may download an image, so no other host waits for it. */
-  const checking = new Map<string, { basis: Prospect['basis']; stop: AbortController; ended: Promise<void> }>();
-
-  const limiter = createPreflightLimiter();
-
-  function tryLater(uuid: string, error: unknown): void {
-    timers.set(uuid, steadyNow() + afterErrorMs);
-    if (!signal.aborted) log.warn({ host: uuid }, `A host could not be reconciled: ${messageOf(error)}`);
-  }
-
-  async function check(uuid: string, prospect: Prospect, stop: AbortSignal): Promise<void> {
-    const checks = await createHostPreflight(app, reconciler, stop, limiter)(prospect);
-    if (stop.aborted) return;
-    checking.delete(uuid);
-    await advance(uuid, { basis: prospect.basis, checks });
-  }
-
-  async function advance(uuid: string, checked?: Checked): Promise<void> {
-    const prospect = await reconcile(app, uuid, checked);
-    const earlier = checking.get(uuid);
-    if (prospect && isDeepStrictEqual(earlier?.basis, prospect.basis)) return;
-    earlier?.stop.abort();
-    checking.delete(uuid);
-    if (!prospect) return;
-    const stop = new AbortController();
-    const ended = check(uuid, prospect, AbortSignal.any([signal, stop.signal])).catch((error: unknown) => {
-      if (stop.signal.aborted) return;
-      checking.delete(uuid);
-      tryLater(uuid, error);
-    });
-    checking.set(uuid, { basis: prospect.basis, stop, ended });
-  }
-
-  async function look(hosts: readonly HostRecord[]): Promise<void> {
-    const situations = await situationsOf(store, hosts, settings);
-    await Promise.all(
-      situations.map(async (situation, index) => {
-        const { uuid, progress } = situation.host;
-        const retryAt = progress.error?.retryAt ?? 0;
-        if (retryAt > situation.now) timers.set(uuid, retryAt);
-        try {
-          if (isDue(hosts[index] as HostRecord, situation)) await advance(uuid);
-        } catch (error) {
-          tryLater(uuid, error);
-        }
-      }),
-    );
-  }
-
-  /** Returns the pause before the next round. */
-  async function round(): Promise<number> {
-    if (cursor === undefined || steadyNow() >= sweepAt) {
-      cursor = undefined;
-      if ((await store.hosts.count()) === 0) return pollWithoutHostsMs;
-      const from = await store.events.end();
-      for await (const page of hostPages(store)) await look(page);
-      [cursor, sweepAt] = [from, steadyNow() + sweepMs];
+  async function* candidates(): AsyncGenerator<HostRecord[]> {
+    if (steadyNow() >= sweepAt) {
+      cursor = (await store.hosts.count()) > 0 ? await store.events.end() : undefined;
+      sweepAt = steadyNow() + (cursor ? sweepMs : sweepWithoutHostsMs);
+      if (cursor) yield* hostPages(store);
     }
-    const events = await store.events.after(cursor, hostPageSize);
-    const timed = [...timers]
-      .filter(([, at]) => at <= steadyNow())
-      .slice(0, hostPageSize)
-      .map(([uuid]) => uuid);
-    for (const uuid of timed) timers.delete(uuid);
-    const named = events.flatMap(({ kind, data }) => (kind === 'host' ? (data.uuid as string) : []));
+    if (!cursor) return;
+    const events = await store.events.after(cursor, 10 * hostPageSize);
+    if (events.length === 0) return;
+    cursor = events.at(-1)?.cursor;
+    const named = [...new Set(events.flatMap(({ kind, data }) => (kind === 'host' ? (data.uuid as string) : [])))];
     const moved = [...new Set(events.flatMap(({ node_uuid }) => node_uuid ?? []))];
-    if (events.length + timed.length > 0)
-      await look(
-        await store.hosts.list({
-          where: { any: [{ uuid: { in: [...timed, ...named] } }, { node_uuid: { in: moved } }] },
-        }),
-      );
-    cursor = events.at(-1)?.cursor ?? cursor;
-    return events.length === hostPageSize ? 0 : pollMs;
+    yield* store.hosts.scan({ where: { any: [{ uuid: { in: named } }, { node_uuid: { in: moved } }] } });
   }
 
-  while (!signal.aborted) {
-    const pause = await round().catch((error: unknown) => {
-      cursor = undefined;
-      if (!signal.aborted) log.warn({}, `Hosts are not being reconciled: ${messageOf(error)}`);
-      return afterErrorMs;
-    });
-    await sleep(pause, signal).catch(() => {});
-  }
-  await Promise.all([...checking.values()].map(({ ended }) => ended));
+  return async () => {
+    const due: string[] = [];
+    try {
+      for await (const hosts of candidates())
+        for (const [index, situation] of (await situationsOf(store, hosts, settings)).entries())
+          if (isDue(hosts[index] as HostRecord, situation)) due.push(situation.host.uuid);
+    } catch (error) {
+      sweepAt = 0;
+      throw error;
+    }
+    return due;
+  };
+}
+
+export function hostJob(app: App): JobHandler {
+  const limiter = createPreflightLimiter();
+  return {
+    kind: 'host',
+    find: { everyMs: 100, keys: dueHosts(app) },
+    async run(uuid, job) {
+      const began = steadyNow();
+      // A check may download an image. Meanwhile the host may change, and then needs another check.
+      for (let prospect: Prospect | undefined = await reconcile(app, uuid); prospect; ) {
+        const { basis }: Prospect = prospect;
+        const outdated = new AbortController();
+        const preflight = createHostPreflight(app, reconciler, AbortSignal.any([job.signal, outdated.signal]), limiter);
+        const checking = preflight(prospect);
+        let ended = false;
+        void Promise.allSettled([checking]).then(() => {
+          ended = true;
+          job.wake();
+        });
+        while (!ended && isDeepStrictEqual(prospect?.basis, basis)) {
+          await job.wait();
+          if (!ended) prospect = await reconcile(app, uuid);
+        }
+        outdated.abort();
+        job.signal.throwIfAborted();
+        if (isDeepStrictEqual(prospect?.basis, basis))
+          prospect = await reconcile(app, uuid, { basis, checks: await checking });
+      }
+      const retryAt = (await app.store.hosts.get(uuid))?.progress.error?.retryAt ?? 0;
+      return retryAt > began ? retryAt - steadyNow() : undefined;
+    },
+  };
 }

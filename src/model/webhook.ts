@@ -17,8 +17,6 @@ export interface Webhook extends Stored {
   old_secret_until: string | null;
   /** The last event that was delivered, or passed over. */
   cursor: string;
-  /** The conductor that delivers. Another takes over once that one is dead. */
-  holder: string | null;
   /** Failed tries since the last success. */
   failures: number;
   last_error: string | null;

@@ -5,7 +5,7 @@ import { mkdirSync } from 'node:fs';
 import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
 import type { FastifyInstance } from 'fastify';
-import { runActions } from '../actions/runner.ts';
+import { actionJob } from '../actions/runner.ts';
 import { checkListenAddress, listenerOptions } from '../api/guards/index.ts';
 import { createApi } from '../api/index.ts';
 import { createAuthenticator } from '../auth/index.ts';
@@ -16,7 +16,7 @@ import { prepareCertificates } from '../certificates/prepare.ts';
 import { agentClient } from '../conductor/agent-client.ts';
 import { type RunningConductor, startConductor } from '../conductor/index.ts';
 import { createDrivers } from '../drivers/index.ts';
-import { watchHosts } from '../hosts/watch.ts';
+import { hostJob } from '../hosts/watch.ts';
 import { createImages } from '../images/index.ts';
 import { unrestricted } from '../model/caller.ts';
 import type { Settings } from '../model/settings/index.ts';
@@ -25,11 +25,11 @@ import { cdHasRoom } from '../netboot/files.ts';
 import { openBaseCd } from '../ramdisk/cd.ts';
 import type { App } from '../services/app.ts';
 import { classicDriversInUse } from '../services/classic-nodes.ts';
-import { startInventoryRefresh } from '../services/inventory-refresh.ts';
+import { inventoryJob } from '../services/inventory-refresh.ts';
 import { requestPower } from '../services/power.ts';
 import { guardPower } from '../services/power-guard.ts';
 import { keepTerminalPorts } from '../services/terminal-ports.ts';
-import { deliverWebhooks } from '../services/webhook-delivery.ts';
+import { webhookJob } from '../services/webhook-delivery.ts';
 import { checkInspectionSettings } from '../steps/inspect/index.ts';
 import { checkStepSettings } from '../steps/requested-steps.ts';
 import { openStore, sqlitePath } from '../store/open.ts';
@@ -152,18 +152,16 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     {
       alone: sqlitePath(storeOptions.url) !== null,
       forcePower: (node, state) => requestPower(app, unrestricted, node, state),
+      handlers: [actionJob(app), hostJob(app), inventoryJob(app), webhookJob(app)],
       onReplaced: () =>
         fail(`Another process has started as conductor ${name}. Give each its own name with the setting host.`),
     },
   );
   closers.push(() => running.stop());
+  // These look after this process and its disk. Work on shared records is a job.
   const chores = new AbortController();
   const choresEnded = Promise.all([
-    runActions(app, chores.signal),
-    startInventoryRefresh(app, chores.signal),
     keepTerminalPorts(app, chores.signal),
-    deliverWebhooks(app, self.uuid, chores.signal),
-    watchHosts(app, chores.signal),
     repeat(250, chores.signal, (error) => log.warn({ task: 'image cache' }, messageOf(error)), images.relieveDisk),
     // A full disk or an unreachable database is reported elsewhere.
     repeat(250, chores.signal, (error) => log.debug({ task: 'position' }, messageOf(error)), store.keepPosition),

@@ -1,4 +1,4 @@
-import { sleep } from '../base/clock.ts';
+import { pause } from '../base/clock.ts';
 import type { Caller } from '../model/caller.ts';
 import type { FleetEvent } from '../model/event.ts';
 import { allowed, type PolicyName } from '../model/policy.ts';
@@ -36,6 +36,6 @@ export async function* followEvents(
     if (await whyCredentialEnded(app, app.store, caller)) return;
     place = page.at(-1)?.cursor ?? place;
     yield page;
-    if (page.length < pageSize) await sleep(pollMs, signal).catch(() => {});
+    if (page.length < pageSize) await pause(pollMs, signal);
   }
 }

@@ -1,14 +1,13 @@
 // Reads every idle node's inventory from its BMC once an interval. Each node has a fixed moment within the interval,
 // taken from its UUID, so a fleet is a steady trickle and a restart causes no rush.
 import { createHash } from 'node:crypto';
-import { steadyNow, timestamp, toWallTime } from '../base/clock.ts';
-import { repeat } from '../base/repeat.ts';
-import { messageOf } from '../base/text.ts';
+import { steadyNow, timestamp, toWallTime, wallNow } from '../base/clock.ts';
 import { unrestricted } from '../model/caller.ts';
 import type { Node } from '../model/node.ts';
 import { outOfBandInterfaces } from '../steps/inspect/index.ts';
 import { plannedStep } from '../steps/planner.ts';
 import type { Where } from '../store/filter.ts';
+import type { JobHandler } from '../store/job-handler.ts';
 import { withinReach } from '../store/leases.ts';
 import type { App } from './app.ts';
 import { startOperation } from './operations.ts';
@@ -32,7 +31,7 @@ function refresh({ store, settings }: App, uuid: string, moment: number): Promis
     // Skip a busy node, or one that another conductor has refreshed. Ignore future times: the clock was set back.
     const since = [
       { created_at: { above: timestamp(toWallTime(moment) - 1) } },
-      { created_at: { below: timestamp(Date.now() + 1000) } },
+      { created_at: { below: timestamp(wallNow() + 1000) } },
     ];
     const any = [{ status: 'running' }, { verb: 'refresh', all: since }] as const;
     if ((await tx.operations.count({ node_uuid: uuid, any })) > 0) return;
@@ -44,22 +43,21 @@ function refresh({ store, settings }: App, uuid: string, moment: number): Promis
   });
 }
 
-/** Resolves when the signal has fired, or at once when the refresh is off. */
-export async function startInventoryRefresh(app: App, signal: AbortSignal): Promise<void> {
+export function inventoryJob(app: App): JobHandler {
   const intervalMs = app.settings['inventory.refresh_interval'] * 1000;
-  if (intervalMs === 0) return;
   let since = steadyNow();
-  const report = (error: unknown): void => app.log.warn({}, `Inventory refresh: ${messageOf(error)}`);
-  await repeat(Math.min(30_000, Math.max(100, intervalMs / 100)), signal, report, async () => {
-    const [from, now] = [since, steadyNow()];
-    since = now;
-    for (const { uuid } of await app.store.nodes.list({
+  async function keys(): Promise<string[]> {
+    const nodes = await app.store.nodes.list({
       where: { ...refreshable, ...withinReach(app.conductor) },
       columns: ['uuid'],
-    })) {
-      signal.throwIfAborted();
-      const moment = lastMoment(uuid, intervalMs, now);
-      if (moment > from) await refresh(app, uuid, moment);
-    }
-  });
+    });
+    const from = since;
+    since = steadyNow();
+    return nodes.flatMap(({ uuid }) => (lastMoment(uuid, intervalMs, since) > from ? uuid : []));
+  }
+  return {
+    kind: 'inventory',
+    find: { everyMs: intervalMs && Math.min(30_000, Math.max(100, intervalMs / 100)), keys },
+    run: async (uuid) => (intervalMs > 0 ? refresh(app, uuid, lastMoment(uuid, intervalMs, steadyNow())) : undefined),
+  };
 }

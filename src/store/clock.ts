@@ -5,7 +5,7 @@
 // - The clock continues from the last heartbeat, even if a wall clock was changed meanwhile.
 // - Downtime counts as a minute at most, since it can't be told from a change of the wall clock.
 // - In a cluster all conductors follow the one that is furthest ahead, so no clock goes back.
-import { setSteadyClock, steadyNow } from '../base/clock.ts';
+import { fromRealMs, setSteadyClock, steadyNow } from '../base/clock.ts';
 import type { Session } from './sql/database.ts';
 import { sql } from './sql/statement.ts';
 
@@ -22,12 +22,12 @@ async function lastBeat(session: Session): Promise<{ steady_at: number; age: num
 /** For a process that has just opened the database. */
 export async function resumeClock(session: Session): Promise<void> {
   const beat = await lastBeat(session);
-  if (beat) setSteadyClock(beat.steady_at + Math.min(Math.max(0, beat.age), longestDowntimeMs));
+  if (beat) setSteadyClock(beat.steady_at + fromRealMs(Math.min(Math.max(0, beat.age), longestDowntimeMs)));
 }
 
 export async function catchUpWithPeers(session: Session): Promise<void> {
   const beat = await lastBeat(session);
-  const theirs = beat ? beat.steady_at + (beat.age > 0 && beat.age < freshMs ? beat.age : 0) : 0;
+  const theirs = beat ? beat.steady_at + (beat.age > 0 && beat.age < freshMs ? fromRealMs(beat.age) : 0) : 0;
   // Times are whole milliseconds, and rounding errors must not push the clock forward.
-  if (theirs > steadyNow() + 5) setSteadyClock(theirs);
+  if (theirs > steadyNow() + fromRealMs(5)) setSteadyClock(theirs);
 }

@@ -4,7 +4,7 @@
 // Guarantees:
 // - One conductor at a time works on a node.
 // - A conductor that has lost its lease, say by being declared dead, stores nothing more for that node.
-import { steadyNow } from '../base/clock.ts';
+import { fromRealMs, steadyNow } from '../base/clock.ts';
 import type { Node } from '../model/node.ts';
 import type { Reach } from '../model/placement.ts';
 import { condition, type Where } from './filter.ts';
@@ -45,8 +45,8 @@ export function withinReach({ conductor_group, shards, drivers }: Reach): Where<
   return { conductor_group, driver: { in: drivers }, shard: shards ? { in: shards } : undefined };
 }
 
-// A timer may fire a little before the steady clock agrees, and a peer's may be a little ahead.
-const earlyMs = 50;
+/** What is due by this time may run: a timer may fire a little early, and a peer's clock may be a little ahead. */
+export const dueBy = (): number => steadyNow() + 50 + fromRealMs(2);
 
 const leases = sql`select uuid as node, epoch from nodes`;
 
@@ -81,7 +81,7 @@ export function leaseWriter(session: WriteSession): LeaseWriter {
     async claim(node, holder) {
       const query = sql`update nodes
         set holder = ${holder.uuid}, reservation = ${holder.hostname}, epoch = epoch + 1, due_at = null
-        where uuid = ${node} and holder is null and due_at <= ${steadyNow() + earlyMs}
+        where uuid = ${node} and holder is null and due_at <= ${dueBy()}
         and ${condition(withinReach(holder))} returning uuid as node, epoch`;
       return (await session.rows<Lease>(query))[0];
     },

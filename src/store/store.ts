@@ -2,6 +2,7 @@ import { fullness } from '../base/disk-space.ts';
 import type { Node } from '../model/node.ts';
 import type { Stored } from '../model/stored.ts';
 import { announcing, type EventReader, type EventWriter, eventReader, eventWriter } from './events.ts';
+import { type JobReader, type JobWriter, jobReader, jobWriter } from './jobs.ts';
 import { indexing, type LookUp, lookUpIn } from './labels.ts';
 import { type LeaseReader, type LeaseWriter, leaseReader, leaseWriter } from './leases.ts';
 import { type Liveness, livenessOf } from './liveness.ts';
@@ -18,6 +19,7 @@ type Writers = { [K in TableKey]: Writer<RecordOf<K>> };
 export interface Transaction extends Writers {
   events: EventWriter;
   leases: LeaseWriter;
+  jobs: JobWriter;
   liveness: Liveness;
   conductorName: string | null;
   /** Takes a named lock until this transaction ends. */
@@ -28,6 +30,7 @@ export interface Store extends Readers {
   events: EventReader;
   leases: LeaseReader;
   lookUpNodes: LookUp;
+  jobs: JobReader;
   /** Has the key that all processes of a cluster share. */
   vault: Vault;
   /**
@@ -69,6 +72,7 @@ function transactionBinder(
   const ofTransactions = Object.create(prototype) as object;
   lazily(ofTransactions, 'events', eventWriter);
   lazily(ofTransactions, 'leases', leaseWriter);
+  lazily(ofTransactions, 'jobs', jobWriter);
   lazily(ofTransactions, 'liveness', livenessOf);
   const writers = (session: Session): Writers =>
     Object.assign(Object.create(prototype) as Writers, { [sessionKey]: session });
@@ -88,6 +92,7 @@ export function createStore(database: Database, vault: Vault, conductorName: str
     events: eventReader(database.reader),
     leases: leaseReader(database.reader),
     lookUpNodes: lookUpIn(database.reader),
+    jobs: jobReader(database.reader),
     vault,
     transaction: (work) => database.transaction((session) => work(bind(session))),
     async urgentTransaction(work) {

@@ -381,7 +381,6 @@ export const tables = {
     old_secret: secret(null),
     old_secret_until: plain,
     cursor: plain,
-    holder: plain,
     failures: plainOr(0),
     last_error: plain,
     retry_at: plain,

@@ -1,6 +1,5 @@
 import { planAction } from '../../actions/plan.ts';
 import { cancelAction, listActions, showAction } from '../../actions/records.ts';
-import { nudgeActions } from '../../actions/runner.ts';
 import { startAction } from '../../actions/start.ts';
 import { isObject, type Json } from '../../base/json.ts';
 import { actionVerbs } from '../../model/action.ts';
@@ -132,6 +131,6 @@ export const actionRoutes: Route[] = [
     summary: 'Stop all of a bulk action that has not started',
     policy: 'baremetal:node:set_provision_state',
     ownerAware: true,
-    handle: ({ app, caller, params }) => cancelAction(app, caller, params.action).finally(() => nudgeActions(app)),
+    handle: ({ app, caller, params }) => cancelAction(app, caller, params.action),
   }),
 ];

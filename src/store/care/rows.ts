@@ -3,7 +3,7 @@ import type { Database, Row, Session, WriteSession } from '../sql/database.ts';
 import { joined, limitTo, named, type Statement, sql, valueList } from '../sql/statement.ts';
 import { tables } from '../tables.ts';
 
-export const tableNames: readonly string[] = [...Object.values(tables).map(({ name }) => name), 'labels'];
+export const tableNames: readonly string[] = [...Object.values(tables).map(({ name }) => name), 'labels', 'jobs'];
 const largeRows = new Set([tables.configDrives.name, tables.agentLogs.name, tables.inventories.name]);
 
 /** A table's rows in order of creation, a few at a time. */
@@ -25,7 +25,7 @@ export async function countRows(session: Session, table: string): Promise<number
 }
 
 /** Tables that get rows as soon as a service starts. */
-const fromStarting = [tables.conductors.name, tables.signingKeys.name];
+const fromStarting = [tables.conductors.name, tables.signingKeys.name, 'jobs'];
 
 export async function holdsRecords(session: Session): Promise<boolean> {
   for (const table of tableNames)

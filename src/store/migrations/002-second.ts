@@ -50,6 +50,13 @@ INSERT INTO restore_holds (uuid, created_at, provision_state, power_state, maint
   FROM (SELECT *, coalesce(substr(maintenance_reason, ${restoredPrefix.length + 1}), '') AS earlier FROM nodes) AS held
   WHERE fault = 'restored from backup';
 
+CREATE TABLE jobs (${stored}, due_at bigint, holder ${text}, failures integer NOT NULL DEFAULT 0);
+CREATE UNIQUE INDEX jobs__uuid ON jobs (uuid);
+CREATE INDEX jobs_by_due_at ON jobs (due_at);
+CREATE INDEX jobs_by_holder ON jobs (holder) WHERE holder IS NOT NULL;
+INSERT INTO jobs (uuid, created_at, due_at) SELECT 'action:' || uuid, created_at, 0 FROM actions WHERE status = 'running';
+ALTER TABLE webhooks DROP COLUMN holder;
+
 CREATE TABLE deleted_nodes (${stored}, node_uuid ${text} NOT NULL, name ${text}, owner ${text}, lessee ${text});
 CREATE UNIQUE INDEX deleted_nodes__uuid ON deleted_nodes (uuid);
 CREATE INDEX deleted_nodes_by_node_uuid ON deleted_nodes (node_uuid);

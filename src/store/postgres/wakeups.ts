@@ -2,19 +2,26 @@
 // dead worker's jobs locked for four hours, so our own leases decide who is alive and who holds a node.
 import { createHash } from 'node:crypto';
 import type pg from 'pg';
+import { realInterval, toRealMs } from '../../base/clock.ts';
 import type { Logger } from '../../base/log.ts';
 import { messageOf } from '../../base/text.ts';
 import type { Session } from '../sql/database.ts';
 import { sql } from '../sql/statement.ts';
 
 /** Hashed, since a task name allows few characters and a group's name allows any. */
-const taskOf = (group: string): string => `advance_${createHash('sha256').update(group).digest('hex').slice(0, 16)}`;
+const taskOf = (group: string | null): string =>
+  group === null ? 'job' : `advance_${createHash('sha256').update(group).digest('hex').slice(0, 16)}`;
 
 /** One job per node: a newer wake-up replaces the one before. */
-export async function addWakeupJob(session: Session, node: string, group: string, delayMs: number): Promise<void> {
+export async function addWakeupJob(
+  session: Session,
+  node: string,
+  group: string | null,
+  delayMs: number,
+): Promise<void> {
   await session.rows(
     sql`select 1 from graphile_worker.add_job(${taskOf(group)}, to_json(${node}::text), max_attempts => 1, job_key => ${node},
-            run_at => now() + ${delayMs}::float8 * interval '1 millisecond')`,
+            run_at => now() + ${toRealMs(delayMs)}::float8 * interval '1 millisecond')`,
   );
 }
 
@@ -45,6 +52,7 @@ export async function runWakeups(
 ): Promise<() => Promise<void>> {
   const { worker, logger } = await engine(log);
   const report = (error: unknown): void => log.warn({ part: 'wake-ups' }, messageOf(error));
+  const task = (name: unknown): void => deliver(name as string);
   let runner: Awaited<ReturnType<typeof worker.run>> | null = null;
   let starting: Promise<void> | null = null;
 
@@ -58,7 +66,7 @@ export async function runWakeups(
       parsedCronItems: [],
       // Without batching, nothing awaits a job's completion, so a database error at that moment would end the process.
       preset: { worker: { completeJobBatchDelay: 0, failJobBatchDelay: 0 } },
-      taskList: { [taskOf(group)]: (node) => deliver(node as string) },
+      taskList: { [taskOf(group)]: task, [taskOf(null)]: task },
     });
     runner = started;
     void started.promise.catch(report).finally(() => (runner = null));
@@ -66,13 +74,13 @@ export async function runWakeups(
 
   await start();
   // A long outage of the database can stop the runner.
-  const restart = setInterval(() => {
+  const restart = realInterval(() => {
     if (!runner)
       starting ??= start()
         .catch(report)
         .finally(() => (starting = null));
   }, 2000);
-  const prune = setInterval(() => void pool.query(pruneDeadJobs).catch(report), 60_000);
+  const prune = realInterval(() => void pool.query(pruneDeadJobs).catch(report), 60_000);
   return async () => {
     clearInterval(restart);
     clearInterval(prune);

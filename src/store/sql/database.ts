@@ -19,8 +19,8 @@ export interface WriteSession extends Session {
   script(text: string): Promise<void>;
   /** Takes a named lock until the transaction ends. */
   exclusive(name: string): Promise<void>;
-  /** Wakes the node on a conductor of its group, if the transaction commits. */
-  scheduleWakeup(node: string, group: string, delayMs: number): Promise<void>;
+  /** Wakes a node or job on a conductor of that group, or of any if it is null, if the transaction commits. */
+  scheduleWakeup(name: string, group: string | null, delayMs: number): Promise<void>;
 }
 
 export interface Database {
@@ -34,6 +34,6 @@ export interface Database {
   /** Runs before migrations change a database that holds data. */
   beforeUpgrade(fromVersion: number): Promise<void>;
   /** Delivers the wake-ups of one conductor group until the returned function is called. */
-  deliverWakeups(group: string, deliver: (node: string) => void): Promise<() => Promise<void>>;
+  deliverWakeups(group: string, deliver: (name: string) => void): Promise<() => Promise<void>>;
   close(): Promise<void>;
 }

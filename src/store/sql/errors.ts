@@ -35,7 +35,7 @@ export const danglingReference = (): Refusal =>
 
 /** Another conductor has the node now; whoever gets this must stop. */
 export class LeaseLost extends Error {
-  constructor(node: string) {
-    super(`The lease on node ${node} has passed to another conductor.`);
+  constructor(name: string) {
+    super(`The lease on ${name} has passed to another conductor.`);
   }
 }

@@ -1,6 +1,7 @@
 import { closeSync, existsSync, mkdirSync, openSync, rmSync } from 'node:fs';
 import { dirname } from 'node:path';
 import Sqlite from 'better-sqlite3';
+import { realNow, realTimeout, toRealMs } from '../../base/clock.ts';
 import type { Database, Session, WriteSession } from '../sql/database.ts';
 import { nothing, type Statement, sql } from '../sql/statement.ts';
 import { dropStaleLog, markAsBackup } from './backup-file.ts';
@@ -33,7 +34,7 @@ function sessionOn(connection: Sqlite.Database): Session {
   return {
     kind: 'sqlite',
     rowLock: nothing,
-    now: () => sql`${Date.now()}`,
+    now: () => sql`${realNow()}`,
     rows: <T>(query: Statement) => run(query, false) as Promise<T[]>,
     tuples: (query) => run(query, true) as Promise<unknown[][]>,
   };
@@ -79,7 +80,7 @@ export function openSqlite(path: string, alone: boolean): Database {
     clearTimeout(timers.get(node));
     timers.delete(node);
     if (delayMs === 0) deliver?.(node);
-    else if (deliver) timers.set(node, setTimeout(setTimer, Math.min(delayMs, 2 ** 31 - 1), node, 0));
+    else if (deliver) timers.set(node, realTimeout(setTimer, toRealMs(delayMs), node, 0));
   }
 
   function enqueue<T>(work: (session: WriteSession) => Promise<T>, urgent: boolean): Promise<T> {
