@@ -49,21 +49,27 @@ function causeOf(issue: v.GenericIssue): { issue: v.GenericIssue; path: v.IssueP
   return { issue: cause.issue, path: [...(issue.path ?? []), ...cause.path] };
 }
 
+/** The converted value, or what `otherwise` makes of its first problem. */
+export function check<T, U>(kind: Kind<T>, value: unknown, otherwise: (problem: Problem) => U, root = ''): T | U {
+  const result = v.safeParse(kind, value, config);
+  if (result.success) return result.output;
+  const { issue, path } = causeOf(result.issues[0]);
+  const { input, message: expected } = issue;
+  const keys = path.map(({ key }) => String(key));
+  const name = (root ? [root, ...keys] : keys).join('/');
+  if (input instanceof Objection) throw input.errorFor(name);
+  const unknown = input instanceof UnknownKey ? { key: keys.at(-1) ?? '', known: input.known } : undefined;
+  return otherwise({ name, expected, missing: input === undefined, unknown });
+}
+
 export type Reader = <T>(kind: Kind<T>, value: unknown, name?: string) => T;
 
-/** Makes a function that returns the converted value, or throws the error for its first problem. */
+/** Makes a `check()` that throws. */
 export function createReader(errorFor: (problem: Problem) => Error): Reader {
-  return (kind, value, root = '') => {
-    const result = v.safeParse(kind, value, config);
-    if (result.success) return result.output;
-    const { issue, path } = causeOf(result.issues[0]);
-    const { input, message: expected } = issue;
-    const keys = path.map(({ key }) => String(key));
-    const name = (root ? [root, ...keys] : keys).join('/');
-    if (input instanceof Objection) throw input.errorFor(name);
-    const unknown = input instanceof UnknownKey ? { key: keys.at(-1) ?? '', known: input.known } : undefined;
-    throw errorFor({ name, expected, missing: input === undefined, unknown });
+  const refuse = (problem: Problem): never => {
+    throw errorFor(problem);
   };
+  return (kind, value, name) => check(kind, value, refuse, name);
 }
 
 /** Adds to what OpenAPI says of a kind. */

@@ -1,9 +1,24 @@
 // The arguments of the agent's steps. The service reads them too, to refuse a bad value before a machine boots.
+
 import { posix } from 'node:path';
+import * as v from 'valibot';
 import type { JsonObject } from '../base/json.ts';
+import { shape } from '../base/schema.ts';
 import { clip } from '../base/text.ts';
 import type { BuiltInStepId } from './agent-steps.ts';
-import { type AgentNode, countParam, flagParam, objectParam, objectsParam, textParam, textsParam } from './params.ts';
+import {
+  type AgentNode,
+  count,
+  countParam,
+  flag,
+  flagParam,
+  objectParam,
+  objectsParam,
+  readParams,
+  text,
+  textParam,
+  textsParam,
+} from './params.ts';
 import { readVolumes } from './raid-volumes.ts';
 import { invalidParams } from './refusal.ts';
 
@@ -66,34 +81,40 @@ export interface FileToInject {
   content: Buffer | { url: string; verify: boolean } | null;
 }
 
-const fileFields = ['path', 'content', 'partition', 'deleted', 'mode', 'dirmode', 'owner', 'group'];
+const ifGiven = v.pipe(
+  v.nullish(count, null),
+  v.transform((value) => value ?? undefined),
+);
+const fileFields = shape(
+  {
+    path: text,
+    content: v.optional(v.unknown()),
+    partition: ifGiven,
+    deleted: v.nullish(flag, false),
+    mode: ifGiven,
+    dirmode: ifGiven,
+    owner: ifGiven,
+    group: ifGiven,
+  },
+  'refuse',
+);
 
-function readContent(text: string, verify: boolean): FileToInject['content'] {
-  if (/^https?:\/\//.test(text)) return { url: text, verify };
-  if (!/^[\w+/\s-]*={0,2}$/.test(text.trimEnd())) throw invalidParams('"content" must be base64, or an HTTP(S) URL.');
-  return Buffer.from(text, 'base64');
+function readContent(content: string, verify: boolean): FileToInject['content'] {
+  if (/^https?:\/\//.test(content)) return { url: content, verify };
+  if (!/^[\w+/\s-]*={0,2}$/.test(content.trimEnd()))
+    throw invalidParams('"content" must be base64, or an HTTP(S) URL.');
+  return Buffer.from(content, 'base64');
 }
 
 export function readFilesToInject({ node, args }: Call): FileToInject[] {
   const verify = flagParam(args, 'verify_ca', true);
   return [...objectsParam(node.properties, 'inject_files', []), ...objectsParam(args, 'files', [])].map((file) => {
-    const unknown = Object.keys(file).find((key) => !fileFields.includes(key));
-    if (unknown)
-      throw invalidParams(`A file has no field "${clip(unknown, 60)}". The fields are ${fileFields.join(', ')}.`);
-    const optional = (name: string): number | undefined => (file[name] == null ? undefined : countParam(file, name));
-    const path = posix.resolve('/', textParam(file, 'path'));
-    const partition = optional('partition');
+    const { path: given, partition, mode, dirmode, owner = -1, group = -1, deleted } = readParams(fileFields, file);
+    const path = posix.resolve('/', given);
     if (path === '/' || (posix.dirname(path) === '/' && partition === undefined))
       throw invalidParams(`${clip(path, 200)} must be a file in a folder, or have a "partition".`);
-    return {
-      path,
-      partition,
-      mode: optional('mode'),
-      dirmode: optional('dirmode'),
-      owner: optional('owner') ?? -1,
-      group: optional('group') ?? -1,
-      content: flagParam(file, 'deleted', false) ? null : readContent(textParam(file, 'content'), verify),
-    };
+    const content = deleted ? null : readContent(textParam(file, 'content'), verify);
+    return { path, partition, mode, dirmode, owner, group, content };
   });
 }
 

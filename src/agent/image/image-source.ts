@@ -1,10 +1,13 @@
 // Where an image comes from, and the format and checksum that it must have.
+
 import { rootCertificates } from 'node:tls';
+import * as v from 'valibot';
 import type { DownloadOptions } from '../../base/download.ts';
 import type { HostRules } from '../../base/host-rules.ts';
 import type { JsonObject } from '../../base/json.ts';
+import { shape } from '../../base/schema.ts';
 import type { DataMap } from '../../wire/deploy.ts';
-import { choiceParam, countParam, objectParam, objectsParam, textParam, textsParam } from '../../wire/params.ts';
+import { choiceParam, count, objectParam, readParams, text, textParam, textsParam } from '../../wire/params.ts';
 import { serviceName } from '../../wire/protocol.ts';
 import { invalidParams } from '../../wire/refusal.ts';
 import type { CommandContext } from '../kit/context.ts';
@@ -33,19 +36,16 @@ export function hostRulesIn(from: JsonObject): HostRules {
   return { allowed: textsParam(from, 'allowed_hosts', []), denied: textsParam(from, 'denied_hosts', []) };
 }
 
+const extent = shape({ start: count, end: count });
+const dataOnly = shape({ url: text, sha256: text, size: count, extents: v.array(extent, 'a list of objects') });
+
 function dataOnlyIn(info: JsonObject): Partial<ImageSource> {
   if (info.data_only == null) return {};
-  const given = objectParam(info, 'data_only');
-  const size = countParam(given, 'size');
-  const extents = objectsParam(given, 'extents').map((each) => ({
-    start: countParam(each, 'start'),
-    end: countParam(each, 'end'),
-  }));
+  const { url, sha256, size, extents } = readParams(dataOnly, info.data_only);
   const ordered = extents.every(({ start, end }, index) => start < end && end <= (extents[index + 1]?.start ?? size));
   if (!ordered || extents[0]?.start !== 0)
     throw invalidParams('"extents" must start at 0, be in order, and lie within "size".');
-  const checksum = textParam(given, 'sha256').toLowerCase();
-  return { url: textParam(given, 'url'), algorithm: 'sha256', checksum, map: { size, extents } };
+  return { url, algorithm: 'sha256', checksum: sha256.toLowerCase(), map: { size, extents } };
 }
 
 export function imageSourceOf(info: JsonObject, context: CommandContext): ImageSource {

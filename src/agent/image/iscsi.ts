@@ -1,19 +1,16 @@
 // The iSCSI deploy: the agent prepares and finishes the disk, and a conductor writes the image in between.
+
 import type { JsonObject } from '../../base/json.ts';
+import { matching } from '../../base/schema.ts';
 import type { IscsiTarget } from '../../wire/deploy.ts';
-import { countParam, nodeParam, objectParam, textParam } from '../../wire/params.ts';
+import { countParam, nodeParam, objectParam, paramOf, textParam } from '../../wire/params.ts';
 import { invalidParams } from '../../wire/refusal.ts';
 import { withDisk } from '../disk/access.ts';
 import type { BootState, CommandContext, Deployment } from '../kit/context.ts';
 import { bootFromArray } from './boot-loader.ts';
 import { abandonDeployment, finishDeployment, planDeployment } from './deployment.ts';
 
-function wordParam(params: JsonObject, name: string): string {
-  const value = textParam(params, name);
-  if (!/^[\w-][\w.:+=-]{0,222}$/.test(value))
-    throw invalidParams(`"${name}" may hold only letters, digits and the signs _ . : + = -.`);
-  return value;
-}
+const wordParam = paramOf(matching(/^[\w-][\w.:+=-]{0,222}$/, 'a word of letters, digits and the signs _ . : + = -'));
 
 async function closeTarget(boot: BootState): Promise<Deployment | undefined> {
   const { iscsi } = boot;

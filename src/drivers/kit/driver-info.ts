@@ -2,9 +2,9 @@
 //
 // Guarantee: no error quotes a secret.
 import { isIPv6 } from 'node:net';
-import * as v from 'valibot';
 import type { JsonObject } from '../../base/json.ts';
 import {
+  check,
   converted,
   createReader,
   flag,
@@ -68,10 +68,7 @@ export function infoHostAndPort(
 }
 
 /** Undefined for text that is neither true nor false. */
-export function asBoolean(text: string): boolean | undefined {
-  const { success, output } = v.safeParse(flag, text);
-  return success ? output : undefined;
-}
+export const asBoolean = (text: string): boolean | undefined => check(flag, text, () => undefined);
 
 /** Runs a parser, and returns its refusal as a list of problems for `validate`. */
 export function problemsOf(parse: () => unknown): string[] {

@@ -1,5 +1,6 @@
-// Readers of a document's fields. Each notes what is wrong and goes on, so that one run shows every mistake.
-// No message quotes a value.
+// Walks a document's YAML tree, which knows its lines. Each reader notes what is wrong and goes on, so that one run
+// shows every mistake. No message quotes a value.
+import { check, flagOf, type Kind, matching, oneOfAnyCase, refine } from '../../base/schema.ts';
 import { didYouMean } from '../../model/nearest.ts';
 import { type Item, isNothing } from './yaml.ts';
 
@@ -24,29 +25,23 @@ export function must({ path, line, report }: FieldPosition, be: string): undefin
   return undefined;
 }
 
-export function parsedField<T>(be: string, read: (text: string) => T | null | undefined): FieldReader<T> {
+/** A scalar, as it was typed, read as a kind of `base/schema.ts`. */
+export function scalarField<T>(kind: Kind<T>): FieldReader<T> {
   return (item, place) => {
-    if (item.kind !== 'scalar') return must(place, be);
-    const text = item.text.trim();
-    return text === '' ? undefined : (read(text) ?? must(place, be));
+    const text = item.kind === 'scalar' ? item.text.trim() : null;
+    return text === '' ? undefined : check(kind, text, ({ expected }) => must(place, expected));
   };
 }
 
-export const textField = (most = 255): FieldReader<string> =>
-  parsedField(`text of at most ${most} characters`, (value) => (value.length <= most ? value : null));
-
 export const patternField = (pattern: RegExp, be: string): FieldReader<string> =>
-  parsedField(be, (value) => (pattern.test(value) ? value : null));
-
+  scalarField(matching(pattern, be, Infinity));
+export const textField = (most = 255): FieldReader<string> =>
+  scalarField(matching(/^/, `text of at most ${most} characters`, most));
 export const choiceField = <const T extends string>(choices: readonly T[]): FieldReader<T> =>
-  parsedField(choices.join(' or '), (value) => choices.find((each) => each.toLowerCase() === value.toLowerCase()));
-
-export const flagField: FieldReader<boolean> = parsedField('true or false', (value) =>
-  /^(true|yes|y|on)$/i.test(value) ? true : /^(false|no|n|off)$/i.test(value) ? false : null,
-);
-
-export const countField: FieldReader<number> = parsedField('a whole number with no unit, such as 100', (value) =>
-  /^(0|[1-9]\d{0,8})(\.0)?$/.test(value) ? Number(value) : null,
+  scalarField(oneOfAnyCase(choices, choices.join(' or ')));
+export const flagField = scalarField(flagOf(/^(true|yes|y|on)$/i, /^(false|no|n|off)$/i));
+export const countField = scalarField(
+  refine(matching(/^(0|[1-9]\d{0,8})(\.0)?$/, 'a whole number with no unit, such as 100'), Number),
 );
 
 /** For what Kubernetes writes by itself. */

@@ -1,4 +1,5 @@
 // The spec of a BareMetalHost.
+import { textual } from '../../base/schema.ts';
 import type { HostSpec } from '../../model/host.ts';
 import { normalizeMac } from '../../model/mac.ts';
 import {
@@ -8,8 +9,8 @@ import {
   flagField,
   listField,
   mapping,
-  parsedField,
   patternField,
+  scalarField,
   textField,
   texts,
   unlessBlank,
@@ -81,8 +82,8 @@ export const hostSpec: FieldReader<HostSpec> = mapping({
   online: flagField,
   bmc: unlessBlank(bmc),
   image: unlessBlank(image),
-  bootMACAddress: parsedField('a MAC address such as 52:54:00:12:34:56', (value) =>
-    normalizeMac(value.replaceAll('-', ':')),
+  bootMACAddress: scalarField(
+    textual('a MAC address such as 52:54:00:12:34:56', {}, (value) => normalizeMac(value.replaceAll('-', ':'))),
   ),
   bootMode: choiceField(['UEFI', 'UEFISecureBoot', 'legacy']),
   customDeploy: unlessBlank(mapping({ method: patternField(/^\w{1,255}$/, 'the name of a deploy step') }, ['method'])),

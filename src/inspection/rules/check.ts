@@ -1,4 +1,6 @@
-import { isObject, type JsonObject } from '../../base/json.ts';
+import * as v from 'valibot';
+import { type JsonObject } from '../../base/json.ts';
+import { createReader, listOf, object, shape, wholeNumber } from '../../base/schema.ts';
 import { clip, messageOf } from '../../base/text.ts';
 import { invalid } from '../../model/errors.ts';
 import { didYouMean } from '../../model/nearest.ts';
@@ -21,18 +23,32 @@ export function checkRulePhase(phase: unknown): void {
   throw invalid(`Invalid phase: ${shown}. Valid phases are: ${rulePhases.join(', ')}.${didYouMean(shown, rulePhases)}`);
 }
 
-function checkEntry({ op, args, loop, multiple }: JsonObject, find: (op: string) => Signature): void {
-  if (typeof op !== 'string') throw new Error('"op" must name an operator.');
-  const signature = find(op);
-  const named = nameArguments(signature, args);
+const read = createReader(({ name, expected, unknown }) =>
+  invalid(
+    unknown
+      ? `A rule has no field "${clip(name, 60)}".${didYouMean(name, unknown.known)}`
+      : `${name ? `"${name}"` : 'A rule'} must be ${expected}.`,
+  ),
+);
+
+const entryFields = shape({
+  op: v.string('the name of an operator'),
+  loop: v.optional(
+    v.union(
+      [
+        object,
+        v.pipe(v.array(v.unknown()), v.maxLength(limits.loopItems, `a list of at most ${limits.loopItems} items`)),
+      ],
+      'a list',
+    ),
+  ),
+  multiple: v.optional(v.picklist(ways, `one of ${ways.join(', ')}`)),
+});
+
+function checkEntry(entry: JsonObject, find: (op: string) => Signature): void {
+  const signature = find(read(entryFields, entry).op);
+  const named = nameArguments(signature, entry.args);
   signature.check?.(named);
-  if (loop !== undefined && !Array.isArray(loop) && !isObject(loop)) throw new Error('"loop" must be a list.');
-  if (Array.isArray(loop) && loop.length > limits.loopItems) {
-    throw new Error(`A loop has at most ${limits.loopItems} items.`);
-  }
-  if (multiple !== undefined && !ways.some((way) => way === multiple)) {
-    throw new Error(`"multiple" must be one of ${ways.join(', ')}.`);
-  }
 }
 
 /** How messages point into a rule, such as `actions[2] (log)`. */
@@ -41,16 +57,11 @@ export function entryLabel(list: 'conditions' | 'actions', index: number, { op }
 }
 
 function checkEntries(list: 'conditions' | 'actions', entries: unknown, find: (op: string) => Signature): void {
-  const least = list === 'actions' ? 1 : 0;
-  if (
-    !Array.isArray(entries) ||
-    entries.length < least ||
-    entries.length > limits.entries ||
-    !entries.every(isObject)
-  ) {
-    throw invalid(`A rule's "${list}" must be a list of ${least} to ${limits.entries} objects with "op" and "args".`);
-  }
-  for (const [index, entry] of entries.entries()) {
+  for (const [index, entry] of read(
+    listOf(object, list === 'actions' ? 1 : 0, limits.entries),
+    entries,
+    list,
+  ).entries()) {
     try {
       checkEntry(entry, find);
     } catch (error) {
@@ -68,32 +79,35 @@ export function checkRule(
     throw invalid(`A rule's conditions and actions have at most ${limits.bytes} bytes. Split it into several rules.`);
   }
   checkRulePhase(rule.phase ?? 'main');
-  const priority = rule.priority ?? 0;
-  if (typeof priority !== 'number' || !Number.isInteger(priority) || (!builtIn && (priority < 0 || priority > 9999))) {
-    throw invalid(`A rule's priority must be a whole number${builtIn ? '' : ' between 0 and 9999'}.`);
-  }
+  const priority = builtIn
+    ? wholeNumber(-Infinity, Infinity, 'a whole number')
+    : wholeNumber(0, 9999, 'a whole number between 0 and 9999');
+  read(priority, rule.priority ?? 0, 'priority');
   checkEntries('conditions', rule.conditions ?? [], findCondition);
   checkEntries('actions', rule.actions, findAction);
 }
 
-const ruleKeys = ['uuid', 'description', 'priority', 'scope', 'sensitive', 'phase', 'conditions', 'actions'];
+const textOrNull = v.fallback(v.nullable(v.string()), null);
+const unchecked = v.optional(v.unknown());
+const ruleFields = shape(
+  {
+    uuid: textOrNull,
+    description: textOrNull,
+    scope: textOrNull,
+    sensitive: unchecked,
+    priority: unchecked,
+    phase: unchecked,
+    conditions: unchecked,
+    actions: unchecked,
+  },
+  'refuse',
+);
 
 /** A rule that does not come from the store: one of a file, or one to try out. */
 export function readRule(document: unknown, fallbackId: string, options: { builtIn: boolean }): Rule {
-  if (!isObject(document)) throw invalid('A rule must be an object with "conditions" and "actions".');
-  const unknown = Object.keys(document).find((key) => !ruleKeys.includes(key));
-  if (unknown !== undefined)
-    throw invalid(`A rule has no field "${clip(unknown, 60)}".${didYouMean(unknown, ruleKeys)}`);
-  checkRule(document, options);
-  const text = (key: string): string | null => (typeof document[key] === 'string' ? document[key] : null);
-  return {
-    uuid: text('uuid') ?? fallbackId,
-    description: text('description'),
-    scope: text('scope'),
-    phase: text('phase') ?? 'main',
-    priority: Number(document.priority ?? 0),
-    sensitive: Boolean(document.sensitive),
-    conditions: (document.conditions ?? []) as JsonObject[],
-    actions: document.actions as JsonObject[],
-  };
+  const given = read(ruleFields, document);
+  checkRule(given, options);
+  const { uuid, sensitive, phase, priority, conditions } = given;
+  const filled = { phase: phase ?? 'main', priority: priority ?? 0, conditions: conditions ?? [] };
+  return { ...given, ...filled, uuid: uuid ?? fallbackId, sensitive: Boolean(sensitive) } as Rule;
 }

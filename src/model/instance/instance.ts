@@ -1,8 +1,10 @@
 // What a node's instance_info asks for, read into the types that a deploy works with.
 
+import * as v from 'valibot';
 import type { Proxies } from '../../base/http-request.ts';
 import type { Json, JsonObject } from '../../base/json.ts';
 import { mask } from '../../base/redact.ts';
+import { check, integer, type Kind, oneOfAnyCase } from '../../base/schema.ts';
 import { messageOf } from '../../base/text.ts';
 import type { PartitionInfo, WholeDiskInfo } from '../../wire/deploy.ts';
 import { checkHints } from '../../wire/hints.ts';
@@ -37,6 +39,9 @@ const ephemeralFormats = ['ext2', 'ext3', 'ext4', 'xfs', 'vfat'];
 const isSet = (value: Json | undefined): value is Exclude<Json, null> =>
   value !== undefined && value !== null && value !== '';
 
+const anyText = v.string('text');
+const amount = integer(0, 999_999_999, 'a whole number, 0 or more');
+
 /** Reads fields, and collects every problem instead of stopping at the first. */
 function createReader(node: Node) {
   const info = node.instance_info;
@@ -52,22 +57,13 @@ function createReader(node: Node) {
       return note(messageOf(error));
     }
   }
-  function text(key: string): string | null {
-    const value = info[key];
-    if (!isSet(value)) return null;
-    return typeof value === 'string' ? value : note(`instance_info.${key} must be text.`);
+  function given<T>(field: string, value: Json | undefined, kind: Kind<T>): T | null {
+    return isSet(value) ? check(kind, value, ({ expected }) => note(`${field} must be ${expected}.`)) : null;
   }
-  function oneOf<const T extends string>(field: string, value: Json | undefined, choices: readonly T[]): T | null {
-    if (!isSet(value)) return null;
-    const wanted = typeof value === 'object' ? '' : String(value).toLowerCase();
-    return choices.find((each) => each === wanted) ?? note(`${field} must be ${choices.join(' or ')}.`);
-  }
-  function count(key: string): number {
-    const value = info[key];
-    if (!isSet(value)) return 0;
-    if (typeof value !== 'object' && /^\d{1,9}$/.test(String(value))) return Number(value);
-    return note(`instance_info.${key} must be a whole number, 0 or more.`) ?? 0;
-  }
+  const text = (key: string): string | null => given(`instance_info.${key}`, info[key], anyText);
+  const count = (key: string): number => given(`instance_info.${key}`, info[key], amount) ?? 0;
+  const oneOf = <const T extends string>(field: string, value: Json | undefined, choices: readonly T[]): T | null =>
+    given(field, value, oneOfAnyCase(choices, choices.join(' or ')));
   function url(key: string, schemes: readonly string[]): string {
     const value = text(key) ?? '';
     if (!isSet(info[key])) note(`instance_info.${key} is missing.`);
