@@ -5,7 +5,7 @@ import { packagePath } from '../src/base/package.ts';
 import { run } from '../src/base/spawn.ts';
 import { createClient } from '../src/client/index.ts';
 import { addDisk, removeDisk } from '../src/lab/kit/hardware.ts';
-import type { Disk } from '../src/lab/kit/machine.ts';
+import type { LabDisk } from '../src/lab/kit/machine.ts';
 import { readAt, writeAt } from './support/agent.ts';
 import { commandsFor } from './support/cli.ts';
 import * as lab from './support/lab.ts';
@@ -28,11 +28,11 @@ const client = () => createClient({ url: service.url });
 const secret = Buffer.from("somebody's data");
 // The second place is beyond an image and a metadata erase.
 const places = [0, 64 * 2 ** 20];
-function fill(disk: Disk): Disk {
+function fill(disk: LabDisk): LabDisk {
   for (const place of places) writeAt(disk.path, place, secret);
   return disk;
 }
-function stateOf({ path }: Disk): string {
+function stateOf({ path }: LabDisk): string {
   const found = places.filter((place) => readAt(path, place, secret.length).equals(secret));
   return ['erased', 'partly', 'intact'][found.length]!;
 }
@@ -88,8 +88,8 @@ describe('the root disk', () => {
 
   test('of an adopted tenant that was never inspected is the one with its system', async () => {
     const machine = await lab.machineForTest({ disks: [5 * gib, 8 * gib, 6 * gib] });
-    const [raw, root, partitioned] = machine.hardware.disks as [Disk, Disk, Disk];
-    const partition = (disk: Disk, type: string) =>
+    const [raw, root, partitioned] = machine.hardware.disks as [LabDisk, LabDisk, LabDisk];
+    const partition = (disk: LabDisk, type: string) =>
       run('sfdisk', ['--quiet', disk.path], { input: `label: gpt\nsize=100MiB, type=${type}\n` });
     await Promise.all([partition(root, 'uefi'), partition(partitioned, 'linux')]);
     for (const disk of [raw, partitioned]) mark(disk, 'tenant');
@@ -252,7 +252,7 @@ describe('unseen is unerased', () => {
     const machine = await lab.machineForTest({ disks: [8 * gib, 9 * gib] });
     const uuid = await lab.makeAvailable(api, machine);
     await lab.deploy(api, uuid, image);
-    const [left, taken] = machine.hardware.disks.map(fill) as [Disk, Disk];
+    const [left, taken] = machine.hardware.disks.map(fill) as [LabDisk, LabDisk];
     removeDisk(machine.hardware, taken);
     expect(await failure(uuid, 'deleted')).toMatch(`wrought disks ${machine.node.name} --forget "${taken.serial}"`);
     expect(await cli.ok(`disks ${uuid}`)).toMatch(new RegExp(`${taken.serial} .*a tenant's data +not seen`));
@@ -293,7 +293,7 @@ describe('unseen is unerased', () => {
   test('drives in no volume block nothing, and a volume that a deploy makes of them is erased first', async () => {
     const machine = await lab.machineForTest({ raid: true, disks: [8 * gib, 9 * gib] });
     const uuid = await lab.makeAvailable(api, machine);
-    const [volume, other] = machine.hardware.disks.map(fill) as [Disk, Disk];
+    const [volume, other] = machine.hardware.disks.map(fill) as [LabDisk, LabDisk];
     const raid_config = { logical_disks: [{ raid_level: '1', size_gb: 'MAX', is_root_volume: true }] };
     const deploy_steps = [{ interface: 'raid', step: 'apply_configuration', priority: 95, args: { raid_config } }];
     await lab.deploy(api, uuid, image, { deploy_steps });

@@ -1,5 +1,5 @@
 // The plan of a whole action. It only reads: no transaction is opened.
-import { createLimiter } from '../base/limiter.ts';
+import { mapAtMost } from '../base/limiter.ts';
 import type { ActionRequest } from '../model/action.ts';
 import type { Caller } from '../model/caller.ts';
 import type { Node } from '../model/node.ts';
@@ -34,10 +34,8 @@ export async function planAction(
       !plan.checks.some((own) => message.includes(own.message));
     return { ...plan, checks: [...found.filter(isNew), ...plan.checks] };
   }
-
-  const limiter = createLimiter(nodesAtOnce);
   const plans = [
-    ...(await Promise.all(nodes.map((node) => limiter.run(() => planOf(node))))),
+    ...(await mapAtMost(nodesAtOnce, nodes, (node) => planOf(node))),
     ...leftOut.map(({ node, status, message }) => untouched(node, status === 'failed' ? 'refused' : status, message)),
   ];
   return {

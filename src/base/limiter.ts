@@ -66,3 +66,9 @@ export function createLimiter(slots: number): Limiter {
     },
   };
 }
+
+/** Like `Promise.all(items.map(work))`, with at most `slots` under way at once. */
+export function mapAtMost<T, R>(slots: number, items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {
+  const limiter = createLimiter(slots);
+  return Promise.all(items.map((item) => limiter.run(() => work(item))));
+}

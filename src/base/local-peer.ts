@@ -29,7 +29,7 @@ function procAddress(address: string, port: number): string {
 // An IPv4 client may use a socket of either family, so rows of both tables are compared in the mapped form.
 const printedPrefix = procAddress('0.0.0.0', 0).slice(0, 24);
 
-export interface Row {
+export interface SocketRow {
   /** The local and the remote end. */
   ends: string;
   uid: number;
@@ -40,7 +40,7 @@ export const endsOf = (address: string, port: number, toAddress: string, toPort:
   `${procAddress(address, port)} ${procAddress(toAddress, toPort)}`;
 
 /** Parses a row if its socket is connected and held by a process. A closed socket shows inode 0 and uid 0. */
-export function parseRow(line: string): Row | undefined {
+export function parseRow(line: string): SocketRow | undefined {
   const [, local = '', remote = '', state = '', , , , uid, , inode = '0'] = line.trim().split(/ +/);
   // Established, or done with sending.
   if (!['01', '04', '05'].includes(state) || inode === '0') return undefined;
@@ -68,7 +68,7 @@ const chunk = Buffer.allocUnsafe(64 * 1024);
 const readsPerTurn = 32;
 
 /** Reads on this thread, a little at a time: the thread pool may be busy with images for seconds. */
-async function findRows(path: string, wanted: ReadonlySet<string>, found: Map<string, Row>): Promise<void> {
+async function findRows(path: string, wanted: ReadonlySet<string>, found: Map<string, SocketRow>): Promise<void> {
   // A busy host has thousands of rows, so only those with a wanted local port are parsed.
   const ports = [...new Set([...wanted].map(localPortIn))].join('|');
   const candidates = new RegExp(`(?:${ports}) [\\dA-F]+:`, 'g');
@@ -94,7 +94,7 @@ async function findRows(path: string, wanted: ReadonlySet<string>, found: Map<st
 async function findUsers(wanted: ReadonlySet<string>): Promise<Map<string, number>> {
   // List our own sockets first: any of ours that the table then shows was already open here.
   const own = ownSockets();
-  const found = new Map<string, Row>();
+  const found = new Map<string, SocketRow>();
   // The kernel walks its whole hash table for each file, so `tcp` is read only for an IPv4 client.
   const tables = [...wanted].some((ends) => ends.startsWith(printedPrefix)) ? ['tcp', 'tcp6'] : ['tcp6'];
   // Read twice, since a table that changes during a read can skip a row. Without IPv6 there is no tcp6.

@@ -4,8 +4,9 @@ import type { JsonObject } from '../base/json.ts';
 import { messageOf } from '../base/text.ts';
 import { nodeLabel } from '../model/node.ts';
 import { refused } from './kit/exit.ts';
+import { repeated } from './kit/flags.ts';
 import { counted, note, print, printable } from './kit/output.ts';
-import { repeated, type ServiceFlags, withServiceFlags } from './service-flags.ts';
+import { type ServiceFlags, withServiceFlags } from './service-flags.ts';
 
 /** The exit codes of `ironic-dbsync`. There 1 means "run again", so a failure is 2. */
 const migrationExit = { complete: 0, runAgain: 1, failed: 2, badArgument: 127 };

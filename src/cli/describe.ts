@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { createLimiter } from '../base/limiter.ts';
+import { mapAtMost } from '../base/limiter.ts';
 import { maskUrlsIn } from '../base/masking.ts';
 import { ApiError, type Client } from '../client/index.ts';
 import { connect } from './kit/connect.ts';
@@ -25,9 +25,8 @@ async function describe(client: Client, uuid: string): Promise<Description> {
 function forEachNode<T>(fetch: (client: Client, uuid: string) => Promise<T>, lines: (found: T) => string[]) {
   return async (names: string[], flags: SelectionFlags): Promise<void> => {
     const client = await connect(flags);
-    const limiter = createLimiter(8);
     const { nodes } = await selectedNodes(client, names, flags);
-    const all = await Promise.all(nodes.map(({ uuid }) => limiter.run(() => fetch(client, uuid))));
+    const all = await mapAtMost(8, nodes, ({ uuid }) => fetch(client, uuid));
     if (flags.json) printJson(all);
     else print(all.map((each) => lines(each).join('\n')).join('\n\n'));
   };

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
 import { messageOf } from '../base/text.ts';
+import { repeated } from './kit/flags.ts';
 import { counted, isTerminal, note, print, printable, printTable } from './kit/output.ts';
-import { repeated, type ServiceFlags, withServiceFlags } from './service-flags.ts';
+import { type ServiceFlags, withServiceFlags } from './service-flags.ts';
 
 type ImportFlags = ServiceFlags & { dryRun?: true; passwords?: string[]; dropRamdisks?: true };
 

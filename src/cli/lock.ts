@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { createLimiter } from '../base/limiter.ts';
+import { mapAtMost } from '../base/limiter.ts';
 import { ApiError, type Client } from '../client/index.ts';
 import type { FleetNode } from '../model/fleet.ts';
 import type { LockStatus } from '../model/power-lock.ts';
@@ -37,8 +37,7 @@ const run =
   async (names: string[], flags: Flags): Promise<void> => {
     const client = await connect(flags);
     const { nodes } = await selectedNodes(client, names, flags);
-    const turns = createLimiter(8);
-    const results = await Promise.all(nodes.map((node) => turns.run(() => change(client, node, locking, flags))));
+    const results = await mapAtMost(8, nodes, (node) => change(client, node, locking, flags));
     if (flags.json) printJson(results);
   };
 

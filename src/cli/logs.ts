@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { createLimiter } from '../base/limiter.ts';
+import { mapAtMost } from '../base/limiter.ts';
 import type { Client, Fleet, FleetNode, HistoryEntry } from '../client/index.ts';
 import { nodeLabel } from '../model/node.ts';
 import { connect } from './kit/connect.ts';
@@ -28,10 +28,9 @@ function printLine({ created_at, node, severity, event, user }: Line): void {
 }
 
 async function showHistory(client: Client, { nodes, cursor }: Fleet, { follow, limit, json }: LogFlags): Promise<void> {
-  const limiter = createLimiter(8);
   const ofNode = async (node: FleetNode): Promise<Line[]> =>
     (await client.nodes.history(node.uuid, { limit })).map((entry) => lineOf(entry, nodeLabel(node)));
-  const past = (await Promise.all(nodes.map((node) => limiter.run(() => ofNode(node))))).flat().reverse();
+  const past = (await mapAtMost(8, nodes, ofNode)).flat().reverse();
   // Sort only across nodes. One node's lines are already in order, even if the clock has jumped.
   if (nodes.length > 1) past.sort((a, b) => (a.created_at < b.created_at ? -1 : 1));
   if (json && !follow) return printJson(past);

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { createLimiter } from '../base/limiter.ts';
+import { mapAtMost } from '../base/limiter.ts';
 import type { Client } from '../client/index.ts';
 import { failureOf, type Probe, type ProbeCheck } from '../model/probe.ts';
 import { connect } from './kit/connect.ts';
@@ -32,10 +32,7 @@ export function printChecks(checks: readonly (Omit<ProbeCheck, 'name'> & { name:
 
 async function probeStored(client: Client, names: string[], flags: Flags): Promise<Probed[]> {
   const { nodes } = await selectedNodes(client, names, flags);
-  const turns = createLimiter(16);
-  return Promise.all(
-    nodes.map(({ name, uuid }) => turns.run(async () => ({ name, uuid, ...(await client.probe({ node: uuid })) }))),
-  );
+  return mapAtMost(16, nodes, async ({ name, uuid }) => ({ name, uuid, ...(await client.probe({ node: uuid })) }));
 }
 
 function summary(probe: Probed): Cell[] {

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { sleep } from '../base/clock.ts';
-import { createLimiter } from '../base/limiter.ts';
+import { mapAtMost } from '../base/limiter.ts';
 import { ApiError, type Client } from '../client/index.ts';
 import type { FleetNode } from '../model/fleet.ts';
 import { isRestored, type ReconcileRequest, type Reconciliation } from '../model/restore.ts';
@@ -63,9 +63,8 @@ async function run(names: string[], flags: Flags): Promise<void> {
       ...held.map(({ uuid, name, provision_state }) => `  ${printable(name ?? uuid)} (${provision_state})`),
     ]);
   }
-  const turns = createLimiter(16);
   const request = { decision, dry_run: flags.dryRun } as const;
-  const results = await Promise.all(nodes.map((node) => turns.run(() => reconcileOne(client, node, request))));
+  const results = await mapAtMost(16, nodes, (node) => reconcileOne(client, node, request));
   if (flags.json) printJson(results);
   else report(results, flags);
   if (results.some(({ outcome }) => outcome === 'held' || outcome === 'failed')) process.exitCode = exitCodes.failed;

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { repeated } from './kit/flags.ts';
 
 export interface ServiceFlags {
   dataDir?: string;
@@ -9,17 +10,11 @@ export interface ServiceFlags {
 
 export const dataDirHelp = 'folder for the database, key, ramdisk and images (default: ~/.local/share/wrought)';
 
-/** Collects the values of a flag that can be given several times. */
-export const repeated = (each: string, all: string[] = []): string[] => [...all, each];
-
 /** The flags that say where a service keeps its data, and with which settings. */
 export function withServiceFlags(command: Command): Command {
   return command
     .option('--data-dir <DIR>', dataDirHelp)
     .option('--config <FILE>', 'settings, in TOML')
     .option('--database <URL>', 'postgres://... or sqlite:PATH (default: SQLite in the data folder)')
-    .option('--set <section.key=value>', 'one setting; can be repeated', (each: string, all?: string[]) => [
-      ...(all ?? []),
-      each,
-    ]);
+    .option('--set <section.key=value>', 'one setting; can be repeated', repeated);
 }

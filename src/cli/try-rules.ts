@@ -1,31 +1,13 @@
 import type { Command } from 'commander';
-import { isObject, type Json } from '../base/json.ts';
+import { isObject } from '../base/json.ts';
 import { path } from '../client/connection.ts';
+import type { RuleTrialResult, ValueChange } from '../model/rule-trial.ts';
 import { type ClientFlags, connect, withClientFlags } from './kit/connect.ts';
 import { exitCodes } from './kit/exit.ts';
 import { readYamlFile } from './kit/files.ts';
 import { paint, print, printable, printJson } from './kit/output.ts';
 
-type Change = { path: string; before: Json; after: Json };
-type Check = { args: Json; holds: boolean; missing: string[] };
-
-interface Trial {
-  rules: {
-    uuid: string;
-    description: string | null;
-    matched: boolean;
-    conditions: { op: string; holds: boolean; checks?: Check[] }[];
-  }[];
-  changes: {
-    node: Change[];
-    plugin_data: Change[];
-    ports: { uuid: string; fields: Change[] }[];
-    warnings: string[];
-  } | null;
-  error: string | null;
-}
-
-function printTrial({ rules, changes, error }: Trial): void {
+function printTrial({ rules, changes, error }: RuleTrialResult): void {
   const say = (text: string): void => print(printable(text));
   if (rules.length === 0) say('There is no rule to try.');
   for (const { uuid, description, matched, conditions } of rules) {
@@ -40,10 +22,10 @@ function printTrial({ rules, changes, error }: Trial): void {
         );
     }
   }
-  const parts: [string, Change[]][] = [
+  const parts: [string, ValueChange[]][] = [
     ['node', changes?.node ?? []],
     ['plugin_data', changes?.plugin_data ?? []],
-    ...(changes?.ports ?? []).map(({ uuid, fields }): [string, Change[]] => [`port ${uuid}`, fields]),
+    ...(changes?.ports ?? []).map(({ uuid, fields }): [string, ValueChange[]] => [`port ${uuid}`, fields]),
   ];
   for (const [part, list] of parts)
     for (const each of list)
@@ -59,9 +41,13 @@ async function tryRules(
 ): Promise<void> {
   const content = file === undefined ? undefined : await readYamlFile(file);
   const body = { rules: isObject(content) ? [content] : content, phase: flags.phase };
-  const trial = await (await connect(flags)).request<Trial>('POST', path`/wrought/v1/nodes/${node}/try-rules`, {
-    body,
-  });
+  const trial = await (await connect(flags)).request<RuleTrialResult>(
+    'POST',
+    path`/wrought/v1/nodes/${node}/try-rules`,
+    {
+      body,
+    },
+  );
   if (flags.json) printJson(trial);
   else printTrial(trial);
   if (trial.error) process.exitCode = exitCodes.failed;

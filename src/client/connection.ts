@@ -132,7 +132,7 @@ function searchOf(query: RequestOptions['query'] = {}): string {
   return pairs.length > 0 ? `?${pairs.join('&')}` : '';
 }
 
-export function connect(options: ClientOptions): Connection {
+export function openConnection(options: ClientOptions): Connection {
   const url = options.url.replace(/(\/v1)?\/*$/, '');
   const transport: Fetch = options.fetch ?? ((target, init) => fetch(target, init));
 

@@ -2,7 +2,7 @@
 
 import { type ActionCalls, actionCalls } from './actions.ts';
 import { type CertificateCalls, certificateCalls } from './certificates.ts';
-import { type ClientOptions, type Connection, connect } from './connection.ts';
+import { type ClientOptions, type Connection, openConnection } from './connection.ts';
 import { type ConsoleCalls, consoleCalls } from './console.ts';
 import { type DiskCalls, diskCalls } from './disks.ts';
 import { type EnrollCalls, enrollCalls } from './enroll.ts';
@@ -19,14 +19,14 @@ export type { Enrollment, ExportFormat } from '../model/enrollment.ts';
 export type { Explanation } from '../model/explanation.ts';
 export type { Fleet, FleetNode, Selection } from '../model/fleet.ts';
 export type { ApplyRequest, ApplyResult, Host, HostDeletionResult, HostSpec, HostStatus } from '../model/host.ts';
-export type { OperationView } from '../model/operation-view.ts';
+export type { OperationView, StepOffer } from '../model/operation-view.ts';
 export type { ActionPlan, NodePlan } from '../model/plan.ts';
 export type { LockStatus } from '../model/power-lock.ts';
 export type { Probe, ProbeRequest } from '../model/probe.ts';
 export type { WebhookFields, WebhookView } from '../model/webhook.ts';
 export { ApiError, type ClientOptions } from './connection.ts';
 export type { StreamEvent } from './events.ts';
-export type { HistoryEntry, NodeDetail, StepOffer } from './nodes.ts';
+export type { HistoryEntry, NodeDetail } from './nodes.ts';
 
 export interface Client extends Connection, EnrollCalls {
   webhooks: WebhookCalls;
@@ -41,7 +41,7 @@ export interface Client extends Connection, EnrollCalls {
 }
 
 export function createClient(options: ClientOptions): Client {
-  const connection = connect(options);
+  const connection = openConnection(options);
   const events = eventCalls(connection);
   return {
     ...connection,

@@ -1,7 +1,7 @@
 import type { Explanation } from '../model/explanation.ts';
 import type { Fleet, Selection } from '../model/fleet.ts';
 import type { Node } from '../model/node.ts';
-import type { OperationView } from '../model/operation-view.ts';
+import type { OperationView, StepOffer } from '../model/operation-view.ts';
 import type { HistoryEvent } from '../model/resources.ts';
 import type { ReconcileRequest, Reconciliation } from '../model/restore.ts';
 import { type CallOptions, type Connection, path } from './connection.ts';
@@ -22,17 +22,6 @@ export type NodeDetail = Omit<
 export type HistoryEntry = Omit<HistoryEvent, 'id' | 'updated_at' | 'node_uuid'>;
 
 export type PatchOperation = { op: 'add' | 'replace'; path: string; value: unknown } | { op: 'remove'; path: string };
-
-export interface StepOffer {
-  interface: string;
-  step: string;
-  summary: string;
-  requires_ramdisk: boolean;
-  abortable: boolean;
-  /** The phases that offer it, with its priority in each. At priority 0 it runs only on request. */
-  priorities: Record<string, number>;
-  args: Record<string, { description: string; required: boolean }>;
-}
 
 /** `node` is a name or a UUID. */
 export interface NodeCalls {

@@ -4,7 +4,7 @@
 import { breathe, mapInTurns } from '../base/background.ts';
 import { groupBy } from '../base/group-by.ts';
 import type { Json } from '../base/json.ts';
-import { createLimiter } from '../base/limiter.ts';
+import { mapAtMost } from '../base/limiter.ts';
 import { isSecretKey, mask, maskSecrets, redactText } from '../base/redact.ts';
 import { clip } from '../base/text.ts';
 import type { Caller } from '../model/caller.ts';
@@ -94,7 +94,6 @@ async function writeAll(writing: Writing & Outcome, sheet: Sheet, { drafts }: Dr
 }
 
 async function startVerifying(app: App, caller: Caller, rows: readonly Written[]): Promise<void> {
-  const turns = createLimiter(8);
   async function start({ node, report }: Written): Promise<void> {
     try {
       authorize(caller, 'baremetal:node:set_provision_state', node);
@@ -106,7 +105,7 @@ async function startVerifying(app: App, caller: Caller, rows: readonly Written[]
     }
   }
   const due = rows.filter(({ node }) => node.provision_state === 'enroll');
-  await Promise.all(due.map((row) => turns.run(() => start(row))));
+  await mapAtMost(8, due, (row) => start(row));
 }
 
 function shown({ field, header }: SheetColumn, value: Json | undefined): string {

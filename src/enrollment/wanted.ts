@@ -1,6 +1,6 @@
 // Applies a draft to a node. A file adds and changes fields; what it leaves empty stays as it is.
 import { isDeepStrictEqual } from 'node:util';
-import { isObject, type Json, type JsonObject, omit } from '../base/json.ts';
+import { type Json, type JsonObject, objectIn, omit } from '../base/json.ts';
 import { unmask } from '../base/masking.ts';
 import { mask } from '../base/redact.ts';
 import { type BmcDriver, infoPrefix, parseBmcAddress } from '../model/bmc-address.ts';
@@ -14,13 +14,12 @@ type Source = Pick<RowDraft, 'fields' | 'bmc' | 'username' | 'password'> & Parti
 
 const hasBmc = (driver: unknown): driver is BmcDriver =>
   driver === 'ipmi' || driver === 'redfish' || driver === 'idrac';
-const within = (value: Json | undefined): JsonObject => (isObject(value) ? value : {});
 
 /** A bare address means Redfish, which can discover the rest, unless something in the row points to IPMI. */
 function bareDriver({ fields, bmc = '', places }: Source, stored: Node | undefined): BmcDriver {
   const driver = fields.driver ?? stored?.driver;
   if (hasBmc(driver)) return driver;
-  const hints = [places?.get('bmc')?.column ?? '', ...Object.keys(within(fields.driver_info))];
+  const hints = [places?.get('bmc')?.column ?? '', ...Object.keys(objectIn(fields.driver_info))];
   return bmc.endsWith(':623') || hints.some((hint) => /^\W*ipmi/i.test(hint)) ? 'ipmi' : 'redfish';
 }
 
@@ -39,7 +38,7 @@ function fromAddress(source: Source, stored: Node | undefined): JsonObject {
 /** The fields that the row asks for. Throws a Refusal about its `bmc`. */
 export function wantedFields(source: Source, stored?: Node): JsonObject {
   const address = fromAddress(source, stored);
-  const info = { ...within(address.driver_info), ...within(source.fields.driver_info) };
+  const info = { ...objectIn(address.driver_info), ...objectIn(source.fields.driver_info) };
   const protocol = ['redfish', 'ipmi', 'snmp'].find((each) => `${each}_address` in info);
   const driver = source.fields.driver ?? address.driver ?? stored?.driver ?? protocol;
   if (driver === 'snmp' && (source.username ?? source.password) !== undefined)
@@ -51,7 +50,7 @@ export function wantedFields(source: Source, stored?: Node): JsonObject {
   );
   const wanted: JsonObject = { ...address, ...omit(source.fields, ['boot_mode']), driver, driver_info };
   if (typeof source.fields.boot_mode === 'string') {
-    const properties = within(wanted.properties);
+    const properties = objectIn(wanted.properties);
     const capabilities = withCapabilities(properties.capabilities, `boot_mode:${source.fields.boot_mode}`);
     wanted.properties = { ...properties, capabilities };
   }
@@ -120,8 +119,8 @@ export function changeOf(stored: Node, wanted: JsonObject): { change: Partial<No
       if (!isDeepStrictEqual(current[field], value) || field in change) change[field] = value;
       continue;
     }
-    const known = within(current[field]);
-    const next = field === 'driver_info' ? mergeInfo(known, within(value)) : mergeKeys(field, known, within(value));
+    const known = objectIn(current[field]);
+    const next = field === 'driver_info' ? mergeInfo(known, objectIn(value)) : mergeKeys(field, known, objectIn(value));
     const keys = Object.keys({ ...known, ...next }).filter((key) => !isDeepStrictEqual(known[key], next[key]));
     if (keys.length > 0) change[field] = next;
     names.push(...keys.map((key) => `${field}.${key}`));

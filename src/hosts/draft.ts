@@ -26,7 +26,7 @@ import type { Transaction } from '../store/store.ts';
 import { tables } from '../store/tables.ts';
 import { unsavedRecord } from '../store/unsaved.ts';
 import { checkDeclaredHost, secretFindings } from './checks.ts';
-import { FieldFault, findLink, type LinkContext, type NodeLink } from './link.ts';
+import { FieldFault, findLink, type HostLink, type LinkContext } from './link.ts';
 import { hasLostSpec } from './lost-key.ts';
 import type { HostManifest, Manifest, Remarks } from './manifest/documents.ts';
 import { type SecretGuard, secretGuard } from './secret-guard.ts';
@@ -51,7 +51,7 @@ interface Declared {
   before: HostRecord | undefined;
   host: HostRecord;
   /** Absent for a host that is unchanged, or names no BMC. */
-  link?: NodeLink | undefined;
+  link?: HostLink | undefined;
   /** The fields that applying the host sets on its node. */
   arrival?: Partial<Node> | undefined;
 }

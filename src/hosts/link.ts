@@ -39,7 +39,7 @@ export interface LinkContext {
   macs: Map<string, Node | null>;
 }
 
-export interface NodeLink {
+export interface HostLink {
   node: Node;
   isNew: boolean;
   /** The spec names another machine than before. */
@@ -122,7 +122,7 @@ export async function findLink(
   fleet: LinkContext,
   host: HostRecord,
   before: HostRecord | undefined,
-): Promise<NodeLink | undefined> {
+): Promise<HostLink | undefined> {
   const { bmc, bootMACAddress: address } = host.spec;
   if (!bmc) {
     if (host.node_uuid)
@@ -148,7 +148,7 @@ export async function findLink(
 /** Makes the node and the port if they are new, and gives the node the host's labels and description. */
 export async function storeLink(
   work: Work,
-  { node: { uuid }, isNew, mistyped }: NodeLink,
+  { node: { uuid }, isNew, mistyped }: HostLink,
   host: HostRecord,
   before: HostRecord | undefined,
 ): Promise<void> {

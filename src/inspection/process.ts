@@ -3,11 +3,12 @@ import { type JsonObject, omit } from '../base/json.ts';
 import { guardBmcSecrets, sentIn } from '../model/bmc-secrets.ts';
 import type { Node } from '../model/node.ts';
 import type { Port } from '../model/resources.ts';
+import type { RuleReport } from '../model/rule-trial.ts';
 import type { Hook, HookInput } from './hooks/hook.ts';
 import { runHooks } from './hooks/index.ts';
 import { createDraft, type DraftPort, type Findings, type InspectionDraft } from './kit/draft.ts';
 import { editedFields, editsBetween, type PathEdit } from './kit/values.ts';
-import { applyRules, type RuleReport, rulesFor } from './rules/apply.ts';
+import { applyRules, rulesFor } from './rules/apply.ts';
 import type { Rule } from './rules/check.ts';
 
 export interface InspectionJob {

@@ -24,7 +24,7 @@ export const goals = {
   adopt: 'active',
   deleted: 'available',
 } as const;
-export type Verb = keyof typeof goals;
+export type ProvisionTarget = keyof typeof goals;
 
 export class ApiRefused extends Error {
   readonly status: number;
@@ -46,7 +46,7 @@ export interface Operator {
   /** Waits until the node's work has succeeded or failed. */
   settled(id: string, onLook?: (node: NodeView) => void): Promise<NodeView>;
   /** Starts a verb and waits for its end. Throws the node's error unless it reaches the verb's goal. */
-  drive(id: string, verb: Verb, extra?: JsonObject, onLook?: (node: NodeView) => void): Promise<NodeView>;
+  drive(id: string, verb: ProvisionTarget, extra?: JsonObject, onLook?: (node: NodeView) => void): Promise<NodeView>;
 }
 
 export interface OperatorOptions {

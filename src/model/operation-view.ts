@@ -19,3 +19,14 @@ export type OperationView = Pick<
     ended_at: string | null;
   }[];
 };
+
+export interface StepOffer {
+  interface: string;
+  step: string;
+  summary: string;
+  requires_ramdisk: boolean;
+  abortable: boolean;
+  /** The phases that offer it, with its priority in each. At priority 0 it runs only on request. */
+  priorities: Record<string, number>;
+  args: Record<string, { description: string; required: boolean }>;
+}

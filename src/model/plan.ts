@@ -1,5 +1,6 @@
 // What an action would do. Making a plan changes no node.
 import type { JsonObject } from '../base/json.ts';
+import { formatBytes } from '../base/text.ts';
 import type { ActionVerb } from './action.ts';
 import type { Phase, ProvisionState } from './states.ts';
 
@@ -60,4 +61,8 @@ export interface ActionPlan {
   /** False if a node is refused or a check has failed. */
   ok: boolean;
   nodes: NodePlan[];
+}
+
+export function diskInWords({ name, size, model, serial }: PlanDisk): string {
+  return `${name} (${[formatBytes(size), model, serial && `serial ${serial}`].filter(Boolean).join(', ')})`;
 }

@@ -31,14 +31,17 @@ export const runningStates: readonly ProvisionState[] = statesWhile('running');
 export const waitingStates: readonly ProvisionState[] = statesWhile('waiting');
 export const heldStates: readonly ProvisionState[] = statesWhile('held');
 
+export const busyStates: readonly ProvisionState[] = [...runningStates, ...waitingStates, ...heldStates];
+
+export const isWorking = ({ provision_state: state }: { provision_state: ProvisionState }): boolean =>
+  runningStates.includes(state) || waitingStates.includes(state);
+
 export const provisionStates: readonly ProvisionState[] = [
   'manageable',
   'available',
   'active',
   'rescue',
-  ...runningStates,
-  ...waitingStates,
-  ...heldStates,
+  ...busyStates,
   ...statesWhile('failed'),
 ];
 
@@ -120,7 +123,7 @@ export function findTransition(state: ProvisionState, verb: Verb): Transition | 
 /** `abort` and `unhold` start no operation: they steer the one that is under way. */
 export function steers(state: ProvisionState, verb: Verb): boolean {
   if (verb === 'unhold') return heldStates.includes(state);
-  return verb === 'abort' && [...runningStates, ...waitingStates, ...heldStates].includes(state);
+  return verb === 'abort' && busyStates.includes(state);
 }
 
 export function verbsAllowedIn(state: ProvisionState): Verb[] {

@@ -9,13 +9,11 @@ import { invalid, Refusal } from '../model/errors.ts';
 import { normalizeMac } from '../model/mac.ts';
 import type { Node } from '../model/node.ts';
 import { type AgentBoot, isStockAgent } from '../model/operation.ts';
-import { heldStates, runningStates, waitingStates } from '../model/states.ts';
+import { busyStates } from '../model/states.ts';
 import type { Transaction } from '../store/store.ts';
 import type { LookupAnswer } from '../wire/protocol.ts';
 import type { App } from './app.ts';
 import { discover } from './discovery.ts';
-
-export const busyStates = [...runningStates, ...waitingStates, ...heldStates];
 
 const diskKeys = ['root_device', 'skip_block_devices', 'capabilities', 'deploy_boot_mode'];
 

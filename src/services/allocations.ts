@@ -3,9 +3,9 @@ import { conflict, forbidden, invalid } from '../model/errors.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import { allowed, authorize } from '../model/policy.ts';
 import type { Allocation } from '../model/resources.ts';
+import { isWorking } from '../model/states.ts';
 import { addHistory } from '../store/history.ts';
 import { explainShortage, findFreeNode } from './allocation-search.ts';
-import { isWorking } from './node-edits.ts';
 import { nodes } from './nodes.ts';
 import { defineRecords, referenced, type Work } from './records.ts';
 

@@ -5,7 +5,7 @@ import { type NodeSummary, summarise } from '../model/event.ts';
 import type { Fleet, FleetNode, Selection } from '../model/fleet.ts';
 import { allowed } from '../model/policy.ts';
 import { labelsOf } from '../model/selector.ts';
-import { heldStates, runningStates, waitingStates } from '../model/states.ts';
+import { busyStates } from '../model/states.ts';
 import type { App } from './app.ts';
 import { holdingBudget } from './holding.ts';
 import { nodes } from './nodes.ts';
@@ -37,8 +37,6 @@ const columns = [
 ] as const;
 
 const makeRow = objectMaker([...columns, 'labels', 'step', 'activity']);
-
-const busyStates = [...runningStates, ...waitingStates, ...heldStates];
 
 export async function listFleet({ store }: App, caller: Caller, selection: Selection): Promise<Fleet> {
   // The cursor comes first, so that a change during the listing is seen twice rather than never.

@@ -1,18 +1,18 @@
 // A node's inventory history, and dry runs of rules on it. The caller has already checked access to the node.
 
 import { breathe, mapInTurns } from '../base/background.ts';
-import { type Json, type JsonObject } from '../base/json.ts';
+import type { JsonObject } from '../base/json.ts';
 import { maskForReaders } from '../base/masking.ts';
 import { mask } from '../base/redact.ts';
 import { messageOf } from '../base/text.ts';
 import { type Difference, hardwareDifferences } from '../inspection/differences.ts';
 import { editsBetween, valueAt } from '../inspection/kit/values.ts';
 import { type Changes, processFindings } from '../inspection/process.ts';
-import type { RuleReport } from '../inspection/rules/apply.ts';
 import { checkRulePhase, type Rule, readRule, rulePhases } from '../inspection/rules/check.ts';
 import { notFound, Refusal } from '../model/errors.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import type { InventoryRecord } from '../model/resources.ts';
+import type { RuleReport, RuleTrialResult, ValueChange } from '../model/rule-trial.ts';
 import { changeFromEdits } from '../steps/inspect/effects.ts';
 import { builtInRules } from '../steps/inspect/site-files.ts';
 import { publicText } from '../store/history.ts';
@@ -52,8 +52,6 @@ export async function showInventory(app: App, node: Node, uuid: string): Promise
   const record = await openInventory(app, node, uuid);
   return maskForReaders({ ...heading(record), inventory: record.inventory, plugin_data: record.plugin_data });
 }
-
-type ValueChange = { path: string; before: Json; after: Json };
 
 function valueChanges(before: JsonObject, after: JsonObject): ValueChange[] {
   const [old, fresh] = [maskForReaders(before), maskForReaders(after)];
@@ -106,8 +104,8 @@ async function describeChanges(
   stored: InventoryRecord,
   changes: Changes,
   hidden: boolean,
-): Promise<JsonObject> {
-  const shown = (list: ValueChange[]): Json => list.map((each) => (hidden ? { ...each, after: mask } : each));
+): Promise<RuleTrialResult['changes']> {
+  const shown = (list: ValueChange[]): ValueChange[] => list.map((each) => (hidden ? { ...each, after: mask } : each));
   const after = { ...node, ...changeFromEdits(node, changes.node, app.drivers), bmc_address: node.bmc_address };
   return {
     node: shown(valueChanges({ ...node }, after)),
@@ -126,7 +124,7 @@ async function describeChanges(
 }
 
 /** Reports which rules match, why, and what they would change. It stores nothing and makes no API call. */
-export async function tryRules(app: App, node: Node, trial: Trial): Promise<JsonObject> {
+export async function tryRules(app: App, node: Node, trial: Trial): Promise<RuleTrialResult> {
   checkRulePhase(trial.phase ?? 'main');
   const all = await rulesToTry(app, trial);
   const stored = await openInventory(app, node, trial.inventory);

@@ -8,9 +8,10 @@ import type { Caller } from '../model/caller.ts';
 import { invalid, Refusal, unsupported } from '../model/errors.ts';
 import { didYouMean } from '../model/nearest.ts';
 import type { Node } from '../model/node.ts';
+import { isWorking } from '../model/states.ts';
 import { addHistory, publicText } from '../store/history.ts';
 import type { App } from './app.ts';
-import { isWorking, refuseAsLocked } from './node-edits.ts';
+import { refuseAsLocked } from './node-edits.ts';
 
 export interface NodeRequest {
   app: App;

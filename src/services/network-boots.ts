@@ -12,13 +12,12 @@ import type { Node } from '../model/node.ts';
 import type { AgentBoot } from '../model/operation.ts';
 import type { Port } from '../model/resources.ts';
 import { restoredFault } from '../model/restore.ts';
-import { tenantStates } from '../model/states.ts';
+import { busyStates, tenantStates } from '../model/states.ts';
 import { occupiedStates } from '../model/tenancy.ts';
 import { trailOf } from '../steps/core/boot-trail.ts';
 import type { Where } from '../store/filter.ts';
 import { addHistory } from '../store/history.ts';
 import { volumesOf } from '../store/volumes.ts';
-import { busyStates } from './agent-callbacks.ts';
 import type { App } from './app.ts';
 
 export type BootTarget =

@@ -6,7 +6,7 @@ import { isSecretKey } from '../base/redact.ts';
 import { conflict, invalid } from '../model/errors.ts';
 import { interfaceKinds, type Node, nodeLabel } from '../model/node.ts';
 import { isRestored, restoreNotice } from '../model/restore.ts';
-import { heldStates, type ProvisionState, runningStates, tenantStates, waitingStates } from '../model/states.ts';
+import { heldStates, isWorking, type ProvisionState, tenantStates } from '../model/states.ts';
 import { checkHints, checkSkipList } from '../wire/hints.ts';
 
 export const interfaceFields = interfaceKinds.map((kind) => `${kind}_interface` as const);
@@ -14,10 +14,6 @@ export const interfaceFields = interfaceKinds.map((kind) => `${kind}_interface` 
 /** States in which a machine is still being described, and serves nobody. */
 export const setupStates: readonly ProvisionState[] = ['enroll', 'inspecting', 'inspect wait', 'manageable'];
 const idleStates: readonly ProvisionState[] = [...setupStates, 'available'];
-
-export function isWorking({ provision_state }: Node): boolean {
-  return runningStates.includes(provision_state) || waitingStates.includes(provision_state);
-}
 
 const isHeld = ({ provision_state }: Node): boolean => heldStates.includes(provision_state);
 

@@ -9,7 +9,7 @@ import type { SignInOffer } from '../model/sign-in.ts';
 import { Problem } from './kit/status.tsx';
 import { followFleet, LiveContext } from './live/live.ts';
 import { createPageRouter } from './routes.tsx';
-import { type Credentials, keepCredentials, keptCredentials } from './session/credentials.ts';
+import { keepCredentials, keptCredentials, type SignInCredentials } from './session/credentials.ts';
 import { askHowToSignIn, openSession, SessionContext } from './session/session.ts';
 import { SignIn, SignInFrame } from './session/sign-in.tsx';
 import { applyTheme } from './shell/theme.tsx';
@@ -27,7 +27,7 @@ function askToSignIn(offer: SignInOffer, problem?: unknown): void {
   show(<SignIn offer={offer} problem={problem} signIn={(credentials) => enter(offer, credentials)} />);
 }
 
-async function enter(offer: SignInOffer, credentials: Credentials | null): Promise<void> {
+async function enter(offer: SignInOffer, credentials: SignInCredentials | null): Promise<void> {
   const ended = new AbortController();
   const session = await openSession(offer, credentials, () => ended.abort());
   ended.signal.onabort = () => {

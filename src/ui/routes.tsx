@@ -10,7 +10,7 @@ import { ImagesPage } from './catalogue/images.tsx';
 import { RulesPage } from './catalogue/rules.tsx';
 import { RunbooksPage } from './catalogue/runbooks.tsx';
 import { FleetPage } from './fleet/fleet-page.tsx';
-import { Card, Empty, Page } from './kit/layout.tsx';
+import { EmptyCard, Page } from './kit/layout.tsx';
 import { Problem } from './kit/status.tsx';
 import { NodePage } from './node/node-page.tsx';
 import { pageUrl } from './session/place.ts';
@@ -31,11 +31,9 @@ const pages: Record<string, () => ReactNode> = {
 
 const Missing = (): ReactNode => (
   <Page title="Not found" back={['/', 'Fleet']}>
-    <Card flush>
-      <Empty icon={Compass} title="There is no such page">
-        Check the address, or start again from the fleet.
-      </Empty>
-    </Card>
+    <EmptyCard icon={Compass} title="There is no such page">
+      Check the address, or start again from the fleet.
+    </EmptyCard>
   </Page>
 );
 

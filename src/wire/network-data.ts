@@ -3,7 +3,7 @@
 //
 // Guarantee: every value in the result is safe to use as a command's argument.
 import { isIP } from 'node:net';
-import { isObject, type Json, type JsonObject } from '../base/json.ts';
+import { type Json, type JsonObject, objectsIn } from '../base/json.ts';
 
 type Common = { id: string; mac: string; mtu: number | null };
 export type NetworkLink =
@@ -28,8 +28,6 @@ const mostBytes = 32 * 1024;
 function fail(path: string, expected: string): never {
   throw new Error(`network_data.${path} must be ${expected}.`);
 }
-
-const objectsOf = (value: Json | undefined): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
 
 function word(value: Json | undefined, path: string, form: RegExp, expected: string): string {
   const text = typeof value === 'string' || typeof value === 'number' ? `${value}` : '';
@@ -64,7 +62,7 @@ function readLink(link: JsonObject, at: string): NetworkLink {
 }
 
 function readLinks(data: JsonObject): NetworkLink[] {
-  const links = objectsOf(data.links).map((link, index) => readLink(link, `links[${index}]`));
+  const links = objectsIn(data.links).map((link, index) => readLink(link, `links[${index}]`));
   const kindOf = (id: string): NetworkLink['kind'] | undefined => links.find((link) => link.id === id)?.kind;
   for (const [index, link] of links.entries()) {
     if (links.findIndex(({ id }) => id === link.id) < index) fail(`links[${index}].id`, "no other link's id");
@@ -100,15 +98,15 @@ function withPrefix(entry: JsonObject, key: string, at: string, family: number):
 }
 
 const nameServersOf = (entry: JsonObject, at: string): string[] =>
-  objectsOf(entry.services).map((service, index) => ipOf(service.address, `${at}services[${index}].address`, [4, 6]));
+  objectsIn(entry.services).map((service, index) => ipOf(service.address, `${at}services[${index}].address`, [4, 6]));
 
 /** Undefined when it describes no network. Throws an Error that names the field. */
 export function readNetworkData(data: JsonObject): NetworkSetup | undefined {
-  if (objectsOf(data.networks).length === 0) return undefined;
+  if (objectsIn(data.networks).length === 0) return undefined;
   if (Buffer.byteLength(JSON.stringify(data)) > mostBytes) throw new Error('network_data may have at most 32 KiB.');
   const links = readLinks(data);
   const setup: NetworkSetup = { links, addresses: [], routes: [], automatic: [], nameServers: nameServersOf(data, '') };
-  for (const [index, network] of objectsOf(data.networks).entries()) {
+  for (const [index, network] of objectsIn(data.networks).entries()) {
     const at = `networks[${index}]`;
     const link = links.find(({ id }) => id === network.link)?.id ?? fail(`${at}.link`, 'the id of a link');
     setup.nameServers.push(...nameServersOf(network, `${at}.`));
@@ -118,7 +116,7 @@ export function readNetworkData(data: JsonObject): NetworkSetup | undefined {
     }
     const family = network.type === 'ipv4' ? 4 : 6;
     setup.addresses.push({ link, address: withPrefix(network, 'ip_address', at, family) });
-    for (const [number, route] of objectsOf(network.routes).entries()) {
+    for (const [number, route] of objectsIn(network.routes).entries()) {
       const path = `${at}.routes[${number}]`;
       const gateway = ipOf(route.gateway, `${path}.gateway`, [family]);
       const to = withPrefix(route, 'network', path, family);

@@ -5,7 +5,7 @@
 import { randomUUID } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
 import { sleep } from '../../src/base/clock.ts';
-import { goals, hasSettled, type Verb } from '../../src/lab/operator.ts';
+import { goals, hasSettled, type ProvisionTarget } from '../../src/lab/operator.ts';
 import { clusterForTest } from '../support/cluster.ts';
 import * as lab from '../support/lab.ts';
 import { ofMachines, ofProcesses, seededDice, unleash } from '../support/mishaps.ts';
@@ -35,7 +35,7 @@ async function until<T>(look: () => Promise<T>, isDone: (seen: T) => boolean): P
   }
 }
 
-async function drive(api: lab.Operator, uuid: string, verb: Verb) {
+async function drive(api: lab.Operator, uuid: string, verb: ProvisionTarget) {
   await insist(() => api.start(uuid, verb), 400);
   const node = await until(() => api.node(uuid), hasSettled);
   expect(node).toMatchObject({ provision_state: goals[verb], last_error: null, maintenance: false });

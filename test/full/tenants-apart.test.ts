@@ -13,7 +13,7 @@ import { expect, test } from 'vitest';
 import { sleep } from '../../src/base/clock.ts';
 import { type ActionRequest, type ActionVerb, createClient, type NodePlan } from '../../src/client/index.ts';
 import { addDisk, removeDisk } from '../../src/lab/kit/hardware.ts';
-import type { Disk } from '../../src/lab/kit/machine.ts';
+import type { LabDisk } from '../../src/lab/kit/machine.ts';
 import { onBothDatabases } from '../support/databases.ts';
 import * as lab from '../support/lab.ts';
 import { contentOf, holdsImage, mark, ownersOf } from '../support/marked-disks.ts';
@@ -29,7 +29,7 @@ interface Seat {
   cleans: boolean;
   /** Whose system has run there since the last teardown. */
   tenant?: string;
-  root?: Disk;
+  root?: LabDisk;
   /** It was agreed that data on the disks stays for the next tenant. */
   dataMayStay: boolean;
   /** Whose data the service has had every chance to know of: earlier tenants', and another machine's. */
@@ -77,7 +77,7 @@ async function openWorld(service: TestService, database: string, seen: Map<strin
   const pick = <T>(items: readonly T[], dice: number) => items[dice % items.length]!;
   const stateOf = async ({ uuid }: Seat) => (await api.node(uuid)).provision_state;
   const contents = () => new Map(disks.map((disk) => [disk, contentOf(disk)]));
-  const changedSince = (before: Map<Disk, string>) => disks.filter((disk) => before.get(disk) !== contentOf(disk));
+  const changedSince = (before: Map<LabDisk, string>) => disks.filter((disk) => before.get(disk) !== contentOf(disk));
   let [spare, tenants] = [machines[2]!, 0];
   for (const disk of disks) mark(disk, `the seller of ${disk.serial}`);
   const seats: Seat[] = [];
@@ -134,7 +134,7 @@ async function openWorld(service: TestService, database: string, seen: Map<strin
     for (const disk of own) mark(disk, seat.tenant);
   }
 
-  function expectListed(seat: Seat, shown: NodePlan, changed: Disk[]) {
+  function expectListed(seat: Seat, shown: NodePlan, changed: LabDisk[]) {
     const { writes, erases } = shown;
     for (const disk of changed) {
       expect(seat.machine.hardware.disks, `${disk.serial} is this node's`).toContain(disk);
@@ -196,7 +196,7 @@ async function openWorld(service: TestService, database: string, seen: Map<strin
   }
 
   const hints = new Map<Seat, string>();
-  const isHinted = (seat: Seat, disk: Disk) => hints.get(seat) === disk.serial;
+  const isHinted = (seat: Seat, disk: LabDisk) => hints.get(seat) === disk.serial;
 
   async function act(seat: Seat, dice: number, verb?: ActionVerb, crashAfter?: number) {
     const request = await requestFor(seat, dice, verb);
@@ -291,7 +291,7 @@ async function openWorld(service: TestService, database: string, seen: Map<strin
       if (hardware.disks.length > 1) removeDisk(hardware, pick(hardware.disks, dice));
     },
     async swap(_seat, dice) {
-      const [one, other] = seats.map(({ machine }) => machine.hardware.disks) as [Disk[], Disk[]];
+      const [one, other] = seats.map(({ machine }) => machine.hardware.disks) as [LabDisk[], LabDisk[]];
       const [here, there] = [dice % one.length, (dice >> 3) % other.length];
       [one[here], other[there]] = [other[there]!, one[here]!];
       // A person carried it there, where the service cannot know of it.

@@ -1,7 +1,6 @@
-import { formatBytes } from '../../base/text.ts';
 import type { Action } from '../../model/action.ts';
 import type { HostWork } from '../../model/host.ts';
-import type { ActionPlan, NodePlan, PlanDisk } from '../../model/plan.ts';
+import { type ActionPlan, diskInWords, type NodePlan } from '../../model/plan.ts';
 import { type Cell, counted, paint, print, printable, printTable, table } from '../kit/output.ts';
 import { countsInWords, lasted, statusCell } from './words.ts';
 
@@ -18,10 +17,6 @@ export function printAction({ verb, status, counts, results }: Action): void {
   print(
     `${verb} ${status === 'running' ? 'is running' : status === 'cancelled' ? 'was cancelled' : status}: ${countsInWords(counts)}.`,
   );
-}
-
-function diskInWords({ name, size, model, serial }: PlanDisk): string {
-  return `${name} (${[formatBytes(size), model, serial && `serial ${serial}`].filter(Boolean).join(', ')})`;
 }
 
 const heading = ({ name, node_uuid, provision_state }: NodePlan): string =>

@@ -2,9 +2,9 @@
 import type { Management, Power } from '../../interfaces/hardware.ts';
 import { wantedBootMode } from '../../model/node.ts';
 import {
-  type BootTarget,
   bootSelectors,
   control,
+  type IpmiBootDevice,
   isOn,
   keepBootFlags,
   makerOf,
@@ -34,7 +34,7 @@ export function ipmiPower(binding: Binding): Power {
   };
 }
 
-const devices = Object.keys(bootSelectors) as BootTarget[];
+const devices = Object.keys(bootSelectors) as IpmiBootDevice[];
 
 export function ipmiManagement(binding: Binding): Management {
   const { node, settings } = binding;

@@ -5,7 +5,7 @@ import type { Settings } from '../../model/settings/index.ts';
 import type { InspectionDraft } from '../kit/draft.ts';
 import { raidDevice, rootDevice } from './disks.ts';
 import type { Hook, HookInput } from './hook.ts';
-import { lldp, localLinkConnection, physicalNetwork, ports, validateInterfaces } from './network.ts';
+import { lldp, localLinkConnection, physicalNetwork, portsHook, validateInterfaces } from './network.ts';
 import { extraHardware, ramdiskError } from './plugin-data.ts';
 import { accelerators, architecture, bootMode, cpuCapabilities, cpus, memory, pciDevices } from './properties.ts';
 
@@ -21,7 +21,7 @@ const hooks = new Map<string, Hook>([
   ['parse-lldp', lldp],
   ['pci-devices', pciDevices],
   ['physical-network', physicalNetwork],
-  ['ports', ports],
+  ['ports', portsHook],
   ['raid-device', raidDevice],
   ['ramdisk-error', ramdiskError],
   ['root-device', rootDevice],

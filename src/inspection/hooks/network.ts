@@ -84,7 +84,7 @@ function dropStalePorts(draft: InspectionDraft, { settings, incomplete }: HookIn
   if (kept.size > 0) draft.ports = draft.ports.filter((port) => kept.has(port.address));
 }
 
-export const ports: Hook = {
+export const portsHook: Hook = {
   needs: 'validate-interfaces',
   run(draft, input) {
     const { settings, source } = input;

@@ -1,7 +1,8 @@
 import { breathe } from '../../base/background.ts';
 import { type Budget, createBudget, sizeOf } from '../../base/budget.ts';
-import { isObject, type Json, type JsonObject } from '../../base/json.ts';
+import { isObject, type JsonObject } from '../../base/json.ts';
 import { clip, formatBytes, messageOf } from '../../base/text.ts';
+import type { ConditionReport, RuleReport } from '../../model/rule-trial.ts';
 import type { Settings } from '../../model/settings/index.ts';
 import type { InspectionDraft } from '../kit/draft.ts';
 import { textAt } from '../kit/values.ts';
@@ -11,16 +12,6 @@ import { findCondition } from './conditions.ts';
 import { createMatcher, type Matcher } from './regex.ts';
 import { nameArguments } from './signature.ts';
 import { type FillContext, fill } from './template.ts';
-
-export type ConditionReport = {
-  op: string;
-  holds: boolean;
-  /** What was compared, once for each item of a loop. Left out for a sensitive rule. */
-  checks?: { args: Json; holds: boolean; missing: string[] }[];
-};
-
-/** `conditions` stops at the first one that does not hold. */
-export type RuleReport = { uuid: string; description: string | null; matched: boolean; conditions: ConditionReport[] };
 
 export function ruleLabel({ uuid, description }: Pick<Rule, 'uuid' | 'description'>): string {
   return description ? `${uuid} ("${clip(description, 80)}")` : uuid;

@@ -3,7 +3,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { existsSync, truncateSync, writeFileSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Disk, Hardware } from './machine.ts';
+import type { Hardware, LabDisk } from './machine.ts';
 import { createSerialPort } from './serial.ts';
 
 export const smallestDisk = 1024 ** 2;
@@ -38,7 +38,7 @@ export async function createHardware({ diskSizes, ...order }: HardwareOrder): Pr
   return hardware;
 }
 
-export function addDisk(hardware: Hardware, bytes: number): Disk {
+export function addDisk(hardware: Hardware, bytes: number): LabDisk {
   const number = ++hardware.disksMade;
   const disk = { path: join(hardware.dir, `disk-${number}.raw`), bytes, serial: `${hardware.serial}-${number}` };
   writeFileSync(disk.path, '');
@@ -48,11 +48,11 @@ export function addDisk(hardware: Hardware, bytes: number): Disk {
 }
 
 /** Its file stays, so that it can be put into another machine's `disks`. */
-export function removeDisk(hardware: Hardware, disk: Disk): void {
+export function removeDisk(hardware: Hardware, disk: LabDisk): void {
   hardware.disks = hardware.disks.filter((each) => each !== disk);
 }
 
-export const fittedDisks = ({ disks }: Hardware): Disk[] => disks.filter(({ path }) => existsSync(path));
+export const fittedDisks = ({ disks }: Hardware): LabDisk[] => disks.filter(({ path }) => existsSync(path));
 
 /** 52 marks a locally administered address, which no real card has. */
 function localMac(): string {

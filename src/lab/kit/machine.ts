@@ -3,7 +3,7 @@ import type { SerialPort } from './serial.ts';
 
 export type BootMode = 'uefi' | 'bios';
 
-export interface Disk {
+export interface LabDisk {
   /** The absolute path of a sparse raw file, which exists. */
   path: string;
   bytes: number;
@@ -33,7 +33,7 @@ export interface Hardware {
   macs: readonly string[];
   serialPort: SerialPort;
   /** May be changed at any time. A disk whose file is gone counts as taken out. */
-  disks: Disk[];
+  disks: LabDisk[];
   /** How many disks were ever made for it. */
   disksMade: number;
 }
@@ -64,5 +64,5 @@ export interface Machine {
   /** Presses the power button, and returns at once. */
   shutDown(): Promise<void>;
   /** Shows a running guest the disk that has just been appended to `hardware.disks`. */
-  plugDisk(disk: Disk): Promise<void>;
+  plugDisk(disk: LabDisk): Promise<void>;
 }

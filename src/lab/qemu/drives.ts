@@ -1,7 +1,7 @@
 // A machine's first disks are NVMe, which erases itself at once, while an overwrite would take an emulated CPU many
 // minutes. Disks added later are SCSI, which can be plugged into a running guest.
 import { open } from 'node:fs/promises';
-import type { Disk } from '../kit/machine.ts';
+import type { LabDisk } from '../kit/machine.ts';
 import type { MonitorCommand } from './monitor.ts';
 
 /** Each takes a PCI slot. */
@@ -14,13 +14,13 @@ export interface QemuDrive {
   device: Record<string, unknown>;
 }
 
-async function hasBootCode(disk: Disk): Promise<boolean> {
+async function hasBootCode(disk: LabDisk): Promise<boolean> {
   const file = await open(disk.path);
   const { buffer } = await file.read(Buffer.alloc(512), 0, 512, 0).finally(() => file.close());
   return buffer.readUInt16LE(510) === 0xaa55 && buffer.readUInt32LE(0) !== 0;
 }
 
-export async function diskDrive(disk: Disk, index: number, bus: 'nvme' | 'scsi'): Promise<QemuDrive> {
+export async function diskDrive(disk: LabDisk, index: number, bus: 'nvme' | 'scsi'): Promise<QemuDrive> {
   const drive = `disk${index}`;
   // Zeros become holes, so an erased disk is sparse again. A lab's disks need not outlive the host.
   const thin = { discard: 'unmap', 'detect-zeroes': 'unmap', cache: { 'no-flush': true } };

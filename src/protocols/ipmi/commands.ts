@@ -8,7 +8,7 @@ const controls = { off: 0, on: 1, restart: 3, nmi: 4, shutdown: 5 } as const;
 export type Control = keyof typeof controls;
 
 export const bootSelectors = { pxe: 0x04, disk: 0x08, cdrom: 0x14, bios: 0x18, safe: 0x0c } as const;
-export type BootTarget = keyof typeof bootSelectors;
+export type IpmiBootDevice = keyof typeof bootSelectors;
 /** In UEFI mode, Supermicro takes the standard disk value to mean a legacy disk. */
 const supermicroUefiDisk = 0x24;
 
@@ -41,10 +41,10 @@ export async function makerOf(send: Send): Promise<string | undefined> {
   return makers.get(low | (middle << 8) | ((high & 0x0f) << 16));
 }
 
-export async function readBoot(send: Send): Promise<{ target: BootTarget; persistent: boolean } | undefined> {
+export async function readBoot(send: Send): Promise<{ target: IpmiBootDevice; persistent: boolean } | undefined> {
   const [, , flags = 0, device = 0] = await send([chassis, 0x09, 0x05, 0, 0]);
   const selector = (device & 0x3c) === supermicroUefiDisk ? bootSelectors.disk : device & 0x3c;
-  const target = (Object.keys(bootSelectors) as BootTarget[]).find((each) => bootSelectors[each] === selector);
+  const target = (Object.keys(bootSelectors) as IpmiBootDevice[]).find((each) => bootSelectors[each] === selector);
   return target ? { target, persistent: (flags & bootFlags.persistent) !== 0 } : undefined;
 }
 
@@ -57,7 +57,7 @@ export async function keepBootFlags(send: Send): Promise<void> {
 
 export async function setBoot(
   send: Send,
-  target: BootTarget,
+  target: IpmiBootDevice,
   how: { persistent: boolean; uefi: boolean; maker?: string },
 ): Promise<void> {
   const flags = bootFlags.valid | (how.persistent ? bootFlags.persistent : 0) | (how.uefi ? bootFlags.uefi : 0);

@@ -4,13 +4,11 @@ import { backoff } from '../../base/retry.ts';
 import { done, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import { type Node, nodeLabel } from '../../model/node.ts';
 import { isRestored, restoreNotice } from '../../model/restore.ts';
-import { heldStates, runningStates, waitingStates } from '../../model/states.ts';
+import { busyStates } from '../../model/states.ts';
 import { defineMemo } from '../kit/memo.ts';
 
 /** The UUID of the child's operation. */
 const memo = defineMemo<{ started: string }>();
-
-const busyStates = [...runningStates, ...waitingStates, ...heldStates];
 
 function waitOn(child: Node, { startedAt }: StepContext): Outcome {
   const ms = backoff((steadyNow() - startedAt) / 1000, 100, 2000);

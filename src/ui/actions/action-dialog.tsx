@@ -4,7 +4,7 @@ import { type ReactNode, useState } from 'react';
 import type { Action } from '../../client/index.ts';
 import type { ActionOptions } from '../../model/action.ts';
 import { nodeLabel } from '../../model/node.ts';
-import { Button, Field } from '../kit/controls.tsx';
+import { Button, Field, useFields } from '../kit/controls.tsx';
 import { Dialog } from '../kit/dialog.tsx';
 import { count, number } from '../kit/format.ts';
 import { Loading } from '../kit/layout.tsx';
@@ -43,7 +43,7 @@ function Review(props: ReviewProps): ReactNode {
   const writesImage = verb === 'deploy' || verb === 'rebuild';
   const [checks, setChecks] = useState(writesImage && nodes.length <= autoCheckLimit);
   const [typed, setTyped] = useState('');
-  const [pace, setPace] = useState({ concurrency: '50', failures: '' });
+  const [pace, bound] = useFields({ concurrency: '50', failures: '' });
   // The plan must not change while it is read, so this dialog has its own query key, which never goes stale.
   const [key] = useState(Math.random);
   const request = { verb, nodes, ...options, in_bulk: props.inBulk };
@@ -145,20 +145,13 @@ function Review(props: ReviewProps): ReactNode {
             {pace.failures ? `until ${pace.failures} fail` : 'however many fail'}
           </summary>
           <div className="fields">
-            <Field
-              label="Nodes at once"
-              type="number"
-              min={1}
-              value={pace.concurrency}
-              onChange={(concurrency) => setPace({ ...pace, concurrency })}
-            />
+            <Field label="Nodes at once" type="number" min={1} {...bound('concurrency')} />
             <Field
               label="Stop after this many failures"
               type="number"
               min={1}
               placeholder="Never"
-              value={pace.failures}
-              onChange={(failures) => setPace({ ...pace, failures })}
+              {...bound('failures')}
             />
           </div>
         </details>

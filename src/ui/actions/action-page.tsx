@@ -12,7 +12,7 @@ import { Ago, Notice, Problem } from '../kit/status.tsx';
 import { useFleet, useFleetNode } from '../live/live.ts';
 import { Doing, NodeLink, StateBadge } from '../live/node-signs.tsx';
 import { useSession } from '../session/session.ts';
-import { ActionMeter, countsInWords, StatusBadge, totalOf } from './action-signs.tsx';
+import { ActionMeter, resultsInWords, StatusBadge, totalOf } from './action-signs.tsx';
 import { ActionButton } from './buttons.tsx';
 import { mayAct, offers } from './verbs.ts';
 
@@ -78,7 +78,7 @@ function Results({ action }: { action: Action }): ReactNode {
         <Notice tone="warn">Nothing more is begun. What a node has already started goes on to its end.</Notice>
       )}
       <Card>
-        <p role="status">{countsInWords(action)}</p>
+        <p role="status">{resultsInWords(action)}</p>
         <ActionMeter action={action} />
       </Card>
       <Card flush>

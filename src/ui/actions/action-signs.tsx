@@ -24,7 +24,7 @@ export const StatusBadge = ({ status }: { status: Status }): ReactNode => (
 export const totalOf = ({ counts }: ActionSummary): number =>
   Object.values(counts).reduce((sum, each) => sum + each, 0);
 
-export const countsInWords = ({ counts }: ActionSummary): string =>
+export const resultsInWords = ({ counts }: ActionSummary): string =>
   resultStatuses.flatMap((status) => (counts[status] > 0 ? `${number(counts[status])} ${status}` : [])).join(', ');
 
 export function ActionMeter({ action }: { action: ActionSummary }): ReactNode {

@@ -1,10 +1,10 @@
 import { Eraser, TriangleAlert } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { clip, formatBytes } from '../../base/text.ts';
+import { clip } from '../../base/text.ts';
 import type { ActionVerb, NodePlan } from '../../client/index.ts';
 import { coreInterface } from '../../model/operation.ts';
-import type { PlanDisk } from '../../model/plan.ts';
-import { Findings } from '../kit/findings.tsx';
+import { diskInWords } from '../../model/plan.ts';
+import { FindingList } from '../kit/findings.tsx';
 import { capitalised, wordsOf } from '../kit/format.ts';
 import { Facts, useFirst } from '../kit/layout.tsx';
 import { Badge } from '../kit/status.tsx';
@@ -12,9 +12,6 @@ import { surelyErases } from './confirmation.tsx';
 import { wordsFor } from './verbs.ts';
 
 const checkNames = { bmc: 'BMC', image: 'Image', disk: 'Disk' };
-
-const diskWords = ({ name, size, model, serial }: PlanDisk): string =>
-  `${name} (${[formatBytes(size), model, serial && `serial ${serial}`].filter(Boolean).join(', ')})`;
 
 export const failsCheck = ({ checks }: NodePlan): boolean => checks.some(({ ok }) => !ok);
 
@@ -65,7 +62,7 @@ function OnePlan({ verb, plan }: { verb: ActionVerb; plan: NodePlan }): ReactNod
       {capitalised(what)}
       {disks.map((disk) => (
         <p key={disk.name} className="soft">
-          {diskWords(disk)}
+          {diskInWords(disk)}
         </p>
       ))}
       {others && <p className="soft">{disks.length > 0 ? `And ${others}` : capitalised(others)}</p>}
@@ -94,7 +91,7 @@ function OnePlan({ verb, plan }: { verb: ActionVerb; plan: NodePlan }): ReactNod
             ['Tenant', plan.destroys_tenant_data && plan.tenant],
             ['Data', plan.data_loss],
             ['Erases', erased.length > 0 && erased],
-            ['Writes to', writes && (writes.disk ? diskWords(writes.disk) : capitalised(writes.note))],
+            ['Writes to', writes && (writes.disk ? diskInWords(writes.disk) : capitalised(writes.note))],
             [
               'Image',
               image && (
@@ -121,7 +118,7 @@ function OnePlan({ verb, plan }: { verb: ActionVerb; plan: NodePlan }): ReactNod
                   .split('\n')
                   .map((line, at) => <p key={at}>{line}</p>),
             ],
-            ['Checks', found.length > 0 && <Findings of={found} />],
+            ['Checks', found.length > 0 && <FindingList of={found} />],
           ]}
         />
       )}

@@ -22,9 +22,8 @@ import {
 } from 'lucide-react';
 import type { ActionVerb, FleetNode } from '../../client/index.ts';
 import { hasFailed } from '../../model/fleet.ts';
-import { findTransition, type ProvisionState, steers, type Verb } from '../../model/states.ts';
-import { isWorking } from '../live/standing.ts';
-import type { Session } from '../session/session.ts';
+import { findTransition, isWorking, type ProvisionState, steers, type Verb } from '../../model/states.ts';
+import type { PageSession } from '../session/session.ts';
 
 interface Offer {
   words: string;
@@ -90,7 +89,7 @@ export function wordsFor(verb: ActionVerb, nodes: readonly { provision_state: Pr
   return offers[verb].words;
 }
 
-export function mayAct({ may }: Session, verb: ActionVerb, node: FleetNode): boolean {
+export function mayAct({ may }: PageSession, verb: ActionVerb, node: FleetNode): boolean {
   if (verb === 'delete')
     return may('baremetal:node:delete', node) || may('baremetal:node:delete:self_owned_node', node);
   if (verb.startsWith('maintenance')) return may('baremetal:node:set_maintenance', node);

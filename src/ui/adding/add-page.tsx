@@ -1,7 +1,7 @@
 import { FileSpreadsheet, Server, ShieldOff } from 'lucide-react';
 import type { ReactNode } from 'react';
 import { Segments } from '../kit/controls.tsx';
-import { Card, Empty, Page } from '../kit/layout.tsx';
+import { EmptyCard, Page } from '../kit/layout.tsx';
 import { useUrlState } from '../kit/url-state.ts';
 import { useSession } from '../session/session.ts';
 import { MachineForm } from './machine-form.tsx';
@@ -23,11 +23,9 @@ export function AddPage(): ReactNode {
           {from === 'sheet' ? <SheetUpload /> : <MachineForm />}
         </>
       ) : (
-        <Card flush>
-          <Empty icon={ShieldOff} title="Your role cannot add machines">
-            That takes an administrator.
-          </Empty>
-        </Card>
+        <EmptyCard icon={ShieldOff} title="Your role cannot add machines">
+          That takes an administrator.
+        </EmptyCard>
       )}
     </Page>
   );

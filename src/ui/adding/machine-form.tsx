@@ -2,7 +2,7 @@ import { useMutation, useQuery } from '@tanstack/react-query';
 import { Link, useNavigate } from '@tanstack/react-router';
 import { PlugZap, Plus, ShieldCheck } from 'lucide-react';
 import { type ReactNode, useEffect, useState } from 'react';
-import { Button, Check, Field } from '../kit/controls.tsx';
+import { Button, Check, Field, submitting, useFields } from '../kit/controls.tsx';
 import { wordsIn } from '../kit/format.ts';
 import { Card } from '../kit/layout.tsx';
 import { useSending } from '../kit/sending.ts';
@@ -26,7 +26,7 @@ export function MachineForm(): ReactNode {
   });
   const [chosen, setChosen] = useState<string>();
   const driver = chosen ?? (drivers.includes('redfish') ? 'redfish' : drivers[0]);
-  const [row, setRow] = useState({ name: '', resource_class: '', rack: '', unit: '' });
+  const [row, boundTo] = useFields({ name: '', resource_class: '', rack: '', unit: '' });
   // A project's user may not list the drivers, and so enters the BMC with the same fields as a sheet.
   const [bmc, setBmc] = useState({ bmc: '', username: '', password: '' });
   const [info, setInfo] = useState<DriverValues>({});
@@ -74,11 +74,7 @@ export function MachineForm(): ReactNode {
   const unplaced = mistakes.filter(
     ({ column }) => !column || !(column in row || column === 'mac' || column.startsWith('driver_info.')),
   );
-  const bound = (key: keyof typeof row) => ({
-    value: row[key],
-    mistake: mistakeOf(key),
-    onChange: (value: string) => setRow({ ...row, [key]: value }),
-  });
+  const bound = (key: keyof typeof row) => ({ ...boundTo(key), mistake: mistakeOf(key) });
   const fingerprint = probing.data?.fingerprint;
   function trust(): void {
     const pinned = { ...info, redfish_fingerprint: fingerprint ?? '' };
@@ -96,13 +92,7 @@ export function MachineForm(): ReactNode {
     change(values.bmc === undefined ? info : {});
   }
   return (
-    <form
-      className="stack narrow"
-      onSubmit={(event) => {
-        event.preventDefault();
-        adding.mutate();
-      }}
-    >
+    <form className="stack narrow" onSubmit={submitting(() => adding.mutate())}>
       <Card title="Its BMC">
         {driver && (
           <>

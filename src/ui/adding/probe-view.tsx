@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import type { Probe, ProbeCheck, ProbeStage } from '../../model/probe.ts';
-import { Findings } from '../kit/findings.tsx';
+import { FindingList } from '../kit/findings.tsx';
 import type { Tone } from '../kit/status.tsx';
 
 const tones: Record<ProbeCheck['result'], Tone> = { passed: 'good', warning: 'warn', failed: 'bad', skipped: 'idle' };
@@ -17,7 +17,7 @@ export function ProbeView({ probe }: { probe: Probe }): ReactNode {
   return (
     <div role="status" className="plan padded stack tight">
       <h3>{probe.ok ? 'The BMC works' : 'The BMC cannot be used yet'}</h3>
-      <Findings
+      <FindingList
         of={probe.checks.map(({ name, result, message }) => ({
           tone: tones[result],
           subject: subjects[name],

@@ -1,7 +1,7 @@
 import { Link } from '@tanstack/react-router';
 import { Fragment, type ReactNode } from 'react';
 import type { EnrolledRow, Enrollment, Remark } from '../../model/enrollment.ts';
-import { Findings } from '../kit/findings.tsx';
+import { FindingList } from '../kit/findings.tsx';
 import { capitalised } from '../kit/format.ts';
 import { Card, useFirst } from '../kit/layout.tsx';
 import { Badge, ToneIcon } from '../kit/status.tsx';
@@ -44,7 +44,7 @@ export function SheetPreview({ enrollment }: { enrollment: Enrollment }): ReactN
     <>
       {elsewhere.length > 0 && (
         <Card>
-          <Findings of={elsewhere.slice(0, 100).map(findingOf)} />
+          <FindingList of={elsewhere.slice(0, 100).map(findingOf)} />
         </Card>
       )}
       {cells.length > 0 && (
@@ -92,7 +92,7 @@ export function SheetPreview({ enrollment }: { enrollment: Enrollment }): ReactN
                       {own.length > 0 && (
                         <tr className="remarks">
                           <td colSpan={columns.length + 2}>
-                            <Findings of={own.map(findingOf)} />
+                            <FindingList of={own.map(findingOf)} />
                             {added && added.uuid && (
                               <Link to="/nodes/$node" params={{ node: added.uuid }}>
                                 Open {added.name ?? 'the node'}

@@ -7,11 +7,11 @@ import { type ProvisionState, tenantStates } from '../../model/states.ts';
 import { ActionButton } from '../actions/buttons.tsx';
 import { mayAct } from '../actions/verbs.ts';
 import { Button } from '../kit/controls.tsx';
-import { Card, Empty, Page } from '../kit/layout.tsx';
+import { Card, EmptyCard, Page } from '../kit/layout.tsx';
 import { ToneIcon } from '../kit/status.tsx';
-import { type Session, useSession } from '../session/session.ts';
+import { type PageSession, useSession } from '../session/session.ts';
 
-export const mayAdd = ({ may }: Session): boolean => may('baremetal:node:create:self_owned_node');
+export const mayAdd = ({ may }: PageSession): boolean => may('baremetal:node:create:self_owned_node');
 
 const stages: { title: string; about: string; verbs: ActionVerb[]; from?: ProvisionState }[] = [
   { title: 'Add machines', about: 'All it takes is each BMC’s address and account.', verbs: [] },
@@ -100,11 +100,9 @@ export function Welcome(): ReactNode {
   if (!mayAdd(useSession()))
     return (
       <Page title="Fleet">
-        <Card flush>
-          <Empty icon={Server} title="No nodes yet">
-            Those that an administrator adds, or gives to your project, appear here.
-          </Empty>
-        </Card>
+        <EmptyCard icon={Server} title="No nodes yet">
+          Those that an administrator adds, or gives to your project, appear here.
+        </EmptyCard>
       </Page>
     );
   return (

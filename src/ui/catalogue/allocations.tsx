@@ -1,16 +1,16 @@
-import { Plus, Ticket } from 'lucide-react';
+import { Ticket } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import type { Allocation } from '../../model/resources.ts';
 import { ActionButton } from '../actions/buttons.tsx';
-import { Button, Field } from '../kit/controls.tsx';
+import { Field, useFields } from '../kit/controls.tsx';
 import { FormDialog } from '../kit/dialog.tsx';
 import { naturally, wordsIn } from '../kit/format.ts';
-import { Page, Tags } from '../kit/layout.tsx';
+import { Page, Records, Tags } from '../kit/layout.tsx';
 import { Ago, Badge } from '../kit/status.tsx';
 import { useFleet } from '../live/live.ts';
 import { NodeLink } from '../live/node-signs.tsx';
 import { useSession } from '../session/session.ts';
-import { DeleteButton, Records, useRecords } from './records.tsx';
+import { DeleteButton, NewButton, useRecords } from './records.tsx';
 
 const states = { active: ['good', 'Active'], allocating: ['busy', 'Allocating'], error: ['bad', 'Failed'] } as const;
 
@@ -19,10 +19,12 @@ function NewAllocation({ onClose }: { onClose: () => void }): ReactNode {
   const classes = [...new Set([...(useFleet()?.values() ?? [])].flatMap((node) => node.resource_class ?? []))].sort(
     naturally,
   );
-  const [name, setName] = useState('');
-  const [resourceClass, setResourceClass] = useState(classes[0] ?? '');
-  const [traits, setTraits] = useState('');
-  const body = { name: name.trim() || undefined, resource_class: resourceClass, traits: wordsIn(traits) };
+  const [{ name, resource_class, traits }, bound] = useFields({
+    name: '',
+    resource_class: classes[0] ?? '',
+    traits: '',
+  });
+  const body = { name: name.trim() || undefined, resource_class, traits: wordsIn(traits) };
   return (
     <FormDialog
       title="New allocation"
@@ -30,21 +32,9 @@ function NewAllocation({ onClose }: { onClose: () => void }): ReactNode {
       onClose={onClose}
       send={({ idempotencyKey }) => client.request('POST', '/v1/allocations', { body, idempotencyKey })}
     >
-      <Field label="Name" value={name} onChange={setName} />
-      <Field
-        label="Class"
-        required
-        value={resourceClass}
-        onChange={setResourceClass}
-        options={classes.length > 0 ? classes : undefined}
-      />
-      <Field
-        label="Traits"
-        placeholder="CUSTOM_GPU"
-        hint="The node must have all of them."
-        value={traits}
-        onChange={setTraits}
-      />
+      <Field label="Name" {...bound('name')} />
+      <Field label="Class" required {...bound('resource_class')} options={classes.length > 0 ? classes : undefined} />
+      <Field label="Traits" placeholder="CUSTOM_GPU" hint="The node must have all of them." {...bound('traits')} />
     </FormDialog>
   );
 }
@@ -52,11 +42,7 @@ function NewAllocation({ onClose }: { onClose: () => void }): ReactNode {
 export function AllocationsPage(): ReactNode {
   const [{ may }, fleet] = [useSession(), useFleet()];
   const [adding, setAdding] = useState(false);
-  const add = may('baremetal:allocation:create') && (
-    <Button look="primary" icon={Plus} onClick={() => setAdding(true)}>
-      New allocation
-    </Button>
-  );
+  const add = may('baremetal:allocation:create') && <NewButton noun="allocation" onClick={() => setAdding(true)} />;
   return (
     <Page title="Allocations" about="Each reserves one available node of a class." buttons={add}>
       <Records

@@ -1,9 +1,9 @@
 import { Network } from 'lucide-react';
 import type { ReactNode } from 'react';
 import type { Conductor } from '../../model/resources.ts';
-import { Page, Tags } from '../kit/layout.tsx';
+import { Page, Records, Tags } from '../kit/layout.tsx';
 import { Ago, Badge } from '../kit/status.tsx';
-import { Records, useRecords } from './records.tsx';
+import { useRecords } from './records.tsx';
 
 export function ConductorsPage(): ReactNode {
   return (
@@ -21,11 +21,7 @@ export function ConductorsPage(): ReactNode {
               <Tags of={drivers} />
             </span>
           ),
-          Joined: ({ created_at }) => (
-            <span className="soft">
-              <Ago time={created_at} />
-            </span>
-          ),
+          Joined: ({ created_at }) => <Ago time={created_at} className="soft" />,
         }}
       />
     </Page>

@@ -37,13 +37,7 @@ function Cache({ cache: { conductor, limit, images } }: { cache: ImageCacheView 
             'In the cache': ({ size }) => formatBytes(size),
             'On a disk': ({ virtual_size }) => virtual_size && formatBytes(virtual_size),
             Used: ({ in_use, used_at }) =>
-              in_use ? (
-                <Badge tone="busy">In use</Badge>
-              ) : (
-                <span className="soft">
-                  <Ago time={used_at} />
-                </span>
-              ),
+              in_use ? <Badge tone="busy">In use</Badge> : <Ago time={used_at} className="soft" />,
           }}
         />
       )}

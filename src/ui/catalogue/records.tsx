@@ -1,12 +1,11 @@
 // What the pages of runbooks, rules, allocations and conductors share.
 import { type UseQueryResult, useQuery } from '@tanstack/react-query';
-import { Trash2 } from 'lucide-react';
-import { type ComponentProps, type ReactNode, useState } from 'react';
+import { Pencil, Plus, Trash2 } from 'lucide-react';
+import { type ReactNode, useState } from 'react';
 import { ApiError, type Client } from '../../client/index.ts';
 import { etagOf, type Versioned } from '../../model/stored.ts';
 import { Button } from '../kit/controls.tsx';
 import { FormDialog } from '../kit/dialog.tsx';
-import { Card, Empty, Loaded, Table } from '../kit/layout.tsx';
 import { useSession } from '../session/session.ts';
 
 /** These records have no events, so they are polled while their page is in view. */
@@ -24,18 +23,15 @@ export function useRecords<T>(
   });
 }
 
-type RecordsProps<T> = Omit<ComponentProps<typeof Table<T>>, 'rows'> & {
-  query: UseQueryResult<T[]>;
-  empty: ComponentProps<typeof Empty>;
-};
+export const NewButton = ({ noun, onClick }: { noun: string; onClick: () => void }): ReactNode => (
+  <Button look="primary" icon={Plus} onClick={onClick}>
+    New {noun}
+  </Button>
+);
 
-export function Records<T>({ query, empty, ...table }: RecordsProps<T>): ReactNode {
-  return (
-    <Loaded query={query}>
-      {(rows) => <Card flush>{rows.length === 0 ? <Empty {...empty} /> : <Table {...table} rows={rows} />}</Card>}
-    </Loaded>
-  );
-}
+export const EditButton = ({ name, onClick }: { name: string; onClick: () => void }): ReactNode => (
+  <Button look="quiet" icon={Pencil} label={`Edit ${name}`} onClick={onClick} />
+);
 
 async function deleteShown({ request }: Client, route: string, record: Versioned): Promise<void> {
   try {

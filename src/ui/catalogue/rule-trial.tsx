@@ -1,33 +1,18 @@
 import { useMutation } from '@tanstack/react-query';
 import { FlaskConical } from 'lucide-react';
 import { type ReactNode, useId, useState } from 'react';
-import type { Json } from '../../base/json.ts';
 import { path } from '../../client/connection.ts';
 import { nodeLabel } from '../../model/node.ts';
+import type { ConditionReport, RuleTrialResult, ValueChange } from '../../model/rule-trial.ts';
 import { Button, Field } from '../kit/controls.tsx';
-import { type Finding, Findings } from '../kit/findings.tsx';
+import { type Finding, FindingList } from '../kit/findings.tsx';
 import { textOf } from '../kit/format.ts';
 import { Facts } from '../kit/layout.tsx';
 import { Badge, bringIntoView, Problem } from '../kit/status.tsx';
 import { useFleet } from '../live/live.ts';
 import { useSession } from '../session/session.ts';
 
-type Change = { path: string; before: Json; after: Json };
-type Condition = { op: string; holds: boolean; checks?: { args: Json; missing: string[] }[] };
-
-interface Trial {
-  rules: { uuid: string; description: string | null; matched: boolean; conditions: Condition[] }[];
-  changes: {
-    node: Change[];
-    plugin_data: Change[];
-    ports: { uuid: string; fields: Change[] }[];
-    logs: { message: string }[];
-    api_calls: { url: string }[];
-  } | null;
-  error: string | null;
-}
-
-const findingOf = ({ op, holds, checks = [] }: Condition): Finding => ({
+const findingOf = ({ op, holds, checks = [] }: ConditionReport): Finding => ({
   tone: holds ? 'good' : 'bad',
   subject: op,
   message: checks
@@ -35,8 +20,8 @@ const findingOf = ({ op, holds, checks = [] }: Condition): Finding => ({
     .join('; '),
 });
 
-function Effects({ changes }: { changes: NonNullable<Trial['changes']> }): ReactNode {
-  const edits = (prefix: string, list: Change[]): [string, string][] =>
+function Effects({ changes }: { changes: NonNullable<RuleTrialResult['changes']> }): ReactNode {
+  const edits = (prefix: string, list: ValueChange[]): [string, string][] =>
     list.map(({ path: where, before, after }) => [
       prefix + where,
       `${textOf(before) || 'nothing'} → ${textOf(after) || 'nothing'}`,
@@ -65,7 +50,9 @@ export function RuleTrial({ rules }: { rules?: () => unknown[] }): ReactNode {
   const list = useId();
   const trying = useMutation({
     mutationFn: async () =>
-      client.request<Trial>('POST', path`/wrought/v1/nodes/${node.trim()}/try-rules`, { body: { rules: rules?.() } }),
+      client.request<RuleTrialResult>('POST', path`/wrought/v1/nodes/${node.trim()}/try-rules`, {
+        body: { rules: rules?.() },
+      }),
   });
   return (
     <>
@@ -103,7 +90,7 @@ export function RuleTrial({ rules }: { rules?: () => unknown[] }): ReactNode {
                 <strong className="grow">{description ?? 'A rule without a description'}</strong>
                 {matched ? <Badge tone="good">Matches</Badge> : <Badge tone="idle">Does not match</Badge>}
               </div>
-              <Findings of={conditions.map(findingOf)} />
+              <FindingList of={conditions.map(findingOf)} />
             </li>
           ))}
           {trying.data.changes && (

@@ -1,15 +1,15 @@
-import { Pencil, Plus, ScanSearch } from 'lucide-react';
+import { ScanSearch } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import type { JsonObject } from '../../base/json.ts';
 import type { InspectionRule } from '../../model/resources.ts';
-import { Button, Check, Field } from '../kit/controls.tsx';
+import { Check, Field, useFields } from '../kit/controls.tsx';
 import { FormDialog, type SendAttempt } from '../kit/dialog.tsx';
 import { textOf } from '../kit/format.ts';
-import { Card, Page } from '../kit/layout.tsx';
+import { Card, Page, Records } from '../kit/layout.tsx';
 import { parseJson } from '../kit/parse-json.ts';
 import { patchOf, saveChanges } from '../kit/saving.ts';
 import { useSession } from '../session/session.ts';
-import { DeleteButton, Records, useRecords } from './records.tsx';
+import { DeleteButton, EditButton, NewButton, useRecords } from './records.tsx';
 import { RuleTrial } from './rule-trial.tsx';
 
 const example = {
@@ -22,12 +22,14 @@ const oneOnEachLine = (entries: readonly object[]): string =>
 
 function RuleDialog({ rule, onClose }: { rule?: InspectionRule; onClose: () => void }): ReactNode {
   const { client } = useSession();
-  const [description, setDescription] = useState(rule?.description ?? '');
-  const [priority, setPriority] = useState(String(rule?.priority ?? 0));
-  const [phase, setPhase] = useState(rule?.phase ?? 'main');
+  const [{ description, priority, phase, conditions, actions }, bound] = useFields({
+    description: rule?.description ?? '',
+    priority: String(rule?.priority ?? 0),
+    phase: rule?.phase ?? 'main',
+    conditions: oneOnEachLine((rule ?? example).conditions),
+    actions: oneOnEachLine((rule ?? example).actions),
+  });
   const [sensitive, setSensitive] = useState(false);
-  const [conditions, setConditions] = useState(oneOnEachLine((rule ?? example).conditions));
-  const [actions, setActions] = useState(oneOnEachLine((rule ?? example).actions));
   const typed = (): object => ({
     description: description.trim() || null,
     priority: Number(priority),
@@ -48,7 +50,7 @@ function RuleDialog({ rule, onClose }: { rule?: InspectionRule; onClose: () => v
   }
   return (
     <FormDialog title={rule ? 'Edit the rule' : 'New rule'} verb="Save" send={send} onClose={onClose}>
-      <Field label="Description" value={description} onChange={setDescription} />
+      <Field label="Description" {...bound('description')} />
       <div className="fields">
         <Field
           label="Priority"
@@ -56,13 +58,12 @@ function RuleDialog({ rule, onClose }: { rule?: InspectionRule; onClose: () => v
           min={0}
           max={9999}
           hint="The highest runs first."
-          value={priority}
-          onChange={setPriority}
+          {...bound('priority')}
         />
-        <Field label="Phase" options={['main', 'servicing', 'deploying']} value={phase} onChange={setPhase} />
+        <Field label="Phase" options={['main', 'servicing', 'deploying']} {...bound('phase')} />
       </div>
-      <Field label="Conditions, as JSON" lines={4} value={conditions} onChange={setConditions} />
-      <Field label="Actions, as JSON" lines={4} value={actions} onChange={setActions} />
+      <Field label="Conditions, as JSON" lines={4} {...bound('conditions')} />
+      <Field label="Actions, as JSON" lines={4} {...bound('actions')} />
       <Check checked={sensitive} onChange={setSensitive}>
         It holds a secret: never show its conditions and actions again
       </Check>
@@ -81,15 +82,13 @@ function Entries({ of }: { of: JsonObject[] | null }): ReactNode {
   ));
 }
 
+const nameOf = (rule: InspectionRule): string => rule.description ?? rule.uuid;
+
 export function RulesPage(): ReactNode {
   const mayEdit = useSession().may('baremetal:inspection_rule:create');
   const [editing, setEditing] = useState<{ rule?: InspectionRule }>();
   const query = useRecords<InspectionRule>('inspection_rules');
-  const add = mayEdit && (
-    <Button look="primary" icon={Plus} onClick={() => setEditing({})}>
-      New rule
-    </Button>
-  );
+  const add = mayEdit && <NewButton noun="rule" onClick={() => setEditing({})} />;
   return (
     <Page title="Inspection rules" about="After each inspection, they change a node by what was found." buttons={add}>
       <Records
@@ -114,19 +113,8 @@ export function RulesPage(): ReactNode {
           Actions: (rule) =>
             mayEdit && (
               <span className="row end">
-                {!rule.sensitive && (
-                  <Button
-                    look="quiet"
-                    icon={Pencil}
-                    label={`Edit ${rule.description ?? rule.uuid}`}
-                    onClick={() => setEditing({ rule })}
-                  />
-                )}
-                <DeleteButton
-                  record={rule}
-                  name={rule.description ?? rule.uuid}
-                  route={`/v1/inspection_rules/${rule.uuid}`}
-                >
+                {!rule.sensitive && <EditButton name={nameOf(rule)} onClick={() => setEditing({ rule })} />}
+                <DeleteButton record={rule} name={nameOf(rule)} route={`/v1/inspection_rules/${rule.uuid}`}>
                   What it has done to nodes stays.
                 </DeleteButton>
               </span>

@@ -1,23 +1,25 @@
-import { BookOpen, Pencil, Plus } from 'lucide-react';
+import { BookOpen } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { stepId } from '../../model/operation.ts';
 import type { Runbook } from '../../model/resources.ts';
 import { StepsEditor, stepDraftOf, stepsFromDrafts } from '../actions/steps-editor.tsx';
-import { Button, Check, Field } from '../kit/controls.tsx';
+import { Check, Field, useFields } from '../kit/controls.tsx';
 import { FormDialog, type SendAttempt } from '../kit/dialog.tsx';
 import { wordsIn, wordsOf } from '../kit/format.ts';
-import { Page, Tags } from '../kit/layout.tsx';
+import { Page, Records, Tags } from '../kit/layout.tsx';
 import { patchOf, saveChanges } from '../kit/saving.ts';
 import { useSession } from '../session/session.ts';
-import { DeleteButton, Records, useRecords } from './records.tsx';
+import { DeleteButton, EditButton, NewButton, useRecords } from './records.tsx';
 
 const inOrder = (runbook?: Runbook): Runbook['steps'] => runbook?.steps.toSorted((a, b) => a.order - b.order) ?? [];
 
 function RunbookDialog({ runbook, onClose }: { runbook?: Runbook; onClose: () => void }): ReactNode {
   const { client, may } = useSession();
-  const [name, setName] = useState(runbook?.name ?? '');
-  const [description, setDescription] = useState(runbook?.description ?? '');
-  const [traits, setTraits] = useState(runbook?.traits.join(', ') ?? '');
+  const [{ name, description, traits }, bound] = useFields({
+    name: runbook?.name ?? '',
+    description: runbook?.description ?? '',
+    traits: runbook?.traits.join(', ') ?? '',
+  });
   const [isPublic, setPublic] = useState(runbook?.public ?? false);
   const [firstDrafts] = useState(() => inOrder(runbook).map(stepDraftOf));
   const [drafts, setDrafts] = useState(firstDrafts);
@@ -48,16 +50,15 @@ function RunbookDialog({ runbook, onClose }: { runbook?: Runbook; onClose: () =>
   return (
     <FormDialog title={runbook ? `Edit: ${runbook.name}` : 'New runbook'} verb="Save" send={send} onClose={onClose}>
       <div className="fields">
-        <Field label="Name" required value={name} onChange={setName} />
+        <Field label="Name" required {...bound('name')} />
         <Field
           label="Traits"
           placeholder="CUSTOM_BURN_IN"
           hint="It is meant for nodes with one of them."
-          value={traits}
-          onChange={setTraits}
+          {...bound('traits')}
         />
       </div>
-      <Field label="Description" value={description} onChange={setDescription} />
+      <Field label="Description" {...bound('description')} />
       {may('baremetal:runbook:update:public') && (
         <Check checked={isPublic} onChange={setPublic}>
           Every project may use it
@@ -71,11 +72,7 @@ function RunbookDialog({ runbook, onClose }: { runbook?: Runbook; onClose: () =>
 export function RunbooksPage(): ReactNode {
   const { may } = useSession();
   const [editing, setEditing] = useState<{ runbook?: Runbook }>();
-  const add = may('baremetal:runbook:create') && (
-    <Button look="primary" icon={Plus} onClick={() => setEditing({})}>
-      New runbook
-    </Button>
-  );
+  const add = may('baremetal:runbook:create') && <NewButton noun="runbook" onClick={() => setEditing({})} />;
   return (
     <Page
       title="Runbooks"
@@ -112,12 +109,7 @@ export function RunbooksPage(): ReactNode {
           Actions: (runbook) =>
             may('baremetal:runbook:update', runbook) && (
               <span className="row end">
-                <Button
-                  look="quiet"
-                  icon={Pencil}
-                  label={`Edit ${runbook.name}`}
-                  onClick={() => setEditing({ runbook })}
-                />
+                <EditButton name={runbook.name} onClick={() => setEditing({ runbook })} />
                 <DeleteButton record={runbook} name={runbook.name} route={`/v1/runbooks/${runbook.uuid}`}>
                   Work that it has started goes on.
                 </DeleteButton>

@@ -46,11 +46,7 @@ const fixedColumns: FleetColumn[] = [
   { ...plain('uuid', 'UUID', (node) => node.uuid), width: [310, 1] },
   {
     ...plain('since', 'Since', (node) => node.provision_updated_at),
-    cell: (node) => (
-      <span className="soft">
-        <Ago time={node.provision_updated_at} />
-      </span>
-    ),
+    cell: (node) => <Ago time={node.provision_updated_at} className="soft" />,
   },
 ];
 

@@ -11,7 +11,7 @@ import { Guide, mayAdd, Welcome } from '../adding/welcome.tsx';
 import { Button, Check, Menu, Segments } from '../kit/controls.tsx';
 import { saveFile } from '../kit/download.ts';
 import { count, naturally, number } from '../kit/format.ts';
-import { Card, Empty, Loading, Page } from '../kit/layout.tsx';
+import { EmptyCard, Loading, Page } from '../kit/layout.tsx';
 import { Problem } from '../kit/status.tsx';
 import { useUrlState } from '../kit/url-state.ts';
 import { useFleet } from '../live/live.ts';
@@ -134,11 +134,9 @@ function Fleet({ all }: { all: readonly FleetNode[] }): ReactNode {
       {selected.isLoading ? (
         <Loading />
       ) : nodes.length === 0 ? (
-        <Card flush>
-          <Empty icon={SearchX} title="No node matches">
-            Try fewer words, or clear the filters.
-          </Empty>
-        </Card>
+        <EmptyCard icon={SearchX} title="No node matches">
+          Try fewer words, or clear the filters.
+        </EmptyCard>
       ) : inRacks ? (
         <Racks nodes={nodes} label={group} selection={selection} />
       ) : (

@@ -1,5 +1,14 @@
 import { ChevronDown, LoaderCircle, type LucideIcon } from 'lucide-react';
-import { type ComponentProps, type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState } from 'react';
+import {
+  type ComponentProps,
+  type KeyboardEvent,
+  type ReactNode,
+  type SyntheticEvent,
+  useEffect,
+  useId,
+  useRef,
+  useState,
+} from 'react';
 
 interface ButtonProps extends ComponentProps<'button'> {
   look?: 'primary' | 'danger' | 'quiet';
@@ -25,10 +34,11 @@ export function Button({ look, icon: Icon, label, busy, disabled, children, ...r
   );
 }
 
-interface FieldProps extends Omit<ComponentProps<'input'>, 'onChange'> {
+type Bound = { value: string; onChange: (value: string) => void };
+type InputProps = Omit<ComponentProps<'input'>, keyof Bound> & Bound;
+
+interface FieldProps extends InputProps {
   label: ReactNode;
-  value: string;
-  onChange: (value: string) => void;
   hint?: ReactNode;
   mistake?: string;
   /** Makes it a text area. */
@@ -73,6 +83,20 @@ export function Field({ label, value, onChange, hint, mistake, lines, options, .
   );
 }
 
+/** A form's texts, and a function that gives a Field the props for one of them. */
+export function useFields<T extends Record<string, string>>(first: T): [T, (key: keyof T & string) => Bound] {
+  const [values, setValues] = useState(first);
+  return [values, (key) => ({ value: values[key] ?? '', onChange: (text) => setValues({ ...values, [key]: text }) })];
+}
+
+/** A form's `onSubmit`, which runs `work` and keeps the browser on the page. */
+export const submitting =
+  (work: () => void) =>
+  (event: SyntheticEvent): void => {
+    event.preventDefault();
+    work();
+  };
+
 export function Check(props: { checked: boolean; onChange: (on: boolean) => void; children: ReactNode }): ReactNode {
   return (
     <label className="check">
@@ -82,12 +106,7 @@ export function Check(props: { checked: boolean; onChange: (on: boolean) => void
   );
 }
 
-interface SearchProps extends Omit<ComponentProps<'input'>, 'onChange'> {
-  icon: LucideIcon;
-  label: string;
-  value: string;
-  onChange: (value: string) => void;
-}
+type SearchProps = InputProps & { icon: LucideIcon; label: string };
 
 /** It keeps its own text while it has the focus, as `value` may come back late through the URL. */
 export function SearchBox({ icon: Icon, label, value, onChange, ...rest }: SearchProps): ReactNode {

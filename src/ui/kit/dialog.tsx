@@ -2,7 +2,7 @@ import { useQueryClient } from '@tanstack/react-query';
 import { X } from 'lucide-react';
 import { type ReactNode, useId, useLayoutEffect, useRef } from 'react';
 import type { Versioned } from '../../model/stored.ts';
-import { Button } from './controls.tsx';
+import { Button, submitting } from './controls.tsx';
 import { EditConflict } from './saving.ts';
 import { useSending } from './sending.ts';
 import { Problem } from './status.tsx';
@@ -34,12 +34,7 @@ export function Dialog({ title, onClose, onSubmit, busy, buttons, children }: Di
       aria-labelledby={id}
       onCancel={(event) => (busy && event.cancelable ? event.preventDefault() : onClose())}
     >
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          onSubmit();
-        }}
-      >
+      <form onSubmit={submitting(onSubmit)}>
         <header>
           <h2 id={id} className="grow">
             {title}

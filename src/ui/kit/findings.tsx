@@ -6,7 +6,7 @@ export type Finding = { tone: Tone; subject: string; message: ReactNode };
 const spoken: Partial<Record<Tone, string>> = { good: 'Passed', bad: 'Failed', warn: 'Warning', idle: 'Skipped' };
 
 /** The results of checks, one on each line. */
-export function Findings({ of }: { of: readonly Finding[] }): ReactNode {
+export function FindingList({ of }: { of: readonly Finding[] }): ReactNode {
   return (
     <ul className="findings">
       {of.map(({ tone, subject, message }, index) => (

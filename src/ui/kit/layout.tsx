@@ -1,7 +1,7 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import { Link } from '@tanstack/react-router';
 import { ChevronLeft, LoaderCircle, type LucideIcon } from 'lucide-react';
-import { Fragment, type ReactNode, useEffect, useState } from 'react';
+import { type ComponentProps, Fragment, type ReactNode, useEffect, useState } from 'react';
 import { Button } from './controls.tsx';
 import { number } from './format.ts';
 import { Problem } from './status.tsx';
@@ -68,6 +68,12 @@ export function Empty(props: { icon: LucideIcon; title: string; button?: ReactNo
     </div>
   );
 }
+
+export const EmptyCard = (props: ComponentProps<typeof Empty>): ReactNode => (
+  <Card flush>
+    <Empty {...props} />
+  </Card>
+);
 
 export function Loading({ children = 'Loading' }: { children?: string }): ReactNode {
   return (
@@ -141,10 +147,13 @@ interface TableProps<Row> {
   rows: readonly Row[];
   /** By heading. The column `Actions` shows none. */
   columns: Record<string, (row: Row) => ReactNode>;
+  /** Shown in place of a table without rows. */
+  none?: string;
 }
 
-export function Table<Row>({ label, rows, columns }: TableProps<Row>): ReactNode {
+export function Table<Row>({ label, rows, columns, none }: TableProps<Row>): ReactNode {
   const [shown, foot] = useFirst(rows);
+  if (none && rows.length === 0) return <p className="padded soft">{none}</p>;
   return (
     <>
       <div className="table-frame" role="group" aria-label={label} tabIndex={0}>
@@ -173,5 +182,18 @@ export function Table<Row>({ label, rows, columns }: TableProps<Row>): ReactNode
       </div>
       {foot}
     </>
+  );
+}
+
+type RecordsProps<T> = Omit<ComponentProps<typeof Table<T>>, 'rows'> & {
+  query: UseQueryResult<T[]>;
+  empty: ComponentProps<typeof Empty>;
+};
+
+export function Records<T>({ query, empty, ...table }: RecordsProps<T>): ReactNode {
+  return (
+    <Loaded query={query}>
+      {(rows) => <Card flush>{rows.length === 0 ? <Empty {...empty} /> : <Table {...table} rows={rows} />}</Card>}
+    </Loaded>
   );
 }

@@ -84,11 +84,11 @@ export function useNow(everyMs: number | null): number {
   return Date.now();
 }
 
-export function Ago({ time }: { time: string | null | undefined }): ReactNode {
+export function Ago({ time, className = '' }: { time: string | null | undefined; className?: string }): ReactNode {
   const now = useNow(30_000);
   if (!time) return null;
   return (
-    <time className="nowrap" dateTime={time} title={new Date(time).toLocaleString()}>
+    <time className={`nowrap ${className}`} dateTime={time} title={new Date(time).toLocaleString()}>
       {age(now - Date.parse(time))}
     </time>
   );

@@ -4,9 +4,10 @@ import type { ReactNode } from 'react';
 import type { FleetNode } from '../../client/index.ts';
 import { progressOf } from '../../model/fleet.ts';
 import { nodeLabel } from '../../model/node.ts';
+import { isWorking } from '../../model/states.ts';
 import { Badge, Meter } from '../kit/status.tsx';
 import { useFleetNode } from './live.ts';
-import { detailOf, isWorking, standingOf, standings, stateWords } from './standing.ts';
+import { detailOf, standingOf, standings, stateWords } from './standing.ts';
 
 export function StateBadge({ node }: { node: FleetNode }): ReactNode {
   const standing = standingOf(node);

@@ -1,7 +1,7 @@
 // Sorts nodes into the few categories that an operator cares about.
 import type { FleetNode } from '../../client/index.ts';
 import { hasFailed } from '../../model/fleet.ts';
-import { heldStates, type ProvisionState, phases, runningStates, waitingStates } from '../../model/states.ts';
+import { heldStates, isWorking, type ProvisionState, phases } from '../../model/states.ts';
 import { capitalised, wordsOf } from '../kit/format.ts';
 import type { Tone } from '../kit/status.tsx';
 
@@ -15,9 +15,6 @@ export const standings = {
   unready: { words: 'Not ready', tone: 'idle' },
 } as const satisfies Record<string, { words: string; tone: Tone }>;
 export type Standing = keyof typeof standings;
-
-const working = new Set([...runningStates, ...waitingStates]);
-export const isWorking = (node: Pick<FleetNode, 'provision_state'>): boolean => working.has(node.provision_state);
 
 export function standingOf(node: FleetNode): Standing {
   const state = node.provision_state;

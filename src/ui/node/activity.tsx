@@ -1,6 +1,6 @@
 import { History } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { Card, Empty, Loaded, Table, useFirst } from '../kit/layout.tsx';
+import { Card, EmptyCard, Loaded, Table, useFirst } from '../kit/layout.tsx';
 import { Badge } from '../kit/status.tsx';
 import { type NodeProps, useOfNode, useOperations } from './queries.ts';
 import { Timeline } from './timeline.tsx';
@@ -14,11 +14,9 @@ export function Activity({ node }: NodeProps): ReactNode {
       <Loaded query={operations}>
         {({ length }) =>
           length === 0 && (
-            <Card flush>
-              <Empty icon={History} title="No operations yet">
-                Each verify, inspection, clean and deploy is drawn here, step by step.
-              </Empty>
-            </Card>
+            <EmptyCard icon={History} title="No operations yet">
+              Each verify, inspection, clean and deploy is drawn here, step by step.
+            </EmptyCard>
           )
         }
       </Loaded>

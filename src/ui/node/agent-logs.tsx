@@ -6,7 +6,7 @@ import { nodeLabel } from '../../model/node.ts';
 import { Button, Field } from '../kit/controls.tsx';
 import { saveFile } from '../kit/download.ts';
 import { wordsOf } from '../kit/format.ts';
-import { Card, Empty, Loaded } from '../kit/layout.tsx';
+import { Card, EmptyCard, Loaded } from '../kit/layout.tsx';
 import { useSession } from '../session/session.ts';
 import { type NodeProps, useOperations } from './queries.ts';
 
@@ -74,12 +74,10 @@ export function AgentLogs({ node }: NodeProps): ReactNode {
         const operation = logged.find(({ uuid }) => uuid === chosen) ?? logged[0];
         if (!operation)
           return (
-            <Card flush>
-              <Empty icon={ScrollText} title="No agent logs">
-                They are kept when an operation fails on the machine, or always with{' '}
-                <code>agent.deploy_logs_collect=always</code>.
-              </Empty>
-            </Card>
+            <EmptyCard icon={ScrollText} title="No agent logs">
+              They are kept when an operation fails on the machine, or always with{' '}
+              <code>agent.deploy_logs_collect=always</code>.
+            </EmptyCard>
           );
         const options = logged.map(
           ({ uuid, verb, status, created_at }) =>

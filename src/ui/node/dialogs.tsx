@@ -5,7 +5,7 @@ import type { PatchOperation } from '../../client/nodes.ts';
 import { nodeLabel } from '../../model/node.ts';
 import { DriverFields, type DriverValues, isSecret } from '../adding/driver-fields.tsx';
 import { ProbeView } from '../adding/probe-view.tsx';
-import { Button, Field } from '../kit/controls.tsx';
+import { Button, Field, useFields } from '../kit/controls.tsx';
 import { Dialog, FormDialog, type SendAttempt } from '../kit/dialog.tsx';
 import { textOf } from '../kit/format.ts';
 import { Loading } from '../kit/layout.tsx';
@@ -13,11 +13,9 @@ import { parseJson } from '../kit/parse-json.ts';
 import { saveChanges } from '../kit/saving.ts';
 import { Problem } from '../kit/status.tsx';
 import { useSession } from '../session/session.ts';
-import { type NodeProps, useDetail } from './queries.ts';
+import { type NodeDialogProps, useDetail } from './queries.ts';
 
-type Props = NodeProps & { onClose: () => void };
-
-export function ProbeDialog({ node, onClose }: Props): ReactNode {
+export function ProbeDialog({ node, onClose }: NodeDialogProps): ReactNode {
   const { client } = useSession();
   const probe = useQuery({
     queryKey: ['probe', node.uuid],
@@ -43,7 +41,7 @@ export function ProbeDialog({ node, onClose }: Props): ReactNode {
   );
 }
 
-export function LockDialog({ node, onClose }: Props): ReactNode {
+export function LockDialog({ node, onClose }: NodeDialogProps): ReactNode {
   const { client } = useSession();
   const [reason, setReason] = useState('');
   const [lock] = useState(node.power_lock);
@@ -85,7 +83,7 @@ function changesOf(
     );
 }
 
-function Edit({ node, detail, onClose }: Props & { detail: NodeDetail }): ReactNode {
+function Edit({ node, detail, onClose }: NodeDialogProps & { detail: NodeDetail }): ReactNode {
   const { client, may } = useSession();
   const [opened] = useState(detail);
   const [before] = useState(() => {
@@ -101,8 +99,10 @@ function Edit({ node, detail, onClose }: Props & { detail: NodeDetail }): ReactN
       info: Object.fromEntries(open.map(([key, value]) => [key, textOf(value)])),
     };
   });
-  const [{ own, extra, hints, info }, setValues] = useState(before);
-  const set = (change: Partial<typeof before>): void => setValues({ own, extra, hints, info, ...change });
+  const [own, boundOwn] = useFields(before.own);
+  const [extra, boundExtra] = useFields(before.extra);
+  const [hints, setHints] = useState(before.hints);
+  const [info, setInfo] = useState(before.info);
   async function send({ overruled }: SendAttempt): Promise<void> {
     const patch = [
       ...changesOf('/', before.own, own),
@@ -122,34 +122,26 @@ function Edit({ node, detail, onClose }: Props & { detail: NodeDetail }): ReactN
   return (
     <FormDialog title={`Edit: ${nodeLabel(node)}`} verb="Save" onClose={onClose} send={send}>
       <div className="fields">
-        <Field label="Name" value={own.name} onChange={(name) => set({ own: { ...own, name } })} />
-        <Field
-          label="Class"
-          value={own.resource_class}
-          onChange={(resource_class) => set({ own: { ...own, resource_class } })}
-        />
+        <Field label="Name" {...boundOwn('name')} />
+        <Field label="Class" {...boundOwn('resource_class')} />
       </div>
       <div className="fields">
-        <Field label="Rack" value={extra.rack} onChange={(rack) => set({ extra: { ...extra, rack } })} />
-        <Field label="Unit" value={extra.unit} onChange={(unit) => set({ extra: { ...extra, unit } })} />
+        <Field label="Rack" {...boundExtra('rack')} />
+        <Field label="Unit" {...boundExtra('unit')} />
       </div>
-      <Field
-        label="Description"
-        value={own.description}
-        onChange={(description) => set({ own: { ...own, description } })}
-      />
+      <Field label="Description" {...boundOwn('description')} />
       <Field
         label="Root disk, as JSON hints"
         placeholder='{"serial": "S3Z8NB0K"}'
         hint="The disk that takes the image. By default, the smallest local one of at least 4 GiB. The tab Hardware marks it."
         value={hints}
-        onChange={(text) => set({ hints: text })}
+        onChange={setHints}
       />
       {may('baremetal:driver:get_properties') && (
         <DriverFields
           driver={opened.driver}
           values={info}
-          onChange={(values) => set({ info: values })}
+          onChange={setInfo}
           kept={Object.keys(opened.driver_info).filter(isSecret)}
         />
       )}
@@ -157,7 +149,7 @@ function Edit({ node, detail, onClose }: Props & { detail: NodeDetail }): ReactN
   );
 }
 
-export function EditDialog(props: Props): ReactNode {
+export function EditDialog(props: NodeDialogProps): ReactNode {
   const { data, error } = useDetail(props.node);
   return data ? <Edit {...props} detail={data} /> : <Problem error={error} />;
 }

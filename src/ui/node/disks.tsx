@@ -10,10 +10,9 @@ import { capitalised } from '../kit/format.ts';
 import { Card, Loaded, Table } from '../kit/layout.tsx';
 import { Badge, Notice, Problem } from '../kit/status.tsx';
 import { useSession } from '../session/session.ts';
-import { type NodeProps, useOfNode } from './queries.ts';
+import { type NodeDialogProps, type NodeProps, useOfNode } from './queries.ts';
 
 type Disk = DisksView['disks'][number];
-type DialogProps = NodeProps & { onClose: () => void };
 
 const contents = {
   erased: ['good', 'Erased'],
@@ -25,7 +24,7 @@ const useDisks = (node: FleetNode): UseQueryResult<DisksView> =>
   useOfNode(node, 'disks', (client) => client.disks.get(node.uuid));
 
 /** The answer applies to the question as it was when the dialog opened. */
-function Vouch({ node, question, onClose }: DialogProps & { question: string | null }): ReactNode {
+function Vouch({ node, question, onClose }: NodeDialogProps & { question: string | null }): ReactNode {
   const { client } = useSession();
   const [seen] = useState(question);
   return (
@@ -45,12 +44,12 @@ function Vouch({ node, question, onClose }: DialogProps & { question: string | n
   );
 }
 
-export function VouchDialog(props: DialogProps): ReactNode {
+export function VouchDialog(props: NodeDialogProps): ReactNode {
   const { data, error, isFetchedAfterMount } = useDisks(props.node);
   return data && isFetchedAfterMount ? <Vouch {...props} question={data.machine_doubt} /> : <Problem error={error} />;
 }
 
-function ForgetDialog({ node, disk, onClose }: DialogProps & { disk: Disk }): ReactNode {
+function ForgetDialog({ node, disk, onClose }: NodeDialogProps & { disk: Disk }): ReactNode {
   const { client } = useSession();
   const identity = disk.serial ?? disk.wwn ?? disk.name;
   return (
@@ -71,6 +70,7 @@ export function Disks({ node, noneFound }: NodeProps & { noneFound: boolean }): 
   const mayTell = useSession().may('baremetal:node:update:driver_info', node);
   const [forgetting, setForgetting] = useState<Disk>();
   const query = useDisks(node);
+  const none = noneFound ? 'The machine has no disk.' : 'Unknown. An erase, or an inspection in band, lists them.';
   // Until a ramdisk has listed the disks, one that only the BMC lists is not flagged as missing.
   const isMissed = ({ seen, content }: Disk): boolean =>
     !seen && (content !== 'unknown' || Boolean(query.data?.disks.some((each) => each.seen)));
@@ -107,13 +107,7 @@ export function Disks({ node, noneFound }: NodeProps & { noneFound: boolean }): 
       <Loaded query={query}>
         {({ disks, erase_due, root_problem }) => (
           <>
-            {disks.length > 0 ? (
-              <Table label="Disks" rows={disks} columns={columns} />
-            ) : (
-              <p className="padded soft">
-                {noneFound ? 'The machine has no disk.' : 'Unknown. An erase, or an inspection in band, lists them.'}
-              </p>
-            )}
+            <Table label="Disks" rows={disks} columns={columns} none={none} />
             {root_problem && <p className="table-foot toned bad">{capitalised(root_problem)}</p>}
             {erase_due && <p className="table-foot soft">The next deploy erases them first, because {erase_due}.</p>}
           </>

@@ -7,7 +7,7 @@ import { certificatePage } from '../../model/certificate-page.ts';
 import { Button } from '../kit/controls.tsx';
 import { saveFile } from '../kit/download.ts';
 import { capitalised } from '../kit/format.ts';
-import { Card, Empty, Facts, Loaded, Table, useFirst } from '../kit/layout.tsx';
+import { Card, EmptyCard, Facts, Loaded, Table, useFirst } from '../kit/layout.tsx';
 import { Badge, type Tone } from '../kit/status.tsx';
 import { type NodeProps, useOfNode } from './queries.ts';
 
@@ -77,11 +77,9 @@ function Certificates({ all }: { all: Certificate[] }): ReactNode {
   const [shown, foot] = useFirst(all, 10);
   if (all.length === 0)
     return (
-      <Card flush>
-        <Empty icon={Eraser} title="No erase is on record">
-          Each erase gets a signed certificate, with the serial number of each disk and the method.
-        </Empty>
-      </Card>
+      <EmptyCard icon={Eraser} title="No erase is on record">
+        Each erase gets a signed certificate, with the serial number of each disk and the method.
+      </EmptyCard>
     );
   return (
     <div className="stack">

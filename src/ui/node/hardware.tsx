@@ -1,20 +1,18 @@
 // An inventory is whatever a machine sent, so no value in it is trusted to have its usual type.
 import { Cpu } from 'lucide-react';
 import type { ReactNode } from 'react';
-import { isObject, type Json, type JsonObject } from '../../base/json.ts';
+import { type Json, type JsonObject, objectIn, objectsIn } from '../../base/json.ts';
 import { formatBytes } from '../../base/text.ts';
 import type { Port } from '../../model/resources.ts';
 import { ActionButton } from '../actions/buttons.tsx';
 import { capitalised, textOf } from '../kit/format.ts';
-import { Card, Empty, Facts, Loaded, Table } from '../kit/layout.tsx';
+import { Card, EmptyCard, Facts, Loaded, Table } from '../kit/layout.tsx';
 import { Ago, Badge } from '../kit/status.tsx';
 import { Disks } from './disks.tsx';
 import { type InventoryHeading, type NodeProps, useInventories, useRoute } from './queries.ts';
 
 type Findings = { inventory: JsonObject; plugin_data: JsonObject };
 
-const objectOf = (value: Json | undefined): JsonObject => (isObject(value) ? value : {});
-const listOf = (value: Json | undefined): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
 const joined = (...values: (Json | undefined)[]): string => values.map(textOf).filter(Boolean).join(' ');
 const code = (value: Json | undefined): ReactNode => <code className="nowrap">{textOf(value)}</code>;
 const bytes = (value: Json | undefined, unit = 1): ReactNode =>
@@ -22,13 +20,13 @@ const bytes = (value: Json | undefined, unit = 1): ReactNode =>
 
 function Network({ node, findings }: NodeProps & { findings?: Findings }): ReactNode {
   const ports = useRoute<{ ports: Port[] }>(node, '/v1', '/ports/detail').data?.ports ?? [];
-  const seen = listOf(findings?.inventory.interfaces);
+  const seen = objectsIn(findings?.inventory.interfaces);
   const macOf = (nic: JsonObject): string => textOf(nic.mac_address).toLowerCase();
   const unseen = ports.filter(({ address }) => !seen.some((nic) => macOf(nic) === address));
   const nics: JsonObject[] = [...seen, ...unseen.map(({ address }) => ({ mac_address: address }))];
   function switchOf(nic: JsonObject): [name: Json | undefined, port: Json | undefined] {
     const link = ports.find(({ address }) => address === macOf(nic))?.local_link_connection ?? {};
-    const heard = objectOf(objectOf(findings?.plugin_data.parsed_lldp)[textOf(nic.name)]);
+    const heard = objectIn(objectIn(findings?.plugin_data.parsed_lldp)[textOf(nic.name)]);
     const name = heard.switch_system_name ?? link.switch_info ?? heard.switch_chassis_id ?? link.switch_id;
     return [name, heard.switch_port_id ?? link.port_id];
   }
@@ -85,11 +83,11 @@ function Inventory({
 }: NodeProps & { findings: Findings; inventories: InventoryHeading[] }): ReactNode {
   const { inventory } = findings;
   const [system, cpu, memory] = [
-    objectOf(inventory.system_vendor),
-    objectOf(inventory.cpu),
-    objectOf(inventory.memory),
+    objectIn(inventory.system_vendor),
+    objectIn(inventory.cpu),
+    objectIn(inventory.memory),
   ];
-  const modules = listOf(memory.modules);
+  const modules = objectsIn(memory.modules);
   return (
     <>
       <div className="columns">
@@ -98,7 +96,7 @@ function Inventory({
             of={[
               ['Model', joined(system.manufacturer, system.product_name)],
               ['Serial number', textOf(system.serial_number)],
-              ['Firmware', joined(objectOf(system.firmware).vendor, objectOf(system.firmware).version)],
+              ['Firmware', joined(objectIn(system.firmware).vendor, objectIn(system.firmware).version)],
               ['Processor', joined(cpu.model_name)],
               ['Threads', joined(cpu.count)],
               ['Memory', bytes(memory.physical_mb, 2 ** 20) || bytes(memory.total)],
@@ -128,7 +126,7 @@ function Inventory({
   );
 }
 
-export function Hardware({ node }: NodeProps): ReactNode {
+export function HardwareTab({ node }: NodeProps): ReactNode {
   const headings = useInventories(node);
   const newest = headings.data?.inventories[0]?.uuid;
   const findings = useRoute<Findings>(node, '/wrought/v1', `/inventories/${newest}`, newest !== undefined);
@@ -141,12 +139,10 @@ export function Hardware({ node }: NodeProps): ReactNode {
           </Loaded>
         ) : (
           <>
-            <Card flush>
-              <Empty icon={Cpu} title="Not inspected yet" button={<ActionButton verb="inspect" nodes={[node]} />}>
-                An inspection finds the processors, memory, disks and network cards, and the switch ports that they are
-                cabled to.
-              </Empty>
-            </Card>
+            <EmptyCard icon={Cpu} title="Not inspected yet" button={<ActionButton verb="inspect" nodes={[node]} />}>
+              An inspection finds the processors, memory, disks and network cards, and the switch ports that they are
+              cabled to.
+            </EmptyCard>
             <Disks node={node} noneFound={false} />
             <Network node={node} />
           </>

@@ -4,7 +4,7 @@ import { lazy, type ReactNode, Suspense, useState } from 'react';
 import { nodeLabel } from '../../model/node.ts';
 import type { PolicyName } from '../../model/policy.ts';
 import { ActionButtons } from '../actions/buttons.tsx';
-import { Card, Empty, Loading, Page } from '../kit/layout.tsx';
+import { EmptyCard, Loading, Page } from '../kit/layout.tsx';
 import { Badge, bringIntoView } from '../kit/status.tsx';
 import { useUrlState } from '../kit/url-state.ts';
 import { useFleet } from '../live/live.ts';
@@ -16,7 +16,7 @@ import { Configuration } from './configuration.tsx';
 import { Declared, useHost } from './declared.tsx';
 import { EditDialog, LockDialog, ProbeDialog } from './dialogs.tsx';
 import { Erasures } from './erasures.tsx';
-import { Hardware } from './hardware.tsx';
+import { HardwareTab } from './hardware.tsx';
 import { Overview } from './overview.tsx';
 import type { NodeProps } from './queries.ts';
 
@@ -25,7 +25,7 @@ const Console = lazy(async () => ({ default: (await import('./console.tsx')).Con
 const tabs: [id: string, words: string, view: (props: NodeProps) => ReactNode, needs: PolicyName][] = [
   ['', 'Overview', Overview, 'baremetal:node:get'],
   ['activity', 'Activity', Activity, 'baremetal:node:history:get'],
-  ['hardware', 'Hardware', Hardware, 'baremetal:node:inventory:get'],
+  ['hardware', 'Hardware', HardwareTab, 'baremetal:node:inventory:get'],
   ['configuration', 'BIOS, RAID, firmware', Configuration, 'baremetal:node:bios:get'],
   ['erasures', 'Erase records', Erasures, 'baremetal:node:history:get'],
   ['logs', 'Agent logs', AgentLogs, 'baremetal:node:history:get'],
@@ -107,11 +107,9 @@ export function NodePage(): ReactNode {
   if (node) return <OneNode key={node.uuid} node={node} named={named} />;
   return (
     <Page title={named} back={['/', 'Fleet']}>
-      <Card flush>
-        <Empty icon={SearchX} title="There is no such node">
-          It may have been deleted or renamed, or belong to another project.
-        </Empty>
-      </Card>
+      <EmptyCard icon={SearchX} title="There is no such node">
+        It may have been deleted or renamed, or belong to another project.
+      </EmptyCard>
     </Page>
   );
 }

@@ -3,10 +3,11 @@ import { formatBytes } from '../../base/text.ts';
 import type { Explanation, NodeDetail } from '../../client/index.ts';
 import type { BootTrail } from '../../model/boot-trail.ts';
 import { hasFailed, progressOf } from '../../model/fleet.ts';
+import { isWorking } from '../../model/states.ts';
 import { capitalised, duration, textOf, wordsOf } from '../kit/format.ts';
 import { Card, Facts, Loaded, Tags } from '../kit/layout.tsx';
 import { Ago, Meter, ToneIcon } from '../kit/status.tsx';
-import { isWorking, standingOf, standings, stateWords } from '../live/standing.ts';
+import { standingOf, standings, stateWords } from '../live/standing.ts';
 import { useSession } from '../session/session.ts';
 import { NextSteps } from './next-steps.tsx';
 import { type NodeProps, useDetail, useOfNode, useOperations, useRoute } from './queries.ts';
@@ -21,11 +22,7 @@ function Trail({ node }: NodeProps): ReactNode {
   return (
     <Card
       title={trail.current ? 'Boot of the agent' : 'Last boot of the agent'}
-      aside={
-        <span className="soft small">
-          <Ago time={start} />
-        </span>
-      }
+      aside={<Ago time={start} className="soft small" />}
     >
       <ol className="trail">
         {trail.stages.map(({ id, name, at }, index) => {

@@ -3,6 +3,7 @@ import type { Client, FleetNode, NodeDetail, OperationView } from '../../client/
 import { useSession } from '../session/session.ts';
 
 export type NodeProps = { node: FleetNode };
+export type NodeDialogProps = NodeProps & { onClose: () => void };
 
 /** A query that is refetched whenever an event names the node. */
 export function useOfNode<T>(

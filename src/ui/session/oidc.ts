@@ -1,7 +1,7 @@
 // Gets a token from the OpenID Connect provider, by the authorization code flow with PKCE.
 import * as oauth from 'oauth4webapi';
 import type { SignInOffer } from '../../model/sign-in.ts';
-import type { Credentials } from './credentials.ts';
+import type { SignInCredentials } from './credentials.ts';
 import { pageUrl } from './place.ts';
 
 type Provider = NonNullable<SignInOffer['oidc']>;
@@ -20,7 +20,7 @@ async function discover(provider: Provider): Promise<oauth.AuthorizationServer> 
   return oauth.processDiscoveryResponse(issuer, answer);
 }
 
-function credentialsOf(tokens: oauth.TokenEndpointResponse, earlier?: string): Credentials {
+function credentialsOf(tokens: oauth.TokenEndpointResponse, earlier?: string): SignInCredentials {
   const { access_token: token, refresh_token: renewer = earlier, expires_in: seconds = 300 } = tokens;
   return { token, renewal: renewer ? { token: renewer, due: Date.now() + 0.75 * seconds * 1000 } : undefined };
 }
@@ -45,7 +45,7 @@ export async function leaveForProvider(provider: Provider): Promise<void> {
 }
 
 /** Reads the provider's answer from the URL, and restores the URL that the user had left. */
-export async function returnFromProvider(provider: Provider): Promise<Credentials | null> {
+export async function returnFromProvider(provider: Provider): Promise<SignInCredentials | null> {
   const departure = JSON.parse(sessionStorage.getItem(key) ?? 'null') as PendingSignIn | null;
   if (!departure) return null;
   const answer = new URLSearchParams(location.search);
@@ -66,7 +66,7 @@ export async function returnFromProvider(provider: Provider): Promise<Credential
   return credentialsOf(await oauth.processAuthorizationCodeResponse(server, client, reply));
 }
 
-export async function renew(provider: Provider, token: string): Promise<Credentials> {
+export async function renew(provider: Provider, token: string): Promise<SignInCredentials> {
   const [server, client] = [await discover(provider), { client_id: provider.client_id }];
   const reply = await oauth.refreshTokenGrantRequest(server, client, oauth.None(), token, optionsFor(provider));
   return credentialsOf(await oauth.processRefreshTokenResponse(server, client, reply), token);

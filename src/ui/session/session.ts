@@ -2,10 +2,10 @@ import { createContext, use } from 'react';
 import { type Client, createClient } from '../../client/index.ts';
 import { allowed, type PolicyName, type PolicyTarget } from '../../model/policy.ts';
 import type { Identity, SignInOffer } from '../../model/sign-in.ts';
-import { type Credentials, keepCredentials } from './credentials.ts';
+import { keepCredentials, type SignInCredentials } from './credentials.ts';
 import { serviceUrl } from './place.ts';
 
-export interface Session {
+export interface PageSession {
   client: Client;
   identity: Identity;
   /** Uses the service's own policy, so that no button leads to a refusal. */
@@ -14,9 +14,9 @@ export interface Session {
   signedIn: boolean;
 }
 
-export const SessionContext = createContext<Session | null>(null);
+export const SessionContext = createContext<PageSession | null>(null);
 
-export function useSession(): Session {
+export function useSession(): PageSession {
   const session = use(SessionContext);
   if (!session) throw new Error('Nobody is signed in.');
   return session;
@@ -26,9 +26,9 @@ export const askHowToSignIn = (): Promise<SignInOffer> =>
   createClient({ url: serviceUrl }).request('GET', '/wrought/v1/sign-in');
 
 /** Requests that come together share one renewal, as a provider may take each refresh token only once. */
-function tokenSource(first: Credentials, { oidc }: SignInOffer): () => Promise<string | undefined> {
+function tokenSource(first: SignInCredentials, { oidc }: SignInOffer): () => Promise<string | undefined> {
   let current = Promise.resolve(first);
-  async function renewed(known: Credentials): Promise<Credentials> {
+  async function renewed(known: SignInCredentials): Promise<SignInCredentials> {
     if (!oidc || !('renewal' in known) || !known.renewal || known.renewal.due > Date.now()) return known;
     try {
       const fresh = await (await import('./oidc.ts')).renew(oidc, known.renewal.token);
@@ -45,9 +45,9 @@ function tokenSource(first: Credentials, { oidc }: SignInOffer): () => Promise<s
 /** Throws if the service refuses the credentials. `onExpiry` is called if it refuses them later. */
 export async function openSession(
   offer: SignInOffer,
-  credentials: Credentials | null,
+  credentials: SignInCredentials | null,
   onExpiry: () => void,
-): Promise<Session> {
+): Promise<PageSession> {
   let identity: Identity | undefined = undefined;
   const client = createClient({
     url: serviceUrl,

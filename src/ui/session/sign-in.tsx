@@ -2,10 +2,10 @@ import { useMutation } from '@tanstack/react-query';
 import { LogIn } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import type { SignInOffer } from '../../model/sign-in.ts';
-import { Button, Field, Segments } from '../kit/controls.tsx';
+import { Button, Field, Segments, submitting } from '../kit/controls.tsx';
 import logo from '../kit/logo.svg';
 import { Problem } from '../kit/status.tsx';
-import type { Credentials } from './credentials.ts';
+import type { SignInCredentials } from './credentials.ts';
 
 export const Brand = (): ReactNode => (
   <span className="brand">
@@ -31,7 +31,7 @@ interface SignInProps {
   offer: SignInOffer;
   /** Why the last session ended, or the provider refused. */
   problem: unknown;
-  signIn: (credentials: Credentials) => Promise<void>;
+  signIn: (credentials: SignInCredentials) => Promise<void>;
 }
 
 const ways = [
@@ -83,13 +83,7 @@ export function SignIn({ offer: { methods, oidc }, problem, signIn }: SignInProp
         />
       )}
       {(takesPasswords || takesTokens) && (
-        <form
-          className="stack"
-          onSubmit={(event) => {
-            event.preventDefault();
-            trying.mutate(withForm);
-          }}
-        >
+        <form className="stack" onSubmit={submitting(() => trying.mutate(withForm))}>
           {way === 'password' && (
             <Field label="User name" value={username} onChange={setUsername} autoComplete="username" required />
           )}
