@@ -3,6 +3,7 @@ import type { ActionRecord, SubRequest } from '../model/action-records.ts';
 import type { Caller } from '../model/caller.ts';
 import type { Node, PowerTarget } from '../model/node.ts';
 import { allowed, authorize, type PolicyName, type PolicyTarget } from '../model/policy.ts';
+import { nodeDeletePolicy } from '../services/nodes.ts';
 import type { Rules } from '../services/snapshot.ts';
 
 /** What an action asks, and in whose name. */
@@ -33,13 +34,11 @@ export const powerTargets: Partial<Record<ActionVerb, PowerTarget>> = {
 export const hasWantedPower = (verb: ActionVerb, node: Node): boolean =>
   node.target_power_state === null && powerTargets[verb]?.replace('soft ', '') === node.power_state;
 
-function policyOf({ settings }: Rules, caller: Caller, verb: ActionVerb): PolicyName {
+function policyOf(app: Rules, caller: Caller, verb: ActionVerb): PolicyName {
   if (powerTargets[verb]) return 'baremetal:node:set_power_state';
   if (verb === 'maintenance-on') return 'baremetal:node:set_maintenance';
   if (verb === 'maintenance-off') return 'baremetal:node:clear_maintenance';
-  if (verb !== 'delete') return 'baremetal:node:set_provision_state';
-  const selfOwned = caller.project !== null && settings['api.project_admin_can_manage_own_nodes'];
-  return selfOwned ? 'baremetal:node:delete:self_owned_node' : 'baremetal:node:delete';
+  return verb === 'delete' ? nodeDeletePolicy(app, caller) : 'baremetal:node:set_provision_state';
 }
 
 export function authorizeVerb(app: Rules, caller: Caller, verb: ActionVerb, node: PolicyTarget): void {

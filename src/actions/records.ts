@@ -1,5 +1,6 @@
 // Reads and cancels actions. saveResult() is the only way in which a result's status changes.
 import { timestamp } from '../base/clock.ts';
+import { pick } from '../base/json.ts';
 import type { Action, ActionResult, ActionSummary } from '../model/action.ts';
 import type { ActionRecord, ActionResultRecord } from '../model/action-records.ts';
 import type { Caller } from '../model/caller.ts';
@@ -71,29 +72,16 @@ export async function saveResult(
   change: Partial<ActionResultRecord> & Pick<ActionResult, 'status'>,
 ): Promise<void> {
   const { status } = change;
-  const { node_uuid, name, message, plan_changed, begun, started_at, finished_at } = await tx.actionResults.update(
-    before.uuid,
-    {
-      ...change,
-      started_at: before.started_at ?? (status === 'skipped' ? null : timestamp()),
-      ...(status !== 'running' && { finished_at: timestamp(), legs: [] }),
-    },
-  );
+  const after = await tx.actionResults.update(before.uuid, {
+    ...change,
+    started_at: before.started_at ?? (status === 'skipped' ? null : timestamp()),
+    ...(status !== 'running' && { finished_at: timestamp(), legs: [] }),
+  });
   if (status === before.status) return;
   action.counts[before.status]--;
   action.counts[status]++;
-  const data = {
-    action_uuid: action.uuid,
-    node_uuid,
-    name,
-    status,
-    message,
-    plan_changed,
-    begun,
-    started_at,
-    finished_at,
-  };
-  await tx.events.add('action-result', { uuid: node_uuid ?? undefined, owner: action.project }, data);
+  const data = { action_uuid: action.uuid, ...pick(after, resultColumns) };
+  await tx.events.add('action-result', { uuid: after.node_uuid ?? undefined, owner: action.project }, data);
 }
 
 // An action belongs to the project that made it, as a node's history does to the node's owner.

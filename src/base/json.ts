@@ -10,7 +10,9 @@ export const objectIn = (value: unknown): JsonObject => (isObject(value) ? value
 export const objectsIn = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
 
 export function pick<T, K extends keyof T>(object: T, keys: readonly K[]): Pick<T, K> {
-  return Object.fromEntries(keys.map((key) => [key, object[key]])) as Pick<T, K>;
+  const picked = {} as Pick<T, K>;
+  for (const key of keys) picked[key] = object[key];
+  return picked;
 }
 
 /** A copy without the given keys. */

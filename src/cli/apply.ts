@@ -99,7 +99,7 @@ async function apply(flags: ApplyFlags): Promise<void> {
     );
 }
 
-export function register(program: Command): void {
+export function addApplyCommand(program: Command): void {
   withClientFlags(program.command('apply'))
     .description("Declare hosts, in Metal³'s BareMetalHost, Secret and HostFirmwareSettings documents")
     .requiredOption('-f, --file <PATH...>', 'YAML or JSON files, folders of them, or - for standard input')

@@ -100,7 +100,7 @@ async function printKeys(flags: Flags): Promise<void> {
   save(await keys, flags);
 }
 
-export function register(program: Command): void {
+export function addCertificatesCommand(program: Command): void {
   const certificates = withSaveFlags(withClientFlags(program.command('certificates')), formats)
     .description('list erase certificates, also those of deleted nodes')
     .argument('[NODE]', 'a name or a UUID (default: all)')

@@ -95,7 +95,7 @@ async function complete(program: Command, words: string[]): Promise<void> {
   else process.exitCode = 1;
 }
 
-export function register(program: Command): void {
+export function addCompletionCommand(program: Command): void {
   program
     .command('completion')
     .description('print a script for your shell, as in: source <(wrought completion bash)')

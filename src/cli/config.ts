@@ -19,7 +19,7 @@ async function fromIronic(files: string[]): Promise<void> {
   );
 }
 
-export function register(program: Command): void {
+export function addConfigCommand(program: Command): void {
   program
     .command('config')
     .description('work with settings files')

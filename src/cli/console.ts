@@ -33,6 +33,6 @@ async function attach(node: string, flags: ClientFlags): Promise<void> {
   if (ending) throw ending;
 }
 
-export function register(program: Command): void {
+export function addConsoleCommand(program: Command): void {
   withClientFlags(program.command('console <node>').description("open a node's serial console")).action(attach);
 }

@@ -97,7 +97,7 @@ async function switchNodes(flags: SwitchFlags): Promise<void> {
     print('They are in maintenance. Check that their BMCs answer, then: baremetal node maintenance unset NODE');
 }
 
-export function register(db: Command): void {
+export function addDbMigrations(db: Command): void {
   withServiceFlags(db.command('online-data-migrations').alias('online_data_migrations'))
     .description('migrate stored records in batches; the service may be running')
     .option('--max-count <N>', 'migrate at most N records, and exit with 1 if more may be left')

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
-import { register as registerMigrations } from './db-migrations.ts';
+import { addDbMigrations } from './db-migrations.ts';
 import { counted } from './kit/output.ts';
 import { type ServiceFlags, withServiceFlags } from './service-flags.ts';
 
@@ -72,7 +72,7 @@ async function rotateKey(flags: ServiceFlags & { discardUnreadable?: boolean }):
     console.log(`${discarded} secrets could not be read and are gone. Set BMC passwords and inspection rules again.`);
 }
 
-export function register(program: Command): void {
+export function addDbCommand(program: Command): void {
   const db = program.command('db').description("care for the service's database");
   const command = (usage: string, description: string): Command =>
     withServiceFlags(db.command(usage).description(description));
@@ -87,5 +87,5 @@ export function register(program: Command): void {
   command('rotate-key', 'encrypt every secret with a new key')
     .option('--discard-unreadable', 'if the old key is lost: keep everything but the secrets')
     .action(rotateKey);
-  registerMigrations(db);
+  addDbMigrations(db);
 }

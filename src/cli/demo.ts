@@ -31,7 +31,7 @@ async function showCertificate({ url, token }: { url: string; token: string }): 
   print(['', ...certificateLines(last), "  Its signature was checked with the service's public key."].join('\n'));
 }
 
-export function register(program: Command): void {
+export function addDemoCommand(program: Command): void {
   program
     .command('demo')
     .description('run a service and a lab together, and provision the machines')

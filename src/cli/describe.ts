@@ -32,7 +32,7 @@ function forEachNode<T>(fetch: (client: Client, uuid: string) => Promise<T>, lin
   };
 }
 
-export function register(program: Command): void {
+export function addDescribeCommand(program: Command): void {
   withSelector(program.command('describe [NODE...]').description('show all about nodes')).action(
     forEachNode(describe, descriptionLines),
   );

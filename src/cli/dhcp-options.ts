@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 
-export function register(program: Command): void {
+export function addDhcpOptionsCommand(program: Command): void {
   program
     .command('dhcp-options')
     .description("print the lines that make the site's own DHCP server boot machines into Wrought")

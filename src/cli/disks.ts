@@ -44,7 +44,7 @@ async function vouch(node: string, flags: ClientFlags): Promise<void> {
     );
 }
 
-export function register(program: Command): void {
+export function addDisksCommand(program: Command): void {
   withClientFlags(program.command('disks').argument('<NODE>', 'a name or UUID'))
     .description("show what is known of each of a node's disks")
     .option('--forget <DISK>', 'the serial, WWN or name of a disk that was taken out; can be repeated', repeated)

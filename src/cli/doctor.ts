@@ -15,7 +15,7 @@ async function doctor({ json, ...flags }: ServiceFlags & { listen?: string; json
   if (count('failed') > 0) process.exitCode = exitCodes.failed;
 }
 
-export function register(program: Command): void {
+export function addDoctorCommand(program: Command): void {
   withServiceFlags(program.command('doctor'))
     .description("check the installation, and change nothing; give it serve's flags")
     .option('--listen <HOST:PORT>', "the API's address, as serve has it (default: 127.0.0.1:6385)")

@@ -89,7 +89,7 @@ async function enroll(file: string, flags: Flags): Promise<void> {
   process.exitCode = exitCodes.failed;
 }
 
-export function register(program: Command): void {
+export function addEnrollCommand(program: Command): void {
   withClientFlags(program.command('enroll'))
     .description('create and update nodes from a CSV, TSV, XLSX, JSON or YAML file, all or nothing')
     .argument('<FILE>', 'with the columns name, bmc, username, password, mac and more; - is standard input')

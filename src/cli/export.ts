@@ -13,7 +13,7 @@ async function exportNodes(nodes: string[], flags: SelectionFlags & SaveFlags): 
   if (file) note(`Wrote ${file}, without passwords.`);
 }
 
-export function register(program: Command): void {
+export function addExportCommand(program: Command): void {
   withSaveFlags(withSelector(program.command('export')), exportFormats)
     .description('write nodes as a file that enroll reads, without passwords')
     .argument('[NODE...]', 'names or patterns (default: all)')

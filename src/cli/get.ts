@@ -27,7 +27,7 @@ async function get(given: string, names: string[], flags: ListFlags): Promise<vo
   else printTable(listing.head, listing.rows);
 }
 
-export function register(program: Command): void {
+export function addGetCommand(program: Command): void {
   withSelector(program.command('get').description('list nodes, or records of another kind'))
     .argument('<KIND>', kinds.join(', '))
     .argument('[NAME...]', 'names, UUIDs or patterns; for steps, operations, ports and volumes, those of nodes')

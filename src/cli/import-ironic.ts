@@ -74,7 +74,7 @@ async function importIronic(address: string, flags: ImportFlags): Promise<void> 
     throw new Error(`${counted(failed, 'record')} can't be imported. Mend what is named above, and run this again.`);
 }
 
-export function register(program: Command): void {
+export function addImportIronicCommand(program: Command): void {
   withServiceFlags(program.command('import-ironic'))
     .description('copy a fleet from Ironic, which is only read; no BMC is touched')
     .argument('<SOURCE>', "Ironic's URL, its SQLite file, or a mysql:// or postgres:// address")

@@ -20,7 +20,7 @@ interface LabFlags {
   quirks?: string[];
 }
 
-export function register(program: Command): void {
+export function addLabCommand(program: Command): void {
   program
     .command('lab')
     .description('run practice machines behind emulated BMCs')

@@ -41,7 +41,7 @@ const run =
     if (flags.json) printJson(results);
   };
 
-export function register(program: Command): void {
+export function addLockCommand(program: Command): void {
   const command = (name: string): Command =>
     withSelector(program.command(name)).argument('[NODE...]', 'names or patterns');
   command('lock')

@@ -81,7 +81,7 @@ async function showAgentLogs(client: Client, { nodes }: Fleet, { json }: LogFlag
   }
 }
 
-export function register(program: Command): void {
+export function addLogsCommand(program: Command): void {
   withSelector(program.command('logs [NODE...]').description("print nodes' history, oldest first"))
     .option('-f, --follow', 'go on as more happens')
     .option('-n, --limit <N>', 'how many lines of each node', wholeNumber, 100)

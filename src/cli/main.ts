@@ -5,7 +5,7 @@ import { everydayCommands } from './everyday.ts';
 import { runProgram } from './kit/exit.ts';
 
 const program = new Command('wrought');
-for (const command of everydayCommands) command.register(program);
+for (const add of everydayCommands) add(program);
 
 if (program.commands.some((command) => command.name() === process.argv[2])) await runProgram(program);
 else await (await import('./program.ts')).runWholeProgram();

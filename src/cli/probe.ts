@@ -57,7 +57,7 @@ async function probe(names: string[], flags: Flags): Promise<void> {
   if (probes.some(({ ok }) => !ok)) process.exitCode = exitCodes.failed;
 }
 
-export function register(program: Command): void {
+export function addProbeCommand(program: Command): void {
   withSelector(program.command('probe'))
     .description('test BMCs: reach, TLS, sign-in, system and MACs')
     .argument('[NODE...]', 'names or patterns')

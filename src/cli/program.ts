@@ -1,64 +1,64 @@
 import { Command } from 'commander';
 import { setClock } from '../base/clock.ts';
 import { packageVersion } from '../base/package.ts';
-import * as apply from './apply.ts';
-import * as certificates from './certificates.ts';
-import * as completion from './completion.ts';
-import * as config from './config.ts';
-import * as serialConsole from './console.ts';
-import * as db from './db.ts';
-import * as demo from './demo.ts';
-import * as dhcpOptions from './dhcp-options.ts';
-import * as disks from './disks.ts';
-import * as doctor from './doctor.ts';
-import * as enroll from './enroll.ts';
+import { addApplyCommand } from './apply.ts';
+import { addCertificatesCommand } from './certificates.ts';
+import { addCompletionCommand } from './completion.ts';
+import { addConfigCommand } from './config.ts';
+import { addConsoleCommand } from './console.ts';
+import { addDbCommand } from './db.ts';
+import { addDemoCommand } from './demo.ts';
+import { addDhcpOptionsCommand } from './dhcp-options.ts';
+import { addDisksCommand } from './disks.ts';
+import { addDoctorCommand } from './doctor.ts';
+import { addEnrollCommand } from './enroll.ts';
 import { everydayCommands } from './everyday.ts';
-import * as exportNodes from './export.ts';
-import * as importIronic from './import-ironic.ts';
+import { addExportCommand } from './export.ts';
+import { addImportIronicCommand } from './import-ironic.ts';
 import { refused, runProgram } from './kit/exit.ts';
-import * as lab from './lab.ts';
-import * as lock from './lock.ts';
-import * as probe from './probe.ts';
-import * as ramdisk from './ramdisk.ts';
-import * as reconcile from './reconcile.ts';
-import * as runbook from './runbook.ts';
-import * as serve from './serve.ts';
-import * as token from './token.ts';
-import * as tryRules from './try-rules.ts';
-import * as webhook from './webhook.ts';
+import { addLabCommand } from './lab.ts';
+import { addLockCommand } from './lock.ts';
+import { addProbeCommand } from './probe.ts';
+import { addRamdiskCommand } from './ramdisk.ts';
+import { addReconcileCommand } from './reconcile.ts';
+import { addRunbookCommand } from './runbook.ts';
+import { addServeCommand } from './serve.ts';
+import { addTokenCommand } from './token.ts';
+import { addTryRulesCommand } from './try-rules.ts';
+import { addWebhookCommand } from './webhook.ts';
 
 const commands = [
-  serve,
-  lab,
-  demo,
-  ramdisk,
-  dhcpOptions,
-  token,
-  db,
-  reconcile,
-  importIronic,
-  config,
-  doctor,
-  apply,
-  enroll,
-  exportNodes,
-  probe,
+  addServeCommand,
+  addLabCommand,
+  addDemoCommand,
+  addRamdiskCommand,
+  addDhcpOptionsCommand,
+  addTokenCommand,
+  addDbCommand,
+  addReconcileCommand,
+  addImportIronicCommand,
+  addConfigCommand,
+  addDoctorCommand,
+  addApplyCommand,
+  addEnrollCommand,
+  addExportCommand,
+  addProbeCommand,
   ...everydayCommands,
-  disks,
-  certificates,
-  lock,
-  serialConsole,
-  runbook,
-  tryRules,
-  webhook,
-  completion,
+  addDisksCommand,
+  addCertificatesCommand,
+  addLockCommand,
+  addConsoleCommand,
+  addRunbookCommand,
+  addTryRulesCommand,
+  addWebhookCommand,
+  addCompletionCommand,
 ];
 
 export function wholeProgram(): Command {
   const program = new Command('wrought')
     .description("Bare-metal provisioning that speaks OpenStack Ironic's API")
     .version(packageVersion());
-  for (const command of commands) command.register(program);
+  for (const add of commands) add(program);
   return program;
 }
 

@@ -27,7 +27,7 @@ async function build({ dataDir, ...options }: Flags): Promise<void> {
   console.log('The ramdisk is ready. A running service uses it from the next boot on.');
 }
 
-export function register(program: Command): void {
+export function addRamdiskCommand(program: Command): void {
   program
     .command('ramdisk')
     .description('the system that machines boot to be inspected, cleaned and deployed')

@@ -70,7 +70,7 @@ async function run(names: string[], flags: Flags): Promise<void> {
   if (results.some(({ outcome }) => outcome === 'held' || outcome === 'failed')) process.exitCode = exitCodes.failed;
 }
 
-export function register(program: Command): void {
+export function addReconcileCommand(program: Command): void {
   withSelector(program.command('reconcile'))
     .description('after a restore: compare nodes with their machines, adopt what is running and release what agrees')
     .argument('[NODE...]', 'names or patterns (default: every node that is held)')

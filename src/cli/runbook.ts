@@ -38,7 +38,7 @@ async function remove(name: string, flags: ClientFlags): Promise<void> {
   else print(status === 404 ? `There is no runbook ${name}.` : `Runbook ${name} is deleted.`);
 }
 
-export function register(program: Command): void {
+export function addRunbookCommand(program: Command): void {
   const runbook = program.command('runbook').description('save steps under a name, for clean and service');
   withClientFlags(
     withSteps(runbook.command('save <NAME>').description('check the steps, then make or replace the runbook')),

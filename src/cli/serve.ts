@@ -13,7 +13,7 @@ function stopSignal(): Promise<null> {
   });
 }
 
-export function register(program: Command): void {
+export function addServeCommand(program: Command): void {
   withServiceFlags(program.command('serve').description('run the service'))
     .option('--listen <HOST:PORT>', "the API's address", '127.0.0.1:6385')
     .action(async (flags: ServiceFlags & { listen: string }) => {

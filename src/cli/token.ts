@@ -86,7 +86,7 @@ async function revoke(identity: string, flags: ServiceFlags): Promise<void> {
   console.log(revoked > 0 ? 'The token is revoked.' : 'The token was already revoked.');
 }
 
-export function register(program: Command): void {
+export function addTokenCommand(program: Command): void {
   const token = program.command('token').description('Manage API tokens');
   withServiceFlags(token.command('create'))
     .description('Print a new token; it cannot be shown again')

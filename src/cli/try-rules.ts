@@ -53,7 +53,7 @@ async function tryRules(
   if (trial.error) process.exitCode = exitCodes.failed;
 }
 
-export function register(program: Command): void {
+export function addTryRulesCommand(program: Command): void {
   withClientFlags(program.command('try-rules').description("try inspection rules on a node's stored inventory"))
     .argument('<NODE>')
     .argument('[FILE]', 'a rule or a list of them, in YAML or JSON (default: the saved rules)')

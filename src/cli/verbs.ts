@@ -85,7 +85,7 @@ async function cancel(uuid: string, flags: ClientFlags): Promise<void> {
   );
 }
 
-export function register(program: Command): void {
+export function addVerbs(program: Command): void {
   for (const [verb, description, more] of verbs) {
     const command = program.command(verb).description(description);
     withActionFlags(more?.(command) ?? command).action((names: string[], flags: ActionFlags) =>

@@ -106,7 +106,7 @@ async function watch(names: string[], flags: WatchFlags): Promise<void> {
     throw new CommandError('timeout', `Not every node was ${flags.until} within ${flags.timeout} s.`);
 }
 
-export function register(program: Command): void {
+export function addWatchCommand(program: Command): void {
   withSelector(program.command('watch [NODE...]').description("follow nodes' states and steps as they change"))
     .addOption(new Option('--action <UUID>', 'follow a bulk action to its end').conflicts(['selector', 'until']))
     .option('--until <STATE>', 'end when every node is in this state, or has failed', state)

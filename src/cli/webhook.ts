@@ -46,7 +46,7 @@ function printHooks(hooks: readonly WebhookView[]): void {
 
 const show = (hook: WebhookView, { json }: Flags): void => (json ? printJson(hook) : printHooks([hook]));
 
-export function register(program: Command): void {
+export function addWebhookCommand(program: Command): void {
   const webhook = program.command('webhook').description('have events posted to other systems, signed');
   const command = (usage: string, description: string): Command =>
     withClientFlags(webhook.command(usage)).description(description);

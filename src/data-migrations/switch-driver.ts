@@ -8,7 +8,7 @@ import { didYouMean } from '../model/nearest.ts';
 import { type InterfaceFields, type InterfaceKind, interfaceKinds, type Node, nodeLabel } from '../model/node.ts';
 import { type VendorDriver, vendorDrivers, vendorOf } from '../model/vendor-drivers.ts';
 import type { Where } from '../store/filter.ts';
-import { addHistory } from '../store/history.ts';
+import { noteInHistory } from '../store/history.ts';
 import type { Store, Transaction } from '../store/store.ts';
 import { renameKeys } from './driver-info.ts';
 import { interfacesOf } from './hardware-types.ts';
@@ -119,7 +119,7 @@ export async function* switchDriver(store: Store, drivers: Drivers, request: Swi
       maintenance_reason: reasons.join(' ').replace(/ {2,}/g, ' ').trim(),
       fault: 'held after import',
     });
-    await addHistory(tx, stored, { severity: 'INFO', event_type: 'maintenance', event });
+    await noteInHistory(tx, stored, 'maintenance', event);
     return { node, to: type.name, remaining };
   }
 

@@ -9,19 +9,10 @@ import type { Settings } from '../model/settings/index.ts';
 import { withDatabase, withExisting } from '../store/care/access.ts';
 import { formatVersion } from '../store/migrate.ts';
 import { migrations } from '../store/migrations/list.ts';
-import { openStore, type StoreOptions, sqlitePath } from '../store/open.ts';
+import { type StoreOptions, sqlitePath, withAnyStore } from '../store/open.ts';
 import type { Store } from '../store/store.ts';
 
 type Work<T> = (store: Store) => Promise<T>;
-
-export async function withAnyStore<T>(options: StoreOptions, work: Work<T>): Promise<T> {
-  const store = await openStore(options);
-  try {
-    return await work(store);
-  } finally {
-    await store.close();
-  }
-}
 
 /** Neither makes a database nor changes its format. */
 export async function withCurrentStore<T>(options: StoreOptions, work: Work<T>): Promise<T> {

@@ -234,7 +234,6 @@ function* writeJson(documents: readonly JsonObject[]): Generator<Buffer> {
   yield Buffer.from(`${closing}\n`);
 }
 
-/** The caller's right to see the nodes has been checked. */
 export async function exportNodes(
   app: App,
   caller: Caller,

@@ -76,35 +76,18 @@ export async function matchDrafts(
     );
     return [];
   }
-  const taken = await having(
-    tx.ports,
-    'address',
-    drafts.flatMap(({ ports }) => ports.map((port) => port.address)),
-  );
+  const macs = drafts.flatMap(({ ports }) => ports.map((port) => port.address));
+  const taken = await having(tx.ports, 'address', macs);
+  const nodesBy = <T>(column: keyof Node, items: readonly T[], valueOf: (item: T) => unknown): Promise<Node[]> =>
+    having(tx.nodes, column, items.map(valueOf));
   const loaded = [
-    ...(await having(
-      tx.nodes,
-      'name',
-      drafts.map(({ fields }) => fields.name),
-    )),
-    ...(await having(
-      tx.nodes,
-      'uuid',
-      drafts.map(({ fields }) => fields.uuid),
-    )),
+    ...(await nodesBy('name', drafts, ({ fields }) => fields.name)),
+    ...(await nodesBy('uuid', drafts, ({ fields }) => fields.uuid)),
   ];
   const byUuid = new Map<unknown, Node>(loaded.map((node) => [node.uuid, node]));
   const others = [
-    ...(await having(
-      tx.nodes,
-      'uuid',
-      taken.map((port) => port.node_uuid).filter((uuid) => !byUuid.has(uuid)),
-    )),
-    ...(await having(
-      tx.nodes,
-      'bmc_address',
-      guesses.map((guess) => guess.bmc_address),
-    )),
+    ...(await nodesBy('uuid', taken, ({ node_uuid }) => !byUuid.has(node_uuid) && node_uuid)),
+    ...(await nodesBy('bmc_address', guesses, (guess) => guess.bmc_address)),
   ];
   for (const node of others) byUuid.set(node.uuid, node);
   const byName = groupBy(byUuid.values(), (node) => node.name);

@@ -5,9 +5,8 @@
  * - The `confirmation` that a client sends back identifies one tenant and one list of destructive work.
  * - A stored confirmation covers only that tenant, and no destructive work beyond that list.
  */
-import { createHash } from 'node:crypto';
-import canonicalize from 'canonicalize';
-import { tenancyOf } from '../actions/fingerprint.ts';
+
+import { tenancyOf, unmaskedDigest } from '../actions/fingerprint.ts';
 import { omit } from '../base/json.ts';
 import type { HostWork, Loss } from '../model/host.ts';
 import type { HostProgress } from '../model/host-record.ts';
@@ -22,27 +21,21 @@ export interface Stake {
   harms: string[];
 }
 
-// Unlike an action's digest it covers a URL's query, which may be all that names an image. Only admins see it.
-const digestOf = (value: unknown): string =>
-  createHash('sha256')
-    .update(canonicalize(value) ?? '')
-    .digest('base64url')
-    .slice(0, 22);
-
 export function stakeOf(situation: NodeSituation, { erases, writes, ssh_keys }: HostWork): Stake | undefined {
   const found = lossOf(situation);
   if (!found) return undefined;
   const { host, node } = situation;
   const { tenancy, ...loss } = found;
   const { image, customDeploy, raid, bmc } = host.spec;
+  // Not masked, since a URL's query may be all that names an image. Only admins see these digests.
   const harms = [
     ['machine', node.uuid, bmc?.address, host.deleted_at !== null],
     ...(isOccupied(situation) ? [tenancyOf(node)] : []),
     ...(host.deleted_at ? [] : [['next', image, customDeploy, raid]]),
     ...erases.flatMap(({ step, disks }) => [step, ...disks.map(({ name, serial }) => [step, serial ?? name])]),
     ...(writes?.disk ? [['write', writes.disk.serial ?? writes.disk.name]] : []),
-  ].map(digestOf);
-  return { loss: { ...loss, confirmation: `${tenancy}#${digestOf([harms, ssh_keys])}` }, tenancy, harms };
+  ].map(unmaskedDigest);
+  return { loss: { ...loss, confirmation: `${tenancy}#${unmaskedDigest([harms, ssh_keys])}` }, tenancy, harms };
 }
 
 /** Format 1 stored no list, so its confirmations cover the tenant and the spec. */

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../base/json.ts';
+import { type JsonObject, pick } from '../base/json.ts';
 import type { Node } from './node.ts';
 import { stepId } from './operation.ts';
 
@@ -16,21 +16,22 @@ export interface FleetEvent {
   data: JsonObject;
 }
 
-export type NodeSummary = Pick<
-  Node,
-  | 'uuid'
-  | 'name'
-  | 'provision_state'
-  | 'target_provision_state'
-  | 'provision_updated_at'
-  | 'power_state'
-  | 'target_power_state'
-  | 'power_lock'
-  | 'maintenance'
-  | 'fault'
-  | 'last_error'
-  | 'updated_at'
-> & {
+export const summaryFields = [
+  'uuid',
+  'name',
+  'provision_state',
+  'target_provision_state',
+  'provision_updated_at',
+  'power_state',
+  'target_power_state',
+  'power_lock',
+  'maintenance',
+  'fault',
+  'last_error',
+  'updated_at',
+] as const;
+
+export type NodeSummary = Pick<Node, (typeof summaryFields)[number]> & {
   /** The clean, deploy or service step under way, and its place among them, from 1. */
   step: { id: string; number: number; of: number } | null;
   /** What the node is doing or waiting for, in words. */
@@ -52,18 +53,7 @@ function currentStep(node: Node): NodeSummary['step'] {
 export function summarise(node: Node): NodeSummary {
   const { activity } = node.driver_internal_info;
   return {
-    uuid: node.uuid,
-    name: node.name,
-    provision_state: node.provision_state,
-    target_provision_state: node.target_provision_state,
-    provision_updated_at: node.provision_updated_at,
-    power_state: node.power_state,
-    target_power_state: node.target_power_state,
-    power_lock: node.power_lock,
-    maintenance: node.maintenance,
-    fault: node.fault,
-    last_error: node.last_error,
-    updated_at: node.updated_at,
+    ...pick(node, summaryFields),
     step: currentStep(node),
     activity: typeof activity === 'string' ? activity : null,
   };

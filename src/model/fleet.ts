@@ -2,22 +2,23 @@
 import type { NodeSummary } from './event.ts';
 import type { Node } from './node.ts';
 
+/** What a row has besides the fields of a summary. */
+export const fleetFields = [
+  'driver',
+  'resource_class',
+  'traits',
+  'owner',
+  'lessee',
+  'instance_name',
+  'instance_uuid',
+  'health',
+  'protected',
+  'maintenance_reason',
+] as const;
+
 /** One row. The `data` of a `node` event is a NodeSummary, so `{ ...row, ...event.data }` keeps a row current. */
 export type FleetNode = NodeSummary &
-  Pick<
-    Node,
-    | 'driver'
-    | 'resource_class'
-    | 'traits'
-    | 'owner'
-    | 'lessee'
-    | 'instance_name'
-    | 'instance_uuid'
-    | 'health'
-    | 'protected'
-    | 'power_lock'
-    | 'maintenance_reason'
-  > & {
+  Pick<Node, (typeof fleetFields)[number]> & {
     /** The texts, numbers and flags at the top of `extra`, such as `rack`. */
     labels: Record<string, string>;
   };

@@ -2,7 +2,7 @@ import { join, resolve } from 'node:path';
 import { resolveDataDir } from '../base/data-dir.ts';
 import { silentLogger } from '../base/log.ts';
 import type { Settings } from '../model/settings/index.ts';
-import { type OpenStore, openStore, type StoreOptions } from '../store/open.ts';
+import { type OpenStore, type StoreOptions, withAnyStore } from '../store/open.ts';
 import { loadSettings } from './settings.ts';
 
 /** The flags that `serve` shares with the commands that maintain its data. */
@@ -34,15 +34,5 @@ export function locate(flags: DataFlags): Installation {
 }
 
 /** Runs `work` on a service's data. That service may be running. */
-export async function withStore<T>(
-  flags: DataFlags,
-  work: (store: OpenStore, settings: Settings) => Promise<T>,
-): Promise<T> {
-  const { settings, storeOptions } = locate(flags);
-  const store = await openStore(storeOptions);
-  try {
-    return await work(store, settings);
-  } finally {
-    await store.close();
-  }
-}
+export const withStore = <T>(flags: DataFlags, work: (store: OpenStore) => Promise<T>): Promise<T> =>
+  withAnyStore(locate(flags).storeOptions, work);

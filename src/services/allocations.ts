@@ -4,10 +4,10 @@ import { type Node, nodeLabel } from '../model/node.ts';
 import { allowed, authorize } from '../model/policy.ts';
 import type { Allocation } from '../model/resources.ts';
 import { isWorking } from '../model/states.ts';
-import { addHistory } from '../store/history.ts';
+import { noteInHistory } from '../store/history.ts';
 import { explainShortage, findFreeNode } from './allocation-search.ts';
 import { nodes } from './nodes.ts';
-import { defineRecords, referenced, type Work } from './records.ts';
+import { defineRecords, policiesOf, referenced, type Work } from './records.ts';
 
 function ownerOfNew({ caller }: Work, asked: string | null | undefined): string | null {
   authorize(caller, 'baremetal:allocation:create');
@@ -24,9 +24,8 @@ async function assign({ tx, caller }: Work, wanted: Partial<Allocation>, node: N
     instance_uuid: uuid,
     instance_info: { ...node.instance_info, traits },
   });
-  const { user, project } = caller;
   const event = `Given to allocation ${allocation.name ?? uuid}.`;
-  await addHistory(tx, node, { severity: 'INFO', event_type: 'allocation', event, user, project });
+  await noteInHistory(tx, node, 'allocation', event, caller);
   return allocation;
 }
 
@@ -52,13 +51,7 @@ async function backfill(work: Work, wanted: Partial<Allocation>, identity: strin
 
 export const allocations = defineRecords({
   table: 'allocations',
-  policies: {
-    get: 'baremetal:allocation:get',
-    list: 'baremetal:allocation:list_all',
-    create: 'baremetal:allocation:create',
-    update: 'baremetal:allocation:update',
-    delete: 'baremetal:allocation:delete',
-  },
+  policies: policiesOf('allocation'),
   tenancy: { rightsOf: 'itself', list: 'baremetal:allocation:list', within: (any) => ({ any }) },
 
   /** `node_uuid` and `candidate_nodes` may be names. */

@@ -6,7 +6,7 @@ import { readAgentReport } from '../inspection/report.ts';
 import { unrestricted } from '../model/caller.ts';
 import type { Node } from '../model/node.ts';
 import { plannedStep } from '../steps/planner.ts';
-import { addHistory } from '../store/history.ts';
+import { noteInHistory } from '../store/history.ts';
 import type { Readers } from '../store/store.ts';
 import type { App } from './app.ts';
 import { startOperation } from './operations.ts';
@@ -67,11 +67,7 @@ export async function discover(app: App, body: JsonObject): Promise<Node | undef
       inventory,
       plugin_data: { ...plugin_data, auto_discovered: true },
     });
-    await addHistory(tx, node, {
-      severity: 'INFO',
-      event_type: 'enroll',
-      event: `Discovered: a machine with MAC address ${address} booted the agent.`,
-    });
+    await noteInHistory(tx, node, 'enroll', `Discovered: a machine with MAC address ${address} booted the agent.`);
     await startOperation(tx, node, unrestricted, { verb: 'refresh', steps: [plannedStep(null, 'inspect.discovered')] });
     return node;
   });

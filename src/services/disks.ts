@@ -6,7 +6,7 @@ import { type DiskChange, withMachineDoubt } from '../model/disks/record.ts';
 import { expectedRoot, findRemembered } from '../model/disks/root.ts';
 import { afterRemoval } from '../model/disks/sighting.ts';
 import type { DisksView } from '../model/disks/view.ts';
-import { conflict, notFound, Refusal } from '../model/errors.ts';
+import { conflict, Refusal } from '../model/errors.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import type { InventoryRecord } from '../model/resources.ts';
 import { steers } from '../model/states.ts';
@@ -16,6 +16,7 @@ import type { Readers } from '../store/store.ts';
 import { describeDisk, factsOf } from '../wire/disk-identity.ts';
 import type { App } from './app.ts';
 import { nodes } from './nodes.ts';
+import { lockNode } from './operations.ts';
 import { onlyFromBmc } from './plan-disks.ts';
 
 /** Whoever may change which machine a node points at may also correct its list of disks. */
@@ -77,8 +78,7 @@ type Statement = (source: Readers, node: Node) => Promise<{ change: DiskChange; 
 
 function tell(app: App, caller: Caller, identity: string, statement: Statement): Promise<DisksView> {
   return app.store.transaction(async (tx) => {
-    const node = await tx.nodes.lock((await nodes.open(tx, caller, identity, diskPolicies.tell)).uuid);
-    if (!node) throw notFound('Node', identity);
+    const node = await lockNode(tx, (await nodes.open(tx, caller, identity, diskPolicies.tell)).uuid);
     const told = await statement(tx, node);
     if (!told) return viewOf(app, tx, node);
     const changed = await tx.nodes.update(node.uuid, told.change);

@@ -1,8 +1,8 @@
 import { objectMaker } from '../base/object-maker.ts';
 import { maskUrls } from '../base/redact.ts';
 import type { Caller } from '../model/caller.ts';
-import { type NodeSummary, summarise } from '../model/event.ts';
-import type { Fleet, FleetNode, Selection } from '../model/fleet.ts';
+import { type NodeSummary, summarise, summaryFields } from '../model/event.ts';
+import { type Fleet, type FleetNode, fleetFields, type Selection } from '../model/fleet.ts';
 import { allowed } from '../model/policy.ts';
 import { labelsOf } from '../model/selector.ts';
 import { busyStates } from '../model/states.ts';
@@ -11,30 +11,7 @@ import { holdingBudget } from './holding.ts';
 import { nodes } from './nodes.ts';
 import { selectNodes } from './selection.ts';
 
-const columns = [
-  'uuid',
-  'name',
-  'provision_state',
-  'target_provision_state',
-  'provision_updated_at',
-  'power_state',
-  'target_power_state',
-  'maintenance',
-  'maintenance_reason',
-  'fault',
-  'last_error',
-  'updated_at',
-  'driver',
-  'resource_class',
-  'traits',
-  'owner',
-  'lessee',
-  'instance_name',
-  'instance_uuid',
-  'health',
-  'protected',
-  'power_lock',
-] as const;
+const columns = [...summaryFields, ...fleetFields];
 
 const makeRow = objectMaker([...columns, 'labels', 'step', 'activity']);
 

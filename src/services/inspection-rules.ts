@@ -1,16 +1,10 @@
 import { checkRule } from '../inspection/rules/check.ts';
 import { invalid } from '../model/errors.ts';
-import { defineRecords } from './records.ts';
+import { defineRecords, policiesOf } from './records.ts';
 
 export const inspectionRules = defineRecords({
   table: 'inspectionRules',
-  policies: {
-    get: 'baremetal:inspection_rule:get',
-    list: 'baremetal:inspection_rule:list_all',
-    create: 'baremetal:inspection_rule:create',
-    update: 'baremetal:inspection_rule:update',
-    delete: 'baremetal:inspection_rule:delete',
-  },
+  policies: policiesOf('inspection_rule'),
   create({ tx }, given) {
     checkRule(given);
     return tx.inspectionRules.insert(given);

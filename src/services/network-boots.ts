@@ -16,7 +16,7 @@ import { busyStates, tenantStates } from '../model/states.ts';
 import { occupiedStates } from '../model/tenancy.ts';
 import { trailOf } from '../steps/core/boot-trail.ts';
 import type { Where } from '../store/filter.ts';
-import { addHistory } from '../store/history.ts';
+import { noteInHistory } from '../store/history.ts';
 import { volumesOf } from '../store/volumes.ts';
 import type { App } from './app.ts';
 
@@ -115,7 +115,7 @@ export async function volumeAdmission(
     if (!now || now.driver_internal_info.volume_grant?.kind !== 'once') return 'never';
     await tx.nodes.update(now.uuid, { driver_internal_info: omit(now.driver_internal_info, ['volume_grant']) });
     const event = "The volume's CHAP password was given to a machine that is not proven, for this boot only.";
-    await addHistory(tx, now, { severity: 'INFO', event_type: 'provisioning', event });
+    await noteInHistory(tx, now, 'provisioning', event);
     return 'once';
   });
 }

@@ -4,19 +4,13 @@ import type { Node } from '../model/node.ts';
 import { authorize, type PolicyName } from '../model/policy.ts';
 import type { Where } from '../store/filter.ts';
 import { nodes } from './nodes.ts';
-import { type RecordRules, referenced, type Work } from './records.ts';
+import { policiesOf, type RecordRules, referenced, type Work } from './records.ts';
 
 type Part = 'port' | 'portgroup' | 'volume';
 
 export function rightsOfPart(part: Part): Pick<RecordRules<'ports', object>, 'policies' | 'tenancy'> {
   return {
-    policies: {
-      get: `baremetal:${part}:get`,
-      list: `baremetal:${part}:list_all`,
-      create: `baremetal:${part}:create`,
-      update: `baremetal:${part}:update`,
-      delete: `baremetal:${part}:delete`,
-    },
+    policies: policiesOf(part),
     tenancy: {
       rightsOf: 'its node',
       list: `baremetal:${part}:list`,

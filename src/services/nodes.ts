@@ -5,27 +5,33 @@ import { afterEdit, pointsAtOtherMachine } from '../model/disks/record.ts';
 import { conflict, forbidden, invalid } from '../model/errors.ts';
 import { type HostRecord, hostLabel } from '../model/host-record.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
-import { allowed, authorize } from '../model/policy.ts';
+import { allowed, authorize, type PolicyName } from '../model/policy.ts';
 import { guardProjectBmc } from '../model/project-bmcs.ts';
 import { guardPullSecret } from '../model/pull-secret.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { runningStates } from '../model/states.ts';
 import { maybeSameSystem } from '../model/tenancy.ts';
 import type { Where } from '../store/filter.ts';
-import { addHistory } from '../store/history.ts';
+import { addHistory, noteInHistory } from '../store/history.ts';
 import type { App } from './app.ts';
 import { checkServed } from './conductors.ts';
 import { checkEdit, checkNewHints, interfaceFields, refuseAsLocked, requireState } from './node-edits.ts';
 import { forgetMachine } from './operations.ts';
 import { keepInstance } from './previous-instance.ts';
-import { defineRecords, type RecordUseCases, referenced, type Work } from './records.ts';
+import { defineRecords, policiesOf, type RecordUseCases, referenced, type Work } from './records.ts';
 import { noteUrls, urlChange } from './tenant-urls.ts';
 
 export const ofProject = (project: string): Where<Node> => ({ any: [{ owner: project }, { lessee: project }] });
 
+const managesOwnNodes = ({ settings }: Pick<App, 'settings'>, { project }: Caller): boolean =>
+  project !== null && settings['api.project_admin_can_manage_own_nodes'];
+
+export const nodeDeletePolicy = (app: Pick<App, 'settings'>, caller: Caller): PolicyName =>
+  managesOwnNodes(app, caller) ? 'baremetal:node:delete:self_owned_node' : 'baremetal:node:delete';
+
 /** Refuses a caller who may create no node. True if the caller's project would own it. */
 export function authorizeCreating(app: App, caller: Caller): boolean {
-  const selfOwned = caller.project !== null && app.settings['api.project_admin_can_manage_own_nodes'];
+  const selfOwned = managesOwnNodes(app, caller);
   authorize(caller, selfOwned ? 'baremetal:node:create:self_owned_node' : 'baremetal:node:create');
   return selfOwned;
 }
@@ -122,18 +128,9 @@ export function checkDeletion(
 
 const records: RecordUseCases<Node> = defineRecords({
   table: 'nodes',
-  policies: {
-    get: 'baremetal:node:get',
-    list: 'baremetal:node:list_all',
-    create: 'baremetal:node:create',
-    update: 'baremetal:node:update',
-    delete: 'baremetal:node:delete',
-  },
+  policies: policiesOf('node'),
   tenancy: { rightsOf: 'itself', list: 'baremetal:node:list', within: (any) => ({ any }) },
-  deletePolicy: (app, caller) =>
-    caller.project !== null && app.settings['api.project_admin_can_manage_own_nodes']
-      ? 'baremetal:node:delete:self_owned_node'
-      : 'baremetal:node:delete',
+  deletePolicy: nodeDeletePolicy,
 
   async create(work, given) {
     const { settings } = work.app;
@@ -183,9 +180,8 @@ const records: RecordUseCases<Node> = defineRecords({
     }
     if (before.maintenance === after.maintenance) return;
     const reason = after.maintenance_reason ? `: ${after.maintenance_reason}` : '.';
-    const { user, project } = work.caller;
     const event = after.maintenance ? `Maintenance began${reason}` : 'Maintenance ended.';
-    await addHistory(work.tx, after, { severity: 'INFO', event_type: 'maintenance', event, user, project });
+    await noteInHistory(work.tx, after, 'maintenance', event, work.caller);
   },
 
   async beforeDelete({ app, tx }, node) {

@@ -1,11 +1,11 @@
 import { timestamp } from '../base/clock.ts';
 import type { Caller } from '../model/caller.ts';
-import { forbidden, notFound, Refusal } from '../model/errors.ts';
+import { forbidden, Refusal } from '../model/errors.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
-import { addHistory, publicText } from '../store/history.ts';
+import { publicText, noteInHistory } from '../store/history.ts';
 import type { App } from './app.ts';
 import { nodes } from './nodes.ts';
-import { dropChanges } from './operations.ts';
+import { dropChanges, lockNode } from './operations.ts';
 
 export const lockPolicy = 'baremetal:node:set_maintenance';
 
@@ -22,8 +22,7 @@ export function setPowerLock(
 ): Promise<Node> {
   const { user, project } = caller;
   return app.store.transaction(async (tx) => {
-    const node = await tx.nodes.lock((await nodes.open(tx, caller, identity, lockPolicy)).uuid);
-    if (!node) throw notFound('Node', identity);
+    const node = await lockNode(tx, (await nodes.open(tx, caller, identity, lockPolicy)).uuid);
     const held = node.power_lock;
     if (held && seen !== undefined && seen !== held.locked_at) {
       const by = `${held.user ? ` by ${held.user}` : ''}${held.reason ? ` (${held.reason})` : ''}`;
@@ -39,7 +38,7 @@ export function setPowerLock(
     const power_lock = wanted && { reason, user, project, locked_at: timestamp() };
     const changed = await tx.nodes.update(node.uuid, { power_lock, ...(wanted && { target_power_state: null }) });
     const event = wanted ? `The power was locked${reason ? `: ${reason}` : '.'}` : 'The power was unlocked.';
-    await addHistory(tx, changed, { severity: 'INFO', event_type: 'power', event, user, project });
+    await noteInHistory(tx, changed, 'power', event, caller);
     return changed;
   });
 }

@@ -5,7 +5,7 @@ import { type BootMode, type Node, nodeLabel, type PowerState, type PowerTarget 
 import type { Operation, PlannedStep } from '../model/operation.ts';
 import { runningStates } from '../model/states.ts';
 import { plannedStep } from '../steps/planner.ts';
-import { addHistory } from '../store/history.ts';
+import { noteInHistory } from '../store/history.ts';
 import type { App } from './app.ts';
 import { dropChanges, lockNode, refuseToInterrupt, requireValid, startOperation } from './operations.ts';
 import { type NodeStatus, provisioningIn, type Rules, readStatus } from './snapshot.ts';
@@ -57,13 +57,7 @@ async function enqueue(app: App, caller: Caller, nodeUuid: string, change: Chang
     if (overridesSoft(change) && status.running.some(isSoft)) await dropChanges(tx, node, what, isSoft);
     await startOperation(tx, node, caller, { verb, steps, facts });
     await tx.nodes.update(node.uuid, { ...shows, last_error: null });
-    await addHistory(tx, node, {
-      severity: 'INFO',
-      event_type: 'power',
-      event: `${what} was requested.`,
-      user: caller.user,
-      project: caller.project,
-    });
+    await noteInHistory(tx, node, 'power', `${what} was requested.`, caller);
   });
 }
 

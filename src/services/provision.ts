@@ -8,7 +8,7 @@ import { atRest, inProgress } from '../model/progress.ts';
 import type { Verb } from '../model/states.ts';
 import { isAbortable } from '../steps/catalogue.ts';
 import { releaseHold } from '../steps/core/pause.ts';
-import { addHistory } from '../store/history.ts';
+import { addHistory, noteInHistory } from '../store/history.ts';
 import type { Transaction } from '../store/store.ts';
 import type { App } from './app.ts';
 import { requireEraseOnSameMachine } from './disk-record.ts';
@@ -26,7 +26,7 @@ async function begin(
 ): Promise<Node> {
   const node = { ...snapshot.node, ...change };
   if (change.disk_state === 'in use') await requireEraseOnSameMachine(tx, node);
-  for (const event of remarks) await addHistory(tx, node, { severity: 'INFO', event_type: 'provisioning', event });
+  for (const event of remarks) await noteInHistory(tx, node, 'provisioning', event);
   if (verb === 'rebuild') await keepInstance(tx, snapshot.node);
   if (undoRebuild?.previous) await restoreInstance(tx, undoRebuild.previous);
   if (configDrive != null) {
@@ -86,12 +86,6 @@ export async function requestTransition(
       if (node.target_power_state !== null) await tx.nodes.update(node.uuid, { target_power_state: null });
     }
     const event = `${verb} was requested in state "${state}"${runbook ? `, with runbook ${runbook}` : ''}.`;
-    await addHistory(tx, moved, {
-      severity: 'INFO',
-      event_type: 'provisioning',
-      event,
-      user: caller.user,
-      project: caller.project,
-    });
+    await noteInHistory(tx, moved, 'provisioning', event, caller);
   });
 }

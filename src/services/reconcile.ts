@@ -8,7 +8,7 @@
 import { textAt } from '../inspection/kit/values.ts';
 import type { Caller } from '../model/caller.ts';
 import { occupied } from '../model/disks/record.ts';
-import { conflict, notFound, Refusal } from '../model/errors.ts';
+import { conflict, Refusal } from '../model/errors.ts';
 import { contradiction } from '../model/machine-identity.ts';
 import { type Node, nodeLabel, type PowerState } from '../model/node.ts';
 import { atRest } from '../model/progress.ts';
@@ -20,10 +20,11 @@ import {
   type RestoreHold,
   restoredReason,
 } from '../model/restore.ts';
-import { addHistory } from '../store/history.ts';
+import { noteInHistory } from '../store/history.ts';
 import type { Transaction } from '../store/store.ts';
 import { type App, within } from './app.ts';
 import { askBmc, type NodeRequest } from './management.ts';
+import { lockNode } from './operations.ts';
 import { requestTransition } from './provision.ts';
 
 async function look(request: NodeRequest): Promise<Sight | string> {
@@ -71,8 +72,7 @@ async function endHold(
   caller: Caller,
   { seen, hold, verdict, power }: { seen: Node; hold: RestoreHold; verdict: Verdict; power: PowerState | undefined },
 ): Promise<void> {
-  const node = await tx.nodes.lock(seen.uuid);
-  if (!node) throw notFound('Node', seen.uuid);
+  const node = await lockNode(tx, seen.uuid);
   if (
     node.updated_at !== seen.updated_at ||
     (await tx.operations.count({ node_uuid: node.uuid, status: 'running' })) > 0
@@ -87,8 +87,7 @@ async function endHold(
     power_state: power,
   });
   const event = `Compared with its machine after a restore, and ${verdict.outcome}. ${verdict.reason}`;
-  const { user, project } = caller;
-  await addHistory(tx, released, { severity: 'INFO', event_type: 'maintenance', event, user, project });
+  await noteInHistory(tx, released, 'maintenance', event, caller);
   if (adopts) await requestTransition(within(app, tx), caller, node.uuid, { verb: 'adopt' });
 }
 

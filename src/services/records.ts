@@ -53,6 +53,19 @@ export interface RecordRules<K extends TableKey, T = RecordOf<K>> {
   beforeDelete?(work: Work, record: T, node: NodeOf<T>): Promise<void> | void;
 }
 
+type Listed = 'node' | 'allocation' | 'runbook' | 'port' | 'portgroup' | 'volume' | 'inspection_rule';
+
+/** The usual rights. Chassis and deploy templates have no right of their own to list. */
+export function policiesOf(kind: Listed | 'chassis' | 'deploy_template'): RecordRules<TableKey>['policies'] {
+  return {
+    get: `baremetal:${kind}:get`,
+    list: kind === 'chassis' || kind === 'deploy_template' ? `baremetal:${kind}:get` : `baremetal:${kind}:list_all`,
+    create: `baremetal:${kind}:create`,
+    update: `baremetal:${kind}:update`,
+    delete: `baremetal:${kind}:delete`,
+  };
+}
+
 export interface RecordEdit<T> {
   /** The rights that it needs, where they aren't just the right to update. */
   policies?: readonly PolicyName[];

@@ -8,7 +8,7 @@ import { stepId } from '../model/operation.ts';
 import { authorize } from '../model/policy.ts';
 import type { Runbook, StepRequest } from '../model/resources.ts';
 import type { App } from './app.ts';
-import { defineRecords } from './records.ts';
+import { defineRecords, policiesOf } from './records.ts';
 
 function withDistinctSteps<T extends { steps?: StepRequest[] }>(record: T): T {
   const ids = record.steps?.map(stepId) ?? [];
@@ -19,13 +19,7 @@ function withDistinctSteps<T extends { steps?: StepRequest[] }>(record: T): T {
 
 export const deployTemplates = defineRecords({
   table: 'deployTemplates',
-  policies: {
-    get: 'baremetal:deploy_template:get',
-    list: 'baremetal:deploy_template:get',
-    create: 'baremetal:deploy_template:create',
-    update: 'baremetal:deploy_template:update',
-    delete: 'baremetal:deploy_template:delete',
-  },
+  policies: policiesOf('deploy_template'),
   create: ({ tx }, given) => tx.deployTemplates.insert(withDistinctSteps(given)),
   checkUpdate: (_work, _template, change) => withDistinctSteps(change),
 });
@@ -37,13 +31,7 @@ function checkOwner(runbook: Partial<Runbook>): void {
 
 export const runbooks = defineRecords({
   table: 'runbooks',
-  policies: {
-    get: 'baremetal:runbook:get',
-    list: 'baremetal:runbook:list_all',
-    create: 'baremetal:runbook:create',
-    update: 'baremetal:runbook:update',
-    delete: 'baremetal:runbook:delete',
-  },
+  policies: policiesOf('runbook'),
   tenancy: {
     rightsOf: 'itself',
     list: 'baremetal:runbook:list',

@@ -2,13 +2,14 @@
 // the calls change nothing, as in Ironic: Nova makes them for every instance.
 import { type Json, omit } from '../base/json.ts';
 import type { Caller } from '../model/caller.ts';
-import { conflict, forbidden, invalid, notFound } from '../model/errors.ts';
+import { conflict, forbidden, invalid } from '../model/errors.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import type { Port, Portgroup } from '../model/resources.ts';
 import { holdsTenant } from '../model/tenancy.ts';
 import { readTenantNetwork, usesSwitch, vifKeys } from '../model/wiring.ts';
 import type { Readers, Transaction } from '../store/store.ts';
 import type { App } from './app.ts';
+import { lockNode } from './operations.ts';
 
 export interface VifRequest {
   id: string;
@@ -45,8 +46,7 @@ function freeHolders(ports: Port[], groups: Portgroup[]): Holder[] {
 
 async function change(app: App, uuid: string, work: (tx: Transaction, node: Node) => Promise<unknown>): Promise<void> {
   await app.store.transaction(async (tx) => {
-    const node = await tx.nodes.lock(uuid);
-    if (!node) throw notFound('Node', uuid);
+    const node = await lockNode(tx, uuid);
     if (node.network_interface !== 'noop') await work(tx, node);
   });
 }

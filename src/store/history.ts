@@ -1,5 +1,6 @@
 import { redactText, secretsIn } from '../base/redact.ts';
 import { clip } from '../base/text.ts';
+import type { Caller } from '../model/caller.ts';
 import type { Node } from '../model/node.ts';
 import type { HistoryEvent } from '../model/resources.ts';
 import type { Transaction } from './store.ts';
@@ -23,3 +24,12 @@ export async function addHistory(tx: Transaction, node: Node, entry: NewHistoryE
   });
   await tx.events.add('history', node, { uuid, name: node.name, severity, event_type, event, user });
 }
+
+/** An INFO entry. `by` is who asked for it, if anybody did. */
+export const noteInHistory = (
+  tx: Transaction,
+  node: Node,
+  event_type: string,
+  event: string,
+  by?: Caller,
+): Promise<void> => addHistory(tx, node, { severity: 'INFO', event_type, event, user: by?.user, project: by?.project });

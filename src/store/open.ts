@@ -70,3 +70,12 @@ export async function openStore(options: StoreOptions): Promise<OpenStore> {
     throw error;
   }
 }
+
+export async function withAnyStore<T>(options: StoreOptions, work: (store: OpenStore) => Promise<T>): Promise<T> {
+  const store = await openStore(options);
+  try {
+    return await work(store);
+  } finally {
+    await store.close();
+  }
+}

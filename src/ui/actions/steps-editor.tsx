@@ -5,7 +5,7 @@ import type { JsonObject } from '../../base/json.ts';
 import { stepId } from '../../model/operation.ts';
 import type { StepRequest } from '../../model/resources.ts';
 import { Button, Field } from '../kit/controls.tsx';
-import { parseJson } from '../kit/parse-json.ts';
+import { jsonFromField } from '../kit/parse-json.ts';
 import { Problem } from '../kit/status.tsx';
 import { useSession } from '../session/session.ts';
 
@@ -21,7 +21,7 @@ export function stepsFromDrafts(drafts: readonly StepDraft[]): StepRequest[] {
   if (drafts.length === 0) throw new Error('Add at least one step.');
   return drafts.map(({ id, args }) => {
     const [owner = '', step = ''] = id.split('.');
-    return { interface: owner, step, args: parseJson<JsonObject>(args.trim() || '{}', `The arguments of ${id}`) };
+    return { interface: owner, step, args: jsonFromField<JsonObject>(args.trim() || '{}', `The arguments of ${id}`) };
   });
 }
 

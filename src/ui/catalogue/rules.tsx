@@ -6,7 +6,7 @@ import { Check, Field, useFields } from '../kit/controls.tsx';
 import { FormDialog, type SendAttempt } from '../kit/dialog.tsx';
 import { textOf } from '../kit/format.ts';
 import { Card, Page, Records } from '../kit/layout.tsx';
-import { parseJson } from '../kit/parse-json.ts';
+import { jsonFromField } from '../kit/parse-json.ts';
 import { patchOf, saveChanges } from '../kit/saving.ts';
 import { useSession } from '../session/session.ts';
 import { DeleteButton, EditButton, NewButton, useRecords } from './records.tsx';
@@ -35,8 +35,8 @@ function RuleDialog({ rule, onClose }: { rule?: InspectionRule; onClose: () => v
     priority: Number(priority),
     phase,
     sensitive,
-    conditions: parseJson(conditions.trim() || '[]', 'The conditions'),
-    actions: parseJson(actions, 'The actions'),
+    conditions: jsonFromField(conditions.trim() || '[]', 'The conditions'),
+    actions: jsonFromField(actions, 'The actions'),
   });
   async function send({ idempotencyKey, overruled }: SendAttempt): Promise<void> {
     if (!rule) return client.request('POST', '/v1/inspection_rules', { body: typed(), idempotencyKey });

@@ -1,7 +1,7 @@
 import { messageOf } from '../../base/text.ts';
 
 /** The service checks the shape. `what` is plural, and starts the message. */
-export function parseJson<T>(text: string, what: string): T {
+export function jsonFromField<T>(text: string, what: string): T {
   try {
     return JSON.parse(text) as T;
   } catch (cause) {

@@ -9,7 +9,7 @@ import { Button, Field, useFields } from '../kit/controls.tsx';
 import { Dialog, FormDialog, type SendAttempt } from '../kit/dialog.tsx';
 import { textOf } from '../kit/format.ts';
 import { Loading } from '../kit/layout.tsx';
-import { parseJson } from '../kit/parse-json.ts';
+import { jsonFromField } from '../kit/parse-json.ts';
 import { saveChanges } from '../kit/saving.ts';
 import { Problem } from '../kit/status.tsx';
 import { useSession } from '../session/session.ts';
@@ -108,7 +108,7 @@ function Edit({ node, detail, onClose }: NodeDialogProps & { detail: NodeDetail 
       ...changesOf('/', before.own, own),
       ...changesOf('/extra/', before.extra, extra),
       ...changesOf('/properties/', { root_device: before.hints }, { root_device: hints.trim() }, (text) =>
-        parseJson(text, 'The hints'),
+        jsonFromField(text, 'The hints'),
       ),
       ...changesOf('/driver_info/', before.info, info),
     ];
