@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { sleep } from '../../src/base/clock.ts';
 import type { JsonObject } from '../../src/base/json.ts';
 import { run } from '../../src/base/spawn.ts';
-import { buildBootCd } from '../../src/images/boot-cd.ts';
+import { buildBootCd } from '../../src/images/cache/boot-cd.ts';
 import { serveImage } from '../../src/lab/image-server.ts';
 import { type LabMachine, startLab } from '../../src/lab/index.ts';
 import { readJournal } from '../../src/lab/kit/journal.ts';

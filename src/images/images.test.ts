@@ -12,7 +12,7 @@ import { TransientError } from '../base/retry.ts';
 import { run } from '../base/spawn.ts';
 import { defaultSettings } from '../model/settings/index.ts';
 import { openIso } from '../protocols/iso/index.ts';
-import { accessFor } from './access.ts';
+import { accessFor } from './sources/access.ts';
 import { httpSource } from './sources/http.ts';
 
 const mib = 2 ** 20;

@@ -9,7 +9,7 @@ import { sniffPacking } from '../../base/unpack.ts';
 import { configDriveTooLarge, largestConfigDrive, largestEncodedConfigDrive } from '../../model/config-drive.ts';
 import type { Node } from '../../model/node.ts';
 import { type IsoFile, type IsoVolume, openIso, writeIso } from '../../protocols/iso/index.ts';
-import type { Access } from '../access.ts';
+import type { Access } from '../sources/access.ts';
 import { findSource, readSource } from '../sources/index.ts';
 import { describeFat, writeFat } from './fat.ts';
 

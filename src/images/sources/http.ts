@@ -3,7 +3,7 @@ import { type DownloadOptions, fetchHeaders, openDownload, showUrl, versionOf } 
 import { listsHost } from '../../base/host-rules.ts';
 import { basicAuthOf, hostOf } from '../../base/http-request.ts';
 import { isLoopback } from '../../base/loopback.ts';
-import { type Access, proxyCouldRead } from '../access.ts';
+import { type Access, proxyCouldRead } from './access.ts';
 import type { FileSource } from './source.ts';
 
 /** Tenants choose the URL, so the operator's password goes only to the hosts that the operator has listed. */

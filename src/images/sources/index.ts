@@ -1,24 +1,45 @@
 import { collect } from '../../base/collect.ts';
+import { showUrl } from '../../base/download.ts';
 import { listsHost } from '../../base/host-rules.ts';
 import { hostOf } from '../../base/http-request.ts';
-import { type Access, accessTo } from '../access.ts';
+import { type Access, accessTo, type Source } from './access.ts';
 import { fileSource } from './file.ts';
 import { httpSource } from './http.ts';
 import { ociSource } from './oci.ts';
 import type { FileSource } from './source.ts';
 
-export async function findSource(address: string, access: Access, signal: AbortSignal): Promise<FileSource> {
-  if (/^file:/i.test(address)) return fileSource(address, access.allowedFolders);
-  const own = await accessTo(access, address);
-  const source = /^oci:/i.test(address) ? await ociSource(address, own, signal) : httpSource(address, own);
-  if (!own.download.rules?.bar) return source;
-  return {
-    ...source,
-    // Keep tenants' cache entries apart: an admin's may have come from an address that tenants may not use.
-    identity: [...source.identity, 'tenant'],
-    // The server could redirect the machine somewhere else than it redirected the service.
-    isPublic: source.isPublic && listsHost(access.settings['images.tenant_allowed_hosts'], hostOf(new URL(address))),
+/** A source whose addresses name any host, and so must follow the rules for a tenant's URL. */
+const onTheWeb =
+  (
+    scheme: RegExp,
+    find: (address: string, access: Access, signal: AbortSignal) => FileSource | Promise<FileSource>,
+  ): Source =>
+  async (address, access, signal) => {
+    if (!scheme.test(address)) return undefined;
+    const own = await accessTo(access, address);
+    const source = await find(address, own, signal);
+    if (!own.download.rules?.bar) return source;
+    return {
+      ...source,
+      // Keep tenants' cache entries apart: an admin's may have come from an address that tenants may not use.
+      identity: [...source.identity, 'tenant'],
+      // The server could redirect the machine somewhere else than it redirected the service.
+      isPublic: source.isPublic && listsHost(access.settings['images.tenant_allowed_hosts'], hostOf(new URL(address))),
+    };
   };
+
+export const builtInSources = (folders: readonly string[]): Source[] => [
+  async (address) => (/^file:/i.test(address) ? fileSource(address, folders) : undefined),
+  onTheWeb(/^oci:/i, ociSource),
+  onTheWeb(/^\s*https?:/i, httpSource),
+];
+
+export async function findSource(address: string, access: Access, signal: AbortSignal): Promise<FileSource> {
+  for (const source of access.sources) {
+    const found = await source(address, access, signal);
+    if (found) return found;
+  }
+  throw new Error(`${showUrl(address)} is not an http://, https://, file:// or oci:// URL.`);
 }
 
 /** Reads a small file whole. */

@@ -7,7 +7,7 @@ import { HttpStatus, hostOf } from '../../base/http-request.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { isLoopback } from '../../base/loopback.ts';
 import { codeOf } from '../../base/text.ts';
-import { type Access, proxyCouldRead } from '../access.ts';
+import { type Access, proxyCouldRead } from './access.ts';
 
 export interface Registry {
   /** The Authorization header that stands for the user's credentials, or empty. */

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { showUrl } from '../../base/download.ts';
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import type { Checksum } from '../../model/checksum.ts';
-import type { Access } from '../access.ts';
+import type { Access } from './access.ts';
 import { openRegistry, parseDocument, type Registry, readDocument } from './oci-registry.ts';
 import type { FileSource } from './source.ts';
 

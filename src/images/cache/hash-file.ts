@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readFile, stat } from 'node:fs/promises';
-import type { Checksum } from '../model/checksum.ts';
-import type { Extent } from '../wire/deploy.ts';
+import type { Checksum } from '../../model/checksum.ts';
+import type { Extent } from '../../wire/deploy.ts';
 import { inThread } from './thread.ts';
 
 /** Below this, starting a thread costs more than the hashing. */

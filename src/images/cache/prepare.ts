@@ -1,21 +1,21 @@
 // Finds the images that a node's instance_info names, and either caches them or checks them at their origin.
 
 import { createHash } from 'node:crypto';
-import { decodeText } from '../base/decode-text.ts';
-import { peek, sniffPacking, unpack } from '../base/unpack.ts';
-import type { ReportActivity } from '../interfaces/images.ts';
-import { type Checksum, findChecksum } from '../model/checksum.ts';
-import type { CdSource } from '../model/instance/boot-source.ts';
-import { allowedChecksum, diskInstanceOf, type ImageWish, ramdiskInstanceOf } from '../model/instance/instance.ts';
-import type { PreparedImage } from '../model/prepared-image.ts';
-import { imageHeadBytes, inspectImage, parseQcow2Header } from '../wire/image-format.ts';
-import type { Access } from './access.ts';
+import { decodeText } from '../../base/decode-text.ts';
+import { peek, sniffPacking, unpack } from '../../base/unpack.ts';
+import type { ReportActivity } from '../../interfaces/images.ts';
+import { type Checksum, findChecksum } from '../../model/checksum.ts';
+import type { BootSource } from '../../model/instance/boot-source.ts';
+import { allowedChecksum, diskInstanceOf, type ImageWish, ramdiskInstanceOf } from '../../model/instance/instance.ts';
+import type { PreparedImage } from '../../model/prepared-image.ts';
+import { imageHeadBytes, inspectImage, parseQcow2Header } from '../../wire/image-format.ts';
+import type { Access } from '../sources/access.ts';
+import { findSource, readSource } from '../sources/index.ts';
+import type { FileSource } from '../sources/source.ts';
 import { buildBootCd } from './boot-cd.ts';
 import type { BorrowedFile, Cache, Make } from './cache.ts';
 import { contentHeadBytes, contentOf } from './content.ts';
 import { type CachedImage, downloadFile, downloadImage } from './intake.ts';
-import { findSource, readSource } from './sources/index.ts';
-import type { FileSource } from './sources/source.ts';
 
 export interface PrepareContext {
   access: Access;
@@ -103,7 +103,7 @@ async function prepareImage(wish: ImageWish, preparation: PrepareContext): Promi
   );
 }
 
-export async function prepareFile(address: string, preparation: PrepareContext): Promise<Required<Prepared>> {
+async function prepareFile(address: string, preparation: PrepareContext): Promise<Required<Prepared>> {
   const source = await findSource(address, preparation.access, preparation.signal);
   const version = await versionOf(source, preparation);
   return cached(preparation, ['file', source.identity, version], source.name, (cacheJob) =>
@@ -111,10 +111,17 @@ export async function prepareFile(address: string, preparation: PrepareContext):
   );
 }
 
-export async function prepareBootCd(instance: CdSource, preparation: PrepareContext): Promise<Prepared> {
+export async function prepareBootSource(
+  instance: BootSource,
+  preparation: PrepareContext,
+): Promise<Required<Prepared>> {
+  if ('file' in instance) return prepareFile(instance.file, preparation);
   if ('iso' in instance) {
     const { iso: source, checksum = null } = instance;
-    return prepareImage({ source, checksum, format: 'raw', fromOrigin: false }, preparation);
+    // Only `fromOrigin` leaves an image out of the cache.
+    return prepareImage({ source, checksum, format: 'raw', fromOrigin: false }, preparation) as Promise<
+      Required<Prepared>
+    >;
   }
   const kernel = await prepareFile(instance.kernel, preparation);
   let ramdisk: Required<Prepared> | undefined;
@@ -133,7 +140,7 @@ export async function prepareBootCd(instance: CdSource, preparation: PrepareCont
 
 export function prepareInstance(preparation: PrepareContext): Promise<Prepared> {
   const { node, settings } = preparation.access;
-  if (node.deploy_interface === 'ramdisk') return prepareBootCd(ramdiskInstanceOf(node), preparation);
+  if (node.deploy_interface === 'ramdisk') return prepareBootSource(ramdiskInstanceOf(node), preparation);
   const { image } = diskInstanceOf(node, settings);
   return prepareImage({ ...image, fromOrigin: image.fromOrigin && node.deploy_interface === 'direct' }, preparation);
 }

@@ -5,10 +5,10 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
-import { type DownloadOptions, openDownload, showUrl } from '../base/download.ts';
-import { formatBytes } from '../base/text.ts';
-import type { LocalFile } from '../interfaces/firmware.ts';
-import type { Checksum } from '../model/checksum.ts';
+import { type DownloadOptions, openDownload, showUrl } from '../../base/download.ts';
+import { formatBytes } from '../../base/text.ts';
+import type { LocalFile } from '../../interfaces/firmware.ts';
+import type { Checksum } from '../../model/checksum.ts';
 
 const largestFile = 4 * 1024 ** 3;
 

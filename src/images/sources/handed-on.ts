@@ -1,12 +1,12 @@
 // Checks a tenant's URL that a BMC or a machine will fetch. The service can check only the host's addresses, and where
 // the server redirects a HEAD request. A server that the service cannot reach passes.
 import { lookup } from 'node:dns/promises';
-import { unlessAborted } from '../base/abort.ts';
-import { withDeadline } from '../base/clock.ts';
-import { type DownloadOptions, fetchHeaders, showUrl } from '../base/download.ts';
-import { checkHost, HostRefused, type HostRules } from '../base/host-rules.ts';
-import { hostOf, portOf } from '../base/http-request.ts';
-import { forbidden } from '../model/errors.ts';
+import { unlessAborted } from '../../base/abort.ts';
+import { withDeadline } from '../../base/clock.ts';
+import { type DownloadOptions, fetchHeaders, showUrl } from '../../base/download.ts';
+import { checkHost, HostRefused, type HostRules } from '../../base/host-rules.ts';
+import { hostOf, portOf } from '../../base/http-request.ts';
+import { forbidden } from '../../model/errors.ts';
 
 const timeoutMs = 5000;
 

@@ -1,6 +1,6 @@
 // Nothing here opens a connection.
 import { expect, it } from 'vitest';
-import { hostOf } from '../base/http-request.ts';
+import { hostOf } from '../../base/http-request.ts';
 import { barOf, tenantBars } from './tenant-bar.ts';
 
 const bar = barOf({

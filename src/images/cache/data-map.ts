@@ -1,7 +1,7 @@
 // Finds where a raw image holds data, so that only that need be sent and written.
 import { stat } from 'node:fs/promises';
-import { bytesIn } from '../base/byte-range.ts';
-import type { DataMap, Extent } from '../wire/deploy.ts';
+import { bytesIn } from '../../base/byte-range.ts';
+import type { DataMap, Extent } from '../../wire/deploy.ts';
 import { hashExtents } from './hash-file.ts';
 import { inThread } from './thread.ts';
 

@@ -1,19 +1,23 @@
 // How the service reaches image servers: host rules, proxies, trusted CAs and the operator's credentials.
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
-import type { DownloadOptions } from '../base/download.ts';
-import type { Bar } from '../base/host-rules.ts';
-import { type Proxies, proxyFor } from '../base/http-request.ts';
-import { codeOf } from '../base/text.ts';
-import { proxiesOf } from '../model/instance/instance.ts';
-import { isTenantUrl, urlsIn } from '../model/instance/tenant-urls.ts';
-import type { Node } from '../model/node.ts';
-import type { Settings } from '../model/settings/index.ts';
+import type { DownloadOptions } from '../../base/download.ts';
+import type { Bar } from '../../base/host-rules.ts';
+import { type Proxies, proxyFor } from '../../base/http-request.ts';
+import { codeOf } from '../../base/text.ts';
+import { proxiesOf } from '../../model/instance/instance.ts';
+import { isTenantUrl, urlsIn } from '../../model/instance/tenant-urls.ts';
+import type { Node } from '../../model/node.ts';
+import type { Settings } from '../../model/settings/index.ts';
+import type { FileSource } from './source.ts';
+
+/** A place that images come from. It answers undefined for an address that is not its own. */
+export type Source = (address: string, access: Access, signal: AbortSignal) => Promise<FileSource | undefined>;
 
 export interface Access {
   settings: Settings;
   node: Node;
-  allowedFolders: readonly string[];
+  /** Asked in order. */
+  sources: readonly Source[];
   download: Omit<DownloadOptions, 'signal'>;
   tenantBar(): Promise<Bar>;
 }
@@ -38,7 +42,7 @@ async function trustedCertificates(setting: string): Promise<string | false | un
 export async function accessFor(
   node: Node,
   settings: Settings,
-  dataDir: string,
+  sources: readonly Source[],
   tenantBar: () => Promise<Bar>,
 ): Promise<Access> {
   let bar: Promise<Bar> | undefined;
@@ -47,7 +51,7 @@ export async function accessFor(
     settings,
     node,
     tenantBar: () => (bar ??= tenantBar()),
-    allowedFolders: settings['conductor.file_url_allowed_paths'] ?? [join(dataDir, 'images')],
+    sources,
     download: {
       rules: { allowed: settings['images.allowed_hosts'], denied: settings['images.denied_hosts'] },
       proxies: own.http || own.https ? own : environmentProxies(),

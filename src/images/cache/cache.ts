@@ -7,14 +7,14 @@
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, open, readdir, readFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { unlessAborted } from '../base/abort.ts';
-import { steadyNow, toSteadyTime } from '../base/clock.ts';
-import { roomForCache } from '../base/disk-space.ts';
-import { createLimiter } from '../base/limiter.ts';
-import type { Logger } from '../base/log.ts';
-import { TransientError } from '../base/retry.ts';
-import { codeOf, formatBytes, messageOf } from '../base/text.ts';
-import type { ReportActivity } from '../interfaces/images.ts';
+import { unlessAborted } from '../../base/abort.ts';
+import { steadyNow, toSteadyTime } from '../../base/clock.ts';
+import { roomForCache } from '../../base/disk-space.ts';
+import { createLimiter } from '../../base/limiter.ts';
+import type { Logger } from '../../base/log.ts';
+import { TransientError } from '../../base/retry.ts';
+import { codeOf, formatBytes, messageOf } from '../../base/text.ts';
+import type { ReportActivity } from '../../interfaces/images.ts';
 
 export interface CacheJob {
   /** An empty folder, removed afterwards. */

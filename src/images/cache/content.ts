@@ -1,7 +1,7 @@
 // Finds out from a raw image's first bytes whether it holds a partition table or a file system.
-import type { ImageContent } from '../model/prepared-image.ts';
-import { probeFileSystem } from '../wire/file-system.ts';
-import { readPartitionTable } from '../wire/partition-table.ts';
+import type { ImageContent } from '../../model/prepared-image.ts';
+import { probeFileSystem } from '../../wire/file-system.ts';
+import { readPartitionTable } from '../../wire/partition-table.ts';
 
 /** Reaches past the superblock of Btrfs. */
 export const contentHeadBytes = 128 * 1024;

@@ -2,8 +2,8 @@
 
 import { link, mkdir, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { run } from '../base/spawn.ts';
-import { grubArguments, kernelScript, settingsRegion, wordsRegion } from '../wire/kernel-line.ts';
+import { run } from '../../base/spawn.ts';
+import { grubArguments, kernelScript, settingsRegion, wordsRegion } from '../../wire/kernel-line.ts';
 import type { CacheJob } from './cache.ts';
 import { hashFile } from './hash-file.ts';
 import type { CachedImage } from './intake.ts';

@@ -3,9 +3,9 @@
 import { lookup } from 'node:dns/promises';
 import { isIP } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { steadyNow, waitAtMost } from '../base/clock.ts';
-import { type Bar, listsHost, loopbackHosts, plainHost } from '../base/host-rules.ts';
-import { createLimiter } from '../base/limiter.ts';
+import { steadyNow, waitAtMost } from '../../base/clock.ts';
+import { type Bar, listsHost, loopbackHosts, plainHost } from '../../base/host-rules.ts';
+import { createLimiter } from '../../base/limiter.ts';
 
 /** What the service knows of its own installation. */
 export interface OwnEndpoints {

@@ -6,17 +6,17 @@
 import { createReadStream } from 'node:fs';
 import { open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { ProgramFailed, run } from '../base/spawn.ts';
-import { codeOf } from '../base/text.ts';
-import { type Chunks, peek, sniffPacking, unpack } from '../base/unpack.ts';
-import type { Checksum } from '../model/checksum.ts';
-import type { PreparedImage } from '../model/prepared-image.ts';
-import { imageHeadBytes, inspectImage, parseQcow2Header } from '../wire/image-format.ts';
+import { ProgramFailed, run } from '../../base/spawn.ts';
+import { codeOf } from '../../base/text.ts';
+import { type Chunks, peek, sniffPacking, unpack } from '../../base/unpack.ts';
+import type { Checksum } from '../../model/checksum.ts';
+import type { PreparedImage } from '../../model/prepared-image.ts';
+import { imageHeadBytes, inspectImage, parseQcow2Header } from '../../wire/image-format.ts';
+import type { FileSource } from '../sources/source.ts';
 import type { CacheJob } from './cache.ts';
 import { contentHeadBytes, contentOf } from './content.ts';
 import { mapData } from './data-map.ts';
 import { hashFile } from './hash-file.ts';
-import type { FileSource } from './sources/source.ts';
 
 export type CachedImage = Omit<PreparedImage, 'key'>;
 type Made = { path: string; facts: CachedImage };
