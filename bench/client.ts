@@ -1,36 +1,52 @@
 // A client that costs less than the service that it measures, which fetch() does not.
 import { Agent, request } from 'node:http';
-import { buffer } from 'node:stream/consumers';
 import { sleep } from '../src/base/clock.ts';
 import { createLimiter } from '../src/base/limiter.ts';
 import { secondsOf } from './row.ts';
 import type { Service } from './services.ts';
 
-const agent = new Agent({ keepAlive: true });
+// Idle connections are closed before a server would close them, so none is closed just as it is used again.
+const agent = new Agent({ keepAlive: true, timeout: 2000 });
 const headers = { 'content-type': 'application/json', 'x-openstack-ironic-api-version': 'latest' };
+
+export class Refused extends Error {
+  readonly status: number;
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
 
 /** Yields the answer's bytes, and throws unless it is a success. */
 export function send(method: string, url: string, body?: object): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     request(url, { method, agent, headers }, (answer) => {
-      const failed = (bytes: Buffer): void => reject(new Error(`${method} ${url}: ${bytes.toString()}`));
-      buffer(answer).then((answer.statusCode ?? 500) < 300 ? resolve : failed, reject);
+      const status = answer.statusCode ?? 500;
+      const chunks: Buffer[] = [];
+      answer.on('data', (chunk: Buffer) => chunks.push(chunk)).on('error', reject);
+      answer.on('end', () => {
+        const bytes = Buffer.concat(chunks);
+        if (status < 300) resolve(bytes);
+        else reject(new Refused(status, `${method} ${url}: ${bytes.toString()}`));
+      });
     })
       .on('error', reject)
       .end(body && JSON.stringify(body));
   });
 }
 
-/** Every page of a list of nodes. */
-export async function listNodes<T>({ url }: Service, query: string): Promise<T[]> {
+/** Every page of a list, such as `ports`. */
+export async function listAll<T>({ url }: Service, kind: string, query: string): Promise<T[]> {
   const all: T[] = [];
-  for (let next: string | undefined = `${url}/v1/nodes?${query}`; next; ) {
-    const page = JSON.parse(String(await send('GET', next))) as { nodes: T[]; next?: string };
-    all.push(...page.nodes);
+  for (let next: string | undefined = `${url}/v1/${kind}?${query}`; next; ) {
+    const page = JSON.parse(String(await send('GET', next))) as Record<string, T[]> & { next?: string };
+    all.push(...(page[kind] as T[]));
     next = page.next;
   }
   return all;
 }
+
+export const listNodes = <T>(service: Service, query: string): Promise<T[]> => listAll(service, 'nodes', query);
 
 /** With 16 clients. */
 export function forEach<T, R>(items: readonly T[], work: (item: T) => Promise<R>): Promise<R[]> {

@@ -28,7 +28,6 @@ function rowNamed(name: string, before: Row[] = []): Row[] {
 
 async function readyPeer({ peerDatabase }: Flags): Promise<void> {
   const otherwise = 'or measure Wrought alone with --no-peer.';
-  if (!existsSync(peerCommand)) throw new Error(`The peer is missing. Put it at ${peerCommand}, ${otherwise}`);
   if (process.getuid?.() !== 0) throw new Error(`The peer runs in a chroot. Run this as root, ${otherwise}`);
   if (peerDatabase === 'mariadb' && !existsSync('/usr/sbin/mariadbd'))
     throw new Error(`The peer needs MariaDB. Install mariadb-server-core and mariadb-client-core, ${otherwise}`);

@@ -66,3 +66,14 @@ export const cpuSeconds = (pid: number): number =>
     (sum, task) => sum + Number.parseInt(procText(pid, `task/${task}/schedstat`), 10) / 1e9,
     0,
   );
+
+/** The CPU time of a process and its descendants, ended threads included, to a hundredth of a second. */
+export const familyCpuSeconds = (pid: number): number =>
+  family(pid)
+    .flatMap((each) =>
+      procText(each, 'stat')
+        .replace(/^.*\) /s, '')
+        .split(' ')
+        .slice(11, 15),
+    )
+    .reduce((sum, ticks) => sum + Number(ticks) / 100, 0);

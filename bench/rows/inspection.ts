@@ -1,15 +1,12 @@
-// Each service has a replay of its own of every recording, and inspects them all at once: the time is spent waiting.
-import { readFileSync } from 'node:fs';
+// Each service has BMCs of its own, and inspects them all at once: the time is spent waiting.
 import { sleep } from '../../src/base/clock.ts';
 import { clip } from '../../src/base/text.ts';
 import type { NodeView } from '../../src/lab/operator.ts';
-import { sharedPath } from '../../test/support/shared.ts';
 import { listNodes } from '../client.ts';
 import { type Figure, type Row, type Scope, withScope } from '../row.ts';
 import { type Service, startPeer, startWrought } from '../services.ts';
-import { type SlowBmc, startSlowBmc } from '../slow-bmc.ts';
+import { hasRecordings, type SlowBmc, startSlowBmcs } from '../slow-bmc.ts';
 
-type Recordings = Record<string, { systems: { path: string; reset_types: unknown }[] }>;
 type Inspected = { seconds: number; requests: number; mostAtOnce: number };
 
 /** The seconds that each node took, without those that failed. */
@@ -41,20 +38,9 @@ async function inspectAll(
   delayMs: number,
   expands: boolean,
 ): Promise<Map<string, Inspected>> {
-  const { machines } = JSON.parse(readFileSync(sharedPath('redfish', 'expected.json'), 'utf8')) as {
-    machines: Recordings;
-  };
   const traffics = new Map<string, SlowBmc['traffic']>();
-  for (const [file, { systems }] of Object.entries(machines)) {
-    const name = file.replace('.json.gz', '');
-    const { url, traffic } = await startSlowBmc(scope, file, expands);
+  for (const { name, driverInfo: driver_info, traffic } of await startSlowBmcs(scope, expands)) {
     traffics.set(name, traffic);
-    const driver_info = {
-      redfish_address: url,
-      redfish_system_id: systems.find((system) => system.reset_types)?.path,
-      redfish_username: 'root',
-      redfish_password: 'recorded',
-    };
     await service.api.call('POST', '/v1/nodes', { name, driver: 'redfish', inspect_interface: 'redfish', driver_info });
   }
   const managed = await driveAll(service, [...traffics.keys()], 'manage');
@@ -69,7 +55,7 @@ async function inspectAll(
 
 export const inspection: Row = {
   name: 'inspection',
-  summary: 'Out-of-band inspection of recorded BMCs, at 200 ms a request',
+  summary: `Out-of-band inspection of ${hasRecordings ? 'recorded' : "the lab's"} BMCs, at 200 ms a request`,
   peer: 'compared',
   run: (bench) =>
     bench.repeat(async () => {
@@ -96,7 +82,7 @@ export const inspection: Row = {
       const atOnce = both((results) => Math.max(...[...results.values()].map(({ mostAtOnce }) => mostAtOnce)));
       return [
         {
-          work: 'the recordings that both read, added up',
+          work: 'the BMCs that both read, added up',
           unit: 's',
           ...both(total('seconds')),
           target: { atMost: 1 / 3 },
@@ -110,7 +96,7 @@ export const inspection: Row = {
         },
         { work: 'most requests at once to one BMC', unit: '', ...atOnce, target: { atMost: 4, absolute: true } },
         { work: 'requests', unit: '', ...both(total('requests')) },
-        { work: 'recordings read', unit: '', ...both((results) => results.size) },
+        { work: 'BMCs read', unit: '', ...both((results) => results.size) },
         ...common.map((name): Figure => ({ work: name, unit: 's', ...both(total('seconds', [name])) })),
       ];
     }),

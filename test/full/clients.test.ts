@@ -3,9 +3,8 @@ import { cpSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { packagePath } from '../../src/base/package.ts';
 import { run } from '../../src/base/spawn.ts';
-import { peerCommand } from '../support/peer.ts';
+import { lacksPeer, peerCommand } from '../support/peer.ts';
 import { folderForTest, serviceForTest, wrought } from '../support/service.ts';
-import { lacksPeer } from '../support/shared.ts';
 
 test.skipIf(lacksPeer()).for(['sdk.py', 'cli.py'])('%s', async (script) => {
   const service = await serviceForTest({ set: { auth_strategy: 'token' } });

@@ -7,9 +7,8 @@ import { createDice } from '../support/differential/dice.ts';
 import { differences, type Observed } from '../support/differential/differences.ts';
 import { nextRequest, peerVersion, type Request } from '../support/differential/requests.ts';
 import { collections, type World } from '../support/differential/shapes.ts';
-import { openPeer } from '../support/peer.ts';
+import { lacksPeer, openPeer } from '../support/peer.ts';
 import { openService, type TestService } from '../support/service.ts';
-import { lacksPeer } from '../support/shared.ts';
 
 const seeds = (process.env.DIFFERENTIAL_SEEDS ?? '1').split(',').map(Number);
 const requestsPerSeed = 600;

@@ -10,9 +10,8 @@ import { faultyLink } from '../support/faulty-link.ts';
 import { classicNode, insertion, tables2018 } from '../support/ironic-2018.ts';
 import * as lab from '../support/lab.ts';
 import { type Mariadb, openMariadb } from '../support/mariadb.ts';
-import { openPeer, peerCommand } from '../support/peer.ts';
+import { lacksPeer, openPeer, peerCommand } from '../support/peer.ts';
 import { folderForTest, serviceForTest, wrought } from '../support/service.ts';
-import { lacksPeer } from '../support/shared.ts';
 import { answersOf, buildFleet, clientOf, differences } from './import-fleet.ts';
 
 /** The list in docs/migrating.md. */

@@ -2,9 +2,8 @@ import { expect, test } from 'vitest';
 import { run } from '../../src/base/spawn.ts';
 import { inOrder, redfishNode, ruleFor, step } from '../support/inspection.ts';
 import { operate, story } from '../support/lab.ts';
-import { peerCommand } from '../support/peer.ts';
+import { lacksPeer, peerCommand } from '../support/peer.ts';
 import { folderForTest, serviceForTest } from '../support/service.ts';
-import { lacksPeer } from '../support/shared.ts';
 
 test.skipIf(lacksPeer())('the stock CLI runs the three steps by node clean, node service and a runbook', async () => {
   const { url } = await serviceForTest();

@@ -10,9 +10,8 @@ import { stateOf } from '../support/fakes.ts';
 import { portsOf, storedData } from '../support/inspection.ts';
 import { disk, lldpFrame, nic, serverReport } from '../support/inventories.ts';
 import { type Operator, operate } from '../support/lab.ts';
-import { openPeer } from '../support/peer.ts';
+import { lacksPeer, openPeer } from '../support/peer.ts';
 import { serviceForTest } from '../support/service.ts';
-import { lacksPeer } from '../support/shared.ts';
 
 interface Machine {
   properties: JsonObject;

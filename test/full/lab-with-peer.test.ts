@@ -1,8 +1,7 @@
 // The emulated BMC, judged by someone else's client: real Ironic, through sushy.
 import { describe, expect, onTestFinished, test } from 'vitest';
 import * as lab from '../support/lab.ts';
-import { openPeer } from '../support/peer.ts';
-import { lacksPeer } from '../support/shared.ts';
+import { lacksPeer, openPeer } from '../support/peer.ts';
 
 describe.skipIf(lacksPeer())('real Ironic', () => {
   test('manages a lab machine, inspects it, powers it and inserts a medium', async () => {

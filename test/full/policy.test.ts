@@ -4,9 +4,8 @@ import { roles } from '../../src/auth/roles.ts';
 import { run } from '../../src/base/spawn.ts';
 import type { Role } from '../../src/model/caller.ts';
 import { allowed, isPolicyName } from '../../src/model/policy.ts';
-import { peerCommand } from '../support/peer.ts';
+import { lacksPeer, peerCommand } from '../support/peer.ts';
 import { folderForTest } from '../support/service.ts';
-import { lacksPeer } from '../support/shared.ts';
 
 const script = `
 import json, sys

@@ -2,9 +2,8 @@
 import { describe, expect, test } from 'vitest';
 import { run } from '../../src/base/spawn.ts';
 import { story } from '../support/lab.ts';
-import { peerCommand } from '../support/peer.ts';
+import { lacksPeer, peerCommand } from '../support/peer.ts';
 import { folderForTest } from '../support/service.ts';
-import { lacksPeer } from '../support/shared.ts';
 import { fastTrack, gib, guestForTest, metadataOnly, tenantImageForTest } from './qemu-guests.ts';
 
 const pairs = (flag: string, values: object) => Object.entries(values).flatMap((pair) => [flag, pair.join('=')]);

@@ -1,25 +1,26 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { run } from '../../src/base/spawn.ts';
 import { onBothDatabases } from '../support/databases.ts';
-import { peerCommand } from '../support/peer.ts';
-import { folderForTest, serviceForTest } from '../support/service.ts';
-import { lacksPeer, sharedPath } from '../support/shared.ts';
+import { lacksPeer, peerCommand } from '../support/peer.ts';
+import { serviceForTest } from '../support/service.ts';
+import { sharedPath } from '../support/shared.ts';
 
-const linesOf = (file: string) => readFileSync(file, 'utf8').trim().split('\n');
+/** Ironic 35 passes this many without other OpenStack services. The suite skips the rest. */
+const passedByIronic = 386;
+const theirNames = sharedPath('peer', 'tempest-baseline.txt');
 
 async function expectConformance(database: string) {
   const service = await serviceForTest({ database });
-  const results = join(folderForTest(), 'results.txt');
-  await run(peerCommand, ['tempest', service.url], { env: { TEMPEST_RESULTS: results }, accept: [0, 1] });
+  const { stdout, stderr } = await run(peerCommand, ['conformance', service.url], { accept: [0, 1] });
 
-  const verdicts = linesOf(results);
-  const failures = verdicts.filter((line) => line.startsWith('fail '));
-  expect(failures, readFileSync(`${results}.log`, 'utf8').slice(0, 20_000)).toEqual([]);
-  const baseline = linesOf(sharedPath('peer', 'tempest-baseline.txt'));
-  expect(baseline.length).toBeGreaterThanOrEqual(386);
-  expect(baseline.filter((name) => !verdicts.includes(`pass ${name}`))).toEqual([]);
+  const named = (verdict: string) => stdout.match(new RegExp(`(?<=^${verdict} ).*`, 'gm')) ?? [];
+  expect(named('fail'), stderr.slice(0, 20_000)).toEqual([]);
+  const passed = new Set(named('pass'));
+  expect(passed.size, stderr.slice(0, 20_000)).toBeGreaterThanOrEqual(passedByIronic);
+  if (!existsSync(theirNames)) return;
+  const baseline = readFileSync(theirNames, 'utf8').trim().split('\n');
+  expect(baseline.filter((name) => !passed.has(name))).toEqual([]);
 }
 
 describe.skipIf(lacksPeer())("Ironic's conformance suite", () => {

@@ -5,10 +5,17 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { sleep } from '../../src/base/clock.ts';
+import { packagePath } from '../../src/base/package.ts';
 import { freePort } from './ports.ts';
-import { sharedPath } from './shared.ts';
 
-export const peerCommand = sharedPath('peer', 'peer');
+export const peerCommand = packagePath('scripts', 'peer');
+
+/** For `describe.skipIf(lacksPeer())`. `scripts/test --full` installs it. */
+export function lacksPeer() {
+  if (process.getuid?.() === 0) return false;
+  console.warn('Skipped: these tests run Ironic and its clients in a chroot, which needs root.');
+  return true;
+}
 
 /** `settings` are lines of ironic.conf. */
 export async function openPeer(settings = '') {

@@ -1,4 +1,4 @@
-// Recordings of real BMCs and a real Ironic are kept beside the repository. Tests that need them skip without them.
+// Recordings of real BMCs and other people's files are kept beside the repository. Tests that need them skip without them.
 import { existsSync } from 'node:fs';
 import { packagePath } from '../../src/base/package.ts';
 
@@ -8,13 +8,5 @@ export const sharedPath = (...parts: string[]) => packagePath('..', 'shared', ..
 export function lacksShared(part: string) {
   if (existsSync(sharedPath(part))) return false;
   console.warn(`Skipped: these tests need ${sharedPath(part)}, which is not part of the repository.`);
-  return true;
-}
-
-/** The peer runs from a chroot, so it also needs root. `scripts/test --full` installs it. */
-export function lacksPeer() {
-  if (lacksShared('peer/peer')) return true;
-  if (process.getuid?.() === 0) return false;
-  console.warn('Skipped: these tests run Ironic and its clients in a chroot, which needs root.');
   return true;
 }
