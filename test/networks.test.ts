@@ -1,4 +1,5 @@
 // The network interfaces, on simulated machines. The switch is a web server that notes each change and the power then.
+
 import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -8,6 +9,9 @@ import { json } from 'node:stream/consumers';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { JsonObject } from '../src/base/json.ts';
 import { TransientError } from '../src/base/retry.ts';
+import { bridgeMoves } from '../src/drivers/switch/bridges.ts';
+import { openSwitch } from '../src/drivers/switch/index.ts';
+import { defaultSettings, type Settings } from '../src/model/settings/index.ts';
 import { parseSwitchport } from '../src/model/switchport.ts';
 import type { Wiring } from '../src/model/wiring.ts';
 import { driversForTest, failureOf, noAbort } from './support/drivers.ts';
@@ -268,9 +272,9 @@ describe('the drivers of switches', () => {
     network: 'tenant',
     ports: [{ ...port, local_link_connection: link('tap1'), switchport: parseSwitchport(100), ...change }],
   });
-  function networkWith(settings: Parameters<typeof driversForTest>[0]) {
-    const drivers = driversForTest(settings);
-    return drivers.bind(drivers.node('fake-hardware', {}, { network_interface: 'switch' })).network!;
+  function networkWith(given: Partial<Settings>) {
+    const settings = { ...defaultSettings, ...given };
+    return { connect: openSwitch(settings), check: (wanted: Wiring) => bridgeMoves(wanted, settings) };
   }
   function commandOf(script: string, timeout = 60) {
     const path = join(folderForTest(), 'hook');
@@ -285,7 +289,7 @@ describe('the drivers of switches', () => {
     expect(JSON.parse(readFileSync(`${path}.json`, 'utf8'))).toEqual(wiring());
     expect(await failureOf(commandOf('exit 75').call())).toBeInstanceOf(TransientError);
     expect(await failureOf(commandOf('exec sleep 100', 1).call())).toEqual(
-      new TransientError('The switch was not changed within 1 s (switch.timeout).'),
+      new TransientError('switch.command did not answer within 1 s (switch.timeout).'),
     );
     expect(await failureOf(commandOf('echo no such port >&2; exit 3').call())).toEqual(
       new Error('switch.command ended with status 3. no such port'),

@@ -88,6 +88,8 @@ async function applyEffect(work: OperationWork, effect: Effect, settings: Settin
       return tx.ports.updateWhere({ ...own, uuid: effect.uuid }, effect.change);
     case 'delete-port':
       return tx.ports.deleteWhere({ ...own, uuid: effect.uuid });
+    case 'update-volume-target':
+      return tx.volumeTargets.updateWhere({ ...own, uuid: effect.uuid }, { properties: effect.properties });
     case 'inventory': {
       await tx.inventories.insert({ ...effect.record, ...own });
       const old = (await tx.inventories.list(newestFirst)).slice(settings['inventory.history_limit']);

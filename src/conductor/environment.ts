@@ -2,6 +2,7 @@ import type { Logger } from '../base/log.ts';
 import type { Agent } from '../interfaces/agent.ts';
 import type { Drivers } from '../interfaces/drivers.ts';
 import type { Images } from '../interfaces/images.ts';
+import type { Dhcp } from '../interfaces/network.ts';
 import type { BootSource } from '../model/instance/boot-source.ts';
 import type { MachineEndpoint } from '../model/machine-endpoint.ts';
 import type { Node } from '../model/node.ts';
@@ -15,6 +16,7 @@ export interface Environment {
   store: Store;
   drivers: Drivers;
   images: Images;
+  dhcp?: Dhcp;
   settings: Settings;
   log: Logger;
   self: Holder;

@@ -96,9 +96,11 @@ function contextOf(
     signal,
     settings,
     log: env.log.child({ node: node.uuid, operation: operation.uuid, step: stepId(step) }),
-    driver: node.bmc_address === null ? driver : watchingBmc(driver, onSlow),
+    driver: node.bmc_address === null && !driver.network ? driver : watchingBmc(driver, onSlow),
     drivers: { ...drivers, bind: (other) => drivers.bind(other, beforeWrite) },
     images: watchingCalls(env.images, onSlow),
+    dhcp: env.dhcp && watchingCalls(env.dhcp, onSlow),
+    callStepHook: (request, signal) => watchingCalls(drivers, onSlow).callStepHook(request, signal, beforeWrite),
     records: Object.fromEntries(
       readers.map(([name, read]) => [name, trackingOutages(side, read)]),
     ) as unknown as StepRecords,

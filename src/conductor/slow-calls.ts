@@ -11,6 +11,8 @@ export function watchingCalls<T extends object>(methods: T, onSlow: () => void):
       if (typeof member !== 'function') return member;
       return (...args: unknown[]): unknown => {
         const result: unknown = member.apply(target, args);
+        // A network's move is a function that the step calls later.
+        if (typeof result === 'function') return watchingCalls({ result }, onSlow).result;
         if (!(result instanceof Promise)) return result;
         const timer = setTimeout(onSlow, slowMs);
         return result.finally(() => clearTimeout(timer));

@@ -13,8 +13,12 @@ function checkNames(setting: string, names: readonly string[], known: readonly s
   throw invalid(`The setting ${setting} names "${unknown}", which is not available. Use: ${known.join(', ')}.`);
 }
 
+/** The hardware type `hook` and its interfaces exist only where the site has such a hook. */
+export const available = (table: object, all: Settings): string[] =>
+  Object.keys(table).filter((name) => name !== 'hook' || all['driver_hook.command'] || all['driver_hook.url']);
+
 export function enabledInterfaces(settings: Settings, kind: InterfaceKind): readonly string[] {
-  const built = Object.keys(implementations[kind]);
+  const built = available(implementations[kind], settings);
   const enabled = settings[`enabled_${kind}_interfaces`] ?? built;
   const preferred = settings[`default_${kind}_interface`];
   checkNames(`enabled_${kind}_interfaces`, enabled, built);
@@ -23,8 +27,8 @@ export function enabledInterfaces(settings: Settings, kind: InterfaceKind): read
 }
 
 export function enabledTypeNames(settings: Settings): readonly string[] {
-  const names = settings.enabled_hardware_types ?? Object.keys(hardwareTypes);
-  checkNames('enabled_hardware_types', names, Object.keys(hardwareTypes));
+  const names = settings.enabled_hardware_types ?? available(hardwareTypes, settings);
+  checkNames('enabled_hardware_types', names, available(hardwareTypes, settings));
   return names;
 }
 

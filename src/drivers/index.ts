@@ -1,4 +1,3 @@
-import { createLimiter } from '../base/limiter.ts';
 import type { Logger } from '../base/log.ts';
 import type { Drivers, Validation } from '../interfaces/drivers.ts';
 import type { Driver } from '../interfaces/hardware.ts';
@@ -6,6 +5,7 @@ import { invalid, Refusal, unsupported } from '../model/errors.ts';
 import type { InterfaceKind, Node } from '../model/node.ts';
 import type { Probe } from '../model/probe.ts';
 import type { Settings } from '../model/settings/index.ts';
+import { openHook } from '../protocols/hook.ts';
 import { createRedfishPool } from '../protocols/redfish/pool.ts';
 import { createTurns } from '../protocols/turns.ts';
 import { enabledTypes, interfaceMismatch, interfaceResolver, unknownType } from './enabled.ts';
@@ -13,7 +13,7 @@ import type { FakeMachines } from './kit/fake-machines.ts';
 import type { Binding, Implementation, Observe } from './kit/implementation.ts';
 import { nothingToProbe, probeOf, probePower, probeRedfish } from './probe.ts';
 import type { OpenSerial } from './serial.ts';
-import { checkSwitchSettings } from './switch/index.ts';
+import { openSwitch } from './switch/index.ts';
 import { type BindableTable, type DriverKind, hardwareTypes, implementations, type TypeDefinition } from './table.ts';
 
 export interface DriverOptions {
@@ -30,7 +30,8 @@ function refusingDriver(reason: string): Driver {
     management: { supportedBootDevices: refuse, readBootDevice: refuse, setBootDevice: refuse },
     boot: { carriesToken: false, prepare: refuse, cleanUp: refuse },
     inspect: { collect: refuse },
-    network: { check() {}, connect: refuse },
+    network: { plan: () => refuse, isSame: () => false },
+    storage: { attach: refuse, detach: refuse },
     vendor: {},
   };
 }
@@ -60,8 +61,9 @@ function serialOf({ driver }: Node): OpenSerial {
 
 export function createDrivers({ settings, log, observe = () => {} }: DriverOptions): Drivers {
   const types = enabledTypes(settings);
-  checkSwitchSettings(settings);
-  const switchTurns = createLimiter(settings['switch.max_requests']);
+  const stepHook = openHook(settings, 'step_hook');
+  if (!stepHook && settings['step_hook.steps'].length > 0)
+    throw invalid('step_hook.steps needs step_hook.command or step_hook.url.');
   const fakes: FakeMachines = new Map();
   const turns = createTurns(settings['bmc.max_requests']);
   const poolOptions: Parameters<typeof createRedfishPool>[0] = {
@@ -73,6 +75,8 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
     observe: (seconds, ok) => observe('redfish', seconds, ok),
   };
   const redfish = createRedfishPool(poolOptions);
+  const hooks = { changeSwitch: openSwitch(settings), driverHook: openHook(settings, 'driver_hook') };
+  const shared = { settings, log, observe, turns, fakes, redfish, ...hooks };
 
   function unusable(node: Node, kind: InterfaceKind): string | undefined {
     const type = types.find((each) => each.name === node.driver);
@@ -91,18 +95,7 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
 
   function bind(node: Node, beforeWrite = async (): Promise<void> => {}): Driver {
     const management = (): Driver['management'] => part('management');
-    const binding: Binding = {
-      management,
-      node,
-      settings,
-      log,
-      beforeWrite,
-      observe,
-      turns,
-      switchTurns,
-      fakes,
-      redfish,
-    };
+    const binding: Binding = { ...shared, management, node, beforeWrite };
     const table: BindableTable = implementations;
     const part = <K extends DriverKind>(kind: K): Driver[K] => {
       const reason = unusable(node, kind);
@@ -117,6 +110,7 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
       console: part('console'),
       vendor: part('vendor'),
       network: part('network'),
+      storage: part('storage'),
       bios: part('bios'),
       firmware: part('firmware'),
       raid: part('raid'),
@@ -134,7 +128,7 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
     const own = createRedfishPool({ ...poolOptions, attempts: 2, busyMs: 3000 });
     const beforeWrite = (): Promise<never> => Promise.reject(new Error('A probe changes nothing.'));
     const management = (): Driver['management'] => driver.management;
-    const binding = { management, node, settings, log, beforeWrite, observe, turns, switchTurns, fakes, redfish: own };
+    const binding = { ...shared, management, node, beforeWrite, redfish: own };
     return probeRedfish(binding, wantsMacs, signal).finally(() => own.close());
   }
 
@@ -145,6 +139,7 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
     bmcAddress,
     validate,
     bind,
+    callStepHook: stepHook ?? (() => Promise.reject(new Error('This conductor has no step_hook.'))),
     requireSerial: (node) => void serialOf(node),
     openSerial: async (node, signal) => serialOf(node)({ node, settings }, signal),
     async forget(nodeUuid) {

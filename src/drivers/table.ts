@@ -8,6 +8,7 @@ import { checkTenantBoot, wantedBootKind } from '../model/instance/tenant-boot.t
 import type { InterfaceKind } from '../model/node.ts';
 import { bootInfoProblems, bootProperties, cdProperties } from './boot-info.ts';
 import { fakeBoot, fakeManagement, fakePower, fakeProperties, fakeVendor } from './fake.ts';
+import { hookAddress, hookManagement, hookPower, hookProperties } from './hook.ts';
 import { ipmiManagement, ipmiPower } from './ipmi/index.ts';
 import { ipmiAddress, ipmiProperties, parseIpmiInfo } from './ipmi/info.ts';
 import { ipmiInspect } from './ipmi/inspect.ts';
@@ -42,6 +43,8 @@ const redfish: Implementation = {
 const ipmi: Implementation = {
   problems: ({ driver_info }) => problemsOf(() => [parseIpmiInfo(driver_info), persistence(driver_info, false)]),
 };
+
+const hook: Implementation = { problems: ({ driver_info }) => problemsOf(() => hookAddress(driver_info)) };
 
 const redfishCd: Implementation = {
   problems: (node, settings) => [...(redfish.problems?.(node, settings) ?? []), ...bootInfoProblems(node, settings)],
@@ -92,6 +95,7 @@ export const implementations = {
     ...overRedfish(redfishManagement),
     ipmitool: { ...ipmi, bind: ipmiManagement },
     noop: { bind: () => noopManagement },
+    hook: { ...hook, bind: hookManagement },
   },
   network: { noop: stepsOnly, flat: stepsOnly, switch: switchNetwork, 'ironic-networking': switchNetwork },
   power: {
@@ -99,10 +103,16 @@ export const implementations = {
     ...overRedfish(redfishPower),
     ipmitool: { ...ipmi, bind: ipmiPower },
     snmp: { problems: ({ driver_info }) => problemsOf(() => parseSnmpInfo(driver_info)), bind: snmpPower },
+    hook: { ...hook, bind: hookPower },
   },
   raid: { fake: stepsOnly, agent: stepsOnly, ...overRedfish(redfishRaid), 'no-raid': stepsOnly },
   rescue: { fake: {}, agent: {}, 'no-rescue': {} },
-  storage: { fake: {}, noop: {}, external: {} },
+  storage: {
+    fake: stepsOnly,
+    noop: stepsOnly,
+    // The operator attaches the volumes, and writes into each target how it is reached.
+    external: { bind: () => ({ attach: async () => [], detach: async () => {} }) },
+  },
   vendor: {
     fake: { bind: fakeVendor },
     ...overRedfish(redfishVendor),
@@ -210,6 +220,11 @@ export const hardwareTypes: Readonly<Record<string, TypeDefinition>> = {
     interfaces: { ...withoutBmc, power: ['snmp'] },
     properties: { ...snmpProperties, ...bootProperties },
     address: snmpAddress,
+  },
+  hook: {
+    interfaces: { ...withoutBmc, power: ['hook'], management: ['hook', 'noop'] },
+    properties: { ...hookProperties, ...bootProperties },
+    address: hookAddress,
   },
   // A person switches the power, and the service only keeps track of what it should be.
   'manual-management': { interfaces: { ...withoutBmc, power: ['fake'] }, properties: bootProperties },

@@ -1,8 +1,10 @@
 // Translates Ironic's settings into ours. Most have the same name and syntax; this file handles the rest.
+
 import { isTrue } from '../base/json.ts';
 import { messageOf } from '../base/text.ts';
 import { interfacesOf } from '../data-migrations/hardware-types.ts';
 import { isBuilt } from '../data-migrations/lacking.ts';
+import { available } from '../drivers/enabled.ts';
 import { hardwareTypes, implementations } from '../drivers/table.ts';
 import { classicDrivers, currentInterface } from '../model/classic-drivers.ts';
 import { type InterfaceKind, interfaceKinds } from '../model/node.ts';
@@ -87,8 +89,8 @@ function settleDrivers(conf: ReadonlyMap<string, string>, { settings, notes, lef
   const wanted = [...(given ?? []), ...classics].map((name) =>
     migrating.includes(name) ? (classicDrivers.get(name)?.type ?? name) : (vendorOf(name)?.successors[0] ?? name),
   );
-  if (given) replace('enabled_hardware_types', wanted, Object.keys(hardwareTypes));
-  const types = listed('enabled_hardware_types') ?? Object.keys(hardwareTypes);
+  if (given) replace('enabled_hardware_types', wanted, available(hardwareTypes, defaultSettings));
+  const types = listed('enabled_hardware_types') ?? available(hardwareTypes, defaultSettings);
 
   for (const kind of interfaceKinds) {
     const [name, defaultName] = [`enabled_${kind}_interfaces`, `default_${kind}_interface`];

@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream';
+import type { JsonObject } from '../base/json.ts';
 import type { InterfaceFields, InterfaceKind, Node } from '../model/node.ts';
 import type { Probe } from '../model/probe.ts';
 import type { Driver, VendorMethod } from './hardware.ts';
@@ -31,6 +32,8 @@ export interface Drivers {
   validate(node: Node, kind: InterfaceKind): Validation;
   /** Cheap, and never throws: bad driver_info surfaces from the first call. `beforeWrite` runs before each change to the machine. */
   bind(node: Node, beforeWrite?: () => Promise<void>): Driver;
+  /** Sends a request to the site's step_hook. `before` runs just ahead of it. */
+  callStepHook(request: JsonObject, signal: AbortSignal, before?: () => Promise<void>): Promise<JsonObject>;
   /** Tests the BMC in a separate session. A failure is returned, not thrown. */
   probe(node: Node, wantsMacs: boolean, signal: AbortSignal): Promise<Probe>;
   /** Refuses a node whose hardware type has no way to its serial port. */

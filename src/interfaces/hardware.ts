@@ -5,9 +5,11 @@
 
 import type { Json, JsonObject } from '../base/json.ts';
 import type { Storage } from '../model/disk-types.ts';
+import type { NodeVolumes } from '../model/iscsi-volume.ts';
 import type { BootMode, PowerState } from '../model/node.ts';
-import type { Wiring } from '../model/wiring.ts';
+import type { VolumeTarget } from '../model/resources.ts';
 import type { Bios, FirmwareInterface } from './firmware.ts';
+import type { NetworkInterface } from './network.ts';
 import type { Raid } from './raid.ts';
 
 export interface Power {
@@ -98,11 +100,11 @@ export interface Boot {
   cleanUp(signal: AbortSignal): Promise<void>;
 }
 
-export interface NetworkInterface {
-  /** Refuses what this kind of switch cannot do, without asking it. */
-  check(wiring: Wiring): void;
-  /** Returns once the switch agrees with `wiring`. It can be repeated. */
-  connect(wiring: Wiring, signal: AbortSignal): Promise<void>;
+/** A tenant's remote volumes. Both methods can be repeated. */
+export interface StorageInterface {
+  /** Lets the node's connectors reach its targets. Returns the targets that are now reached in another way. */
+  attach(volumes: NodeVolumes, signal: AbortSignal): Promise<Pick<VolumeTarget, 'uuid' | 'properties'>[]>;
+  detach(volumes: NodeVolumes, signal: AbortSignal): Promise<void>;
 }
 
 export interface Inspect {
@@ -137,8 +139,10 @@ export interface Driver {
   /** Missing for `no-console`. */
   console?: ConsoleInterface;
   vendor: Readonly<Record<string, VendorMethod>>;
-  /** Missing where no switch is driven. */
+  /** Missing where the ports stay on one network. */
   network?: NetworkInterface;
+  /** Missing for a node without volumes. */
+  storage?: StorageInterface;
   /** These three are missing unless the BMC provides them. */
   bios?: Bios;
   firmware?: FirmwareInterface;

@@ -25,6 +25,7 @@ import type { Agent } from './agent.ts';
 import type { Drivers } from './drivers.ts';
 import type { Driver } from './hardware.ts';
 import type { Images } from './images.ts';
+import type { Dhcp } from './network.ts';
 
 /** The lease is released until `ms` have passed, or something wakes the node. */
 export type Wait = { kind: 'wait'; shows: 'running' | 'waiting' | 'held'; ms: number | null; note: string };
@@ -49,6 +50,7 @@ export type Effect =
   | { kind: 'add-port'; port: Partial<Fields<Port>> & { address: string } }
   | { kind: 'update-port'; uuid: string; change: Partial<Fields<Port>> }
   | { kind: 'delete-port'; uuid: string }
+  | { kind: 'update-volume-target'; uuid: string; properties: JsonObject }
   | { kind: 'inventory'; record: Fields<InventoryRecord> }
   /** Changes the newest inventory in place. */
   | { kind: 'amend-inventory'; plugin_data: JsonObject }
@@ -103,6 +105,9 @@ export interface StepContext {
   log: Logger;
   driver: Driver;
   images: Images;
+  /** Missing where the site runs its own DHCP server. */
+  dhcp: Dhcp | undefined;
+  callStepHook(request: JsonObject, signal: AbortSignal): Promise<JsonObject>;
   records: StepRecords;
   /** `bind` is for another node, such as a child. */
   drivers: Pick<Drivers, 'bind' | 'validate' | 'resolveInterfaces' | 'bmcAddress'>;

@@ -81,8 +81,11 @@ function snmpRisk({ driver_info: before }: Stored, after: JsonObject): string | 
   return movedKey(before, after, 'snmp', 161) ?? (leavesV3 ? 'snmp_version' : undefined);
 }
 
+const hookRisk = (node: Stored, after: JsonObject): string | undefined => movedKey(node.driver_info, after, 'hook', 0);
+
 const protocols = [
   { risk: redfishRisk, secrets: ['redfish_password'] },
+  { risk: hookRisk, secrets: ['hook_password'] },
   { risk: ipmiRisk, secrets: ['ipmi_password'] },
   {
     risk: snmpRisk,

@@ -19,6 +19,9 @@ function hostIn(place: string): string {
 
 export function guardProjectBmc(settings: Settings, caller: Caller, before: JsonObject, after: JsonObject): void {
   if (caller.project === null) return;
+  // The hook may have passwords of its own, and would then switch any machine that a project names.
+  if (after.hook_address != null && after.hook_address !== before.hook_address)
+    throw forbidden('Only a role in system scope may set driver_info.hook_address.');
   for (const protocol of ['redfish', 'ipmi', 'snmp']) {
     const place = bmcPlace(after, protocol);
     if (place === '' || place === bmcPlace(before, protocol)) continue;

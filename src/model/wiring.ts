@@ -42,11 +42,8 @@ export type WiredPort = Pick<Port, 'uuid' | 'address' | 'physical_network' | 'lo
 /** The complete wanted state of a node's switch ports. Hooks get it as JSON, so its shape must not change. */
 export type Wiring = { node: Pick<Node, 'uuid' | 'name'>; network: NetworkPurpose; ports: WiredPort[] };
 
-export interface Cabling {
-  node: Node;
-  ports: readonly Port[];
-  portgroups: readonly Portgroup[];
-}
+export type Cables = { ports: readonly Port[]; portgroups: readonly Portgroup[] };
+type Cabling = Cables & { node: Node };
 
 function readNetwork(value: unknown, name: string, settings: Settings): Switchport {
   let switchport: Switchport;

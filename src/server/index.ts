@@ -133,7 +133,8 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   const bound = await listen(api, apiAddress, '--listen');
   await listener.open(forMachines);
   for (const { server } of [api, machines]) installation.ports.add((server.address() as AddressInfo).port);
-  closers.push(await startDhcp(app, endpoint.url));
+  const dhcp = await startDhcp(app, endpoint.url);
+  if (dhcp) closers.push(dhcp.stop);
 
   for (const { advice } of await classicDriversInUse(store)) log.warn({}, advice);
 
@@ -145,6 +146,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
       self,
       agentOf: (boot, epoch) => agentClient(boot, epoch, settings),
       endpoint,
+      dhcp,
       cdHasRoom: (node, source, signal) => cdHasRoom(app, node, source, signal),
       ramdiskIsBuilt: async () => !(await openBaseCd(dataDir)).standIn,
       observeStep: metrics.observeStep,

@@ -1,16 +1,18 @@
 // Reads all that a decision about one node depends on. The decisions themselves are pure functions of the result, so a
 // plan can make them outside any transaction, and a request makes the same ones under the node's lock.
+
 import type { NodeVolumes } from '../model/iscsi-volume.ts';
 import type { Node } from '../model/node.ts';
 import type { Operation } from '../model/operation.ts';
 import type { DeployTemplate, Runbook } from '../model/resources.ts';
+import type { Cables } from '../model/wiring.ts';
 import type { Readers } from '../store/store.ts';
 import { volumesOf } from '../store/volumes.ts';
 import type { App } from './app.ts';
 import { findCleaningRunbook } from './cleaning-runbook.ts';
 import { whyUndriven } from './operations.ts';
 import { lockOn } from './power-guard.ts';
-import { type Cables, cablesOf } from './wiring.ts';
+import { cablesOf } from './wiring.ts';
 
 /** The part of the app that a pure decision may use. It asks `drivers` only to validate. */
 export type Rules = Pick<App, 'settings' | 'drivers'>;

@@ -3,8 +3,7 @@ import { messageOf } from '../base/text.ts';
 import { Refusal } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
 import { type PlannedStep, stepId } from '../model/operation.ts';
-import type { Port, Portgroup } from '../model/resources.ts';
-import { agentNetworkOf, isAgentNetwork, type NetworkPurpose, usesSwitch, wiringFor } from '../model/wiring.ts';
+import { agentNetworkOf, type Cables, isAgentNetwork, type NetworkPurpose } from '../model/wiring.ts';
 import type { Readers } from '../store/store.ts';
 import { readNetworkData } from '../wire/network-data.ts';
 import type { App } from './app.ts';
@@ -25,18 +24,16 @@ function networkDataProblem(node: Node): string | undefined {
   }
 }
 
-export type Cables = { ports: Port[]; portgroups: Portgroup[] };
-
-/** Empty unless the node's network interface controls a switch. */
+/** Empty for a node whose ports never move. */
 export async function cablesOf(source: Readers, node: Node): Promise<Cables> {
-  if (!usesSwitch(node)) return { ports: [], portgroups: [] };
+  if (node.network_interface === 'noop') return { ports: [], portgroups: [] };
   const where = { node_uuid: node.uuid };
   return { ports: await source.ports.list({ where }), portgroups: await source.portgroups.list({ where }) };
 }
 
 /** What keeps the node off one of these networks, as a sentence. */
 export function wiringProblem(
-  { drivers, settings }: Pick<App, 'drivers' | 'settings'>,
+  { drivers }: Pick<App, 'drivers'>,
   node: Node,
   cables: Cables,
   purposes: readonly NetworkPurpose[],
@@ -44,10 +41,9 @@ export function wiringProblem(
   if (purposes.length === 0) return undefined;
   const reason =
     drivers.validate(node, 'network').reason ?? (purposes.some(isAgentNetwork) ? networkDataProblem(node) : undefined);
-  if (reason || !usesSwitch(node)) return reason;
-  const cabling = { node, ...cables };
+  if (reason || node.network_interface === 'noop') return reason;
   try {
-    for (const purpose of purposes) drivers.bind(node).network?.check(wiringFor(cabling, settings, purpose));
+    for (const purpose of purposes) drivers.bind(node).network?.plan(cables, purpose);
     return undefined;
   } catch (error) {
     if (error instanceof Refusal) return error.message;

@@ -1,6 +1,7 @@
 import type { StepDefinition, StepPhase } from '../interfaces/step.ts';
 import type { InterfaceFields, Node } from '../model/node.ts';
 import { coreInterface, type PlannedStep, stepId } from '../model/operation.ts';
+import type { Settings } from '../model/settings/index.ts';
 import { bootAgent } from './core/boot-agent.ts';
 import { bootSettingSteps } from './core/boot-settings.ts';
 import { childStep } from './core/child.ts';
@@ -15,6 +16,7 @@ import { deploySteps } from './deploy/index.ts';
 import { eraseNewDisks } from './disks/erase.ts';
 import { startDeploy } from './disks/root.ts';
 import { hardwareSteps } from './hardware/index.ts';
+import { hookStep, hookSteps, isHookStep } from './hook.ts';
 import { inBandStep } from './in-band.ts';
 import { inspectSteps } from './inspect/index.ts';
 import { mergeAgentSteps } from './merge-agent-steps.ts';
@@ -72,12 +74,15 @@ export function findStep(
   if (step.child) return childStep;
   if (step.inBand) return inBandStep;
   const id = fullName(step);
+  if (isHookStep(id)) return hookStep;
   return catalogue.find((definition) => definition.id === id && offers(node, definition));
 }
 
-/** The steps that a user can name for this node in this phase, without the agent's. */
-export function stepsFor(node: InterfaceFields, phase: StepPhase): StepDefinition[] {
-  return catalogue.filter((definition) => definition.priority?.[phase] !== undefined && offers(node, definition));
+/** The steps that a user can name for this node (with null, any node) in this phase, without the agent's. */
+export function stepsFor(node: InterfaceFields | null, phase: StepPhase, settings?: Settings): StepDefinition[] {
+  return [...catalogue, ...(settings ? hookSteps(settings) : [])].filter(
+    (definition) => definition.priority?.[phase] !== undefined && (!node || offers(node, definition)),
+  );
 }
 
 export function isAbortable(node: InterfaceFields, step: PlannedStep): boolean {

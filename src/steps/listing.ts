@@ -3,7 +3,7 @@ import type { Node } from '../model/node.ts';
 import { stepId } from '../model/operation.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { BuiltInStepId } from '../wire/agent-steps.ts';
-import { catalogue, stepsFor } from './catalogue.ts';
+import { stepsFor } from './catalogue.ts';
 import { agentStepsFor, builtIn, stepPhases } from './requested-steps.ts';
 
 export type ListedStep = {
@@ -35,11 +35,10 @@ export const agentSummaries: Partial<Record<BuiltInStepId, string>> = {
 
 type Offer = Pick<StepDefinition, 'summary' | 'needsAgent' | 'abortable' | 'args'> & { id: string; priority: number };
 
-function offersIn(node: Node | null, phase: StepPhase): Offer[] {
-  const definitions = node ? stepsFor(node, phase) : catalogue.filter((each) => each.priority?.[phase] !== undefined);
+function offersIn(node: Node | null, phase: StepPhase, settings: Settings): Offer[] {
   // If an id has several definitions, the first is shown, so sort the fake one last.
   const pretends = ({ offeredBy }: StepDefinition): number => Number(offeredBy?.join() === 'fake');
-  const own = definitions
+  const own = stepsFor(node, phase, settings)
     .toSorted((a, b) => pretends(a) - pretends(b))
     .map((each) => ({ ...each, priority: each.priority?.[phase] ?? 0 }));
   const agents = (node ? agentStepsFor(node, phase) : builtIn(phase)).map((each) => ({
@@ -62,7 +61,7 @@ function overridesIn(phase: StepPhase, settings: Settings): Readonly<Record<stri
   };
 }
 
-/** The steps that the node (with null, any node) can run. A site's own steps are missing: only an agent knows them. */
+/** The steps that the node (with null, any node) can run. Only an agent knows its `site_` steps. */
 export function listSteps(
   node: Node | null,
   settings: Settings,
@@ -70,7 +69,11 @@ export function listSteps(
 ): ListedStep[] {
   const listed = new Map<string, ListedStep>();
   for (const phase of phases) {
-    for (const { id, priority, summary, needsAgent = false, abortable = true, args = {} } of offersIn(node, phase)) {
+    for (const { id, priority, summary, needsAgent = false, abortable = true, args = {} } of offersIn(
+      node,
+      phase,
+      settings,
+    )) {
       const [owner = '', step = ''] = id.split('.');
       const entry = listed.get(id) ?? {
         interface: owner,

@@ -47,10 +47,9 @@ export function plannedStep(phase: Phase | null, id: string, args: JsonObject = 
 const byPriority = (steps: PlannedStep[]): PlannedStep[] =>
   steps.filter((step) => step.priority > 0).sort((a, b) => b.priority - a.priority);
 
-function defaults(node: Node, phase: StepPhase, overrides: Readonly<Record<string, number>> = {}): PlannedStep[] {
-  return byPriority(
-    stepsFor(node, phase).map(({ id, priority }) => plannedStep(phase, id, {}, overrides[id] ?? priority?.[phase])),
-  );
+function defaults(request: PlanRequest, phase: StepPhase, overrides: Record<string, number> = {}): PlannedStep[] {
+  const steps = stepsFor(request.node, phase, request.settings);
+  return byPriority(steps.map(({ id, priority }) => plannedStep(phase, id, {}, overrides[id] ?? priority?.[phase])));
 }
 
 const needsAgent = (node: Node, step: PlannedStep): boolean => findStep(node, step)?.needsAgent === true;
@@ -92,7 +91,7 @@ function automatedCleaning(request: PlanRequest): PlannedStep[] {
   const { node, settings } = request;
   if (!cleansAutomatically(request)) return [];
   const overrides = settings['conductor.clean_step_priority_override'];
-  const own = defaults(node, 'clean', overrides);
+  const own = defaults(request, 'clean', overrides);
   return agentCapableDeploys.includes(node.deploy_interface) ? [merge('clean', true, overrides), ...own] : own;
 }
 
@@ -166,8 +165,9 @@ function withoutAgent(node: Node, all: PlannedStep[], requested: PlannedStep[]):
   ]);
 }
 
-function deploying({ node, settings, steps, transition }: PlanRequest): PlannedStep[] {
-  const requested = steps.map((request) => resolveStep(node, settings, 'deploy', request));
+function deploying(request: PlanRequest): PlannedStep[] {
+  const { node, settings, steps, transition } = request;
+  const requested = steps.map((step) => resolveStep(node, settings, 'deploy', step));
   for (const step of requested) {
     if (stepId(step) === 'deploy.deploy' && step.priority !== 0)
       throw invalid('The step deploy.deploy is a core step: its priority can only be set to 0.');
@@ -186,7 +186,7 @@ function deploying({ node, settings, steps, transition }: PlanRequest): PlannedS
     );
   }
   const named = new Set(requested.map(stepId));
-  const all = byPriority([...defaults(node, 'deploy').filter((step) => !named.has(stepId(step))), ...requested]);
+  const all = byPriority([...defaults(request, 'deploy').filter((step) => !named.has(stepId(step))), ...requested]);
   if (expectsVolume(node)) return withoutAgent(node, all, requested);
   const first = all.findIndex((step) => step.priority <= agentWindow.from);
   if (first < 0 || !agentBasedDeploys.includes(node.deploy_interface)) return all;
@@ -212,7 +212,7 @@ function stepsOfPhase(request: PlanRequest, phase: Phase): PlannedStep[] {
     case 'verify':
       return [
         ...fixed('core.verify'),
-        ...defaults(node, 'verify', settings['conductor.verify_step_priority_override']),
+        ...defaults(request, 'verify', settings['conductor.verify_step_priority_override']),
       ];
     case 'inspect':
       return thenStop(fixed(...inspectPlan(node)));

@@ -1,4 +1,5 @@
 // Turns the steps that a user names into planned ones, and refuses what is wrong before the node changes state.
+
 import { distance } from 'fastest-levenshtein';
 import type { JsonObject } from '../base/json.ts';
 import { clip, messageOf } from '../base/text.ts';
@@ -14,6 +15,7 @@ import type { AgentStep } from '../wire/protocol.ts';
 import { checkAgentArguments } from '../wire/step-arguments.ts';
 import { catalogue, findStep, fullName, stepsFor } from './catalogue.ts';
 import { pauseSteps } from './core/pause.ts';
+import { hookSteps, isHookStep } from './hook.ts';
 import { inBandDetails } from './in-band.ts';
 import { agentCapableDeploys } from './kit/agent-based.ts';
 
@@ -32,9 +34,7 @@ type Arguments = NonNullable<StepDefinition['args']>;
 /** The steps that some node can run in this phase, with their arguments. */
 function stepsOfAnyNode(phase: StepPhase): [string, Arguments][] {
   return [
-    ...catalogue
-      .filter((each) => each.priority?.[phase] !== undefined)
-      .map((each): [string, Arguments] => [each.id, each.args ?? {}]),
+    ...stepsFor(null, phase).map((each): [string, Arguments] => [each.id, each.args ?? {}]),
     ...builtIn(phase).map((each): [string, Arguments] => [stepId(each), each.argsinfo ?? {}]),
   ];
 }
@@ -98,6 +98,11 @@ function advice(node: Node, phase: StepPhase, request: StepRequest): string {
   return ` The agent runs it, which needs a deploy_interface that boots the agent${request.interface === 'raid' ? ', and the raid_interface agent' : ''}.`;
 }
 
+function requireHookStep(id: string, settings: Settings): void {
+  const known: string[] = hookSteps(settings).map((each) => each.id);
+  if (!known.includes(id)) throw invalid(`The step ${id} is not in step_hook.steps.${didYouMean(id, known)}`);
+}
+
 export function resolveStep(node: Node, settings: Settings, phase: StepPhase, request: StepRequest): PlannedStep {
   const id = stepId(request);
   const planned = {
@@ -110,7 +115,8 @@ export function resolveStep(node: Node, settings: Settings, phase: StepPhase, re
   };
   const definition = findStep(node, planned);
   if (definition?.priority?.[phase] !== undefined) {
-    checkNames(id, planned.args, definition.args ?? {});
+    if (isHookStep(id)) requireHookStep(id, settings);
+    else checkNames(id, planned.args, definition.args ?? {});
     definition.checkArgs?.(planned.args, node, settings);
     return planned;
   }
@@ -160,7 +166,7 @@ export function checkForAnyNode(request: StepRequest, phases: readonly StepPhase
   if (forms.length > 0) {
     const everyArgument = Object.assign({}, ...forms.map(([, known]) => known)) as Arguments;
     checkNames(id, request.args ?? {}, everyArgument);
-  } else if (!request.step.startsWith(siteStepPrefix)) {
+  } else if (!request.step.startsWith(siteStepPrefix) && !isHookStep(id)) {
     throw invalid(`There is no ${phases.join(' or ')} step ${id}.${didYouMean(id, namesIn(phases))}`);
   }
 }
@@ -170,6 +176,7 @@ export function checkStepSettings(settings: Settings): void {
   for (const phase of ['clean', 'verify'] as const) {
     const setting = `conductor.${phase}_step_priority_override` as const;
     for (const [id, priority] of Object.entries(settings[setting])) {
+      if (isHookStep(id)) requireHookStep(id, settings);
       const known = stepsOfAnyNode(phase).find(([each]) => each === id)?.[1];
       if (!known && (phase === 'verify' || isNearKnown(id))) {
         throw new Error(`${setting} names ${id}, which is no ${phase} step.${didYouMean(id, namesIn([phase]))}`);

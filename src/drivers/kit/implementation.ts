@@ -1,15 +1,19 @@
-import type { Limiter } from '../../base/limiter.ts';
 import type { Logger } from '../../base/log.ts';
 import type { Management } from '../../interfaces/hardware.ts';
 import { invalid, type Refusal } from '../../model/errors.ts';
 import type { Node } from '../../model/node.ts';
 import type { Settings } from '../../model/settings/index.ts';
+import type { Wiring } from '../../model/wiring.ts';
+import type { Hook } from '../../protocols/hook.ts';
 import type { RedfishPool } from '../../protocols/redfish/pool.ts';
 import type { Turns } from '../../protocols/turns.ts';
 import type { FakeMachines } from './fake-machines.ts';
 
 /** Called once for each request to a BMC. */
 export type Observe = (protocol: 'redfish' | 'ipmi' | 'snmp', seconds: number, ok: boolean) => void;
+
+/** Resolves once the switch agrees with `wiring`. `before` runs when it is this call's turn. */
+export type Switch = (wiring: Wiring, signal: AbortSignal, before?: () => Promise<void>) => Promise<unknown>;
 
 /** What an implementation needs in order to work on one node. */
 export interface Binding {
@@ -19,7 +23,8 @@ export interface Binding {
   beforeWrite: () => Promise<void>;
   observe: Observe;
   turns: Turns;
-  switchTurns: Limiter;
+  changeSwitch: Switch;
+  driverHook: Hook | undefined;
   fakes: FakeMachines;
   redfish: RedfishPool;
   /** The node's own management interface. */

@@ -5,10 +5,17 @@ import { invalid } from '../../model/errors.ts';
 import type { Settings } from '../../model/settings/index.ts';
 import type { WiredPort, Wiring } from '../../model/wiring.ts';
 
-export const isInterfaceName = (name: string): boolean => /^\w[\w.-]{0,14}$/.test(name);
+const isInterfaceName = (name: string): boolean => /^\w[\w.-]{0,14}$/.test(name);
 
-export const bridgeOf = (settings: Settings, vlan: number): string =>
+const bridgeOf = (settings: Settings, vlan: number): string =>
   settings['switch.bridge_name'].replaceAll('{vlan}', `${vlan}`);
+
+export function checkBridgeSettings(settings: Settings): void {
+  if (settings['switch.bridge_ports'].length === 0)
+    throw invalid('With switch.driver=linux-bridge, switch.bridge_ports must name the interfaces that may be moved.');
+  if (!settings['switch.bridge_name'].includes('{vlan}') || !isInterfaceName(bridgeOf(settings, 4094)))
+    throw invalid('switch.bridge_name must hold {vlan}, and give at most 15 letters, digits, dots and dashes.');
+}
 
 /**
  * Allows only the interfaces in switch.bridge_ports. Otherwise, editing a port could disconnect the host or join two of

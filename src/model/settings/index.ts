@@ -3,6 +3,7 @@ import { authSettings } from './auth.ts';
 import { clusterSettings } from './cluster.ts';
 import { diskSettings } from './disks.ts';
 import { hardwareSettings } from './hardware.ts';
+import { hookSettings } from './hooks.ts';
 import { hostSettings } from './hosts.ts';
 import { imageSettings } from './images.ts';
 import { inspectionSettings } from './inspection.ts';
@@ -25,6 +26,7 @@ export const settingTable = {
   ...inspectionSettings,
   ...netbootSettings,
   ...networkSettings,
+  ...hookSettings,
 };
 
 export type SettingName = keyof typeof settingTable;

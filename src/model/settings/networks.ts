@@ -1,5 +1,5 @@
 import { parseSwitchport, parseVlans, type Switchport } from '../switchport.ts';
-import { choice, flag, integer, list, type Setting, text } from './kinds.ts';
+import { choice, flag, list, type Setting, text } from './kinds.ts';
 
 function network(help: string): Setting<Switchport | null> {
   return { default: null, help, parse: (value) => (value === '' ? null : parseSwitchport(value)) };
@@ -25,12 +25,6 @@ export const networkSettings = {
   'switch.driver': choice(['none', 'linux-bridge', 'command', 'http'], 'none', 'How switch ports are changed.'),
   'switch.bridge_name': text('vlan{vlan}', 'For linux-bridge: the name of the bridge that carries a VLAN.'),
   'switch.bridge_ports': list([], 'For linux-bridge: the interfaces that may be moved, such as tap*,eno2.'),
-  'switch.command': text(null, 'For command: the path of the program, which gets JSON on its standard input.'),
-  'switch.url': text(null, 'For http: where that JSON is posted.'),
-  'switch.token': text(null, 'For http: sent as a bearer token.'),
-  'switch.ca_file': text(null, "For http: the authorities to trust, in place of the system's."),
-  'switch.timeout': integer(60, 'Seconds that one change may take.', 1),
-  'switch.max_requests': integer(8, 'How many nodes a conductor rewires at once.', 1),
   'agent.require_tls': flag(false, 'Fail an operation whose agent takes its commands over plain HTTP.'),
   'agent.verify_ca': text(
     'true',

@@ -1,12 +1,16 @@
 // Runs dnsmasq, starts it again when it dies, and keeps its list of machines equal to the database's.
+
 import { copyFile, mkdir, rename, rm, writeFile } from 'node:fs/promises';
 import { networkInterfaces } from 'node:os';
 import { join, resolve } from 'node:path';
 import { sleep } from '../../base/clock.ts';
+import { createLimiter } from '../../base/limiter.ts';
 import { isLoopback } from '../../base/loopback.ts';
 import { repeat } from '../../base/repeat.ts';
 import { backoff } from '../../base/retry.ts';
 import { messageOf } from '../../base/text.ts';
+import type { Dhcp } from '../../interfaces/network.ts';
+import { bootsFromNetwork } from '../../model/network-boot.ts';
 import type { App } from '../../services/app.ts';
 import { bootTargetOf, discovers, macsInUse, noteStage } from '../../services/network-boots.ts';
 import { loaderPath, loaders, missingLoader } from '../loaders.ts';
@@ -44,11 +48,11 @@ async function fillTftp(app: App, url: string, folder: string): Promise<void> {
   }
 }
 
-/** Does nothing until the operator names an interface. Resolves with the function that stops it. */
-export async function startDhcp(app: App, url: string): Promise<() => Promise<unknown>> {
+/** Does nothing until the operator names an interface. */
+export async function startDhcp(app: App, url: string): Promise<(Dhcp & { stop: () => Promise<unknown> }) | undefined> {
   const { settings, log } = app;
   const name = settings['dhcp.interface'];
-  if (name === null) return async () => {};
+  if (name === null) return undefined;
   const network = interfaceAddressOf(name);
   const answersStrangers = discovers(app);
   const config = dnsmasqConfig({ settings, network, url, answersStrangers });
@@ -121,9 +125,17 @@ export async function startDhcp(app: App, url: string): Promise<() => Promise<un
     }
   }
 
-  const working = Promise.all([supervise(), repeat(syncEveryMs, signal, report, sync)]);
-  return () => {
-    stop.abort();
-    return working;
+  const turns = createLimiter(1);
+  const syncInTurn = (): Promise<void> => turns.run(sync, signal);
+  const working = Promise.all([supervise(), repeat(syncEveryMs, signal, report, syncInTurn)]);
+  return {
+    async prepare(node, { ports }, stepSignal) {
+      const isKnown = (): boolean => ports.every((port) => !port.pxe_enabled || known.has(port.address));
+      if (bootsFromNetwork(node)) await turns.run(async () => isKnown() || sync().catch(report), stepSignal);
+    },
+    stop() {
+      stop.abort();
+      return working;
+    },
   };
 }

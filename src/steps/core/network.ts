@@ -1,8 +1,7 @@
-// Decides when a node's switch ports move to another network.
+// Decides when a node's ports move to another network.
 //
 // Guarantee: only the agent is ever started on a network that reaches the service. Before any other start the ports are
 // moved off it; if that fails, the machine is not started.
-import { isDeepStrictEqual } from 'node:util';
 import { TransientError } from '../../base/retry.ts';
 import { messageOf } from '../../base/text.ts';
 import type { StepContext } from '../../interfaces/step.ts';
@@ -10,7 +9,7 @@ import { Refusal } from '../../model/errors.ts';
 import type { Node } from '../../model/node.ts';
 import type { Phase } from '../../model/states.ts';
 import { holdsTenant } from '../../model/tenancy.ts';
-import { agentNetworkOf, isAgentNetwork, type NetworkPurpose, networkFor, wiringFor } from '../../model/wiring.ts';
+import { agentNetworkOf, type Cables, isAgentNetwork, type NetworkPurpose } from '../../model/wiring.ts';
 import { setInternal } from './changes.ts';
 
 const occupiedIn: readonly (Phase | null)[] = ['service', 'rescue', 'unrescue'];
@@ -19,13 +18,16 @@ const occupiedIn: readonly (Phase | null)[] = ['service', 'rescue', 'unrescue'];
 const moves = new WeakMap<Node, NetworkPurpose>();
 const presentNetwork = ({ node }: StepContext): unknown => moves.get(node) ?? node.driver_internal_info.switch_network;
 
-/** Does nothing if the node's network interface controls no switch. */
+const cablesOf = async ({ records }: StepContext): Promise<Cables> => ({
+  ports: await records.ports(),
+  portgroups: await records.portgroups(),
+});
+
+/** Does nothing if the node's ports stay on one network. */
 export async function joinNetwork(context: StepContext, purpose: NetworkPurpose): Promise<void> {
-  const { node, driver, records, settings, signal } = context;
-  if (!driver.network) return;
-  const cabling = { node, ports: await records.ports(), portgroups: await records.portgroups() };
-  const wiring = wiringFor(cabling, settings, purpose);
-  if (wiring.ports.length === 0) return;
+  const { node, driver, signal } = context;
+  const move = driver.network?.plan(await cablesOf(context), purpose);
+  if (!move) return;
   const isNew = presentNetwork(context) !== purpose;
   const note = async (): Promise<void> => {
     await context.save(setInternal({ switch_network: purpose }));
@@ -33,24 +35,16 @@ export async function joinNetwork(context: StepContext, purpose: NetworkPurpose)
   };
   // Record an agent network before the move: after a crash, it is safer to assume that the ports are on it.
   if (isNew && isAgentNetwork(purpose)) await note();
-  await driver.network.connect(wiring, signal).catch((error: unknown) => {
+  const { summary } = await move(signal).catch((error: unknown) => {
     signal.throwIfAborted();
     if (error instanceof Refusal) throw error;
-    const move = purpose === 'isolated' ? 'taken off their network' : `moved to the ${purpose} network`;
-    const message = `The node's ports could not be ${move}: ${messageOf(error)}`;
+    const what = purpose === 'isolated' ? 'taken off their network' : `moved to the ${purpose} network`;
+    const message = `The node's ports could not be ${what}: ${messageOf(error)}`;
     throw error instanceof TransientError ? new TransientError(message) : new Error(message);
   });
   if (!isNew) return;
-  const vlans = wiring.ports.map(({ address, switchport }) => `${address}: ${describe(switchport)}`);
-  context.record({ kind: 'history', severity: 'INFO', event: `Network: ${purpose} (${vlans.join('; ')}).` });
+  context.record({ kind: 'history', severity: 'INFO', event: `Network: ${purpose} (${summary}).` });
   await note();
-}
-
-function describe(switchport: ReturnType<typeof networkFor>): string {
-  if (!switchport) return 'no VLAN';
-  const { mode, native_vlan, allowed_vlans } = switchport;
-  const untagged = native_vlan === null ? 'no untagged VLAN' : `VLAN ${native_vlan}`;
-  return mode === 'access' ? untagged : `${untagged} and ${allowed_vlans.length} tagged`;
 }
 
 /** Where the ports wait while no agent runs. An unfinished deploy may leave a tenant's system, which gets no network. */
@@ -67,10 +61,8 @@ export async function leaveAgentNetwork(context: StepContext): Promise<void> {
   if (isAgentNetwork(presentNetwork(context))) await joinNetwork(context, restingNetwork(context));
 }
 
-/** Puts the ports on the right network. Call it before starting anything but the agent. */
-export async function connectForStart(context: StepContext): Promise<void> {
+async function leaveForStart(context: StepContext): Promise<void> {
   const { driver, step, signal } = context;
-  if (!driver.network) return;
   const startsTenant = step.phase === 'deploy' || occupiedIn.includes(step.phase);
   // Powering on a machine that is already on starts nothing, and a running agent must keep its network.
   const onlyPower = step.phase === null || step.step === 'power_on';
@@ -78,13 +70,16 @@ export async function connectForStart(context: StepContext): Promise<void> {
   await (startsTenant ? joinNetwork(context, 'tenant') : leaveAgentNetwork(context));
 }
 
-/** Whether an agent that an earlier operation left running is on the VLAN that this phase needs. */
+/** Puts the ports on the right network, and prepares DHCP there. Call it before every start. */
+export async function connectForStart(context: StepContext, into?: 'agent'): Promise<void> {
+  const { node, driver, dhcp, step, signal } = context;
+  if (driver.network) await (into ? joinNetwork(context, agentNetworkOf(step.phase)) : leaveForStart(context));
+  await dhcp?.prepare(node, await cablesOf(context), signal);
+}
+
+/** Whether an agent that an earlier operation left running is on the network that this phase needs. */
 export function isOnPhaseNetwork(context: StepContext): boolean {
-  const { node, driver, settings, step } = context;
+  const { driver, step } = context;
   const present = presentNetwork(context);
-  if (!driver.network) return true;
-  return (
-    isAgentNetwork(present) &&
-    isDeepStrictEqual(networkFor(node, settings, present), networkFor(node, settings, agentNetworkOf(step.phase)))
-  );
+  return !driver.network || (isAgentNetwork(present) && driver.network.isSame(present, agentNetworkOf(step.phase)));
 }

@@ -5,11 +5,12 @@ import { backoff } from '../../base/retry.ts';
 import type { Power } from '../../interfaces/hardware.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import type { Node, PowerState } from '../../model/node.ts';
-import { agentNetworkOf } from '../../model/wiring.ts';
+import { holdsTenant } from '../../model/tenancy.ts';
 import { defineMemo } from '../kit/memo.ts';
 import { grantVolumeBoot } from './boot-proof.ts';
 import { setOnNode } from './changes.ts';
-import { connectForStart, joinNetwork, leaveAgentNetwork } from './network.ts';
+import { connectForStart, leaveAgentNetwork } from './network.ts';
+import { attachVolumes, detachVolumes } from './volumes.ts';
 
 async function requestAndWait(
   context: StepContext,
@@ -75,8 +76,8 @@ async function reset(context: StepContext): Promise<void> {
  * `into` says what will boot, which decides the network that its ports join first.
  */
 export async function switchPower(context: StepContext, state: PowerState, into?: 'agent'): Promise<void> {
-  const { node, operation, step } = context;
-  if (state === 'power on') await (into ? joinNetwork(context, agentNetworkOf(step.phase)) : connectForStart(context));
+  const { node, operation } = context;
+  if (state === 'power on') await connectForStart(context, into);
   if (state === 'power on' && !into) await grantVolumeBoot(context, operation.facts.reset_pending === true);
   // Stored before the power goes, so that no later code assumes the agent is still running.
   if (state === 'power off' && (await context.records.boot())) await context.save({ kind: 'end-boot' });
@@ -142,10 +143,12 @@ export const powerSteps: readonly StepDefinition[] = [
         timeout?: number;
       };
       if (state === 'power on') {
+        if (holdsTenant(context.node)) await attachVolumes(context);
         await connectForStart(context);
         await grantVolumeBoot(context);
       }
       await bringToState(context, state, how, timeout);
+      if (state === 'power off' && holdsTenant(context.node)) await detachVolumes(context);
     }),
   },
   {

@@ -7,6 +7,7 @@ import { requireBootPort } from './boot-files.ts';
 import { setInternal } from './changes.ts';
 import { switchPower } from './power.ts';
 import { applySecureBoot } from './secure-boot.ts';
+import { attachVolumes } from './volumes.ts';
 
 export const recordBootKind = (node: Node, kind: BootKind): Effect =>
   setInternal({ boots_from: bootsFromNetwork(node) ? kind : undefined });
@@ -21,6 +22,7 @@ export async function requireTenantBoot(context: StepContext, kind: BootKind): P
 /** Powers the machine on into the tenant's system, and makes that its boot device from now on. */
 export async function startInstance(context: StepContext, kind: BootKind): Promise<void> {
   const { node, driver, signal } = context;
+  await attachVolumes(context);
   await requireTenantBoot(context, kind);
   if (bootsFromNetwork(node) || node.driver_internal_info.boots_from) await context.save(recordBootKind(node, kind));
   await applyBootMode(context);

@@ -7,6 +7,7 @@ import { joinNetwork } from './network.ts';
 import { switchPower } from './power.ts';
 import { restoreSecureBoot } from './secure-boot.ts';
 import { otherTenant } from './shared-machine.ts';
+import { detachVolumes } from './volumes.ts';
 
 /** What a deploy leaves in driver_internal_info. */
 const tenantKeys = [
@@ -34,6 +35,7 @@ export const tearDownSteps: readonly StepDefinition[] = [
       await switchPower(context, 'power off');
       await clearBoot(context);
       await joinNetwork(context, 'idle');
+      await detachVolumes(context);
       // A medium that the tenant inserted would otherwise be there for the next one to boot.
       await context.driver.management.media?.ejectAll(context.signal);
       await restoreSecureBoot(context);

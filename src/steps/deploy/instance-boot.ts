@@ -11,6 +11,7 @@ import { switchPower } from '../core/power.ts';
 import { applySecureBoot } from '../core/secure-boot.ts';
 import { refuseSharedMachine } from '../core/shared-machine.ts';
 import { requireTenantBoot, startInstance } from '../core/start-instance.ts';
+import { attachVolumes } from '../core/volumes.ts';
 import { checkRamdisk } from './check.ts';
 
 async function recordPartitionUuids(context: StepContext): Promise<PartitionUuids> {
@@ -81,6 +82,7 @@ export const prepareVolumeBoot: StepDefinition = {
   summary: 'Checks the volume targets of a node that boots from one, and switches the machine off.',
   afterCrash: 'rerun',
   async run(context) {
+    await attachVolumes(context);
     await requireTenantBoot(context, 'volume');
     await stopMachine(context);
     // A later rebuild must not assume that the disk holds this tenant's image.
