@@ -1,19 +1,39 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
+
+/** Beside test/full, these are too slow for the three minutes that the quick tests may take. */
+const slow = [
+  'test/full/**/*.test.ts',
+  'test/{actions,bad-input,certificates,clock,conductors,confirmations,disks,how-to,images,lab-commands}.test.ts',
+  'test/{database-care,database-faults,limits,local-users,network-boot,power-sync,restore,runner,sign-in}.test.ts',
+  'test/{agent/stock-agent,agent/tls,api/metal3,hardware/steps,hosts/confirmations,hosts/life}.test.ts',
+  'test/import-ironic/import.test.ts',
+];
+
+/** One of these that started late would run alone at the end. */
+const longest = /full\/(qemu-(cli|disks|lab)|network-boot|crash-everywhere|differential|chaos|tenants-apart|tempest)\./;
+
+class LongestFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const rank = ({ moduleId }: TestSpecification) => Number(longest.test(moduleId));
+    return (await super.sort(files)).sort((a, b) => rank(b) - rank(a));
+  }
+}
 
 export default defineConfig({
   test: {
     testTimeout: 120_000,
     hookTimeout: 120_000,
     expect: { poll: { timeout: 60_000 } },
-    maxWorkers: 2,
+    // Tests often wait, so two workers would leave two cores idle for a quarter of the time.
+    maxWorkers: 4,
+    sequence: { sequencer: LongestFirst },
+    // Node reads this file at every start, which doubles the time of a short command.
+    env: { NODE_EXTRA_CA_CERTS: '' },
     experimental: { fsModuleCache: true, fsModuleCachePath: '.cache/vitest' },
     projects: [
-      { extends: true, test: { name: 'quick', include: ['{src,test}/**/*.test.ts'], exclude: ['test/full/**'] } },
-      // Virtual machines, the peer and long runs.
-      {
-        extends: true,
-        test: { name: 'full', include: ['test/full/**/*.test.ts'], testTimeout: 900_000, hookTimeout: 900_000 },
-      },
+      { extends: true, test: { name: 'quick', include: ['{src,test}/**/*.test.ts'], exclude: slow } },
+      { extends: true, test: { name: 'full', include: slow, testTimeout: 900_000, hookTimeout: 900_000 } },
     ],
   },
 });
