@@ -1,8 +1,10 @@
 // The OpenAPI document of one microversion, made from the same tables that check requests and build answers.
+
 import type { JsonObject } from '../base/json.ts';
 import { packageVersion } from '../base/package.ts';
 import { type Edition, editionOf, versionParameter } from './ironic/editions.ts';
 import { keyParameter } from './kit/idempotency.ts';
+import { jsonSchemaOf } from './kit/json-schema.ts';
 import { needsSignIn, takesKey } from './kit/mount.ts';
 import { type Route, route } from './kit/route.ts';
 
@@ -15,15 +17,17 @@ function parametersOf({ path, query = {} }: Route): JsonObject[] {
     required: true,
     schema: { type: 'string' },
   }));
-  const inQuery = Object.entries(query).flatMap(([name, { schema, required = false }]) =>
-    schema ? { name, in: 'query', required, schema, explode: false } : [],
+  const inQuery = Object.entries(query).flatMap(([name, kind]) =>
+    kind.hidden
+      ? []
+      : { name, in: 'query', required: kind.required ?? false, schema: jsonSchemaOf(kind), explode: false },
   );
   return [...inPath, ...inQuery];
 }
 
 function operationOf(each: Route, headers: JsonObject[]): JsonObject {
   const { method, path, summary, policy, body, answer, status = 200 } = each;
-  const content = answer ? json(answer) : status === 200 ? json({}) : undefined;
+  const content = answer ? json(answer()) : status === 200 ? json({}) : undefined;
   return {
     operationId: method.toLowerCase() + path.replaceAll(':', 'by_').replace(/\W+/g, '_'),
     summary,
@@ -31,7 +35,7 @@ function operationOf(each: Route, headers: JsonObject[]): JsonObject {
     'x-policy': policy,
     security: needsSignIn(each) ? undefined : [],
     parameters: [...parametersOf(each), ...headers, ...(takesKey(each) ? [keyParameter] : [])],
-    requestBody: body?.schema && method !== 'GET' ? { content: json(body.schema) } : undefined,
+    requestBody: body && !body.hidden && method !== 'GET' ? { content: json(jsonSchemaOf(body)) } : undefined,
     responses: { [status]: { description: 'Success.', content }, default: { $ref: '#/components/responses/Error' } },
   };
 }

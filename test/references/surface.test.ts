@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import type { IronicRoute } from '../../src/api/ironic/route.ts';
 import { newest } from '../../src/api/ironic/versions.ts';
+import { jsonSchemaOf } from '../../src/api/kit/json-schema.ts';
 import type { Route } from '../../src/api/kit/route.ts';
 import { routes } from '../../src/api/routes.ts';
 import { packagePath } from '../../src/base/package.ts';
@@ -18,7 +19,7 @@ const file = packagePath('test/fixtures/public-surface.txt');
 function linesOfRoute(declared: Route | IronicRoute) {
   const { method, path, query = {}, body } = 'at' in declared ? declared.at(newest) : declared;
   const name = `route ${method} ${path.replace(/:\w+/g, '*')}`;
-  const fields = Object.keys((body?.schema.properties as object | undefined) ?? {});
+  const fields = Object.keys(((body && jsonSchemaOf(body).properties) as object | undefined) ?? {});
   return [name, ...Object.keys(query).map((key) => `${name} ?${key}`), ...fields.map((key) => `${name} .${key}`)];
 }
 

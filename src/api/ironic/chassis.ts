@@ -1,7 +1,8 @@
+import * as v from 'valibot';
 import type { Chassis } from '../../model/resources.ts';
 import { chassis } from '../../services/chassis.ts';
-import { uuid } from '../kit/kinds.ts';
-import { dictionary, editable, field, identityFields, linkList, optionalText, output } from './fields.ts';
+import { readValue, uuid } from '../kit/kinds.ts';
+import { dictionary, editable, field, identityFields, linkList, optionalText } from './fields.ts';
 import { nodeResource, ofChassis } from './nodes.ts';
 import { defineResource } from './resource.ts';
 import type { IronicRoute } from './route.ts';
@@ -17,7 +18,7 @@ export const chassisResource = defineResource<Chassis>({
     description: field(optionalText(), { ...editable, shown: 'brief' }),
     extra: field(dictionary, editable),
     // Unlike every other list of links, Ironic wraps this one in a second list.
-    nodes: field(output({ type: 'array', items: linkList.schema }), {
+    nodes: field(v.array(linkList), {
       show: (row, { base }) => [links(base, `chassis/${row.uuid}/nodes`)],
     }),
   },
@@ -26,6 +27,6 @@ export const chassisResource = defineResource<Chassis>({
 export const chassisRoutes: IronicRoute[] = [
   ...chassisResource.routes,
   ...nodeResource.listsUnder('/v1/chassis/:chassis/nodes', 1, (call) =>
-    ofChassis(uuid.read((call.params as { chassis?: string }).chassis, 'chassis'), call),
+    ofChassis(readValue(uuid, (call.params as { chassis?: string }).chassis, 'chassis'), call),
   ),
 ];

@@ -8,7 +8,7 @@ import type { PolicyName } from '../../model/policy.ts';
 import type { RecordEdit } from '../../services/records.ts';
 import { checkJson } from '../kit/json-body.ts';
 import { applyPatch, jsonPatch, type ParsedPatchOperation } from '../kit/json-patch.ts';
-import { type Kind, record, refine } from '../kit/kinds.ts';
+import { type Kind, readValue, record, refine } from '../kit/kinds.ts';
 import { limits } from '../kit/limits.ts';
 import type { Field, Fields } from './fields.ts';
 import { dated, kindAt, since, tooNew } from './versions.ts';
@@ -61,7 +61,7 @@ export function patchBody<T>(fields: Fields<T>, updatePolicy: PolicyName): Kind<
       const { kind, patch } = fieldOf(operation);
       const { field: name, keys, value } = operation;
       // Checked here too, so that a later operation on the same field can't hide a bad value.
-      const whole = keys.length === 0 && typeof value !== 'object' ? kind.read(value, name) : undefined;
+      const whole = keys.length === 0 && typeof value !== 'object' ? readValue(kind, value, name) : undefined;
       return typeof patch === 'function' ? patch(whole) : typeof patch === 'string' ? patch : updatePolicy;
     }
 
@@ -92,7 +92,7 @@ export function patchBody<T>(fields: Fields<T>, updatePolicy: PolicyName): Kind<
             if (value === null && before[name] !== null && removableSince > version)
               throw tooNew(`Removing ${name}`, removableSince);
             checkGrowth(name, value);
-            return [name, kind.read(value, name)];
+            return [name, readValue(kind, value, name)];
           });
           return Object.fromEntries(values) as Partial<T>;
         },

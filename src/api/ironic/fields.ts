@@ -1,7 +1,10 @@
 // One table of fields describes a resource. The view, the SELECT list, the create schema, the patch allow-list, the
 // checks on `fields`, filters and sorting, and the OpenAPI document are all derived from it.
+
+import * as v from 'valibot';
+import type { JsonObject } from '../../base/json.ts';
 import type { PolicyName } from '../../model/policy.ts';
-import { type Kind, nullable, object, orElse, text, uuid } from '../kit/kinds.ts';
+import { described, type Kind, nullable, object, orElse, text, uuid } from '../kit/kinds.ts';
 import type { IronicCall } from './route.ts';
 import { links } from './urls.ts';
 import { oldest } from './versions.ts';
@@ -50,9 +53,7 @@ export const dictionary = orElse(object, {});
 export const optionalText = (maxLength = 255): Kind<string | null> => nullable(text(maxLength));
 
 /** The schema of a value that is only shown. */
-export function output(schema: Kind<unknown>['schema']): Kind<unknown> {
-  return { schema, read: (value) => value };
-}
+export const output = (schema: JsonObject): Kind<unknown> => described(v.unknown(), schema);
 
 export const time = nullable(output({ type: 'string', format: 'date-time' }));
 export const linkList = output({

@@ -5,7 +5,7 @@ import { isSystemAdmin } from '../../model/caller.ts';
 import { forbidden } from '../../model/errors.ts';
 import type { Stored } from '../../model/stored.ts';
 import { columnsOf, scanRecords, type TableKey, type Where } from '../../services/lists.ts';
-import { type Kind, type Params, refine, text } from '../kit/kinds.ts';
+import { described, type Kind, type Params, refine, text } from '../kit/kinds.ts';
 import { bytesOfList, nextLink, pageParams, pageSize } from '../kit/paging.ts';
 import { type Concealer, isFreeText } from './conceal.ts';
 import type { Fields } from './fields.ts';
@@ -56,7 +56,7 @@ function sortKey<T>({ table, fields }: ListSpec<T>): Kind<string> {
   const sortable = Object.entries(fields).filter(([name]) => /plain|flag/.test(columns[name]?.encoding ?? ''));
   return dated((version) => {
     const names = sortable.filter(([, each]) => each.since <= version).map(([name]) => name);
-    return refine({ ...text(), schema: { enum: ['id', ...names] } }, (key) =>
+    return refine(described(text(), { enum: ['id', ...names] }), (key) =>
       key === 'id' ? key : fieldNamed(sortable, key, 'sort_key', version)[0],
     );
   });

@@ -6,23 +6,25 @@ import { invalid } from '../../model/errors.ts';
 import { isHttps } from '../../model/machine-endpoint.ts';
 import { continueInspection, heartbeat, lookup } from '../../services/agent-callbacks.ts';
 import type { App } from '../../services/app.ts';
-import { nullable, oneOf, refine, required, text, uuid, uuidOrName } from '../kit/kinds.ts';
+import {
+  listOf,
+  nullable,
+  object,
+  oneOf,
+  readValue,
+  record,
+  refine,
+  required,
+  text,
+  uuid,
+  uuidOrName,
+} from '../kit/kinds.ts';
 import { limits } from '../kit/limits.ts';
-import { shaped } from '../kit/shaped.ts';
 import { type IronicRoute, ironicRoute } from './route.ts';
 import { datedRecord, since, tooNew } from './versions.ts';
 
-const inspectionData = shaped({
-  type: 'object',
-  required: ['inventory'],
-  properties: {
-    inventory: {
-      type: 'object',
-      required: ['interfaces'],
-      properties: { interfaces: { type: 'array', items: { type: 'object' } } },
-    },
-  },
-});
+const inventory = record({ interfaces: required(listOf(object)) }, 'keep');
+const inspectionData = record({ inventory: required(inventory) }, 'keep');
 
 const beat = {
   method: 'POST',
@@ -65,7 +67,7 @@ export const machineRoutes: IronicRoute[] = [
     path: '/v1/heartbeat/:node',
     body: datedRecord(beatFields),
     handle: ({ app, params, body, request }) =>
-      heartbeat(app, uuidOrName.read(params.node, 'node'), body, overTls(app, request)),
+      heartbeat(app, readValue(uuidOrName, params.node, 'node'), body, overTls(app, request)),
   }),
   ironicRoute({
     ...beat,

@@ -1,13 +1,14 @@
 import { invalid, notFound } from '../../model/errors.ts';
 import { normalizeUuid } from '../../services/identity.ts';
-import { type Kind, listOf, matching, nullable, refine, uuid, uuidOrName } from '../kit/kinds.ts';
+import { described, type Kind, listOf, matching, nullable, Objection, refine, uuidOrName } from '../kit/kinds.ts';
 import { changed, tooNew } from './versions.ts';
 
 /** A name that can identify its record in a URL. */
 function addressable(kind: Kind<string>, reserved: readonly string[]): Kind<string> {
-  return refine(kind, (value, field) => {
-    if (normalizeUuid(value)) throw invalid(`The ${field} must not look like a UUID.`);
-    if (reserved.includes(value)) throw invalid(`The word "${value}" is reserved. Choose another ${field}.`);
+  return refine(kind, (value) => {
+    if (normalizeUuid(value)) throw new Objection((field) => invalid(`The ${field} must not look like a UUID.`));
+    if (reserved.includes(value))
+      throw new Objection((field) => invalid(`The word "${value}" is reserved. Choose another ${field}.`));
     return value;
   });
 }
@@ -33,7 +34,7 @@ function nodeReference(refuseName: (name: string) => Error): Kind<string> {
     if (!normalizeUuid(value)) throw refuseName(value);
     return value;
   });
-  return changed(5, { ...uuidOnly, schema: uuid.schema }, uuidOrName);
+  return changed(5, described(uuidOnly, { format: 'uuid' }), uuidOrName);
 }
 
 export const nodeInPath = nodeReference((name) => notFound('Node', name));

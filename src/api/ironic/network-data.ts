@@ -1,54 +1,39 @@
 // OpenStack's network_data.json, as cloud-init and Glean read it.
 import { isIP } from 'node:net';
-import { isObject } from '../../base/json.ts';
+import * as v from 'valibot';
 import {
-  expected,
+  emptyOr,
+  entriesOf,
   type Kind,
   listOf,
   matching,
   nullable,
   object,
   oneOf,
+  orElse,
   type Params,
   record,
   required,
   text,
   textual,
 } from '../kit/kinds.ts';
-import { shaped } from '../kit/shaped.ts';
 
-/** Like record(), but allows unknown keys: cloud-init and Glean know many more than this check does. */
-function open(params: Params): Kind<unknown> {
-  const known = record(params);
-  return {
-    schema: { ...known.schema, additionalProperties: true },
-    read(value, name) {
-      known.read(
-        Object.fromEntries(Object.entries(object.read(value, name)).filter(([key]) => Object.hasOwn(params, key))),
-        name,
-      );
-      return value;
-    },
-  };
-}
+/** Unknown keys are kept: cloud-init and Glean know many more than this check does. */
+const open = (params: Params): Kind<unknown> => record(params, 'keep');
 
 /** The `type` of an entry says what else it needs. */
-function byType(forms: [types: string[], Params][]): Kind<unknown> {
-  const kinds = forms.map(([types, params]) => ({ types, kind: open({ type: required(oneOf(types)), ...params }) }));
-  return {
-    schema: { oneOf: kinds.map(({ kind }) => kind.schema) },
-    read(value, name) {
-      const form = kinds.find(({ types }) => isObject(value) && types.some((type) => type === value.type));
-      return form
-        ? form.kind.read(value, name)
-        : expected(`one of ${forms.flatMap(([types]) => types).join(', ')}`, `${name}/type`);
-    },
-  };
+function byType(...forms: [types: string[], Params][]): Kind<unknown> {
+  const what = `one of ${forms.flatMap(([types]) => types).join(', ')}`;
+  const options = forms.map(([types, params]) => v.looseObject({ ...entriesOf(params), type: oneOf(types) }));
+  return v.pipe(object as Kind<unknown>, v.variant('type', options, what) as Kind<unknown>);
 }
 
 const id = required(text());
 const macAddress = required(matching(/^([\da-fA-F]{2}[:-]){5}[\da-fA-F]{2}$/, 'a MAC address'));
-const link = { id, mtu: nullable(shaped({ type: 'number', minimum: 1, maximum: 65_535 })), vif_id: text() };
+const mtuRange = 'a number from 1 to 65535';
+const mtu = v.pipe(v.number(mtuRange), v.minValue(1, mtuRange), v.maxValue(65_535, mtuRange));
+const link = { id, mtu: nullable(mtu), vif_id: text() };
+const vlanId = v.pipe(v.number('a whole number'), v.integer('a whole number'));
 const bondModes = ['802.3ad', 'balance-rr', 'active-backup', 'balance-xor', 'broadcast', 'balance-tlb', 'balance-alb'];
 
 function address(...families: number[]): Kind<string> {
@@ -66,43 +51,17 @@ function network(family: number): Params {
   return { id, link: id, network_id: id, ip_address: ip, netmask: ip, routes: listOf(route) };
 }
 
+const card = { ...link, ethernet_mac_address: macAddress };
+const links = byType(
+  [['phy', 'bridge', 'dvs', 'hw_veb', 'hyperv', 'ovs', 'tap', 'vhostuser', 'vif'], card],
+  [['bond'], { ...card, bond_mode: required(oneOf(bondModes)), bond_links: required(listOf(text())) }],
+  [['vlan'], { ...link, vlan_mac_address: macAddress, vlan_link: id, vlan_id: required(vlanId) }],
+);
+const networks = byType([['ipv4', 'ipv4_dhcp'], network(4)], [['ipv6', 'ipv6_dhcp', 'ipv6_slaac'], network(6)]);
 const document = open({
-  links: required(
-    listOf(
-      byType([
-        [
-          ['phy', 'bridge', 'dvs', 'hw_veb', 'hyperv', 'ovs', 'tap', 'vhostuser', 'vif'],
-          { ...link, ethernet_mac_address: macAddress },
-        ],
-        [
-          ['bond'],
-          {
-            ...link,
-            ethernet_mac_address: macAddress,
-            bond_mode: required(oneOf(bondModes)),
-            bond_links: required(listOf(text())),
-          },
-        ],
-        [
-          ['vlan'],
-          { ...link, vlan_mac_address: macAddress, vlan_link: id, vlan_id: required(shaped({ type: 'integer' })) },
-        ],
-      ]),
-    ),
-  ),
-  networks: required(
-    listOf(
-      byType([
-        [['ipv4', 'ipv4_dhcp'], network(4)],
-        [['ipv6', 'ipv6_dhcp', 'ipv6_slaac'], network(6)],
-      ]),
-    ),
-  ),
+  links: required(listOf(links)),
+  networks: required(listOf(networks)),
   services: required(services),
 });
 
-export const networkData: Kind<unknown> = {
-  schema: { anyOf: [document.schema, { type: 'object', maxProperties: 0 }] },
-  read: (value, name) =>
-    value === null || Object.keys(object.read(value, name)).length === 0 ? {} : document.read(value, name),
-};
+export const networkData = orElse(emptyOr(document), {});

@@ -11,7 +11,7 @@ import {
   setBootDevice,
   supported,
 } from '../../services/management.ts';
-import { commaList, flag, nullable, oneOf, orElse, record, required, text, textual } from '../kit/kinds.ts';
+import { commaList, flag, nullable, oneOf, orElse, readValue, record, required, text, textual } from '../kit/kinds.ts';
 import { nodeRoute } from './nodes.ts';
 import type { IronicRoute } from './route.ts';
 import { links } from './urls.ts';
@@ -168,6 +168,6 @@ export const nodeManagementRoutes: IronicRoute[] = [
   nodeRoute({
     ...detach,
     path: '/v1/nodes/:node/vmedia/:device_types',
-    handle: (call) => eject(call, mediaList.read(call.params.device_types, 'device_types')),
+    handle: (call) => eject(call, readValue(mediaList, call.params.device_types, 'device_types')),
   }),
 ];

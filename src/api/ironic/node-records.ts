@@ -9,7 +9,7 @@ import {
   lastInspectionOf,
   visibleChildrenOf,
 } from '../../services/node-records.ts';
-import { flag, text, uuid, uuidOrName } from '../kit/kinds.ts';
+import { flag, readValue, text, uuid, uuidOrName } from '../kit/kinds.ts';
 import { type Field, type Fields, field, linkList, linksTo, optionalText, output, time } from './fields.ts';
 import { type ListQuery, listing } from './listing.ts';
 import { nodeRoute } from './nodes.ts';
@@ -120,7 +120,7 @@ export const nodeRecordRoutes: IronicRoute[] = [
     handle: async (call) =>
       renderOne(
         history.full(call.version),
-        await historyEvent(uuidOrName.read(call.params.event, 'event'), call),
+        await historyEvent(readValue(uuidOrName, call.params.event, 'event'), call),
         call,
       ),
   }),

@@ -9,6 +9,7 @@ import {
   type Kind,
   mac,
   nullable,
+  Objection,
   object,
   oneOf,
   orElse,
@@ -44,12 +45,15 @@ const localLink = dated((version): Kind<JsonObject> => {
     'vtep-logical-switch': text(),
     'vtep-physical-switch': text(),
   });
-  const complete = refine(link, (value, name) => {
+  const complete = refine(link, (value) => {
     const vteps = vtepKeys.filter((key) => key in value).length;
-    if (vteps > 0 && !hasVtep(version)) throw tooNew(`A VTEP switch in ${name}, which ended with 1.104,`, 90);
+    if (vteps > 0 && !hasVtep(version))
+      throw new Objection((name) => tooNew(`A VTEP switch in ${name}, which ended with 1.104,`, 90));
     const located = 'port_id' in value && ('switch_id' in value || 'hostname' in value || vteps === 2);
     if (vteps !== 1 && (located || value.network_type === 'unmanaged' || Object.keys(value).length === 0)) return value;
-    throw invalid(`${name} needs port_id with switch_id or hostname, or the network_type "unmanaged".`);
+    throw new Objection((name) =>
+      invalid(`${name} needs port_id with switch_id or hostname, or the network_type "unmanaged".`),
+    );
   });
   return orElse<JsonObject>(complete, {});
 });

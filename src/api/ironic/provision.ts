@@ -1,4 +1,4 @@
-import { isObject, type Json } from '../../base/json.ts';
+import { type Json } from '../../base/json.ts';
 import { invalid } from '../../model/errors.ts';
 import type { Node } from '../../model/node.ts';
 import { authorize } from '../../model/policy.ts';
@@ -7,7 +7,18 @@ import { nodes } from '../../services/nodes.ts';
 import { requestTransition } from '../../services/provision.ts';
 import { openRunbookFor } from '../../services/step-lists.ts';
 import type { TransitionRequest } from '../../services/transition.ts';
-import { expected, flag, type Kind, nullable, required, text, uuidOrName, type Values } from '../kit/kinds.ts';
+import {
+  anyConfigDrive,
+  described,
+  flag,
+  type Kind,
+  nullable,
+  refine,
+  required,
+  text,
+  uuidOrName,
+  type Values,
+} from '../kit/kinds.ts';
 import { limits } from '../kit/limits.ts';
 import { nodeRoute } from './nodes.ts';
 import { type IronicCall, setLocation } from './route.ts';
@@ -35,18 +46,15 @@ const target = choiceSince<Target>({
   service: 87,
 });
 
-const configDrive = dated(
-  (version): Kind<Json> => ({
-    schema: { type: version >= 56 ? ['string', 'object', 'null'] : ['string', 'null'] },
-    read(value, name) {
-      if (value === null || typeof value === 'string') return value || null;
-      if (!isObject(value)) return expected('an object, a URL or base64 text', name);
-      if (version < 56) throw tooNew(`A ${name} given as an object`, 56, 'invalid');
-      if (version < 59 && 'vendor_data' in value) throw tooNew(`${name}/vendor_data`, 59, 'invalid');
-      return Object.keys(value).length > 0 ? value : null;
-    },
-  }),
-);
+const configDrive = dated((version): Kind<Json> => {
+  const drive = refine(anyConfigDrive, (value) => {
+    if (typeof value === 'string') return value || null;
+    if (version < 56) throw tooNew('A configdrive given as an object', 56, 'invalid');
+    if (version < 59 && 'vendor_data' in value) throw tooNew('configdrive/vendor_data', 59, 'invalid');
+    return Object.keys(value).length > 0 ? value : null;
+  });
+  return nullable(version < 56 ? described(drive, { type: 'string' }) : drive);
+});
 
 const params = {
   target: required(target),

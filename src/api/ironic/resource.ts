@@ -3,7 +3,7 @@ import { Refusal } from '../../model/errors.ts';
 import { etagOf, type Stored } from '../../model/stored.ts';
 import type { Where } from '../../services/lists.ts';
 import type { RecordUseCases } from '../../services/records.ts';
-import { flag, type Kind, type Params, uuid } from '../kit/kinds.ts';
+import { flag, type Kind, type Params, readValue, uuid } from '../kit/kinds.ts';
 import { concealerOf } from './conceal.ts';
 import { createBody, patchBody } from './editing.ts';
 import type { Fields } from './fields.ts';
@@ -64,7 +64,8 @@ export function defineResource<T extends Stored>(spec: ResourceSpec<T>): ApiReso
   const concealer = concealerOf(records);
   const views = viewsOf(table, fields, concealer);
   const identityAt = perVersion((version) => kindAt(identity, version));
-  const named = (call: IronicCall, text: string | undefined): string => identityAt(call.version).read(text, param);
+  const named = (call: IronicCall, text: string | undefined): string =>
+    readValue(identityAt(call.version), text, param);
   const inPath = (call: IronicCall): string => named(call, (call.params as Record<string, string>)[param]);
   const open: ApiResource<T>['open'] = (call, text, policy) =>
     records.get(call.app, call.caller, named(call, text), policy);

@@ -27,7 +27,7 @@ export type IronicCall<Query = unknown, Body = unknown> = Call<string, Query, Bo
 
 export type IronicSpec<Path extends string, Query extends Params, Body, More = unknown> = Availability &
   Omit<RouteSpec<Path, Query, Body, { version: number } & More>, 'answer'> & {
-    answer?: JsonObject | ((version: number) => JsonObject);
+    answer?: (version: number) => JsonObject;
   };
 
 export interface IronicRoute extends Route {
@@ -66,7 +66,7 @@ export function ironicRoute<Path extends string, Query extends Params = Record<n
       ...spec,
       query: spec.query && paramsAt(spec.query, version),
       body: spec.body && kindAt(spec.body, version),
-      answer: typeof answer === 'function' ? answer(version) : answer,
+      answer: answer && (() => answer(version)),
       recover: spec.recover && ((plain, made) => spec.recover?.(Object.assign(plain, { version }), made)),
       handle(plain) {
         const call = Object.assign(plain, { version });

@@ -2,7 +2,7 @@
 import { invalid, Refusal } from '../../model/errors.ts';
 import type { PolicyName } from '../../model/policy.ts';
 import type { RecordUseCases } from '../../services/records.ts';
-import { listOf, record, required, uuidOrName } from '../kit/kinds.ts';
+import { listOf, readValue, record, required, uuidOrName } from '../kit/kinds.ts';
 import { mostTraits, trait } from './names.ts';
 import { type Availability, type IronicCall, type IronicRoute, ironicRoute, setLocation } from './route.ts';
 
@@ -21,7 +21,7 @@ export function traitRoutes<T extends { traits: string[] }>(spec: TraitsSpec<T>)
   const { collection, param, records, since, policies, before = {} } = spec;
   const path = `/v1/${collection}/:${param}/traits`;
   const paramOf = (call: IronicCall, name: string): string => (call.params as Record<string, string>)[name] ?? '';
-  const identity = (call: IronicCall): string => uuidOrName.read(paramOf(call, param), param);
+  const identity = (call: IronicCall): string => readValue(uuidOrName, paramOf(call, param), param);
 
   async function edit(call: IronicCall, policy: PolicyName, next: (traits: string[]) => string[]): Promise<void> {
     await records.update(call.app, call.caller, identity(call), {
@@ -62,7 +62,7 @@ export function traitRoutes<T extends { traits: string[] }>(spec: TraitsSpec<T>)
       summary: `Add a trait to a ${param}`,
       body: record({}),
       async handle(call) {
-        const added = trait.read(paramOf(call, 'trait'), 'trait');
+        const added = readValue(trait, paramOf(call, 'trait'), 'trait');
         await edit(call, policies.set, (traits) => [...traits, added]);
         setLocation(call, `${collection}/${identity(call)}/traits/${added}`);
       },

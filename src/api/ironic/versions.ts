@@ -1,7 +1,9 @@
 // Microversions. A version is held as its minor number. These helpers declare whatever differs between versions.
+
 import type { IncomingHttpHeaders } from 'node:http';
+import * as v from 'valibot';
 import { Refusal, type RefusalKind } from '../../model/errors.ts';
-import { type Kind, oneOf, type Params, record, type Values } from '../kit/kinds.ts';
+import { described, type Kind, Objection, oneOf, type Params, record, refine, type Values } from '../kit/kinds.ts';
 
 export const oldest = 1;
 export const newest = 115;
@@ -51,13 +53,11 @@ export function datedRecord<P extends Params>(params: P): Kind<Values<P>> {
 
 /** Accepted from version `first` on. Older versions accept only null and `nothing`, the value that has no effect. */
 export function since<T>(first: number, kind: Kind<T>, refusal?: RefusalKind, nothing: unknown = null): Kind<T> {
-  const absent: Kind<T> = {
-    schema: null,
-    read(value, name) {
-      if (value !== null && value !== nothing) throw tooNew(`"${name}"`, first, refusal);
-      return undefined as T;
-    },
-  };
+  const refused = refine(v.unknown(), (value) => {
+    if (value !== null && value !== nothing) throw new Objection((name) => tooNew(`"${name}"`, first, refusal));
+    return undefined as T;
+  });
+  const absent = { ...refused, hidden: true };
   return dated((version) => (version >= first ? kind : absent));
 }
 
@@ -69,14 +69,13 @@ export function changed<T>(first: number, older: Kind<T>, newer: Kind<T>): Kind<
 export function choiceSince<T extends string>(firsts: Record<T, number>): Kind<T> {
   const words = Object.keys(firsts) as T[];
   const any = oneOf(words);
-  return dated((version) => ({
-    schema: { type: 'string', enum: words.filter((word) => firsts[word] <= version) },
-    read(value, name) {
-      const word = any.read(value, name);
-      if (firsts[word] > version) throw tooNew(`The ${name} "${word}"`, firsts[word]);
+  return dated((version) => {
+    const offered = refine(any, (word) => {
+      if (firsts[word] > version) throw new Objection((name) => tooNew(`The ${name} "${word}"`, firsts[word]));
       return word;
-    },
-  }));
+    });
+    return described(offered, { enum: words.filter((word) => firsts[word] <= version) });
+  });
 }
 
 /** Works out a value once for each version that is asked for. */

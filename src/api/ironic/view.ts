@@ -1,4 +1,5 @@
 // What an answer shows of a record, and the columns to read for it.
+
 import type { JsonObject } from '../../base/json.ts';
 import { objectMaker } from '../../base/object-maker.ts';
 import { maskSecrets } from '../../base/redact.ts';
@@ -7,7 +8,8 @@ import { isSystemAdmin } from '../../model/caller.ts';
 import { invalid } from '../../model/errors.ts';
 import { didYouMean } from '../../model/nearest.ts';
 import { columnsOf, type Showing, type TableKey } from '../../services/lists.ts';
-import { commaList, type Kind, refine, text } from '../kit/kinds.ts';
+import { jsonSchemaOf } from '../kit/json-schema.ts';
+import { commaList, described, type Kind, refine, text } from '../kit/kinds.ts';
 import { type Concealer, isFreeText } from './conceal.ts';
 import type { Field, Fields, Show } from './fields.ts';
 import type { IronicCall } from './route.ts';
@@ -144,7 +146,7 @@ export function viewsOf<T>(table: TableKey | null, fields: Fields<T>, concealer?
       ),
     ),
     chosen: dated((version) => {
-      const name = { ...text(), schema: { enum: at(version).map(([each]) => each) } };
+      const name = described(text(), { enum: at(version).map(([each]) => each) });
       return refine(commaList(name, 0), (names) => {
         const named = names.map((each) => fieldNamed(shown, each.toLowerCase(), 'fields', version));
         return guardedViewOf(table, [...new Map([...named, ...always])], concealer);
@@ -152,7 +154,9 @@ export function viewsOf<T>(table: TableKey | null, fields: Fields<T>, concealer?
     }),
     schema: (version) => ({
       type: 'object',
-      properties: Object.fromEntries(at(version).map(([name, each]) => [name, kindAt(each.kind, version).schema])),
+      properties: Object.fromEntries(
+        at(version).map(([name, each]) => [name, jsonSchemaOf(kindAt(each.kind, version))]),
+      ),
     }),
   };
 }

@@ -6,6 +6,7 @@ import {
   nullable,
   object,
   oneOf,
+  readValue,
   record,
   refine,
   required,
@@ -17,8 +18,8 @@ import { nodeRoute } from './nodes.ts';
 import { type IronicRoute, ironicRoute } from './route.ts';
 
 const vif = refine(object, (value): VifRequest => {
-  const part = (key: string): string | undefined => (value[key] == null ? undefined : uuid.read(value[key], key));
-  const id = uuidOrName.read(value.id, 'id');
+  const part = (key: string): string | undefined => (value[key] == null ? undefined : readValue(uuid, value[key], key));
+  const id = readValue(uuidOrName, value.id, 'id');
   if ('port_uuid' in value && 'portgroup_uuid' in value) throw invalid('Give port_uuid or portgroup_uuid, not both.');
   return { id, port_uuid: part('port_uuid'), portgroup_uuid: part('portgroup_uuid'), vlan: value.vlan };
 });
@@ -59,7 +60,7 @@ export const vifRoutes: IronicRoute[] = [
     policy: 'baremetal:node:vif:detach',
     since: 28,
     status: 204,
-    handle: ({ app, node, params }) => detachVif(app, node.uuid, uuidOrName.read(params.vif, 'vif')),
+    handle: ({ app, node, params }) => detachVif(app, node.uuid, readValue(uuidOrName, params.vif, 'vif')),
   }),
   ironicRoute({
     method: 'POST',

@@ -2,8 +2,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { JsonObject } from '../../base/json.ts';
 import { applyPatch, jsonPatch } from './json-patch.ts';
+import { readValue } from './kinds.ts';
 
-const patched = (document: JsonObject, ...operations: object[]) => applyPatch(document, jsonPatch.read(operations, ''));
+const patched = (document: JsonObject, ...operations: object[]) =>
+  applyPatch(document, readValue(jsonPatch, operations, 'patch'));
 
 test.for<[JsonObject, object, JsonObject]>([
   [{ a: [1, 3] }, { op: 'add', path: '/a/1', value: 2 }, { a: [1, 2, 3] }],

@@ -1,8 +1,9 @@
 // RFC 6902's add, replace and remove. Only a value's own keys count, so `toString` is a key like any other.
+import * as v from 'valibot';
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { clip } from '../../base/text.ts';
 import { invalid, type Refusal } from '../../model/errors.ts';
-import { type Kind, listOf, matching, oneOf, record, refine, required } from './kinds.ts';
+import { type Kind, listOf, matching, Objection, oneOf, record, refine, required } from './kinds.ts';
 import { limits } from './limits.ts';
 
 export interface ParsedPatchOperation {
@@ -15,16 +16,16 @@ export interface ParsedPatchOperation {
   value: Json;
 }
 
-const anything: Kind<Json> = { schema: {}, read: (value) => value as Json };
 const operation = record({
   op: required(oneOf(['add', 'replace', 'remove'])),
   path: required(matching(/^(\/([^/~]|~[01])+)+$/, 'a path such as /extra/key, with ~1 for a slash in a key', 2048)),
-  value: anything,
+  value: v.unknown() as Kind<Json>,
 });
 
-const operations = listOf(
-  refine(operation, ({ op, path, value }, name): ParsedPatchOperation => {
-    if (value === undefined && op !== 'remove') throw invalid(`${name} needs a "value" to ${op} at ${path}.`);
+export const jsonPatch = listOf(
+  refine(operation, ({ op, path, value }): ParsedPatchOperation => {
+    if (value === undefined && op !== 'remove')
+      throw new Objection((name) => invalid(`${name} needs a "value" to ${op} at ${path}.`));
     const [, field = '', ...keys] = path.split('/').map((key) => key.replaceAll('~1', '/').replaceAll('~0', '~'));
     if ([field, ...keys].includes('__proto__'))
       throw invalid(`${path} uses the reserved key __proto__. Choose another.`);
@@ -33,11 +34,6 @@ const operations = listOf(
   0,
   limits.patchOperations,
 );
-
-export const jsonPatch: Kind<ParsedPatchOperation[]> = {
-  ...operations,
-  read: (value) => operations.read(value, 'patch'),
-};
 
 function failure({ op, path }: ParsedPatchOperation, reason: string): Refusal {
   return invalid(`Couldn't apply patch (${op} ${clip(path, 200)}). Reason: ${reason}.`);

@@ -1,7 +1,19 @@
-// The kinds of value that a request can hold. Each checks a value, normalises it, and describes itself for OpenAPI.
-//
-// Guarantee: no message quotes a value that could be a secret.
-import { isObject, type JsonObject } from '../../base/json.ts';
+// The kinds of value that a request can hold, and the API's words for a wrong one.
+
+import * as v from 'valibot';
+import { isObject } from '../../base/json.ts';
+import {
+  createReader,
+  described,
+  type Kind,
+  listOf,
+  object,
+  prepared,
+  type Reader,
+  shape,
+  textual,
+  type ValueOf,
+} from '../../base/schema.ts';
 import { clip } from '../../base/text.ts';
 import { invalid } from '../../model/errors.ts';
 import { normalizeMac } from '../../model/mac.ts';
@@ -9,70 +21,65 @@ import { didYouMean } from '../../model/nearest.ts';
 import { isName, normalizeUuid } from '../../services/identity.ts';
 import { limits } from './limits.ts';
 
-export interface Kind<T> {
-  /** JSON Schema; null keeps the value out of the documents. */
-  schema: JsonObject | null;
-  required?: boolean;
-  /** `name` is what an error message calls the value. */
-  read(value: unknown, name: string): T;
-}
+export {
+  described,
+  flag,
+  integer,
+  type Kind,
+  listOf,
+  matching,
+  nullable,
+  Objection,
+  object,
+  orElse,
+  refine,
+  textual,
+} from '../../base/schema.ts';
 
 export type Params = Record<string, Kind<unknown>>;
-export type ValueOf<K> = K extends Kind<infer T> ? T : never;
 export type Values<P extends Params> = {
   [N in keyof P as P[N] extends { required: true } ? N : never]: ValueOf<P[N]>;
 } & { [N in keyof P as P[N] extends { required: true } ? never : N]?: ValueOf<P[N]> };
 
-export function expected(what: string, name: string): never {
-  throw invalid(`Expected ${what} for ${name}.`);
+function readerOf(noun: string): Reader {
+  return createReader(({ name, expected, missing, unknown }) => {
+    if (unknown) return invalid(`Unknown ${noun} "${clip(name, 200)}".${didYouMean(unknown.key, unknown.known)}`);
+    return invalid(missing ? `The ${noun} "${name}" is required.` : `Expected ${expected} for ${name || 'the body'}.`);
+  });
 }
+
+export const readValue = readerOf('field');
+export const readQuery = readerOf('query parameter');
 
 export function required<T>(kind: Kind<T>): Kind<T> & { required: true } {
   return { ...kind, required: true };
 }
 
-export function nullable<T>(kind: Kind<T>): Kind<T | null> {
-  return {
-    schema: { anyOf: [kind.schema, { type: 'null' }] },
-    read: (value, name) => (value === null ? null : kind.read(value, name)),
-  };
+/** As Valibot's objects take them. Required keys come last, so that a wrong value is reported before a missing one. */
+export function entriesOf(params: Params): Params {
+  const entries: Params = {};
+  for (const [key, kind] of Object.entries(params))
+    if (!kind.required) entries[key] = Object.assign(v.optional(kind), { hidden: kind.hidden });
+  for (const [key, kind] of Object.entries(params)) if (kind.required) entries[key] = kind;
+  return entries;
 }
 
-/** Replaces null with `fallback`. */
-export function orElse<T>(kind: Kind<T>, fallback: T): Kind<T> {
-  return { ...kind, read: (value, name) => (value === null ? structuredClone(fallback) : kind.read(value, name)) };
-}
-
-/** Checks or converts further what `kind` accepts. */
-export function refine<T, U>(kind: Kind<T>, next: (value: T, name: string) => U): Kind<U> {
-  return { schema: kind.schema, read: (value, name) => next(kind.read(value, name), name) };
-}
-
-/** A string that `normalize` turns into a value, or into null to refuse it. */
-export function textual<T>(what: string, schema: JsonObject, normalize: (text: string) => T | null): Kind<T> {
-  return {
-    schema: { type: 'string', ...schema },
-    read: (value, name) => (typeof value === 'string' ? normalize(value) : null) ?? expected(what, name),
-  };
+export function record<P extends Params>(params: P, others: 'keep' | 'refuse' = 'refuse'): Kind<Values<P>> {
+  return shape(entriesOf(params), others) as Kind<Values<P>>;
 }
 
 export function text(maxLength = 255, minLength = 0): Kind<string> {
   const what = `a string of ${minLength > 0 ? `${minLength} to` : 'at most'} ${maxLength} characters`;
-  const fits = (value: string): boolean =>
-    value.length >= minLength &&
-    (value.length <= maxLength || (value.length <= 2 * maxLength && Array.from(value).length <= maxLength));
-  return textual(what, { minLength, maxLength }, (value) => (fits(value) ? value : null));
-}
-
-export function matching(pattern: RegExp, what: string, maxLength = 255): Kind<string> {
-  return textual(what, { pattern: pattern.source, maxLength }, (value) =>
-    value.length <= maxLength && pattern.test(value) ? value : null,
+  return v.pipe(
+    v.string(what),
+    v.minLength(minLength, what),
+    v.maxCodePoints(maxLength, what),
+    v.metadata({ maxLength }),
   );
 }
 
 export function oneOf<const T extends string>(choices: readonly T[]): Kind<T> {
-  const what = `one of ${choices.map((each) => `"${each}"`).join(', ')}`;
-  return textual(what, { enum: [...choices] }, (value) => choices.find((each) => each === value) ?? null);
+  return v.picklist(choices, `one of ${choices.map((each) => `"${each}"`).join(', ')}`);
 }
 
 export const uuid = textual('a UUID', { format: 'uuid' }, normalizeUuid);
@@ -82,73 +89,18 @@ export const uuidOrName = textual(
   {},
   (value) => normalizeUuid(value) ?? (isName(value) ? value : null),
 );
+export const anyConfigDrive = v.union([v.string(), object], 'an object, a URL or base64 text');
 
-/** A boolean, or a word for one, as Ironic's CLI and query strings send it. */
-export const flag: Kind<boolean> = {
-  schema: { type: 'boolean' },
-  read(value, name) {
-    if (typeof value === 'boolean') return value;
-    const word = typeof value === 'string' ? value.trim() : '';
-    if (/^(1|t|true|on|y|yes)$/i.test(word)) return true;
-    return /^(0|f|false|off|n|no)$/i.test(word) ? false : expected('true or false', name);
-  },
-};
-
-export function integer(minimum = 0, maximum = 2 ** 31 - 1): Kind<number> {
-  return {
-    schema: { type: 'integer', minimum, maximum },
-    read(value, name) {
-      const number = typeof value === 'string' && /^[-+]?\d+$/.test(value) ? Number(value) : value;
-      const fits = typeof number === 'number' && Number.isInteger(number) && number >= minimum && number <= maximum;
-      return fits ? number : expected(`a whole number from ${minimum} to ${maximum}`, name);
-    },
-  };
-}
-
-export const object: Kind<JsonObject> = {
-  schema: { type: 'object' },
-  read: (value, name) => (isObject(value) ? value : expected('an object', name)),
-};
-
-export function listOf<T>(item: Kind<T>, minItems = 0, maxItems = limits.listItems): Kind<T[]> {
-  return {
-    schema: { type: 'array', items: item.schema, minItems, maxItems },
-    read(value, name) {
-      if (!Array.isArray(value)) expected('a list', name);
-      if (value.length < minItems || value.length > maxItems) expected(`${minItems} to ${maxItems} items`, name);
-      return value.map((each, index) => item.read(each, `${name}/${index}`));
-    },
-  };
+/** An empty object, which clears a field, or else a value of `kind`. */
+export function emptyOr<T>(kind: Kind<T>): Kind<T | Record<string, never>> {
+  const empty = v.custom<Record<string, never>>((value) => isObject(value) && Object.keys(value).length === 0);
+  return v.union([kind, described(empty, { type: 'object', maxProperties: 0 })], 'an object');
 }
 
 /** `a,b`, or the parameter given more than once. */
 export function commaList<T>(item: Kind<T>, minItems = 1): Kind<T[]> {
-  const list = listOf(item, minItems, limits.filterItems);
   const split = (each: unknown): unknown[] =>
     typeof each === 'string' ? each.split(',').flatMap((part) => part.trim() || []) : [each];
-  return { ...list, read: (value, name) => list.read([...new Set([value].flat().flatMap(split))], name) };
-}
-
-const documented = (params: Params): string[] => Object.keys(params).filter((key) => params[key]?.schema !== null);
-
-/** An object with these keys alone. `name` is empty for a whole body or query. */
-export function record<P extends Params>(params: P, noun = 'field'): Kind<Values<P>> {
-  const mandatory = Object.keys(params).filter((key) => params[key]?.required);
-  const properties = Object.fromEntries(documented(params).map((key) => [key, params[key]?.schema]));
-  return {
-    schema: { type: 'object', properties, required: mandatory, additionalProperties: false },
-    read(value, name) {
-      if (!isObject(value)) expected('an object', name || 'the body');
-      const prefix = name && `${name}/`;
-      const values: Record<string, unknown> = {};
-      for (const key of Object.keys(value)) {
-        const kind = Object.hasOwn(params, key) ? params[key] : undefined;
-        if (!kind) throw invalid(`Unknown ${noun} "${prefix}${clip(key, 100)}".${didYouMean(key, documented(params))}`);
-        values[key] = kind.read(value[key], prefix + key);
-      }
-      const missing = mandatory.find((key) => values[key] === undefined);
-      if (missing) throw invalid(`The ${noun} "${prefix}${missing}" is required.`);
-      return values as Values<P>;
-    },
-  };
+  const distinct = (value: unknown): unknown[] => [...new Set([value].flat().flatMap(split))];
+  return prepared(distinct, listOf(item, minItems, limits.filterItems));
 }

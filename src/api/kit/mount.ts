@@ -12,14 +12,14 @@ import { HttpError, sendError, sendJson } from './errors.ts';
 import { handleOnce } from './idempotency.ts';
 import { readBody } from './incoming.ts';
 import { checkJson, parseBody } from './json-body.ts';
-import { type Kind, record } from './kinds.ts';
+import { type Kind, readQuery, readValue, record } from './kinds.ts';
 import type { Call, Route } from './route.ts';
 
 const anonymous: Caller = { user: null, project: null, roles: [] };
 const queries = new WeakMap<Route, Kind<object>>();
 
 function queryOf(route: Route): Kind<object> {
-  const known = queries.get(route) ?? record(route.query ?? {}, 'query parameter');
+  const known = queries.get(route) ?? record(route.query ?? {});
   queries.set(route, known);
   return known;
 }
@@ -59,8 +59,8 @@ function mountRoute(server: FastifyInstance, app: App, authenticator: Authentica
       app,
       caller,
       params: request.params as object,
-      query: queryOf(route).read(request.query, ''),
-      body: route.body?.read(sent ?? {}, ''),
+      query: readQuery(queryOf(route), request.query),
+      body: route.body && readValue(route.body, sent ?? {}, method === 'PATCH' && Array.isArray(sent) ? 'patch' : ''),
       base: endpoint ?? `${request.protocol}://${request.host}`,
       request,
       reply: reply.code(route.status ?? 200),

@@ -43,7 +43,7 @@ export interface RouteSpec<Path extends string, Query extends Params, Body, More
   /** 200 by default. */
   status?: number;
   /** The JSON Schema of the answer. */
-  answer?: JsonObject;
+  answer?: () => JsonObject;
   /** Returns what to send as JSON, or undefined for no body. */
   handle(call: Call<Path, Values<Query>, Body> & More): unknown;
   /**

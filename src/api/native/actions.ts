@@ -1,16 +1,17 @@
+import * as v from 'valibot';
 import { planAction } from '../../actions/plan.ts';
 import { cancelAction, listActions, showAction } from '../../actions/records.ts';
 import { startAction } from '../../actions/start.ts';
-import { isObject, type Json } from '../../base/json.ts';
+import type { JsonObject } from '../../base/json.ts';
 import { actionVerbs } from '../../model/action.ts';
 import { invalid } from '../../model/errors.ts';
 import {
-  expected,
+  anyConfigDrive,
   flag,
   integer,
-  type Kind,
   listOf,
   matching,
+  Objection,
   object,
   oneOf,
   record,
@@ -34,34 +35,18 @@ const step = record({
   limit_child_node_execution: listOf(uuid, 0, 1000),
 });
 
-const sshKey = refine(text(16_384, 1), (key, name) => {
+const sshKey = refine(text(16_384, 1), (key) => {
   if (/^(ssh|ecdsa|sk)-[\w@.-]+ AAAA[A-Za-z\d+/]+=*( [^\r\n]*)?$/.test(key.trim())) return key.trim();
-  throw invalid(`${name} is not an OpenSSH public key. Give one line of a .pub file, and never the private key.`);
+  const fix = 'Give one line of a .pub file, and never the private key.';
+  throw new Objection((name) => invalid(`${name} is not an OpenSSH public key. ${fix}`));
 });
 
-const configDrive: Kind<Json> = {
-  schema: { type: ['string', 'object'] },
-  read: (value, name) =>
-    typeof value === 'string' || isObject(value) ? value : expected('an object, a URL or base64 text', name),
-};
-
-const confirmation: Kind<string[] | boolean> = {
-  schema: { anyOf: [{ type: 'boolean' }, listOf(uuid).schema] },
-  read: (value, name) => (typeof value === 'boolean' ? value : listOf(uuid).read(value, name)),
-};
-
+const confirmation = v.union([v.boolean(), listOf(uuid)], 'true, false or a list of UUIDs');
 const fingerprint = matching(/^[\da-f]+-[\da-f]+$/, "a fingerprint from a node's plan");
-
-const fingerprints: Kind<Record<string, string>> = {
-  schema: { type: 'object', additionalProperties: fingerprint.schema, maxProperties: limits.listItems },
-  read(value, name) {
-    const entries = Object.entries(object.read(value, name));
-    if (entries.length > limits.listItems) throw invalid(`${name} can have at most ${limits.listItems} nodes.`);
-    return Object.fromEntries(
-      entries.map(([key, each]) => [uuid.read(key, `A key of ${name}`), fingerprint.read(each, `${name}.${key}`)]),
-    );
-  },
-};
+const fingerprints = v.pipe(
+  object,
+  v.record(uuid as v.GenericSchema<string>, fingerprint) as v.GenericSchema<JsonObject, Record<string, string>>,
+);
 
 const request = {
   verb: required(oneOf(actionVerbs)),
@@ -76,7 +61,7 @@ const request = {
   checksum: text(4096, 1),
   instance_info: object,
   ssh_keys: listOf(sshKey, 0, 100),
-  config_drive: configDrive,
+  config_drive: anyConfigDrive,
   steps: listOf(step, 0, 500),
   runbook: uuidOrName,
   disable_ramdisk: flag,

@@ -1,5 +1,5 @@
 import { diskPolicies, forgetDisk, showDisks, vouchFor } from '../../services/disks.ts';
-import { text } from '../kit/kinds.ts';
+import { readValue, text } from '../kit/kinds.ts';
 import { type Route, route } from '../kit/route.ts';
 
 export const diskRoutes: Route[] = [
@@ -17,7 +17,8 @@ export const diskRoutes: Route[] = [
     summary: 'Say that a disk has been taken out, by its serial number, WWN or name',
     policy: diskPolicies.tell,
     ownerAware: true,
-    handle: ({ app, caller, params }) => forgetDisk(app, caller, params.node, text(255, 1).read(params.disk, 'disk')),
+    handle: ({ app, caller, params }) =>
+      forgetDisk(app, caller, params.node, readValue(text(255, 1), params.disk, 'disk')),
   }),
   route({
     method: 'DELETE',

@@ -21,6 +21,7 @@ import {
   listOf,
   object,
   oneOf,
+  readValue,
   record,
   refine,
   required,
@@ -39,7 +40,7 @@ function readFields<T>(noun: string, table: Fields<T>, fields: JsonObject): Json
     if (!field || !(field.create || name === 'traits'))
       throw invalid(`A ${noun} has no field "${clip(name, 80)}" to set.`);
     if (JSON.stringify(value).length > limits.bodyBytes) throw invalid(`${name} is larger than 1 MiB. Shorten it.`);
-    return [name, field.kind.read(value, name)];
+    return [name, readValue(field.kind, value, name)];
   });
   return Object.fromEntries(values) as JsonObject;
 }

@@ -1,8 +1,8 @@
-import type { JsonObject } from '../../base/json.ts';
+import * as v from 'valibot';
 import { authorize } from '../../model/policy.ts';
 import { compareInventories, listInventories, showInventory, tryRules } from '../../services/inventories.ts';
 import { nodes } from '../../services/nodes.ts';
-import { type Kind, listOf, object, record, text, uuid } from '../kit/kinds.ts';
+import { listOf, object, readValue, record, text, uuid } from '../kit/kinds.ts';
 import { type Call, type Route, route } from '../kit/route.ts';
 
 const reading = { method: 'GET', policy: 'baremetal:node:inventory:get', ownerAware: true } as const;
@@ -10,10 +10,7 @@ const reading = { method: 'GET', policy: 'baremetal:node:inventory:get', ownerAw
 const openNode = ({ app, caller, params }: Call<':node'>): ReturnType<typeof nodes.open> =>
   nodes.get(app, caller, params.node, reading.policy);
 
-const ruleOrUuid: Kind<JsonObject | string> = {
-  schema: { type: ['object', 'string'] },
-  read: (value, name) => (typeof value === 'string' ? text().read(value, name) : object.read(value, name)),
-};
+const ruleOrUuid = v.union([text(), object], "a rule, or a stored rule's UUID");
 
 export const inventoryRoutes: Route[] = [
   route({
@@ -27,7 +24,7 @@ export const inventoryRoutes: Route[] = [
     path: '/wrought/v1/nodes/:node/inventories/:inventory',
     summary: 'Show one of them',
     handle: async (call) =>
-      showInventory(call.app, await openNode(call), uuid.read(call.params.inventory, 'inventory')),
+      showInventory(call.app, await openNode(call), readValue(uuid, call.params.inventory, 'inventory')),
   }),
   route({
     ...reading,

@@ -4,7 +4,7 @@ import { type Operation, stepId } from '../../model/operation.ts';
 import type { OperationView } from '../../model/operation-view.ts';
 import { agentLogsOf, operationsOf } from '../../services/node-records.ts';
 import { nodes } from '../../services/nodes.ts';
-import { integer, uuid } from '../kit/kinds.ts';
+import { integer, readValue, uuid } from '../kit/kinds.ts';
 import { type Route, route } from '../kit/route.ts';
 
 const reading = { method: 'GET', policy: 'baremetal:node:history:get', ownerAware: true } as const;
@@ -56,7 +56,7 @@ export const operationRoutes: Route[] = [
     summary: "Download the agent's logs of an operation, as a gzipped tar archive",
     async handle({ app, caller, params, reply }) {
       const node = await nodes.get(app, caller, params.node, reading.policy);
-      const operation = uuid.read(params.operation, 'operation');
+      const operation = readValue(uuid, params.operation, 'operation');
       const archive = await agentLogsOf(app, node, operation);
       reply.type('application/gzip').header('content-disposition', `attachment; filename="${operation}.tar.gz"`);
       return reply.send(archive);

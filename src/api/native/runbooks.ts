@@ -9,13 +9,13 @@ import { checkEtag } from '../ironic/resource.ts';
 import { runbookResource } from '../ironic/step-lists.ts';
 import { newest } from '../ironic/versions.ts';
 import { renderOne } from '../ironic/view.ts';
-import { orElse, refine, uuidOrName } from '../kit/kinds.ts';
+import { orElse, readValue, refine, uuidOrName } from '../kit/kinds.ts';
 import { type Call, type Route, route } from '../kit/route.ts';
 
 const traits = refine(orElse(traitList, []), (list) => [...new Set(list)].sort());
 const fields: Fields<Runbook> = { ...runbookResource.fields, traits: field(traits, editable) };
 const { views } = runbookResource;
-const common = { ownerAware: true, answer: views.schema(newest) };
+const common = { ownerAware: true, answer: () => views.schema(newest) };
 
 function withKnownSteps(change: Partial<Runbook>): Partial<Runbook> {
   for (const step of change.steps ?? []) checkForAnyNode(step, ['clean', 'service']);
@@ -50,7 +50,7 @@ export const runbookRoutes: Route[] = [
         checkEtag(call, current);
         return withKnownSteps(body.change(current));
       }
-      const identity = uuidOrName.read(params.runbook, 'runbook');
+      const identity = readValue(uuidOrName, params.runbook, 'runbook');
       return show(call, await runbooks.update(app, caller, identity, { ...body, change }));
     },
   }),

@@ -1,6 +1,7 @@
 // Makes up requests for a route, from its schemas and its sample: many good enough to get deep, most with a fault.
 import type { IronicRoute } from '../../../src/api/ironic/route.ts';
 import { newest } from '../../../src/api/ironic/versions.ts';
+import { jsonSchemaOf } from '../../../src/api/kit/json-schema.ts';
 import type { Route } from '../../../src/api/kit/route.ts';
 import { routes } from '../../../src/api/routes.ts';
 import type { Dice } from '../differential/dice.ts';
@@ -98,7 +99,8 @@ const at = (route: Route, version: number): Route => ('at' in route ? (route as 
 function patchFor(route: Route, context: Context): unknown[] {
   const { dice } = context;
   const create = routes.find(({ method, path }) => method === 'POST' && route.path.replace(/\/:\w+$/, '') === path);
-  const fields = entriesOf(create && at(create, newest).body?.schema?.properties);
+  const body = create && at(create, newest).body;
+  const fields = entriesOf(body && jsonSchemaOf(body).properties);
   return dice.some(fields, 2).map(([field, schema]) => {
     const op = dice.pick(['add', 'add', 'add', 'replace', 'remove']);
     const key = dice.chance(25) && dice.pick([...meaningfulKeys, '-', '0', '0/args', '~', '1e9', dice.pick(oddTexts)]);
@@ -139,11 +141,11 @@ export function requestFor(declared: Route, context: Context) {
   const headers: Record<string, string> = { 'x-openstack-ironic-api-version': `1.${version}` };
 
   for (const [name, kind] of dice.chance(70) && route.query ? dice.some(entriesOf(route.query), 2).filter(Boolean) : [])
-    sample.query[name] = [valueFor(kind.schema, [name], context)].flat().map(asText).join();
+    sample.query[name] = [valueFor(jsonSchemaOf(kind), [name], context)].flat().map(asText).join();
   let body: unknown = sample.body;
   if (route.body && dice.chance(75)) {
     const isPatch = route.method === 'PATCH' && Array.isArray(body);
-    const made = isPatch ? patchFor(route, context) : valueFor(route.body.schema, [], context);
+    const made = isPatch ? patchFor(route, context) : valueFor(jsonSchemaOf(route.body), [], context);
     body = isPatch || dice.chance(60) ? made : { ...(made as object), ...(body as object) };
   }
 
