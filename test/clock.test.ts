@@ -15,7 +15,7 @@ const library = readdirSync('/usr/lib')
   .find(existsSync);
 const [hour, year] = [3600, 365 * 86_400];
 
-function clockForTest() {
+function wallClockForTest() {
   if (!library) throw new Error('This test needs libfaketime. Run: scripts/setup --test');
   const folder = folderForTest();
   // PostgreSQL runs as another user.
@@ -35,7 +35,7 @@ const waiting = (seconds: number) => ({ clean_steps: [{ interface: 'deploy', ste
 const secondsAhead = (time: unknown) => (Date.parse(String(time)) - Date.now()) / 1000;
 
 test('an hour forward ends no wait, and switches off no machine that is booting', async () => {
-  const clock = clockForTest();
+  const clock = wallClockForTest();
   const service = await serviceForTest({ env: clock.env, set: labSettings });
   const api = operate(service.url);
   const machine = await machineForTest();
@@ -66,7 +66,7 @@ test('an hour forward ends no wait, and switches off no machine that is booting'
 });
 
 test('two hours back stall no wait, also over a restart', async () => {
-  const clock = clockForTest();
+  const clock = wallClockForTest();
   const service = await serviceForTest({ env: clock.env });
   const [api, client] = [operate(service.url), createClient({ url: service.url })];
   const receiver = { status: 500, taken: 0 };
@@ -93,7 +93,7 @@ test('two hours back stall no wait, also over a restart', async () => {
 });
 
 test('a moment in next year deletes nothing, and later timestamps are right', async () => {
-  const clock = clockForTest();
+  const clock = wallClockForTest();
   const service = await serviceForTest({ env: clock.env, set: { 'conductor.node_history_cleanup_interval': 0.2 } });
   const [api, client] = [operate(service.url), createClient({ url: service.url })];
   const uuid = await fakeNode(api, ['manage']);
@@ -111,7 +111,7 @@ test('a moment in next year deletes nothing, and later timestamps are right', as
 });
 
 test("in a cluster, no host's clock and not the database's decides a wait or who is alive", async () => {
-  const [ofDatabase, ofFirst, ofSecond] = [clockForTest(), clockForTest(), clockForTest()];
+  const [ofDatabase, ofFirst, ofSecond] = [wallClockForTest(), wallClockForTest(), wallClockForTest()];
   const postgres = await openPostgres(ofDatabase.env);
   onTestFinished(() => postgres.close());
   const database = await postgres.createDatabase();

@@ -1,6 +1,7 @@
 // The htpasswd file. Edits take effect within a second, and a right password is checked by bcrypt only once.
 import { createHash, createHmac, randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
+import { realInterval } from '../base/clock.ts';
 import { decodeText } from '../base/decode-text.ts';
 import type { Logger } from '../base/log.ts';
 import { messageOf } from '../base/text.ts';
@@ -96,7 +97,7 @@ export async function openPasswordFile(path: string | null, log: Logger): Promis
     return loaded;
   }
   // `holds` answers from memory, which must be fresh even when nobody signs in.
-  const timer = setInterval(() => void refresh(), refreshMs / 4).unref();
+  const timer = realInterval(() => void refresh(), refreshMs / 4).unref();
 
   return {
     refresh,

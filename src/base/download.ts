@@ -173,7 +173,7 @@ export async function openDownload(address: string, options: DownloadOptions): P
   const size = headers['content-length'] === undefined ? null : Number(headers['content-length']);
   async function* chunks(): AsyncIterable<Buffer> {
     const checkPace = createPaceCheck(options);
-    let waitingSince = steadyNow();
+    let waitingSince = performance.now();
     try {
       for (let position = 0; ; position = await patience.keepTrying(resume)) {
         try {
@@ -183,9 +183,9 @@ export async function openDownload(address: string, options: DownloadOptions): P
             if (fresh.length === 0) continue;
             delivered = position;
             patience.progressed();
-            checkPace(fresh.length, steadyNow() - waitingSince);
+            checkPace(fresh.length, performance.now() - waitingSince);
             yield fresh;
-            waitingSince = steadyNow();
+            waitingSince = performance.now();
           }
           if (delivered >= (size ?? 0)) return;
           throw Object.assign(new Error('short'), { code: 'ECONNRESET' });

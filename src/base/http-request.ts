@@ -10,7 +10,7 @@ import type { Agent, ClientRequest, ClientRequestArgs, IncomingHttpHeaders, Inco
 import { connect, isIP, type LookupFunction, type Socket, type TcpNetConnectOpts } from 'node:net';
 import { pipeline } from 'node:stream';
 import { promisify } from 'node:util';
-import { withDeadline } from './clock.ts';
+import { realTimeout, withDeadline } from './clock.ts';
 import { collect } from './collect.ts';
 import { connectDirect, type NextBuffer } from './direct-body.ts';
 import { type Bar, checkHost, type HostRules, listsHost } from './host-rules.ts';
@@ -146,7 +146,7 @@ async function open(to: URL, route: RequestRoute): Promise<Socket> {
   const socket = to.protocol === 'https:' ? await secure(to, route, address) : plain(address);
   if (connectMs !== undefined) {
     const late = Object.assign(new Error(`no connection after ${connectMs / 1000} s`), { syscall: 'connect' });
-    const timer = setTimeout(() => socket.destroy(late), connectMs).unref();
+    const timer = realTimeout(() => socket.destroy(late), connectMs).unref();
     socket.once('connect', () => clearTimeout(timer));
   }
   return socket;

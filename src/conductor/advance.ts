@@ -1,4 +1,4 @@
-import { steadyNow } from '../base/clock.ts';
+import { realTimeout, steadyNow } from '../base/clock.ts';
 import { messageOf } from '../base/text.ts';
 import { stepId } from '../model/operation.ts';
 import { publicText } from '../store/history.ts';
@@ -35,7 +35,7 @@ async function takeTurn(env: Environment, turn: Turn, run: Run): Promise<Turn | 
   const startedAt = attempt.startedAt ?? steadyNow();
   const controller = new AbortController();
   const announce = (): void => void during(env, turn, announceFailure).catch(() => {});
-  const timer = failure && !failure.announced ? setTimeout(announce, cleanUpGraceMs) : undefined;
+  const timer = failure && !failure.announced ? realTimeout(announce, cleanUpGraceMs) : undefined;
   let result: StepResult;
   try {
     run.current = { turn, controller };

@@ -1,5 +1,5 @@
 // What becomes of an operation and its node when a step is done, waits or fails.
-import { steadyNow, timestamp, toWallTime } from '../base/clock.ts';
+import { steadyNow, timestamp, toWallTime, wallNow } from '../base/clock.ts';
 import { omit } from '../base/json.ts';
 import type { Outcome, Wait } from '../interfaces/step.ts';
 import { afterOperation } from '../model/disks/record.ts';
@@ -42,7 +42,7 @@ async function succeed(work: OperationWork): Promise<void> {
   // An abandoned adoption leaves holds_tenant set.
   if (goal === 'available') node.set({ driver_internal_info: omit(node.value.driver_internal_info, ['holds_tenant']) });
   if (verb === 'inspect') node.set({ inspection_started_at: null, inspection_finished_at: timestamp() });
-  const duration_seconds = Math.max(0, Math.round((Date.now() - Date.parse(created_at)) / 1000));
+  const duration_seconds = Math.max(0, Math.round((wallNow() - Date.parse(created_at)) / 1000));
   await addOperationHistory(work, {
     severity: 'INFO',
     event: `${verb} is done; the node is ${node.value.provision_state}.`,

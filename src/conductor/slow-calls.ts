@@ -1,4 +1,5 @@
 // Detects calls to a slow BMC, agent or image server, so that the waiting step can free its worker for other nodes.
+import { realTimeout } from '../base/clock.ts';
 import type { Driver } from '../interfaces/hardware.ts';
 
 const slowMs = 250;
@@ -14,7 +15,7 @@ export function watchingCalls<T extends object>(methods: T, onSlow: () => void):
         // A network's move is a function that the step calls later.
         if (typeof result === 'function') return watchingCalls({ result }, onSlow).result;
         if (!(result instanceof Promise)) return result;
-        const timer = setTimeout(onSlow, slowMs);
+        const timer = realTimeout(onSlow, slowMs);
         return result.finally(() => clearTimeout(timer));
       };
     },

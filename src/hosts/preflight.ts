@@ -1,6 +1,7 @@
 // The checks of a host that use the network: its BMC and its image's server. No transaction may be open.
 
 import { createChecker, type PlannedWork } from '../actions/plan-checks.ts';
+import { realTimeout } from '../base/clock.ts';
 import { createLimiter, type Limiter } from '../base/limiter.ts';
 import type { Caller } from '../model/caller.ts';
 import type { HostCheck } from '../model/host.ts';
@@ -42,7 +43,7 @@ export function createHostPreflight(
   return async (prospect) => {
     const { problems } = prospect;
     const found = await limiter.run(async (stepAside) => {
-      const [work, timer] = [workOf(prospect), setTimeout(stepAside, briefMs)];
+      const [work, timer] = [workOf(prospect), realTimeout(stepAside, briefMs)];
       return Promise.resolve(work ? checker(work) : []).finally(() => clearTimeout(timer));
     }, signal);
     return [...found.filter(({ message }) => !problems.some((each) => message.includes(each.message))), ...problems];

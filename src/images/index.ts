@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { realInterval, toRealMs } from '../base/clock.ts';
 import type { Json } from '../base/json.ts';
 import { createLimiter } from '../base/limiter.ts';
 import type { Logger } from '../base/log.ts';
@@ -55,9 +56,12 @@ export function createImages({ settings, dataDir, log, installation, sources = [
   const builtIn = builtInSources(settings['conductor.file_url_allowed_paths'] ?? [join(dataDir, 'images')]);
   const access = (node: Node): Promise<Access> => accessFor(node, settings, [...builtIn, ...sources], tenantBar);
   const kept = keepImages(cache, access);
-  const sweeper = setInterval(() => {
-    kept.sweep().catch((error: unknown) => log.warn({ error: messageOf(error) }, 'Could not sweep the image cache'));
-  }, sweepMs).unref();
+  const sweeper = realInterval(
+    () => {
+      kept.sweep().catch((error: unknown) => log.warn({ error: messageOf(error) }, 'Could not sweep the image cache'));
+    },
+    Math.max(100, toRealMs(sweepMs)),
+  ).unref();
 
   return {
     ...kept,

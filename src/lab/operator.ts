@@ -1,5 +1,5 @@
 // The few calls of Ironic's API that take a lab machine through its life.
-import { sleep } from '../base/clock.ts';
+import { pause } from '../base/clock.ts';
 import { isObject, type Json, type JsonObject } from '../base/json.ts';
 import type { LabMachine } from './index.ts';
 
@@ -83,11 +83,12 @@ export function operate(url: string, { signal, headers, pollMs = 500 }: Operator
     set: (id, field, value) => call('PATCH', `/v1/nodes/${id}`, [{ op: 'add', path: `/${field}`, value }]),
     start: (id, target, extra) => call('PUT', `/v1/nodes/${id}/states/provision`, { target, ...extra }),
     async settled(id, onLook) {
-      for (let pause = 20; ; pause = Math.min(pollMs, pause * 1.5)) {
+      for (let ms = 20; ; ms = Math.min(pollMs, ms * 1.5)) {
         const node = await operator.node(id);
         onLook?.(node);
         if (hasSettled(node)) return node;
-        await sleep(pause, signal);
+        await pause(ms, signal);
+        signal?.throwIfAborted();
       }
     },
     async drive(id, verb, extra, onLook) {

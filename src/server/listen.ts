@@ -1,5 +1,6 @@
 import type { AddressInfo } from 'node:net';
 import type { FastifyInstance } from 'fastify';
+import { realInterval, realTimeout } from '../base/clock.ts';
 import { codeOf, messageOf } from '../base/text.ts';
 import type { Address } from './address.ts';
 
@@ -29,11 +30,11 @@ const graceMs = 2000;
 
 /** Lets running requests finish. A long stream is cut, and its reader reconnects. */
 export async function stopListening(server: FastifyInstance, dropOthers?: () => void): Promise<void> {
-  const timer = setTimeout(() => {
+  const timer = realTimeout(() => {
     server.server.closeAllConnections();
     dropOthers?.();
   }, graceMs);
-  const idle = setInterval(() => server.server.closeIdleConnections(), 50);
+  const idle = realInterval(() => server.server.closeIdleConnections(), 50);
   await server.close();
   clearTimeout(timer);
   clearInterval(idle);

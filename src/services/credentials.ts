@@ -1,3 +1,4 @@
+import { wallNow } from '../base/clock.ts';
 import type { Caller } from '../model/caller.ts';
 import { tokenState } from '../model/credential.ts';
 import type { Readers } from '../store/store.ts';
@@ -12,7 +13,7 @@ export async function whyCredentialEnded(
   readers: Readers,
   { user, credential, expiresAt = Infinity }: Caller,
 ): Promise<string | null> {
-  if (expiresAt <= Date.now()) return `The token of ${user} has expired.`;
+  if (expiresAt <= wallNow()) return `The token of ${user} has expired.`;
   if (credential === undefined) return null;
   if (credential.startsWith('password:'))
     return app.passwordHolds(credential) ? null : `The password of ${user} was changed or removed.`;

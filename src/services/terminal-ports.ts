@@ -1,6 +1,7 @@
 // The `ipmitool-socat` console: while a node's console_enabled is set, its conductor offers the serial port over TCP.
 import { once } from 'node:events';
 import { createServer, isIPv6, type Socket } from 'node:net';
+import { realTimeout } from '../base/clock.ts';
 import { listsHost } from '../base/host-rules.ts';
 import { type JsonObject, omit } from '../base/json.ts';
 import { isOwnUserOrRoot, peerUid } from '../base/local-peer.ts';
@@ -46,7 +47,7 @@ const httpRequest = /^[A-Z]{3,7} (\/|\S+ HTTP\/)/;
 function dismiss(socket: Socket, reason: string): void {
   // Unread input would turn the close into a TCP reset, which can discard the message.
   socket.resume().end(`${reason}\r\n`);
-  setTimeout(() => socket.destroy(), consoleLimits.farewellMs).unref();
+  realTimeout(() => socket.destroy(), consoleLimits.farewellMs).unref();
 }
 
 async function serve(app: App, uuid: string, socket: Socket): Promise<void> {

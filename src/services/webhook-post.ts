@@ -1,6 +1,6 @@
 // One signed request, as the Standard Webhooks specification has it.
 import { createHmac } from 'node:crypto';
-import { timestamp, withDeadline } from '../base/clock.ts';
+import { realNow, timestamp, withDeadline } from '../base/clock.ts';
 import { HostRefused } from '../base/host-rules.ts';
 import { sendRequest } from '../base/http-request.ts';
 import type { JsonObject } from '../base/json.ts';
@@ -17,7 +17,7 @@ const reasons: Readonly<Record<string, string>> = {
 };
 
 function signedHeaders(hook: Webhook, id: string, body: string): Record<string, string> {
-  const time = String(Math.floor(Date.now() / 1000));
+  const time = String(Math.floor(realNow() / 1000));
   const overlaps = hook.old_secret !== null && (hook.old_secret_until ?? '') > timestamp();
   const signatures = [hook.secret, ...(overlaps ? [hook.old_secret ?? ''] : [])].map((secret) => {
     const key = Buffer.from(secret.slice('whsec_'.length), 'base64');

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { timestamp, toWallTime } from '../base/clock.ts';
+import { timestamp, toWallTime, wallNow } from '../base/clock.ts';
 import { mask } from '../base/redact.ts';
 import type { Caller } from '../model/caller.ts';
 import { conflict } from '../model/errors.ts';
@@ -34,7 +34,7 @@ export const webhooks = defineRecords({
   async checkUpdate({ tx }, { secret }, change) {
     if (change.enabled) await requireRoom(tx);
     const overlap =
-      change.secret && secret ? { old_secret: secret, old_secret_until: timestamp(Date.now() + overlapMs) } : {};
+      change.secret && secret ? { old_secret: secret, old_secret_until: timestamp(wallNow() + overlapMs) } : {};
     // An edit resets the back-off, so that a corrected webhook is tried at once.
     return { ...change, ...overlap, retry_at: null };
   },

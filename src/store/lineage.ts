@@ -10,6 +10,7 @@
 import { randomUUID } from 'node:crypto';
 import { readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { realNow } from '../base/clock.ts';
 import { codeOf } from '../base/text.ts';
 import { readMeta, writeMeta } from './meta.ts';
 import type { Session } from './sql/database.ts';
@@ -31,7 +32,7 @@ export async function positionOf(session: Session): Promise<Position> {
 /** Call it after the events were deleted. The era is a timestamp, so it also exceeds any noted only on other hosts. */
 export async function beginEra(session: Session, noted?: Position): Promise<void> {
   const { era } = await positionOf(session);
-  await writeMeta(session, 'era', String(Math.max(era + 1, (noted?.era ?? 0) + 1, Date.now())));
+  await writeMeta(session, 'era', String(Math.max(era + 1, (noted?.era ?? 0) + 1, realNow())));
 }
 
 /** The same in all copies of a database. Format 1 stored no identity, so the oldest node's UUID is used there. */

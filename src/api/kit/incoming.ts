@@ -9,6 +9,7 @@
 import type { IncomingMessage } from 'node:http';
 import type { Readable } from 'node:stream';
 import { type Budget, createBudget } from '../../base/budget.ts';
+import { realTimeout } from '../../base/clock.ts';
 import { formatBytes } from '../../base/text.ts';
 import { invalid, Refusal } from '../../model/errors.ts';
 import { limits } from './limits.ts';
@@ -45,11 +46,11 @@ export function readBody(raw: IncomingMessage, limit: number, from: keyof typeof
     const pauseMs = limits.bodyPauseSeconds * 1000;
     let [length, due] = [0, performance.now() + pauseMs];
     // Most bodies have arrived whole by now.
-    let timer = raw.complete ? undefined : setTimeout(checkPace, pauseMs);
+    let timer = raw.complete ? undefined : realTimeout(checkPace, pauseMs);
 
     function checkPace(): void {
       if (performance.now() >= due) refuse(tooSlow());
-      else timer = setTimeout(checkPace, due - performance.now());
+      else timer = realTimeout(checkPace, due - performance.now());
     }
     function release(): void {
       raw.off('data', take).off('end', finish).off('close', cutShort);
@@ -103,7 +104,7 @@ export function discardRest(incoming: Readable): Promise<void> {
   return new Promise((resolve) => {
     if (incoming.destroyed) return resolve();
     const cutOff = (): void => void incoming.destroy();
-    const [silence, deadline] = [setTimeout(cutOff, lingerMs.silent), setTimeout(cutOff, lingerMs.inAll)];
+    const [silence, deadline] = [realTimeout(cutOff, lingerMs.silent), realTimeout(cutOff, lingerMs.inAll)];
     function end(): void {
       clearTimeout(silence);
       clearTimeout(deadline);

@@ -4,6 +4,7 @@
 import type { ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import type { FastifyReply } from 'fastify';
+import { realInterval } from '../../base/clock.ts';
 import { invalid, Refusal } from '../../model/errors.ts';
 import { limits } from './limits.ts';
 
@@ -19,7 +20,7 @@ let heldBytes = 0;
 function watch(response: ServerResponse, bytes: number): void {
   const { usual, crowded } = limits.unreadSeconds;
   let [taken, seconds] = [0, 0];
-  const timer = setInterval(() => {
+  const timer = realInterval(() => {
     const { bytesWritten = 0, writableLength: waiting = 0 } = response.socket ?? {};
     seconds = response.socket && (waiting === 0 || bytesWritten - waiting > taken) ? 0 : seconds + 1;
     taken = bytesWritten - waiting;

@@ -1,6 +1,7 @@
 // The serial console, as a WebSocket. Binary frames carry its bytes; one text frame says why it ends.
 import type { IncomingMessage } from 'node:http';
 import type { WebSocket } from 'ws';
+import { realInterval, realTimeout, toRealMs } from '../../base/clock.ts';
 import { messageOf } from '../../base/text.ts';
 import { invalid, Refusal } from '../../model/errors.ts';
 import {
@@ -28,22 +29,22 @@ function serveViewer(request: NodeRequest, socket: WebSocket): void {
     if (socket.readyState !== socket.OPEN) return;
     socket.send(reason);
     socket.close(1011);
-    setTimeout(() => socket.terminate(), consoleLimits.farewellMs).unref();
+    realTimeout(() => socket.terminate(), consoleLimits.farewellMs).unref();
   }
   function show(bytes: Buffer): number {
     socket.send(bytes);
     return socket.bufferedAmount;
   }
   // Check in the database, so that a revoked token or a new owner takes effect in every process.
-  const recheck = setInterval(() => {
+  const recheck = realInterval(() => {
     socket.ping();
     requireConsoleRight(app, caller, node.uuid).catch((error: unknown) => {
       if (error instanceof Refusal && error.kind !== 'unavailable') end(error.message);
     });
   }, recheckMs);
-  const expiry = setTimeout(
+  const expiry = realTimeout(
     () => end(`A console stays open for ${lifetimeHours} hours. Open it again.`),
-    lifetimeHours * 3_600_000,
+    toRealMs(lifetimeHours * 3_600_000),
   );
   socket.on('error', () => {}).on('message', (bytes: Buffer) => seat?.type(bytes));
   // Drop a viewer that pings but reads nothing, or our pongs would pile up.

@@ -1,7 +1,7 @@
 // The event stream, as server-sent events.
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
-import { steadyNow } from '../../base/clock.ts';
+import { realTimeout, steadyNow } from '../../base/clock.ts';
 import { messageOf } from '../../base/text.ts';
 import { Refusal } from '../../model/errors.ts';
 import type { FleetEvent } from '../../model/event.ts';
@@ -27,7 +27,7 @@ async function send(
   wanted: (event: FleetEvent) => boolean,
 ): Promise<void> {
   const ended = new AbortController();
-  const timer = setTimeout(() => ended.abort(), lifetimeMs);
+  const timer = realTimeout(() => ended.abort(), lifetimeMs);
   response.on('close', () => ended.abort());
   let [place, wroteAt] = [cursor, steadyNow()];
   try {

@@ -8,7 +8,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, open, readdir, readFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unlessAborted } from '../../base/abort.ts';
-import { steadyNow, toSteadyTime } from '../../base/clock.ts';
+import { steadyNow, toSteadyTime, wallNow } from '../../base/clock.ts';
 import { roomForCache } from '../../base/disk-space.ts';
 import { createLimiter } from '../../base/limiter.ts';
 import type { Logger } from '../../base/log.ts';
@@ -264,7 +264,7 @@ export function createCache<Facts>({ folder, limit, lifetimeMs, concurrency, log
     const entry = entries.get(key);
     if (!entry) return undefined;
     entry.borrowers++;
-    inBackground(utimes(recordOf(key), new Date(), new Date()));
+    inBackground(utimes(recordOf(key), new Date(wallNow()), new Date(wallNow())));
     const giveBack = (): void => {
       entry.borrowers--;
       entry.usedAt = steadyNow();

@@ -6,6 +6,7 @@
 import { createReadStream } from 'node:fs';
 import { open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import { realInterval } from '../../base/clock.ts';
 import { ProgramFailed, run } from '../../base/spawn.ts';
 import { codeOf } from '../../base/text.ts';
 import { type Chunks, peek, sniffPacking, unpack } from '../../base/unpack.ts';
@@ -85,7 +86,7 @@ async function download(
   const { signal } = cacheJob;
   const path = join(cacheJob.folder, 'download');
   let inLap = 0;
-  const laps = setInterval(() => {
+  const laps = realInterval(() => {
     if (inLap < slow.bytesPerLap) cacheJob.stepAside();
     inLap = 0;
   }, slow.lapMs);

@@ -6,7 +6,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Duplex } from 'node:stream';
-import { sleep, steadyNow } from '../../base/clock.ts';
+import { pause } from '../../base/clock.ts';
 import type { JsonObject } from '../../base/json.ts';
 import { programPath } from '../../base/spawn.ts';
 import { codeOf } from '../../base/text.ts';
@@ -35,7 +35,11 @@ async function untilAnswering(port: number, hasEnded: () => boolean): Promise<bo
   const socket = createSocket('udp4');
   const heard: Buffer[] = [];
   socket.on('message', (packet) => heard.push(packet)).bind(0, '127.0.0.1');
-  for (const until = steadyNow() + 60_000; heard.length === 0 && !hasEnded() && steadyNow() < until; await sleep(50))
+  for (
+    const until = performance.now() + 60_000;
+    heard.length === 0 && !hasEnded() && performance.now() < until;
+    await pause(50)
+  )
     socket.send(ping, port, '127.0.0.1');
   socket.close();
   return heard.length > 0;

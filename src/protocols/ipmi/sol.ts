@@ -1,7 +1,7 @@
 // Serial over LAN, through ipmitool.
 import { spawn } from 'node:child_process';
 import { Duplex } from 'node:stream';
-import { withDeadline } from '../../base/clock.ts';
+import { realTimeout, withDeadline } from '../../base/clock.ts';
 import { programPath } from '../../base/spawn.ts';
 import { type IpmiEndpoint, IpmiError, invocation, ipmiErrorOf, nameOf, runIpmitool } from './ipmitool.ts';
 
@@ -31,7 +31,7 @@ export async function openSol(endpoint: IpmiEndpoint, timeoutMs: number, signal:
       // ipmitool closes the SOL session when its input ends.
       child.stdin.end();
       child.stdout.resume();
-      setTimeout(() => child.kill('SIGKILL'), 5000).unref();
+      realTimeout(() => child.kill('SIGKILL'), 5000).unref();
       done(error);
     },
   });

@@ -4,6 +4,7 @@ import { X509Certificate } from 'node:crypto';
 import { accessSync, constants, existsSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { tlsOptions } from '../../api/guards/listener-options.ts';
+import { realNow } from '../../base/clock.ts';
 import { diskSpace, fullness } from '../../base/disk-space.ts';
 import { formatBytes } from '../../base/text.ts';
 import type { Node } from '../../model/node.ts';
@@ -43,8 +44,8 @@ export function certificateVerdict(settings: Settings, listener: 'api' | 'machin
     `The certificate of the ${listener === 'api' ? 'API' : 'listener for machines'}`,
     end.toISOString().slice(0, 10),
   ];
-  if (end.getTime() < Date.now()) return failed(`${what} expired on ${day}. Renew it.`);
-  return end.getTime() < Date.now() + 30 * dayMs
+  if (end.getTime() < realNow()) return failed(`${what} expired on ${day}. Renew it.`);
+  return end.getTime() < realNow() + 30 * dayMs
     ? warned(`${what} expires on ${day}. Renew it.`)
     : passed(`${what} holds until ${day}.`);
 }

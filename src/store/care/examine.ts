@@ -1,6 +1,7 @@
 // Examines a database without changing it: no migration runs, and no key is created.
 
 import { existsSync } from 'node:fs';
+import { realNow } from '../../base/clock.ts';
 import { fullness } from '../../base/disk-space.ts';
 import { keysFor } from '../key-file.ts';
 import { isOldCopy, notedPosition } from '../lineage.ts';
@@ -55,7 +56,7 @@ export function examine(
     if (format === 0 || !(await readMeta(reader, 'key'))) return look({ kind: 'absent', label });
     const [verdict] = path === null ? [] : await reader.rows<{ quick_check: string }>(sql`pragma quick_check(1)`);
     const [clock] = await reader.rows<{ now: number }>(sql`select ${reader.now()} as now`);
-    const skewMs = Date.now() - Number(clock?.now);
+    const skewMs = realNow() - Number(clock?.now);
     return look({
       kind: 'current',
       label,

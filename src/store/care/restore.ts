@@ -2,6 +2,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { chmod, copyFile, mkdir, rename } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { realNow } from '../../base/clock.ts';
 import { flushToDisk } from '../../base/flush.ts';
 import { messageOf } from '../../base/text.ts';
 import { isBehind, isOldCopy, markLive, notedPosition, type Position, positionOf } from '../lineage.ts';
@@ -76,7 +77,7 @@ async function restoreFile(prepare: Prepare, path: string): Promise<Restored> {
   try {
     return await withDraftBeside(path, async (draft) => {
       const restored = await prepare(draft);
-      const previous = `${path}.before-restore-${new Date().toISOString().replace(/\D/g, '')}`;
+      const previous = `${path}.before-restore-${new Date(realNow()).toISOString().replace(/\D/g, '')}`;
       const hadOne = existsSync(path);
       for (const suffix of ['', '-wal', '-shm'])
         if (existsSync(path + suffix)) await rename(path + suffix, previous + suffix);
