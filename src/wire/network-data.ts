@@ -2,8 +2,10 @@
 // bad data before the boot.
 //
 // Guarantee: every value in the result is safe to use as a command's argument.
+
 import { isIP } from 'node:net';
 import { type Json, type JsonObject, objectsIn } from '../base/json.ts';
+import { check, type Kind, matching, wholeNumber } from '../base/schema.ts';
 
 type Common = { id: string; mac: string; mtu: number | null };
 export type NetworkLink =
@@ -29,15 +31,11 @@ function fail(path: string, expected: string): never {
   throw new Error(`network_data.${path} must be ${expected}.`);
 }
 
-function word(value: Json | undefined, path: string, form: RegExp, expected: string): string {
-  const text = typeof value === 'string' || typeof value === 'number' ? `${value}` : '';
-  return form.test(text) ? text : fail(path, expected);
-}
-
-function count(value: Json | undefined, path: string, least: number, most: number): number {
-  const fits = typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most;
-  return fits ? value : fail(path, `a whole number from ${least} to ${most}`);
-}
+const read = <T>(kind: Kind<T>, value: unknown, path: string): T =>
+  check(kind, value, ({ expected }) => fail(path, expected));
+const asText = (value: unknown): unknown => (typeof value === 'number' ? `${value}` : value);
+const word = (value: unknown, path: string, form: RegExp, expected: string): string =>
+  read(matching(form, expected, mostBytes), asText(value), path);
 
 function readLink(link: JsonObject, at: string): NetworkLink {
   const macKey = link.type === 'vlan' ? 'vlan_mac_address' : 'ethernet_mac_address';
@@ -45,11 +43,11 @@ function readLink(link: JsonObject, at: string): NetworkLink {
   const common = {
     id: word(link.id, `${at}.id`, /./, 'a name'),
     mac: mac.toLowerCase().replaceAll('-', ':'),
-    mtu: link.mtu == null ? null : count(link.mtu, `${at}.mtu`, 68, 65_535),
+    mtu: link.mtu == null ? null : read(wholeNumber(68, 65_535), link.mtu, `${at}.mtu`),
   };
   if (link.type === 'vlan') {
     const parent = word(link.vlan_link, `${at}.vlan_link`, /./, 'the id of a link');
-    return { ...common, kind: 'vlan', parent, vlan: count(link.vlan_id, `${at}.vlan_id`, 1, 4094) };
+    return { ...common, kind: 'vlan', parent, vlan: read(wholeNumber(1, 4094), link.vlan_id, `${at}.vlan_id`) };
   }
   if (link.type !== 'bond') return { ...common, kind: 'card' };
   const plain = (key: string): string => word(link[key], `${at}.${key}`, /^\w[\w.+-]*$/, 'one word');
@@ -92,7 +90,8 @@ function withPrefix(entry: JsonObject, key: string, at: string, family: number):
   const value = entry[key];
   const [bare, length] = typeof value === 'string' ? value.split('/') : [];
   const address = ipOf(bare, `${at}.${key}`, [family]);
-  if (length) return `${address}/${count(Number(length), `${at}.${key}'s prefix length`, 0, family === 4 ? 32 : 128)}`;
+  const lengths = wholeNumber(0, family === 4 ? 32 : 128);
+  if (length) return `${address}/${read(lengths, Number(length), `${at}.${key}'s prefix length`)}`;
   const ones = /^(1*)0*$/.exec(bitsOf(ipOf(entry.netmask, `${at}.netmask`, [family])))?.[1];
   return ones === undefined ? fail(`${at}.netmask`, 'ones followed by zeros') : `${address}/${ones.length}`;
 }

@@ -1,5 +1,5 @@
 import * as v from 'valibot';
-import { type JsonObject } from '../../base/json.ts';
+import type { JsonObject } from '../../base/json.ts';
 import { createReader, listOf, object, shape, wholeNumber } from '../../base/schema.ts';
 import { clip, messageOf } from '../../base/text.ts';
 import { invalid } from '../../model/errors.ts';
@@ -23,24 +23,15 @@ export function checkRulePhase(phase: unknown): void {
   throw invalid(`Invalid phase: ${shown}. Valid phases are: ${rulePhases.join(', ')}.${didYouMean(shown, rulePhases)}`);
 }
 
-const read = createReader(({ name, expected, unknown }) =>
-  invalid(
-    unknown
-      ? `A rule has no field "${clip(name, 60)}".${didYouMean(name, unknown.known)}`
-      : `${name ? `"${name}"` : 'A rule'} must be ${expected}.`,
-  ),
-);
+const read = createReader(({ name, expected, unknown }) => {
+  if (unknown) return invalid(`A rule has no field "${clip(name, 60)}".${didYouMean(name, unknown.known)}`);
+  return invalid(`${name ? `"${name}"` : 'A rule'} must be ${expected}.`);
+});
 
 const entryFields = shape({
   op: v.string('the name of an operator'),
   loop: v.optional(
-    v.union(
-      [
-        object,
-        v.pipe(v.array(v.unknown()), v.maxLength(limits.loopItems, `a list of at most ${limits.loopItems} items`)),
-      ],
-      'a list',
-    ),
+    v.union([object, listOf(v.unknown(), 0, limits.loopItems)], `a list of at most ${limits.loopItems} items`),
   ),
   multiple: v.optional(v.picklist(ways, `one of ${ways.join(', ')}`)),
 });
@@ -57,11 +48,8 @@ export function entryLabel(list: 'conditions' | 'actions', index: number, { op }
 }
 
 function checkEntries(list: 'conditions' | 'actions', entries: unknown, find: (op: string) => Signature): void {
-  for (const [index, entry] of read(
-    listOf(object, list === 'actions' ? 1 : 0, limits.entries),
-    entries,
-    list,
-  ).entries()) {
+  const objects = listOf(object, list === 'actions' ? 1 : 0, limits.entries);
+  for (const [index, entry] of read(objects, entries, list).entries()) {
     try {
       checkEntry(entry, find);
     } catch (error) {
