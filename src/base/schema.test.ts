@@ -45,6 +45,8 @@ test.each<[Kind<unknown>, unknown, string]>([
   [port, [], 'x: an object'],
   [port, {}, 'x/name: missing a word'],
   [port, { nmae: 'a' }, 'x/nmae: not one of name,vlan'],
+  [port, { vlan: 0, name: '', more: 1 }, 'x/vlan: a whole number from 1 to 9'],
+  [shape({}, 'keep'), JSON.parse('{"__proto__": {}}'), 'x/__proto__: not one of '],
   [port, { name: 'a', toString: 1 }, 'x/toString: not one of name,vlan'],
   [listOf(port), [{ name: 'a' }, { name: 'hunter 2' }], 'x/1/name: a word'],
   [listOf(port, 0, 1), [1, 2], 'x: a list of 0 to 1 items'],

@@ -171,23 +171,35 @@ export function listOf<T>(item: Kind<T>, minItems = 0, maxItems = 10_000): Kind<
 type Entries = Record<string, Kind<unknown>>;
 type Shape<E extends Entries> = v.InferOutput<v.ObjectSchema<E, undefined>>;
 
-/** An object with these keys. Other keys are dropped, kept as they are, or refused. */
+/**
+ * An object with these keys. Other keys are dropped, kept as they are, or refused.
+ *
+ * Unlike Valibot's own objects, it reads keys in the order in which they were written, and missing ones last. The first
+ * problem decides a request's status, and a misspelt key must be reported before the one that was meant.
+ */
 export function shape<E extends Entries>(entries: E, others: 'drop' | 'keep' | 'refuse' = 'drop'): Kind<Shape<E>> {
+  const names = Object.keys(entries);
+  const needed = names.filter((key) => entries[key]?.type !== 'optional' || v.getDefault(entries[key]) !== undefined);
+  const known = new UnknownKey(names.filter((key) => !entries[key]?.hidden));
+  const refused = v.pipe(
+    v.unknown(),
+    v.rawCheck(({ addIssue }) => addIssue({ input: known })),
+  );
+  const other = { drop: undefined, keep: v.unknown(), refuse: refused }[others];
   const whenMissing = ({ path }: v.GenericIssue): string =>
     v.safeParse(entries[String(path?.[0].key)] ?? object, undefined, config).issues?.[0].message ?? config.message;
-  const parts = others === 'keep' ? v.looseObject(entries, whenMissing) : v.object(entries, whenMissing);
-  const known = parts as v.GenericSchema<JsonObject, Shape<E>>;
-  if (others !== 'refuse') return v.pipe(object, known);
-  // Unlike v.strictObject(), this reports a misspelt key before the missing one that was meant.
-  const noOthers = v.rawCheck<JsonObject>(({ dataset, addIssue }) => {
-    const input = dataset.value as JsonObject;
-    const key = Object.keys(input).find((each) => !Object.hasOwn(entries, each));
-    if (key === undefined) return;
-    const names = Object.keys(entries).filter((each) => !entries[each]?.hidden);
-    addIssue({
-      input: new UnknownKey(names),
-      path: [{ type: 'object', origin: 'key', input, key, value: input[key] }],
-    });
+
+  const inOrder = v.lazy((input) => {
+    if (!isObject(input)) return object;
+    if (Object.hasOwn(input, '__proto__')) return v.object({ ['__proto__']: refused });
+    const chosen: Entries = {};
+    for (const key of [...Object.keys(input), ...needed]) {
+      const kind = Object.hasOwn(entries, key) ? entries[key] : other;
+      if (kind) chosen[key] = kind;
+    }
+    return v.object(chosen, whenMissing);
   });
-  return described(v.pipe(object, noOthers, known), { additionalProperties: false });
+  // `type` and `entries` are what its JSON Schema is made from.
+  const type = others === 'refuse' ? 'strict_object' : 'object';
+  return Object.assign(inOrder as Kind<Shape<E>>, { type, entries });
 }

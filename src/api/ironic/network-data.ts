@@ -3,12 +3,10 @@ import { isIP } from 'node:net';
 import * as v from 'valibot';
 import {
   emptyOr,
-  entriesOf,
   type Kind,
   listOf,
   matching,
   nullable,
-  object,
   oneOf,
   orElse,
   type Params,
@@ -24,8 +22,9 @@ const open = (params: Params): Kind<unknown> => record(params, 'keep');
 /** The `type` of an entry says what else it needs. */
 function byType(...forms: [types: string[], Params][]): Kind<unknown> {
   const what = `one of ${forms.flatMap(([types]) => types).join(', ')}`;
-  const options = forms.map(([types, params]) => v.looseObject({ ...entriesOf(params), type: oneOf(types) }));
-  return v.pipe(object as Kind<unknown>, v.variant('type', options, what) as Kind<unknown>);
+  const options = forms.map(([types, params]) => open({ type: required(oneOf(types)), ...params }));
+  // A record has the `entries` that a variant looks at.
+  return v.variant('type', options as unknown as v.VariantOptions<'type'>, what);
 }
 
 const id = required(text());

@@ -55,17 +55,11 @@ export function required<T>(kind: Kind<T>): Kind<T> & { required: true } {
   return { ...kind, required: true };
 }
 
-/** As Valibot's objects take them. Required keys come last, so that a wrong value is reported before a missing one. */
-export function entriesOf(params: Params): Params {
-  const entries: Params = {};
-  for (const [key, kind] of Object.entries(params))
-    if (!kind.required) entries[key] = Object.assign(v.optional(kind), { hidden: kind.hidden });
-  for (const [key, kind] of Object.entries(params)) if (kind.required) entries[key] = kind;
-  return entries;
-}
-
+/** An object whose keys are optional unless they are `required()`. */
 export function record<P extends Params>(params: P, others: 'keep' | 'refuse' = 'refuse'): Kind<Values<P>> {
-  return shape(entriesOf(params), others) as Kind<Values<P>>;
+  const optional = (kind: Kind<unknown>): Kind<unknown> => Object.assign(v.optional(kind), { hidden: kind.hidden });
+  const entries = Object.entries(params).map(([key, kind]) => [key, kind.required ? kind : optional(kind)] as const);
+  return shape(Object.fromEntries(entries), others) as Kind<Values<P>>;
 }
 
 export function text(maxLength = 255, minLength = 0): Kind<string> {
