@@ -86,7 +86,11 @@ module.exports = {
       ),
     ),
     rule('unknown-folder', { path: '^src/', pathNot: `^src/(${Object.keys(layers).join('|')})/` }, {}),
-    rule('base-uses-node-only', { path: '^src/base/' }, { path: 'node_modules', pathNot: '/valibot/' }),
+    rule(
+      'base-uses-node-only',
+      { path: '^src/base/' },
+      { path: 'node_modules', pathNot: '/(valibot|encoding-japanese|ipaddr\\.js)/' },
+    ),
     rule('sql-stays-in-store', { pathNot: '^src/store/' }, { path: 'node_modules/(better-sqlite3|pg)/' }),
     rule(
       'model-does-no-io',
@@ -106,7 +110,7 @@ module.exports = {
     // The rule above does not see a cycle between a folder and its own subfolder. What subfolders share goes in kit/.
     rule(
       'subfolders-do-not-import-their-parent',
-      { path: '^src/(agent|api|cli|drivers|hosts|inspection|steps|ui)/[^/]+/' },
+      { path: '^src/(agent|api|cli|drivers|hosts|images|inspection|steps|ui)/[^/]+/' },
       { path: '^src/$1/[^/]+$' },
     ),
     // The page's libraries are bundled into it.

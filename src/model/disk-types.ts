@@ -1,4 +1,4 @@
-// What is stored about a node's disks. record.ts says what may be relied on.
+// What is stored about a node's disks. disks/record.ts says what may be relied on.
 import type { Json, JsonObject } from '../base/json.ts';
 import type { SeenDisk } from '../wire/disk-identity.ts';
 import type { DiskFacts, PhysicalDrive } from '../wire/disk-results.ts';

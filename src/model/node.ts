@@ -106,7 +106,7 @@ export interface Node extends Stored, InterfaceFields {
   /** When its last deploy or adoption began. It tells one tenant from the next. */
   tenant_since: string | null;
 
-  /** Digests of the URLs that somebody other than a system admin has set: see interfaces/tenant-urls.ts. */
+  /** Digests of the URLs that somebody other than a system admin has set: see instance/tenant-urls.ts. */
   tenant_urls: string[];
   /** Whether redfish_fingerprint was set without the password. If so, a new address needs the password again. */
   pin_unproven: boolean;

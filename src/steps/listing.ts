@@ -1,21 +1,11 @@
 import type { StepDefinition, StepPhase } from '../interfaces/step.ts';
 import type { Node } from '../model/node.ts';
 import { stepId } from '../model/operation.ts';
+import type { StepOffer } from '../model/operation-view.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { BuiltInStepId } from '../wire/agent-steps.ts';
 import { stepsFor } from './catalogue.ts';
 import { agentStepsFor, builtIn, stepPhases } from './requested-steps.ts';
-
-export type ListedStep = {
-  interface: string;
-  step: string;
-  summary: string;
-  requires_ramdisk: boolean;
-  abortable: boolean;
-  /** The phases that offer the step, each with its priority. 0 means that it runs only on request. */
-  priorities: Partial<Record<StepPhase, number>>;
-  args: Record<string, { description: string; required: boolean }>;
-};
 
 export const agentSummaries: Partial<Record<BuiltInStepId, string>> = {
   'deploy.erase_devices_metadata': 'Erases the partition tables and signatures of every disk.',
@@ -66,8 +56,8 @@ export function listSteps(
   node: Node | null,
   settings: Settings,
   phases: readonly StepPhase[] = stepPhases,
-): ListedStep[] {
-  const listed = new Map<string, ListedStep>();
+): StepOffer[] {
+  const listed = new Map<string, StepOffer>();
   for (const phase of phases) {
     for (const { id, priority, summary, needsAgent = false, abortable = true, args = {} } of offersIn(
       node,

@@ -1,4 +1,5 @@
 import { timestamp, toWallTime } from '../../base/clock.ts';
+import { pick } from '../../base/json.ts';
 import { maskForReaders } from '../../base/masking.ts';
 import { type Operation, stepId } from '../../model/operation.ts';
 import type { OperationView } from '../../model/operation-view.ts';
@@ -15,16 +16,9 @@ function operationView(operation: Operation, hasLogs: boolean): OperationView {
   const unended = (index: number): 'pending' | 'running' | 'interrupted' =>
     index > cursor ? 'pending' : status === 'running' ? 'running' : 'interrupted';
   return {
-    uuid: operation.uuid,
-    verb: operation.verb,
-    status,
-    goal: operation.goal,
+    ...pick(operation, ['uuid', 'verb', 'status', 'goal', 'user', 'project', 'created_at', 'finished_at']),
     error: operation.failure?.message ?? null,
     activity: status === 'running' ? attempt.note : null,
-    user: operation.user,
-    project: operation.project,
-    created_at: operation.created_at,
-    finished_at: operation.finished_at,
     has_agent_logs: hasLogs,
     steps: operation.steps.map((step, index) => ({
       id: stepId(step),
