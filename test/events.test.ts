@@ -12,7 +12,10 @@ async function follow(url: string, headers = {}, query = '') {
     for await (const chunk of response.body!.pipeThrough(new TextDecoderStream())) text += chunk;
   })().catch(() => {});
   const events = () =>
-    [...text.matchAll(/id: (.*)\nevent: .*\ndata: (.*)\n\n/g)].map(([, id, data]) => ({ id, ...JSON.parse(data!) }));
+    [...text.matchAll(/event: .*\n(?:retry: 500\n)?id: (.*)\ndata: (.*)\n\n/g)].map(([, id, data]) => ({
+      id,
+      ...JSON.parse(data!),
+    }));
   const states = () => [
     ...new Set(events().flatMap(({ kind, data }) => (kind === 'node' ? data.provision_state : []))),
   ];

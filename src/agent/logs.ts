@@ -1,5 +1,6 @@
 import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
+import { createTar } from 'nanotar';
 import type { Logger } from '../base/log.ts';
 
 const keptLines = 1000;
@@ -34,20 +35,9 @@ export function recordLog(log: Logger): { log: Logger; logText: () => string } {
   };
 }
 
-function tarEntry(name: string, content: Buffer): Buffer[] {
-  const octal = (value: number, digits: number): string => value.toString(8).padStart(digits, '0');
-  const header = Buffer.alloc(512);
-  header.write(name, 0, 99);
-  header.write(`${octal(0o644, 7)}\0${octal(0, 7)}\0${octal(0, 7)}\0${octal(content.length, 11)}`, 100);
-  header.write(`${octal(Math.floor(Date.now() / 1000), 11)}\0${' '.repeat(8)}0`, 136);
-  header.write('ustar\x0000', 257);
-  const checksum = header.reduce((sum, byte) => sum + byte, 0);
-  header.write(`${octal(checksum, 6)}\0`, 148);
-  return [header, content, Buffer.alloc(-content.length & 511)];
-}
-
 /** A gzipped tar file, in base64. */
 export async function archiveLogs(files: Record<string, string>): Promise<string> {
-  const entries = Object.entries(files).flatMap(([name, text]) => tarEntry(name, Buffer.from(text)));
-  return (await promisify(gzip)(Buffer.concat([...entries, Buffer.alloc(1024)]))).toString('base64');
+  const entries = Object.entries(files).map(([name, data]) => ({ name, data }));
+  const tar = createTar(entries, { attrs: { mode: '644', uid: 0, gid: 0 } });
+  return (await promisify(gzip)(tar)).toString('base64');
 }

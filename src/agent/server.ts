@@ -1,7 +1,8 @@
 // The agent's own HTTP API. Everything but the status page needs this boot's token.
 import { createServer, type IncomingMessage, type RequestListener, type Server } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
-import { isObject } from '../base/json.ts';
+import { collect } from '../base/collect.ts';
+import { isObject, parseJson } from '../base/json.ts';
 import { sameSecret } from '../base/secret.ts';
 import { formatBytes, messageOf } from '../base/text.ts';
 import { countParam, objectParam, textParam } from '../wire/params.ts';
@@ -20,19 +21,7 @@ async function readCommand(request: IncomingMessage): Promise<CommandRequest> {
     `A command may have at most ${formatBytes(largestBody)}.`,
   );
   if (Number(request.headers['content-length']) > largestBody) throw tooLarge;
-  const chunks: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of request as AsyncIterable<Buffer>) {
-    length += chunk.length;
-    if (length > largestBody) throw tooLarge;
-    chunks.push(chunk);
-  }
-  let body: unknown;
-  try {
-    body = JSON.parse(Buffer.concat(chunks).toString());
-  } catch {
-    // Reported below. JSON.parse's own message would quote the body.
-  }
+  const body = parseJson(String(await collect(request, largestBody, () => tooLarge)));
   if (!isObject(body)) throw new AgentRefusal(400, 'InvalidContentError', 'The body must be a JSON object.');
   return {
     name: textParam(body, 'name'),

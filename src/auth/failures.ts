@@ -1,4 +1,5 @@
 import { isIPv6 } from 'node:net';
+import ipaddr from 'ipaddr.js';
 import { Refusal } from '../model/errors.ts';
 
 export interface FailureCounter {
@@ -46,10 +47,6 @@ export function createFailureCounter(limit: number, windowMs: number, now = () =
 export function sourceOf(remoteAddress: string | undefined): string {
   const address = (remoteAddress ?? '').toLowerCase().replace(/^::ffff:(?=\d+\.)|%.*$/g, '');
   if (!isIPv6(address)) return address.slice(0, 64);
-  const [head = [], tail = []] = address.split('::').map((half) => half.split(':').filter(Boolean));
-  const groups = [...head, ...Array<string>(8 - head.length - tail.length).fill('0'), ...tail];
-  return groups
-    .slice(0, 4)
-    .map((group) => group.padStart(4, '0'))
-    .join(':');
+  const network = ipaddr.IPv6.parse(address).parts.slice(0, 4);
+  return network.map((part) => part.toString(16).padStart(4, '0')).join(':');
 }

@@ -1,12 +1,34 @@
-/**
- * A text file as people save it: with or without a byte order mark, in UTF-16 as Windows writes it, with any line
- * ends. Bytes that are not UTF-8 are refused, unless the reader needs only the file's ASCII.
- */
-export function decodeText(bytes: Buffer, { onlyAsciiMatters = false } = {}): string {
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+// The one place where a file's bytes become text.
+import { createRequire } from 'node:module';
+import type * as Detector from 'encoding-japanese';
+
+// Loaded at first use, since most commands read no file. This detector goes by which encodings the bytes are valid in.
+// Those that go by statistics misread real files: UTF-8 prose as Latin-1, or a sheet that starts with "BMC" as a picture.
+const detector = (): typeof Detector => createRequire(import.meta.url)('encoding-japanese') as typeof Detector;
+
+const unicode = { UTF16LE: 'utf-16le', UTF16BE: 'utf-16be', UTF8: 'utf-8' };
+
+export interface DecodeOptions {
+  /** The encoding of a file that is not Unicode. By default such a file is refused. */
+  otherwise?: 'windows-1252';
+  /** Bytes that can't be decoded become U+FFFD, and the file is not refused. */
+  onlyAsciiMatters?: boolean;
+}
+
+/** Reads UTF-8 and UTF-16, with or without a byte order mark. Every line end becomes a line feed. */
+export function decodeFile(bytes: Buffer, options: DecodeOptions = {}): { text: string; encoding: string } {
+  // The detector takes ESC, as in a pasted colour code, for the sign of a Japanese encoding.
+  const sample = bytes.includes(0x1b) ? bytes.map((byte) => (byte === 0x1b ? 0x20 : byte)) : bytes;
+  const found = detector().detect(sample, Object.keys(unicode) as Detector.Encoding[]);
+  const encoding = unicode[found as keyof typeof unicode] ?? options.otherwise ?? 'utf-8';
+  const decoder = new TextDecoder(encoding, { fatal: !options.onlyAsciiMatters });
   try {
-    return new TextDecoder(encoding, { fatal: !onlyAsciiMatters }).decode(bytes).replace(/\r\n?/g, '\n');
+    // Without `stream`, Node 20 decodes Windows-1252 as Latin-1, which lacks the euro sign and the dashes.
+    const text = decoder.decode(bytes, { stream: true }) + decoder.decode();
+    return { text: text.replace(/\r\n?/g, '\n'), encoding };
   } catch {
     throw new Error('it is not UTF-8 text. Save it as UTF-8');
   }
 }
+
+export const decodeText = (bytes: Buffer, options?: DecodeOptions): string => decodeFile(bytes, options).text;

@@ -6,22 +6,14 @@ import { closeSync, fstatSync, openSync, readdirSync, readFileSync, readSync } f
 import { isIPv4, type Socket } from 'node:net';
 import { endianness, networkInterfaces } from 'node:os';
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import ipaddr from 'ipaddr.js';
 import { plainHost } from './host-rules.ts';
 import { isLoopback } from './loopback.ts';
 
-const mappedPrefix = Buffer.from('00000000000000000000ffff', 'hex');
-
-function bytesOf(address: string): Buffer {
-  if (isIPv4(address)) return Buffer.concat([mappedPrefix, Buffer.from(address.split('.').map(Number))]);
-  const plain = new URL(`http://[${address.replace(/%.*/, '')}]`).hostname.slice(1, -1);
-  const [head = [], tail = []] = plain.split('::').map((half) => half.split(':').filter(Boolean));
-  const groups = [...head, ...Array<string>(8 - head.length - tail.length).fill('0'), ...tail];
-  return Buffer.from(groups.map((group) => group.padStart(4, '0')).join(''), 'hex');
-}
-
 /** As tcp6 prints it: words in the host's byte order, then the port. */
 function procAddress(address: string, port: number): string {
-  const bytes = bytesOf(address);
+  const parsed = ipaddr.IPv6.parse(isIPv4(address) ? `::ffff:${address}` : address.replace(/%.*/, ''));
+  const bytes = Buffer.from(parsed.toByteArray());
   const words = endianness() === 'LE' ? bytes.swap32() : bytes;
   return `${words.toString('hex')}:${port.toString(16).padStart(4, '0')}`.toUpperCase();
 }

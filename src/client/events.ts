@@ -1,3 +1,4 @@
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import type { ActionResult, ActionSummary } from '../model/action.ts';
 import type { NodeSummary } from '../model/event.ts';
 import type { HostState } from '../model/host.ts';
@@ -51,15 +52,13 @@ type Frame = { kind: string; cursor: string };
 async function* framesOf({ body }: Reply, heard: () => void): AsyncGenerator<Frame> {
   const reader = body?.getReader();
   const decoder = new TextDecoder();
-  let rest = '';
+  const messages: EventSourceMessage[] = [];
+  const parser = createParser({ onEvent: (message) => messages.push(message) });
   for (let part = await reader?.read(); part && !part.done; part = await reader?.read()) {
     heard();
-    const frames = (rest + decoder.decode(part.value, { stream: true })).split('\n\n');
-    rest = frames.pop() ?? '';
-    for (const frame of frames) {
-      const [cursor, data] = [/^id: (.*)$/m.exec(frame)?.[1], /(?:^|\n)data: ([^\n]*)/.exec(frame)?.[1]];
-      if (cursor && data) yield { ...(JSON.parse(data) as { kind: string }), cursor };
-    }
+    parser.feed(decoder.decode(part.value, { stream: true }));
+    for (const { id, data } of messages.splice(0))
+      if (id && data) yield { ...(JSON.parse(data) as { kind: string }), cursor: id };
   }
 }
 

@@ -1,5 +1,5 @@
 // Parses the text that people type into cells. No error quotes a cell that could be a misplaced password.
-import { isObject, type Json, type JsonObject } from '../base/json.ts';
+import { isObject, type Json, type JsonObject, parseJson } from '../base/json.ts';
 import { isSecretKey } from '../base/redact.ts';
 import { invalid } from '../model/errors.ts';
 
@@ -76,12 +76,7 @@ export function traitsOf(value: Json): string[] {
 
 /** Undefined unless the text is a JSON object or list. */
 export function structureOf(text: string): JsonObject | Json[] | undefined {
-  if (!/^\s*[[{]/.test(text)) return undefined;
-  try {
-    return JSON.parse(text) as JsonObject | Json[];
-  } catch {
-    return undefined;
-  }
+  return /^\s*[[{]/.test(text) ? (parseJson(text) as JsonObject | Json[] | undefined) : undefined;
 }
 
 export function objectOf(value: Json): JsonObject {

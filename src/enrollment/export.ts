@@ -1,5 +1,6 @@
 // Exports nodes as a file that can be enrolled again. On this service it changes nothing; on another, only the secrets
 // are missing.
+import { buffer } from 'node:stream/consumers';
 import { isDeepStrictEqual } from 'node:util';
 import { Document, visit } from 'yaml';
 import { mapInTurns } from '../base/background.ts';
@@ -247,13 +248,12 @@ export async function exportNodes(
   const documents = await mapInTurns(nodes, (node) =>
     documentOf(app, caller, node, ports.get(node.uuid) ?? [], groups.get(node.uuid) ?? []),
   );
+  if (format === 'xlsx') return buffer(writeWorkbook(await gridOf(documents)));
   const chunks =
     format === 'json'
       ? writeJson(documents)
       : format === 'yaml'
         ? writeYaml(documents)
-        : format === 'xlsx'
-          ? writeWorkbook(await gridOf(documents))
-          : writeDelimited(await gridOf(documents), format === 'csv' ? ',' : '\t');
+        : writeDelimited(await gridOf(documents), format === 'csv' ? ',' : '\t');
   return Buffer.concat(await mapInTurns(chunks, (chunk) => chunk));
 }

@@ -1,5 +1,6 @@
 // CSV, TSV and their relatives.
 import { CsvError, parse } from 'csv-parse/sync';
+import { stringify } from 'csv-stringify/sync';
 import { createBudget } from '../base/budget.ts';
 import { hasControls, safeJson } from '../base/controls.ts';
 import { isSecretKey } from '../base/redact.ts';
@@ -88,15 +89,16 @@ export function readDelimited(text: string): Sheet {
   return sheet;
 }
 
-/** With a byte order mark, without which Excel takes UTF-8 for its own code page. */
-/** Yields the file a row at a time. */
-export function* writeDelimited(grid: Grid, separator: string): Generator<Buffer> {
-  const written = (raw: string): string => {
-    const cell = escaped(raw);
-    const text = formula.test(cell) ? `'${cell}` : cell;
-    // Every separator is quoted: a spreadsheet may split by another than ours, and find a formula after it.
-    return /[",;|\t\r\n]|^\s|\s$/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
-  };
-  yield Buffer.from('\ufeff');
-  for (const cells of grid) yield Buffer.from(`${cells.map(written).join(separator)}\r\n`);
+/** csv-stringify's own `escape_formulas` misses a formula after spaces, and can't be undone when the file is read. */
+function guarded(raw: string): string {
+  const cell = escaped(raw);
+  return formula.test(cell) ? `'${cell}` : cell;
+}
+
+/** Yields the file a row at a time. It has a byte order mark, without which Excel takes UTF-8 for its own code page. */
+export function* writeDelimited(grid: Grid, delimiter: string): Generator<Buffer> {
+  // Every separator is quoted: a spreadsheet may split by another than ours, and find a formula after it.
+  const format = { delimiter, record_delimiter: '\r\n', quoted_match: /[,;|\t\r\n]|^\s|\s$/ };
+  for (const [at, cells] of grid.entries())
+    yield Buffer.from(stringify([cells.map(guarded)], { ...format, bom: at === 0 }));
 }

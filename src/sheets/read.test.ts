@@ -1,7 +1,10 @@
 import { randomBytes } from 'node:crypto';
+import { Readable } from 'node:stream';
+import { buffer } from 'node:stream/consumers';
 import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
 import { describe, expect, test } from 'vitest';
 import { columnsOf } from './columns.ts';
+import { writeDelimited } from './delimited.ts';
 import { readFile } from './read.ts';
 import { writeWorkbook } from './workbook.ts';
 
@@ -13,10 +16,11 @@ const grid = [
 const lines = (separator: string) => grid.map((cells) => cells.join(separator));
 const csv = `${lines(',').join('\n')}\n`;
 const read = (content: string | Uint8Array, sheet?: string) => readFile(Buffer.from(content), sheet);
-const workbookOf = (cells: string[][]) => Buffer.concat([...writeWorkbook(cells)]);
+const workbookOf = (cells: string[][]) => buffer(writeWorkbook(cells));
+const workbook = await workbookOf(grid);
 
-function changedWorkbook(change: (parts: Record<string, string>) => void, cells = grid) {
-  const unpacked = Object.entries(unzipSync(workbookOf(cells)));
+function changedWorkbook(change: (parts: Record<string, string>) => void) {
+  const unpacked = Object.entries(unzipSync(workbook));
   const parts = Object.fromEntries(unpacked.map(([name, part]) => [name, strFromU8(part)]));
   change(parts);
   return zipSync(Object.fromEntries(Object.entries(parts).map(([name, xml]) => [name, strToU8(xml)])), { level: 1 });
@@ -36,7 +40,7 @@ test.each<[string, string | Uint8Array, number[]]>([
     grid.map((cells) => cells.map((cell) => `"${cell.replace('"', '""')}"`).join('\t')).join('\n'),
     [2, 3],
   ],
-  ['a workbook', workbookOf([['Rack 12'], [], ...grid]), [4, 5]],
+  ['a workbook', await workbookOf([['Rack 12'], [], ...grid]), [4, 5]],
 ])('reads %s', async (_, content, rows) => {
   const { entries, mistakes } = await read(content);
   expect(mistakes).toEqual([]);
@@ -69,8 +73,8 @@ describe('names the cause, and never a password', () => {
     const links = 'xl/_rels/workbook.xml.rels';
     parts['xl/worksheets/sheet2.xml'] = parts[firstSheet]!;
     parts[links] = parts[links]!.replace(
-      /<Relationship Id="worksheet".*?>/,
-      (link) => link + link.replace('Id="worksheet"', 'Id="old"').replace('sheet1', 'sheet2'),
+      /<Relationship Id="rId1".*?>/,
+      (link) => link + link.replace('Id="rId1"', 'Id="old"').replace('sheet1', 'sheet2'),
     );
     parts['xl/workbook.xml'] = parts['xl/workbook.xml']!.replace(
       '</sheets>',
@@ -86,7 +90,7 @@ describe('names the cause, and never a password', () => {
     ['a password of unknown encoding', Buffer.from('name,password\na,hunter2\xe4', 'latin1'), 2, /encoding is unknown/],
     ['another code page', Buffer.from('name\n\xf1\xe5\xf0\xe2', 'latin1'), null, /CSV UTF-8/],
     ['XLS', Buffer.from('d0cf11e0a1b11ae1', 'hex'), null, /old XLS/],
-    ['half a workbook', workbookOf(grid).subarray(0, 900), null, /cut short/],
+    ['half a workbook', workbook.subarray(0, 900), null, /cut short/],
     ['another archive', zipSync({ 'content.xml': strToU8('x') }), null, /no XLSX/],
     ['two tables', twoSheets, null, /"Nodes", "Old". Choose one with --sheet/],
     ['JSON cut short', '[\n{"password": "hunter2', 2, /missing/],
@@ -143,8 +147,43 @@ test.each([
 
 test('a large workbook is packed as its rows are written, and reads back whole', async () => {
   const rows = Array.from({ length: 400 }, (_, at) => [`n${at}`, randomBytes(1000).toString('hex')]);
-  const chunks = [...writeWorkbook([['name', 'description'], ...rows])];
+  const chunks: Uint8Array[] = await Readable.from(writeWorkbook([['name', 'description'], ...rows])).toArray();
   const whole = Buffer.concat(chunks);
   expect(Math.max(...chunks.map(({ length }) => length))).toBeLessThan(whole.length / 4);
   expect((await read(whole)).entries.map(({ values }) => values)).toEqual(rows);
+});
+
+const awkward = [
+  '=1+1',
+  '@SUM(A1)',
+  "'=1",
+  '0123',
+  '#N/A',
+  '_x0041_',
+  'a,b;c|d',
+  'x"y',
+  'a\nb',
+  'a\rb',
+  '\x1b[0m',
+  '<&>',
+  '\uffff',
+  '😀',
+];
+const awkwardGrid = [['name', 'description'], ...awkward.map((text) => ['a', text])];
+
+test.each<[string, Uint8Array]>([
+  ['XLSX', await workbookOf(awkwardGrid)],
+  ['CSV', Buffer.concat([...writeDelimited(awkwardGrid, ',')])],
+  ['TSV', Buffer.concat([...writeDelimited(awkwardGrid, '\t')])],
+])('awkward text comes back from %s as it was', async (_, bytes) => {
+  expect((await read(bytes)).entries.map(({ values }) => values[1])).toEqual(awkward);
+});
+
+test("a workbook's cells are formatted as text, the empty ones too", () => {
+  const parts = unzipSync(workbook);
+  const cells = strFromU8(parts[firstSheet]!).match(/<c [^>]*>/g);
+  expect(cells).toEqual(grid.flat().map(() => expect.stringContaining('s="1"')));
+  const styles = strFromU8(parts['xl/styles.xml']!);
+  const [, format] = /<cellXfs.*?<xf .*?<xf numFmtId="(\d+)"/.exec(styles)!;
+  expect(format === '49' || styles.includes(`numFmtId="${format}" formatCode="@"`)).toBe(true);
 });

@@ -1,10 +1,11 @@
 // XLSX workbooks.
-import { strFromU8, strToU8, type Unzipped, unzipSync, Zip, ZipDeflate, zipSync } from 'fflate';
+import { strFromU8, strToU8, type Unzipped, unzipSync, zipSync } from 'fflate';
 import readXlsxFile from 'read-excel-file/universal';
+import { breathe } from '../base/background.ts';
 import { type Budget, createBudget } from '../base/budget.ts';
 import { clip, formatBytes } from '../base/text.ts';
 import { type Sheet, Unreadable, unreadable } from './sheet.ts';
-import { columnLetters, findHeader, type Grid, sheetOfGrid } from './table.ts';
+import { findHeader, type Grid, sheetOfGrid } from './table.ts';
 
 const largestUnpacked = 64 * 1024 * 1024;
 
@@ -94,67 +95,24 @@ export async function readWorkbook(bytes: Uint8Array, wanted: string | undefined
   return sheetOfGrid(tables[0]?.grid ?? []);
 }
 
+/** XLSX writes a character that XML lacks as _xHHHH_. The library leaves these two cases to us. */
 const escaped = (text: string): string =>
-  text
-    .replace(/_(?=x[\da-f]{4}_)|[^\t\n -\ufffd]/gi, (sign) => `_x${sign.charCodeAt(0).toString(16).padStart(4, '0')}_`)
-    .replace(/[&<>]/g, (sign) => `&#${sign.charCodeAt(0)};`);
-
-/** Every cell is text, and is formatted so: a spreadsheet neither runs it nor turns it into a number. */
-function rowXml(cells: Grid[number], row: number): string {
-  const written = cells.map((cell, index) =>
-    cell === ''
-      ? ''
-      : `<c r="${columnLetters(index)}${row}" s="1" t="inlineStr"><is><t xml:space="preserve">${escaped(cell)}</t></is></c>`,
+  text.replace(
+    /_(?=x[\da-f]{4}_)|[\ufffe\uffff]/gi,
+    (sign) => `_x${sign.charCodeAt(0).toString(16).padStart(4, '0')}_`,
   );
-  return `<row r="${row}">${written.join('')}</row>`;
-}
 
-/** Yields the file's bytes after each row, so that the caller can let other work run. */
-export function* writeWorkbook(grid: Grid): Generator<Buffer> {
-  const schemas = 'http://schemas.openxmlformats.org';
-  const main = `xmlns="${schemas}/spreadsheetml/2006/main"`;
-  const relations = `${schemas}/officeDocument/2006/relationships`;
-  const links = (targets: Record<string, string>): string =>
-    `<Relationships xmlns="${schemas}/package/2006/relationships">${Object.entries(targets)
-      .map(([type, target]) => `<Relationship Id="${type}" Type="${relations}/${type}" Target="${target}"/>`)
-      .join('')}</Relationships>`;
-  const typed = (part: string, type: string): string =>
-    `<Override PartName="/xl/${part}" ContentType="application/vnd.openxmlformats-officedocument.spreadsheetml.${type}+xml"/>`;
-  const parts = {
-    '[Content_Types].xml':
-      `<Types xmlns="${schemas}/package/2006/content-types">` +
-      '<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>' +
-      `${typed('workbook.xml', 'sheet.main')}${typed('worksheets/sheet1.xml', 'worksheet')}${typed('styles.xml', 'styles')}</Types>`,
-    '_rels/.rels': links({ officeDocument: 'xl/workbook.xml' }),
-    'xl/_rels/workbook.xml.rels': links({ worksheet: 'worksheets/sheet1.xml', styles: 'styles.xml' }),
-    'xl/workbook.xml': `<workbook ${main} xmlns:r="${relations}"><sheets><sheet name="Nodes" sheetId="1" r:id="worksheet"/></sheets></workbook>`,
-    'xl/styles.xml':
-      `<styleSheet ${main}><fonts><font><sz val="11"/><name val="Calibri"/></font></fonts>` +
-      '<fills><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>' +
-      '<borders><border/></borders><cellStyleXfs><xf numFmtId="0"/></cellStyleXfs>' +
-      '<cellXfs><xf numFmtId="0" xfId="0"/><xf numFmtId="49" xfId="0" applyNumberFormat="1"/></cellXfs>' +
-      '<cellStyles><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>',
-  };
-  const packed: Uint8Array[] = [];
-  const zip = new Zip((error, bytes) => {
-    if (error) throw error;
-    packed.push(bytes);
-  });
-  function begin(name: string): ZipDeflate {
-    const part = new ZipDeflate(name, { level: 1 });
-    zip.add(part);
-    part.push(strToU8('<?xml version="1.0" encoding="UTF-8"?>'));
-    return part;
+/**
+ * Yields the file's bytes as its rows are packed, and lets other work run between rows. Every cell is text, and is
+ * formatted so even when empty: a spreadsheet neither runs it nor turns it into a number.
+ */
+export async function* writeWorkbook(grid: Grid): AsyncGenerator<Uint8Array> {
+  const { writeXlsxStream } = await import('hucre/xlsx');
+  async function* rows(): AsyncGenerator<(string | null)[]> {
+    for (const cells of grid) {
+      await breathe();
+      yield cells.map((cell) => escaped(cell) || null);
+    }
   }
-  for (const [name, xml] of Object.entries(parts)) begin(name).push(strToU8(xml), true);
-  const sheet = begin('xl/worksheets/sheet1.xml');
-  const columns = `<cols><col min="1" max="${grid[0]?.length ?? 1}" width="24" style="1" customWidth="1"/></cols>`;
-  sheet.push(strToU8(`<worksheet ${main}>${columns}<sheetData>`));
-  for (const [at, cells] of grid.entries()) {
-    sheet.push(strToU8(rowXml(cells, at + 1)));
-    yield Buffer.concat(packed.splice(0));
-  }
-  sheet.push(strToU8('</sheetData></worksheet>'), true);
-  zip.end();
-  yield Buffer.concat(packed);
+  yield* writeXlsxStream(rows(), { name: 'Nodes', columns: grid[0]?.map(() => ({ width: 24, numFmt: '@' })) });
 }

@@ -4,6 +4,7 @@
 // Guarantee: every value in the result is safe to use as a command's argument.
 
 import { isIP } from 'node:net';
+import ipaddr from 'ipaddr.js';
 import { type Json, type JsonObject, objectsIn } from '../base/json.ts';
 import { check, type Kind, matching, wholeNumber } from '../base/schema.ts';
 
@@ -77,14 +78,6 @@ function ipOf(value: Json | undefined, path: string, families: readonly number[]
   return fits ? value : fail(path, `an ${families.map((family) => `IPv${family}`).join(' or ')} address`);
 }
 
-function bitsOf(mask: string): string {
-  const bits = (parts: string[], radix: number, width: number): string =>
-    parts.map((part) => Number.parseInt(part, radix).toString(2).padStart(width, '0')).join('');
-  if (isIP(mask) === 4) return bits(mask.split('.'), 10, 8);
-  const [head = '', tail = ''] = mask.split('::').map((half) => bits(half.split(':').filter(Boolean), 16, 16));
-  return head.padEnd(128 - tail.length, '0') + tail;
-}
-
 /** The length comes after a slash, or from `netmask`. */
 function withPrefix(entry: JsonObject, key: string, at: string, family: number): string {
   const value = entry[key];
@@ -92,8 +85,8 @@ function withPrefix(entry: JsonObject, key: string, at: string, family: number):
   const address = ipOf(bare, `${at}.${key}`, [family]);
   const lengths = wholeNumber(0, family === 4 ? 32 : 128);
   if (length) return `${address}/${read(lengths, Number(length), `${at}.${key}'s prefix length`)}`;
-  const ones = /^(1*)0*$/.exec(bitsOf(ipOf(entry.netmask, `${at}.netmask`, [family])))?.[1];
-  return ones === undefined ? fail(`${at}.netmask`, 'ones followed by zeros') : `${address}/${ones.length}`;
+  const bits = ipaddr.parse(ipOf(entry.netmask, `${at}.netmask`, [family])).prefixLengthFromSubnetMask();
+  return bits === null ? fail(`${at}.netmask`, 'ones followed by zeros') : `${address}/${bits}`;
 }
 
 const nameServersOf = (entry: JsonObject, at: string): string[] =>

@@ -1,6 +1,7 @@
 // The event stream, as server-sent events.
 import { once } from 'node:events';
 import type { ServerResponse } from 'node:http';
+import { encode } from 'eventsource-encoder';
 import { realTimeout, steadyNow } from '../../base/clock.ts';
 import { messageOf } from '../../base/text.ts';
 import { Refusal } from '../../model/errors.ts';
@@ -14,11 +15,12 @@ const mostStreams = 200;
 // Streams end after this, and readers reconnect with their cursor. So an expired OIDC token stops working here too.
 const lifetimeMs = 60_000;
 const keepAliveMs = 5000;
+const reconnectMs = 500;
 
 let streams = 0;
 
-const frame = (kind: string, cursor: string, data: object): string =>
-  `id: ${cursor}\nevent: ${kind}\ndata: ${JSON.stringify(data)}\n\n`;
+const frame = (event: string, id: string, data: object, retry?: number): string =>
+  encode({ event, id, retry, data: JSON.stringify(data) });
 
 async function send(
   call: Call<string, { follow?: boolean }>,
@@ -77,7 +79,7 @@ export const eventRoutes: Route[] = [
       });
       // `reset` tells the reader that it has missed events, and must list what it shows again.
       const opening = missed ? 'reset' : 'ready';
-      response.write(`retry: 500\n${frame(opening, cursor, { kind: opening })}`);
+      response.write(frame(opening, cursor, { kind: opening }, reconnectMs));
       if (request.method === 'HEAD') return void response.end();
       const wanted = ({ kind, node_uuid }: FleetEvent): boolean =>
         (!node || node_uuid === node.uuid) && (query.kinds?.includes(kind) ?? true);

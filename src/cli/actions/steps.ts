@@ -1,5 +1,5 @@
 // Steps as a command line names them.
-import { isObject, type Json, type JsonObject } from '../../base/json.ts';
+import { isObject, type Json, type JsonObject, parseJson } from '../../base/json.ts';
 import { clip } from '../../base/text.ts';
 import type { StepRequest } from '../../model/resources.ts';
 import { refused } from '../kit/exit.ts';
@@ -11,13 +11,9 @@ export interface StepFlags {
 }
 
 function valueOf(text: string): Json {
-  try {
-    const value = JSON.parse(text) as Json;
-    // Keep it as text if a number would lose digits, as with the version 1.10 or a long serial number.
-    return typeof value === 'number' && String(value) !== text ? text : value;
-  } catch {
-    return text;
-  }
+  const value = parseJson(text);
+  // Keep it as text if a number would lose digits, as with the version 1.10 or a long serial number.
+  return value === undefined || (typeof value === 'number' && String(value) !== text) ? text : value;
 }
 
 /** A value is JSON if it can be, and text otherwise. No message quotes one, as it may be a secret. */

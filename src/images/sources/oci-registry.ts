@@ -4,7 +4,7 @@ import { collect } from '../../base/collect.ts';
 import { type Download, type DownloadOptions, openDownload } from '../../base/download.ts';
 import { listsHost } from '../../base/host-rules.ts';
 import { HttpStatus, hostOf } from '../../base/http-request.ts';
-import { isObject, type JsonObject } from '../../base/json.ts';
+import { isObject, type JsonObject, parseJson } from '../../base/json.ts';
 import { isLoopback } from '../../base/loopback.ts';
 import { codeOf } from '../../base/text.ts';
 import { type Access, proxyCouldRead } from './access.ts';
@@ -20,10 +20,8 @@ export const readDocument = (download: Download, name: string): Promise<Buffer> 
 
 /** Like JSON.parse, but the error doesn't quote the text. */
 export function parseDocument(bytes: Buffer, what: string): JsonObject {
-  try {
-    const parsed: unknown = JSON.parse(bytes.toString());
-    if (isObject(parsed)) return parsed;
-  } catch {}
+  const parsed = parseJson(bytes.toString());
+  if (isObject(parsed)) return parsed;
   throw new Error(`${what} is not a JSON object.`);
 }
 

@@ -2,6 +2,7 @@
 import type { QueryClient, QueryFilters } from '@tanstack/react-query';
 import { createContext, use, useSyncExternalStore } from 'react';
 import type { Client, FleetNode, StreamEvent } from '../../client/index.ts';
+import { pause } from '../../client/pause.ts';
 import type { NodeSummary } from '../../model/event.ts';
 
 interface Snapshot {
@@ -20,8 +21,6 @@ const retryMs = 2000;
 const longestReplayMs = 60_000;
 /** More changed nodes than this are fetched with a whole listing. */
 const mostByName = 100;
-
-const pause = (ms: number): Promise<void> => new Promise((resolve) => setTimeout(resolve, ms));
 
 function untilHidden(hidden: boolean): Promise<void> {
   return new Promise((resolve) => {

@@ -1,4 +1,5 @@
 // Sheets and manifests.
+import { buffer } from 'node:stream/consumers';
 import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
 import type { Enrollment } from '../../../src/model/enrollment.ts';
 import type { ApplyResult } from '../../../src/model/host.ts';
@@ -25,9 +26,11 @@ function applying(make: (size: number) => string): CostlyCase['prepare'] {
 
 const notes = (count: number): string[] => range(count).map((at) => `note${at}`);
 
+const headerOnly = await buffer(writeWorkbook([['name', 'driver', ...notes(88)]]));
+
 /** A header and then these rows. Its one shared string is 32 kB long. */
 function workbook(rows: string): Uint8Array {
-  const parts = unzipSync(Buffer.concat([...writeWorkbook([['name', 'driver', ...notes(88)]])]));
+  const parts = unzipSync(headerOnly);
   const change = (name: string, end: string, more: string) =>
     (parts[name] = strToU8(strFromU8(parts[name]!).replace(end, more + end)));
   const type = 'http://schemas.openxmlformats.org/officeDocument/2006/relationships/sharedStrings';
