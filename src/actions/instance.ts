@@ -1,5 +1,5 @@
 // Applies a deploy's options to a node's instance_info and config drive.
-import { isObject, type Json, type JsonObject, omit } from '../base/json.ts';
+import { isObject, type Json, type JsonObject, objectIn, omit } from '../base/json.ts';
 import type { ActionOptions } from '../model/action.ts';
 import { invalid } from '../model/errors.ts';
 import { chooseConfigDrive } from '../model/instance/instance.ts';
@@ -39,10 +39,10 @@ export function configDriveFor(
   rebuild?: { stored: Json | undefined },
 ): Json | undefined {
   if (typeof drive === 'string' || (drive == null && keys.length === 0)) return drive ?? undefined;
-  const named = isObject(drive) ? drive : {};
+  const named = objectIn(drive);
   const parts = { ...(rebuild && keptParts(node, rebuild.stored, named, keys.length > 0)), ...named };
   if (keys.length === 0) return parts;
-  const meta = isObject(parts.meta_data) ? parts.meta_data : {};
+  const meta = objectIn(parts.meta_data);
   // New keys replace the earlier ones, which Nova also lists under "keys".
   const others = 'meta_data' in named ? meta : omit(meta, ['public_keys', 'keys']);
   const public_keys = {
@@ -57,7 +57,7 @@ const publicKey = /\b(?:ssh|ecdsa|sk)-[\w@.-]{1,60} AAAA[\w+/=]{1,4096}(?: [\w@.
 /** The keys in the meta data, and any in a cloud-config or Ignition file. Null for a prebuilt drive. */
 export function sshKeysIn(drive: Json | undefined): string[] | null {
   if (typeof drive === 'string') return null;
-  const { meta_data: meta, user_data: data = '' } = isObject(drive) ? drive : {};
+  const { meta_data: meta, user_data: data = '' } = objectIn(drive);
   const keys = isObject(meta) ? meta.public_keys : undefined;
   const named = (isObject(keys) ? Object.values(keys) : [keys]).flat().filter((key) => typeof key === 'string');
   return [...new Set([...named, ...((typeof data === 'string' ? data : JSON.stringify(data)).match(publicKey) ?? [])])];

@@ -8,17 +8,17 @@ import { createServiceLink } from './call-home.ts';
 import { createCommandRunner } from './command-runner.ts';
 import { commands } from './commands.ts';
 import type { BootState } from './kit/context.ts';
-import type { Host } from './kit/host.ts';
+import type { AgentHost } from './kit/host.ts';
 import { recordLog } from './logs.ts';
 import { createAgentServer } from './server.ts';
 
-export type { BootEntry, Host } from './kit/host.ts';
+export type { AgentHost, BootEntry } from './kit/host.ts';
 export { fileHost } from './simulated/file-host.ts';
 export type { FileDisk, FileMachine } from './simulated/machine.ts';
 
 export interface AgentOptions {
   settings: BootSettings;
-  host: Host;
+  host: AgentHost;
   /** Port 0 takes a free one. */
   listen: { host: string; port: number };
   /** Where the service reaches the agent, if not at its own address and port. */

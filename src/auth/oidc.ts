@@ -4,11 +4,10 @@ import { fetchAnswer } from '../base/http-request.ts';
 import { isObject } from '../base/json.ts';
 import { isLoopback } from '../base/loopback.ts';
 import { codeOf, messageOf } from '../base/text.ts';
-import type { Caller, Role } from '../model/caller.ts';
+import { type Caller, isRole, type Role } from '../model/caller.ts';
 import { Refusal } from '../model/errors.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { unauthenticated } from './credentials.ts';
-import { isRole } from './roles.ts';
 
 // Only signatures by public keys: with HS256, anyone who knows the key could make tokens.
 const algorithms = [

@@ -62,10 +62,10 @@ export function check<T, U>(kind: Kind<T>, value: unknown, otherwise: (problem: 
   return otherwise({ name, expected, missing: input === undefined, unknown });
 }
 
-export type Reader = <T>(kind: Kind<T>, value: unknown, name?: string) => T;
+export type KindReader = <T>(kind: Kind<T>, value: unknown, name?: string) => T;
 
 /** Makes a `check()` that throws. */
-export function createReader(errorFor: (problem: Problem) => Error): Reader {
+export function createReader(errorFor: (problem: Problem) => Error): KindReader {
   const refuse = (problem: Problem): never => {
     throw errorFor(problem);
   };

@@ -8,7 +8,7 @@ import { confirm } from './kit/confirm.ts';
 import { type ClientFlags, connect, withClientFlags } from './kit/connect.ts';
 import { CommandError, refused } from './kit/exit.ts';
 import { readText } from './kit/files.ts';
-import { wholeNumber } from './kit/flags.ts';
+import { parseCount } from './kit/flags.ts';
 import { counted, note, paint, print, printable, printJson } from './kit/output.ts';
 
 interface ApplyFlags extends ClientFlags {
@@ -109,6 +109,6 @@ export function addApplyCommand(program: Command): void {
     .option('--no-checks', 'ask no BMC and fetch no image now; each host still does before it destroys anything')
     .option('-y, --yes', "do not ask before destroying a tenant's data")
     .option('--wait', 'show progress until every host is as declared, or has an error')
-    .option('--timeout <SECONDS>', 'with --wait, stop waiting after so long', wholeNumber)
+    .option('--timeout <SECONDS>', 'with --wait, stop waiting after so long', parseCount)
     .action(apply);
 }

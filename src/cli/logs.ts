@@ -4,7 +4,7 @@ import type { Client, Fleet, FleetNode, HistoryEntry } from '../client/index.ts'
 import { nodeLabel } from '../model/node.ts';
 import { connect } from './kit/connect.ts';
 import { refused } from './kit/exit.ts';
-import { type SelectionFlags, selectedNodes, wholeNumber, withSelector } from './kit/flags.ts';
+import { parseCount, type SelectionFlags, selectedNodes, withSelector } from './kit/flags.ts';
 import { note, paint, print, printable, printJson } from './kit/output.ts';
 import { dateAndTime } from './views/words.ts';
 
@@ -84,7 +84,7 @@ async function showAgentLogs(client: Client, { nodes }: Fleet, { json }: LogFlag
 export function addLogsCommand(program: Command): void {
   withSelector(program.command('logs [NODE...]').description("print nodes' history, oldest first"))
     .option('-f, --follow', 'go on as more happens')
-    .option('-n, --limit <N>', 'how many lines of each node', wholeNumber, 100)
+    .option('-n, --limit <N>', 'how many lines of each node', parseCount, 100)
     .addOption(new Option('--agent', 'the logs that the agent left last, instead').conflicts('follow'))
     .action(async (names: string[], flags: LogFlags) => {
       const client = await connect(flags);

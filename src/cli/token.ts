@@ -1,8 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { roles } from '../auth/roles.ts';
 import { hashOf, newToken } from '../auth/tokens.ts';
 import { timestamp } from '../base/clock.ts';
-import type { Role } from '../model/caller.ts';
+import { type Role, roles } from '../model/caller.ts';
 import { tokenState } from '../model/credential.ts';
 import type { Token } from '../model/resources.ts';
 import type { OpenStore } from '../store/open.ts';

@@ -5,7 +5,7 @@ import type { ActionFlags } from './actions/run.ts';
 import { deleteHosts, namesHosts } from './hosts.ts';
 import { type ClientFlags, connect, withClientFlags } from './kit/connect.ts';
 import { refused } from './kit/exit.ts';
-import { repeated, wholeNumber, withoutKind, withSelector, withSteps } from './kit/flags.ts';
+import { parseCount, repeated, withoutKind, withSelector, withSteps } from './kit/flags.ts';
 import { print, printJson, printTable } from './kit/output.ts';
 
 const run = async (verb: ActionVerb, names: string[], flags: ActionFlags): Promise<void> =>
@@ -15,10 +15,10 @@ function withActionFlags(command: Command): Command {
   return withSelector(command.argument('[NODE...]', 'names, UUIDs or patterns such as "web-*"'))
     .option('--dry-run', 'show the plan, check the BMCs and the image, and change nothing')
     .option('-y, --yes', "go ahead where a tenant's data is destroyed, or left for the next one")
-    .option('--concurrency <N>', 'how many nodes at once (default: 50)', wholeNumber)
-    .option('--max-failures <N>', 'begin no further node after so many have failed', wholeNumber)
+    .option('--concurrency <N>', 'how many nodes at once (default: 50)', parseCount)
+    .option('--max-failures <N>', 'begin no further node after so many have failed', parseCount)
     .option('--no-wait', "print the action's UUID, and leave")
-    .option('--timeout <SECONDS>', 'stop waiting after so long; the action goes on', wholeNumber);
+    .option('--timeout <SECONDS>', 'stop waiting after so long; the action goes on', parseCount);
 }
 
 function withImage(command: Command): Command {
@@ -35,7 +35,7 @@ function withImage(command: Command): Command {
 const withAllocation = (command: Command): Command =>
   withImage(command)
     .option('--resource-class <CLASS>', 'allocate free nodes of this class, all or none')
-    .option('--count <N>', 'how many (default: 1)', wholeNumber)
+    .option('--count <N>', 'how many (default: 1)', parseCount)
     .option('--trait <TRAIT>', 'a trait that they must have; can be repeated', repeated);
 
 const withRunbook = (command: Command): Command =>

@@ -9,7 +9,7 @@ import { currentCursor, type FollowFlags, followAction } from './actions/follow.
 import { createBoard } from './kit/board.ts';
 import { connect } from './kit/connect.ts';
 import { CommandError, refused } from './kit/exit.ts';
-import { type SelectionFlags, selectedNodes, selectionOf, wholeNumber, withSelector } from './kit/flags.ts';
+import { parseCount, type SelectionFlags, selectedNodes, selectionOf, withSelector } from './kit/flags.ts';
 import { counted, note, print, printable, table } from './kit/output.ts';
 import { createTimeline, isBusy, progressRow, timeOfDay } from './views/words.ts';
 
@@ -110,6 +110,6 @@ export function addWatchCommand(program: Command): void {
   withSelector(program.command('watch [NODE...]').description("follow nodes' states and steps as they change"))
     .addOption(new Option('--action <UUID>', 'follow a bulk action to its end').conflicts(['selector', 'until']))
     .option('--until <STATE>', 'end when every node is in this state, or has failed', state)
-    .option('--timeout <SECONDS>', 'end after so long', wholeNumber)
+    .option('--timeout <SECONDS>', 'end after so long', parseCount)
     .action(watch);
 }

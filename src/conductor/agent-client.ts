@@ -1,6 +1,6 @@
 import { spareTime } from '../base/background.ts';
 import { withDeadline } from '../base/clock.ts';
-import { isObject, type JsonObject } from '../base/json.ts';
+import { isObject, type JsonObject, objectsIn } from '../base/json.ts';
 import { TransientError } from '../base/retry.ts';
 import { clip, codeOf, messageOf } from '../base/text.ts';
 import { type Agent, CommandFailed } from '../interfaces/agent.ts';
@@ -56,7 +56,7 @@ export function agentClient(boot: AgentBoot, epoch: number, settings: Settings):
 
   async function list(signal: AbortSignal): Promise<CommandResult[]> {
     const { commands } = await send(null, false, signal);
-    return (Array.isArray(commands) ? commands.filter(isObject) : []) as unknown as CommandResult[];
+    return objectsIn(commands) as unknown as CommandResult[];
   }
 
   return {

@@ -1,5 +1,5 @@
 // Reads what a host needs from its Secrets. No error quotes their content.
-import { isObject, type Json, type JsonObject } from '../base/json.ts';
+import { isObject, type Json, type JsonObject, objectIn } from '../base/json.ts';
 import { invalid, Refusal } from '../model/errors.ts';
 import { jsonOf, readYamlDocuments, YamlFault } from './manifest/yaml.ts';
 import { type SecretField, type Situation, secretOf } from './situation.ts';
@@ -80,9 +80,9 @@ export const credentialsOf = (source: Source): { username: string; password: str
 export function pullSecretOf(source: Source): string {
   const { auths } = objectOf(source, 'image', '.dockerconfigjson');
   const registry = URL.parse(source.host.spec.image?.url ?? '')?.host;
-  const entries = Object.entries(isObject(auths) ? auths : {});
+  const entries = Object.entries(objectIn(auths));
   const [, entry] = entries.find(([key]) => key.replace(/^https?:\/\//, '').split('/')[0] === registry) ?? [];
-  const { auth, username, password } = isObject(entry) ? entry : {};
+  const { auth, username, password } = objectIn(entry);
   if (typeof username === 'string' && typeof password === 'string') return `${username}:${password}`;
   if (typeof auth === 'string') return auth;
   throw fault(source, 'image', "has no credentials for the image's registry.");

@@ -6,7 +6,7 @@ import { formatBytes } from '../base/text.ts';
 import { isBmcLink, macOf } from './hooks/network.ts';
 import { pciDevicesOf } from './hooks/properties.ts';
 import type { Findings } from './kit/draft.ts';
-import { objectsAt, positiveAt, textAt, valueAt } from './kit/values.ts';
+import { objectsAt, positiveAt, stringAt, valueAt } from './kit/values.ts';
 
 export type Difference = {
   part: string;
@@ -30,27 +30,27 @@ interface Item {
 const parts: Record<string, (findings: Findings) => Item[] | undefined> = {
   disk: ({ inventory }) =>
     itemsAt(inventory, ['disks'], (disk) => ({
-      identity: textAt(disk, 'serial')?.trim() || textAt(disk, 'wwn'),
-      place: textAt(disk, 'name'),
+      identity: stringAt(disk, 'serial')?.trim() || stringAt(disk, 'wwn'),
+      place: stringAt(disk, 'name'),
       kind: formatBytes(positiveAt(disk, 'size') ?? 0),
     })),
   'memory module': ({ inventory }) =>
     itemsAt(inventory, ['memory', 'modules'], (module) => ({
-      identity: textAt(module, 'serial'),
-      place: textAt(module, 'slot'),
+      identity: stringAt(module, 'serial'),
+      place: stringAt(module, 'slot'),
       kind: formatBytes((positiveAt(module, 'size_mb') ?? 0) * 2 ** 20),
     })),
   NIC: ({ inventory }) =>
     itemsAt(inventory, ['interfaces'], (nic) => ({
       identity: macOf(nic) ?? undefined,
-      place: textAt(nic, 'name'),
+      place: stringAt(nic, 'name'),
       kind: undefined,
     }))?.filter((item) => item.identity && !isBmcLink(item.data)),
   'PCI device': (findings) => {
     const devices = pciDevicesOf(findings).map((data) => ({
       identity: undefined,
-      place: textAt(data, 'bus'),
-      kind: `${textAt(data, 'vendor_id') ?? '?'}:${textAt(data, 'product_id') ?? '?'}`,
+      place: stringAt(data, 'bus'),
+      kind: `${stringAt(data, 'vendor_id') ?? '?'}:${stringAt(data, 'product_id') ?? '?'}`,
       data,
     }));
     return devices.length > 0 ? devices : undefined;
@@ -127,7 +127,7 @@ export function hardwareDifferences(old: Findings, fresh: Findings): Difference[
   });
   const ofValues = Object.entries(values).flatMap(([part, path]): Difference[] => {
     const [before, after] = [old, fresh].map(
-      ({ inventory }) => textAt(inventory, ...path) ?? positiveAt(inventory, ...path),
+      ({ inventory }) => stringAt(inventory, ...path) ?? positiveAt(inventory, ...path),
     );
     if (before === undefined || after === undefined || before === after) return [];
     return [{ part, change: 'changed', before, after, summary: `${part} changed: ${before} -> ${after}` }];

@@ -1,6 +1,6 @@
 import { isObject, type Json, omit } from '../base/json.ts';
 import type { Findings } from './kit/draft.ts';
-import { listAt } from './kit/values.ts';
+import { arrayAt } from './kit/values.ts';
 
 /** Findings, and what their source says that it could not read. */
 export type FindingsReport = Findings & { warnings: string[] };
@@ -13,6 +13,6 @@ export function readAgentReport(body: Json): FindingsReport {
   return {
     inventory: body.inventory,
     plugin_data: omit(body, ['inventory', 'logs', 'warnings']),
-    warnings: listAt(body, 'warnings').filter((each) => typeof each === 'string'),
+    warnings: arrayAt(body, 'warnings').filter((each) => typeof each === 'string'),
   };
 }

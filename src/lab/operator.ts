@@ -1,6 +1,6 @@
 // The few calls of Ironic's API that take a lab machine through its life.
 import { pause } from '../base/clock.ts';
-import { isObject, type Json, type JsonObject } from '../base/json.ts';
+import { type Json, type JsonObject, objectIn, parseJson } from '../base/json.ts';
 import type { LabMachine } from './index.ts';
 
 export interface NodeView extends JsonObject {
@@ -103,11 +103,7 @@ export function operate(url: string, { signal, headers, pollMs = 500 }: Operator
 
 /** Ironic wraps an error's text in JSON twice. */
 function faultOf(text: string): string {
-  try {
-    const { error_message: inner } = JSON.parse(text) as JsonObject;
-    const fault: unknown = typeof inner === 'string' ? JSON.parse(inner) : inner;
-    return isObject(fault) && typeof fault.faultstring === 'string' ? fault.faultstring : text;
-  } catch {
-    return text;
-  }
+  const inner = objectIn(parseJson(text)).error_message;
+  const { faultstring } = objectIn(typeof inner === 'string' ? parseJson(inner) : inner);
+  return typeof faultstring === 'string' ? faultstring : text;
 }

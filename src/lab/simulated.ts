@@ -41,28 +41,25 @@ export function createSimulatedMachine(
   let start = new AbortController();
   let life = Promise.resolve();
 
-  async function readMedium(url: string | null, signal: AbortSignal): Promise<BootSettings | undefined> {
-    try {
-      if (url === null) throw new Error('The drive is empty.');
-      const late = (): Error => new Error('Its server does not answer.');
-      return await withDeadline(longestMediumReadMs, signal, late, (timed) => readBootSettingsFromCd(url, timed));
-    } catch (error) {
-      signal.throwIfAborted();
-      journal({ event: 'boot-failed', reason: `The CD cannot be booted. ${codeOf(error) ?? messageOf(error)}` });
-      return undefined;
+  /** The agent's settings, if the chosen device boots the agent. */
+  async function loadAgent({ device, medium, mode, assetTag }: BootChoice, signal: AbortSignal) {
+    if (device === 'cd') {
+      if (medium === null) throw new Error('The drive is empty.');
+      return readBootSettingsFromCd(medium, signal);
     }
+    if (!machinesUrl) throw new Error('Start the lab with --netboot.');
+    const script = `${machinesUrl.replace(/\/+$/, '')}/netboot/boot.ipxe`;
+    return bootByIpxe({ script, mac: hardware.macs[0] ?? '', mode, assetTag, failsAt: faults.cannotFetch }, signal);
   }
 
-  async function askNetwork({ mode, assetTag }: BootChoice, signal: AbortSignal): Promise<BootSettings | undefined> {
+  async function tryDevice(choice: BootChoice, signal: AbortSignal): Promise<BootSettings | undefined> {
     try {
-      if (!machinesUrl) throw new Error('Start the lab with --netboot.');
-      const script = `${machinesUrl.replace(/\/+$/, '')}/netboot/boot.ipxe`;
-      const start = { script, mac: hardware.macs[0] ?? '', mode, assetTag, failsAt: faults.cannotFetch };
       const late = (): Error => new Error('Its server does not answer.');
-      return await withDeadline(longestMediumReadMs, signal, late, (timed) => bootByIpxe(start, timed));
+      return await withDeadline(longestMediumReadMs, signal, late, (timed) => loadAgent(choice, timed));
     } catch (error) {
       signal.throwIfAborted();
-      journal({ event: 'boot-failed', reason: `The network cannot be booted. ${codeOf(error) ?? messageOf(error)}` });
+      const device = choice.device === 'cd' ? 'CD' : 'network';
+      journal({ event: 'boot-failed', reason: `The ${device} cannot be booted. ${codeOf(error) ?? messageOf(error)}` });
       return undefined;
     }
   }
@@ -92,14 +89,12 @@ export function createSimulatedMachine(
   }
 
   async function boot(choice: BootChoice, control: AbortController): Promise<void> {
-    const { device, medium } = choice;
     const { signal } = control;
     const { selfTest, hangsIn } = faults;
     if (selfTest) await Promise.race([selfTest(), untilAborted(signal)]);
     signal.throwIfAborted();
     if (hangsIn === 'self-test') return;
-    const fromNetwork = device === 'network' ? await askNetwork(choice, signal) : undefined;
-    const settings = device === 'cd' ? await readMedium(medium, signal) : fromNetwork;
+    const settings = choice.device === 'disk' ? undefined : await tryDevice(choice, signal);
     const bootable = settings
       ? []
       : await Promise.all(fittedDisks(hardware).map((disk) => holdsPartitionTable(disk.path)));

@@ -1,4 +1,6 @@
-export type Role = 'admin' | 'manager' | 'member' | 'reader' | 'service';
+export const roles = ['admin', 'manager', 'member', 'reader', 'service'] as const;
+export type Role = (typeof roles)[number];
+export const isRole = (name: unknown): name is Role => roles.some((role) => role === name);
 
 /**
  * What a caller signed in with. It is stored so that background work can stop when the credential is revoked.

@@ -1,4 +1,5 @@
 import { isObject, type JsonObject } from '../base/json.ts';
+import type { BootMode } from '../wire/layout.ts';
 import type { DiskRecord, DiskState } from './disk-types.ts';
 import type { InternalInfo } from './internal-info.ts';
 import type { ProvisionState } from './states.ts';
@@ -31,7 +32,8 @@ export type PowerTarget = PowerState | 'rebooting' | 'soft power off' | 'soft re
  */
 export type PowerLock = { reason: string | null; user: string | null; project: string | null; locked_at: string };
 
-export type BootMode = 'uefi' | 'bios';
+export type { BootMode };
+
 export const faults = [
   'power failure',
   'clean failure',

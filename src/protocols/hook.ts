@@ -18,7 +18,7 @@ type HookSettings = Record<`${Section}.${'command' | 'url' | 'token' | 'ca_file'
   Record<`${Section}.${'timeout' | 'max_requests'}`, number>;
 
 /** `before` runs when it is this call's turn. An answer that is not a JSON object counts as an empty one. */
-export type Hook = (request: JsonObject, signal: AbortSignal, before?: () => Promise<void>) => Promise<JsonObject>;
+export type SiteHook = (request: JsonObject, signal: AbortSignal, before?: () => Promise<void>) => Promise<JsonObject>;
 
 type Target = { section: string; address: string; token: string | null; caFile: string | null };
 type Call = (target: Target, json: JsonObject, mask: (text: string) => string, signal: AbortSignal) => Promise<string>;
@@ -74,7 +74,7 @@ function problemOf(kind: 'command' | 'url', { address, token, caFile }: Target):
 }
 
 /** The hook of one section of the settings, if it has one. Throws if it is set wrongly, so call it at start-up. */
-export function openHook(settings: HookSettings, section: Section, chosen?: 'command' | 'url'): Hook | undefined {
+export function openHook(settings: HookSettings, section: Section, chosen?: 'command' | 'url'): SiteHook | undefined {
   const given = (['command', 'url'] as const).filter((key) => settings[`${section}.${key}`]);
   const [kind, another] = chosen ? [chosen] : given;
   if (another) throw new Error(`Set ${section}.command or ${section}.url, not both.`);

@@ -1,7 +1,7 @@
 // Enrolls an unknown machine. Nothing proves what it reports, so it gets no token and nothing is done to it.
 import type { JsonObject } from '../base/json.ts';
 import { isBmcLink, macOf } from '../inspection/hooks/network.ts';
-import { objectsAt, textAt } from '../inspection/kit/values.ts';
+import { objectsAt, stringAt } from '../inspection/kit/values.ts';
 import { readAgentReport } from '../inspection/report.ts';
 import { unrestricted } from '../model/caller.ts';
 import type { Node } from '../model/node.ts';
@@ -13,9 +13,9 @@ import { startOperation } from './operations.ts';
 
 /** The NIC that booted comes first, then those with an address. */
 function macsOf(inventory: JsonObject): string[] {
-  const booted = textAt(inventory, 'boot', 'pxe_interface')?.toLowerCase().replaceAll('-', ':');
+  const booted = stringAt(inventory, 'boot', 'pxe_interface')?.toLowerCase().replaceAll('-', ':');
   const rank = (nic: JsonObject): number =>
-    booted?.endsWith(macOf(nic) ?? '?') ? 2 : textAt(nic, 'ipv4_address') ? 1 : 0;
+    booted?.endsWith(macOf(nic) ?? '?') ? 2 : stringAt(nic, 'ipv4_address') ? 1 : 0;
   const nics = objectsAt(inventory, 'interfaces')
     .slice(0, 1000)
     .filter((nic) => !isBmcLink(nic));
@@ -25,7 +25,7 @@ function macsOf(inventory: JsonObject): string[] {
 /** A node without ports is still known by its BMC. */
 async function isKnown(tx: Readers, inventory: JsonObject, macs: string[]): Promise<boolean> {
   if ((await tx.ports.count({ address: { in: macs } })) > 0) return true;
-  for (const host of ['bmc_address', 'bmc_v6address'].flatMap((key) => textAt(inventory, key)?.toLowerCase() ?? [])) {
+  for (const host of ['bmc_address', 'bmc_v6address'].flatMap((key) => stringAt(inventory, key)?.toLowerCase() ?? [])) {
     const alike = await tx.nodes.list({ where: { bmc_address: { contains: host } }, columns: ['bmc_address'] });
     if (alike.some((node) => node.bmc_address?.replace(/:\d+$/, '').replace(/^\[|\]$/g, '') === host)) return true;
   }

@@ -7,7 +7,7 @@ import type { App } from './app.ts';
 export type { Where } from '../store/filter.ts';
 export type { Showing, TableKey };
 
-export const columnsOf = (table: TableKey | null): Record<string, ColumnDefinition> =>
+export const tableColumns = (table: TableKey | null): Record<string, ColumnDefinition> =>
   table ? tables[table].columns : {};
 
 const readerOf = <T>({ store }: App, table: TableKey): Reader<T> => store[table] as unknown as Reader<T>;

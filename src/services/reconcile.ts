@@ -5,7 +5,7 @@
 // - A released node counts as holding somebody's data, and no earlier confirmation covers that data.
 // - Maintenance from before the restore, or set by a person since, stays.
 
-import { textAt } from '../inspection/kit/values.ts';
+import { stringAt } from '../inspection/kit/values.ts';
 import type { Caller } from '../model/caller.ts';
 import { occupied } from '../model/disks/record.ts';
 import { conflict, Refusal } from '../model/errors.ts';
@@ -31,7 +31,7 @@ async function look(request: NodeRequest): Promise<Sight | string> {
   const { app, node } = request;
   const where = { node_uuid: node.uuid };
   const last = await app.store.inventories.newest(where);
-  const known = (key: string): string | null => textAt(last?.inventory ?? {}, 'system_vendor', key) ?? null;
+  const known = (key: string): string | null => stringAt(last?.inventory ?? {}, 'system_vendor', key) ?? null;
   return askBmc<Sight | string>(request, async ({ power, management }, signal) => {
     const state = await power.read(signal);
     if (state === 'unknown') return 'Its power state is unknown.';

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { timestamp, toWallTime, wallNow } from '../base/clock.ts';
+import { pick } from '../base/json.ts';
 import { mask } from '../base/redact.ts';
 import type { Caller } from '../model/caller.ts';
 import { conflict } from '../model/errors.ts';
@@ -71,17 +72,9 @@ function shownUrl(text: string): string {
 }
 
 export function viewOfWebhook(hook: Webhook): WebhookView {
-  const { uuid, name, kinds, enabled, failures, last_error, retry_at, delivered_at, created_at } = hook;
   return {
-    uuid,
-    name,
+    ...pick(hook, ['uuid', 'name', 'kinds', 'enabled', 'failures', 'last_error', 'delivered_at', 'created_at']),
     url: shownUrl(hook.url),
-    kinds,
-    enabled,
-    failures,
-    last_error,
-    retry_at: retry_at && timestamp(toWallTime(Date.parse(retry_at))),
-    delivered_at,
-    created_at,
+    retry_at: hook.retry_at && timestamp(toWallTime(Date.parse(hook.retry_at))),
   };
 }

@@ -6,7 +6,7 @@ import type { ReactNode } from 'react';
 import { createRoot } from 'react-dom/client';
 import { ApiError } from '../client/index.ts';
 import type { SignInOffer } from '../model/sign-in.ts';
-import { Problem } from './kit/status.tsx';
+import { ErrorNotice } from './kit/status.tsx';
 import { followFleet, LiveContext } from './live/live.ts';
 import { createPageRouter } from './routes.tsx';
 import { keepCredentials, keptCredentials, type SignInCredentials } from './session/credentials.ts';
@@ -65,7 +65,7 @@ async function start(problem?: Error): Promise<void> {
     if (offer?.methods.length && !passing) return askToSignIn(offer, error);
     show(
       <SignInFrame title="The service is not answering">
-        <Problem error={error} />
+        <ErrorNotice error={error} />
         <p className="soft">This page keeps trying.</p>
       </SignInFrame>,
     );

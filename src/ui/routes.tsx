@@ -11,7 +11,7 @@ import { RulesPage } from './catalogue/rules.tsx';
 import { RunbooksPage } from './catalogue/runbooks.tsx';
 import { FleetPage } from './fleet/fleet-page.tsx';
 import { EmptyCard, Page } from './kit/layout.tsx';
-import { Problem } from './kit/status.tsx';
+import { ErrorNotice } from './kit/status.tsx';
 import { NodePage } from './node/node-page.tsx';
 import { pageUrl } from './session/place.ts';
 import { Shell } from './shell/shell.tsx';
@@ -39,7 +39,7 @@ const Missing = (): ReactNode => (
 
 const Broken = ({ error }: { error: unknown }): ReactNode => (
   <Page title="This page could not be shown" about="If the service was upgraded meanwhile, reload it.">
-    <Problem error={error} />
+    <ErrorNotice error={error} />
   </Page>
 );
 

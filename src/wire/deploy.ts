@@ -1,7 +1,7 @@
 // The commands that put an image on a disk. They are ironic-python-agent's; fields marked "ours" are additions.
 import type { JsonObject } from '../base/json.ts';
 import type { ImageFormat } from './image-format.ts';
-import type { DiskLabel } from './layout.ts';
+import type { BootMode, DiskLabel } from './layout.ts';
 
 export type HashAlgorithm = 'md5' | 'sha1' | 'sha224' | 'sha256' | 'sha384' | 'sha512';
 
@@ -23,7 +23,7 @@ export type PartitionInfo = {
 /** The image's layout on the disk, whether the agent or a conductor writes it. */
 export type ImageLayout = (WholeDiskInfo | PartitionInfo) & {
   node_uuid: string;
-  deploy_boot_mode: 'uefi' | 'bios';
+  deploy_boot_mode: BootMode;
   /** Ours. The bytes that the image takes up on a disk, when the service knows. */
   virtual_size: number | null;
 };
@@ -68,7 +68,7 @@ export type PartitionUuids = { 'root uuid'?: string | null; 'efi system partitio
 export type InstallBootloaderParams = {
   root_uuid: string | null;
   efi_system_part_uuid: string | null;
-  target_boot_mode: 'uefi' | 'bios';
+  target_boot_mode: BootMode;
 };
 
 /**

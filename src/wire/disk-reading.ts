@@ -1,5 +1,5 @@
 // Reads what an agent says about disks, without trusting its shape.
-import { isObject, type Json, type JsonObject } from '../base/json.ts';
+import { isObject, type Json, type JsonObject, objectIn } from '../base/json.ts';
 import { remoteTransports, type SeenDisk } from './disk-identity.ts';
 import type { DiskFacts, DiskResult, EraseMethod } from './disk-results.ts';
 
@@ -67,7 +67,7 @@ export const readSeenDisks = (disks: Json | undefined): SeenDisk[] | undefined =
   Array.isArray(disks) ? objects(disks).map(readSeenDisk) : undefined;
 
 function readMethod(method: Json | undefined): EraseMethod {
-  const { kind, ...of } = isObject(method) ? method : {};
+  const { kind, ...of } = objectIn(method);
   if (kind === 'metadata' || kind === 'sparse') return { kind };
   if (kind === 'overwrite') return { kind, random_passes: count(of.random_passes), zeros: of.zeros === true };
   if (kind === 'burn-in') return { kind, passes: count(of.passes), bytes: count(of.bytes) };
@@ -83,7 +83,7 @@ export function readDiskResults(results: Json | undefined, now: string): DiskRes
     return Number.isNaN(ms) ? now : new Date(ms).toISOString();
   };
   return objects(results).map((result) => {
-    const disk = readDiskFacts(isObject(result.disk) ? result.disk : {});
+    const disk = readDiskFacts(objectIn(result.disk));
     const common = { disk, started_at: time(result.started_at), finished_at: time(result.finished_at) };
     if (result.outcome !== 'erased') {
       const reason = text(result.reason, 2000) ?? 'the agent gave no reason';

@@ -1,7 +1,7 @@
 // Root device hints: which disk an image goes to. A hint is a value, or an operator with its values.
 // Text is compared without regard to case, and `size` is in GiB.
 import { createBudget, sizeOf } from '../base/budget.ts';
-import { isObject, type JsonObject } from '../base/json.ts';
+import { isObject, type JsonObject, objectIn, objectsIn } from '../base/json.ts';
 import { clip, formatBytes } from '../base/text.ts';
 
 const textKeys = [
@@ -129,7 +129,7 @@ export function notSkipped<Disk extends HintedDisk>(
   disks: readonly Disk[],
   { skip_block_devices }: JsonObject,
 ): Disk[] {
-  const entries = (Array.isArray(skip_block_devices) ? skip_block_devices : []).filter(isObject);
+  const entries = objectsIn(skip_block_devices);
   const skipped = entries.filter((hints) => Object.keys(hints).length > 0 && !hints.volume_name);
   if (disks.length === 0) return [];
   checkSkipCost(disks, skipped);
@@ -156,7 +156,7 @@ export function rootHintsOf(node: { properties?: JsonObject; instance_info?: Jso
 function compileAll(hints: unknown): { key: string; test: (disk: HintedDisk) => boolean }[] {
   const problems = checkHints(hints, 'root_device');
   if (problems.length > 0) throw new Error(problems.join(' '));
-  return Object.entries(isObject(hints) ? hints : {}).map(([key, value]) => ({ key, test: compile(key, value) }));
+  return Object.entries(objectIn(hints)).map(([key, value]) => ({ key, test: compile(key, value) }));
 }
 
 /** Returns a test of whether a disk meets every hint. The hints are parsed once, and bad ones throw. */

@@ -1,4 +1,5 @@
 // What an agent reports about its machine, in ironic-python-agent's shape.
+import type { BootMode } from './layout.ts';
 
 export type InventoryDisk = {
   name: string;
@@ -68,7 +69,7 @@ export type Inventory = {
     system_uuid: string | null;
     firmware: { vendor: string; version: string; build_date: string };
   };
-  boot: { current_boot_mode: 'uefi' | 'bios'; pxe_interface: string | null };
+  boot: { current_boot_mode: BootMode; pxe_interface: string | null };
   hostname: string;
 };
 

@@ -2,12 +2,14 @@
 // any that a rebuild may resize, so that it never moves. The root comes last, so that it can grow.
 import { formatBytes } from '../base/text.ts';
 
+export type BootMode = 'uefi' | 'bios';
+
 export type DiskLabel = 'gpt' | 'msdos';
 export type PartitionRole = 'efi' | 'bios-boot' | 'ephemeral' | 'swap' | 'config-drive' | 'root';
 
 export interface LayoutRequest {
   disk_label: DiskLabel;
-  deploy_boot_mode: 'uefi' | 'bios';
+  deploy_boot_mode: BootMode;
   root_mb: number;
   swap_mb: number;
   ephemeral_mb: number;

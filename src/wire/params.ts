@@ -11,11 +11,9 @@ export const readParams = createReader(({ name, expected, missing, unknown }) =>
   return invalidParams(`"${name}" ${missing ? 'is required, and ' : ''}must be ${expected}.`);
 });
 
-export const text = v.string('text');
-export const count = integer(0, Number.MAX_SAFE_INTEGER, 'a whole number, 0 or more');
-export const flag = flagOf(/^true$/i, /^false$/i);
-export const choice = <const T extends string>(choices: readonly T[]): Kind<T> =>
-  v.picklist(choices, `one of ${choices.join(', ')}`);
+export const textKind = v.string('text');
+export const countKind = integer(0, Number.MAX_SAFE_INTEGER, 'a whole number, 0 or more');
+export const flagKind = flagOf(/^true$/i, /^false$/i);
 
 /** A reader of one parameter, which is required unless it has a fallback. */
 export function paramOf<T>(kind: Kind<T>): (params: JsonObject, name: string, fallback?: T) => T {
@@ -23,10 +21,10 @@ export function paramOf<T>(kind: Kind<T>): (params: JsonObject, name: string, fa
 }
 
 export const objectParam = paramOf(object);
-export const textParam = paramOf(text);
-export const countParam = paramOf(count);
-export const flagParam = paramOf(flag);
-export const textsParam = paramOf(v.array(text, 'a list of texts'));
+export const textParam = paramOf(textKind);
+export const countParam = paramOf(countKind);
+export const flagParam = paramOf(flagKind);
+export const textsParam = paramOf(v.array(textKind, 'a list of texts'));
 export const objectsParam = paramOf(v.array(object, 'a list of objects'));
 
 export function choiceParam<T extends string>(
@@ -35,12 +33,12 @@ export function choiceParam<T extends string>(
   choices: readonly T[],
   fallback?: NoInfer<T>,
 ): T {
-  return paramOf(choice(choices))(params, name, fallback);
+  return paramOf(v.picklist(choices, `one of ${choices.join(', ')}`))(params, name, fallback);
 }
 
 const part = v.nullish(object, () => ({}));
 const agentNode = shape({
-  uuid: v.nullish(text, ''),
+  uuid: v.nullish(textKind, ''),
   properties: part,
   instance_info: part,
   driver_info: part,

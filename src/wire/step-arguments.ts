@@ -8,14 +8,14 @@ import { clip } from '../base/text.ts';
 import type { BuiltInStepId } from './agent-steps.ts';
 import {
   type AgentNode,
-  count,
+  countKind,
   countParam,
-  flag,
+  flagKind,
   flagParam,
   objectParam,
   objectsParam,
   readParams,
-  text,
+  textKind,
   textParam,
   textsParam,
 } from './params.ts';
@@ -82,15 +82,15 @@ export interface FileToInject {
 }
 
 const ifGiven = v.pipe(
-  v.nullish(count, null),
+  v.nullish(countKind, null),
   v.transform((value) => value ?? undefined),
 );
 const fileFields = shape(
   {
-    path: text,
+    path: textKind,
     content: v.optional(v.unknown()),
     partition: ifGiven,
-    deleted: v.nullish(flag, false),
+    deleted: v.nullish(flagKind, false),
     mode: ifGiven,
     dirmode: ifGiven,
     owner: ifGiven,

@@ -2,10 +2,9 @@
 import { request } from 'undici';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
 import { routes } from '../../src/api/routes.ts';
-import { roles } from '../../src/auth/roles.ts';
 import { newToken } from '../../src/auth/tokens.ts';
 import type { Json } from '../../src/base/json.ts';
-import type { Role } from '../../src/model/caller.ts';
+import { type Role, roles } from '../../src/model/caller.ts';
 import type { Store } from '../../src/store/store.ts';
 import { nameOf, plantRecords, type Records, sampleFor, storeOf, urlOf } from '../support/samples.ts';
 import { openService, type TestService } from '../support/service.ts';

@@ -1,8 +1,7 @@
 // Asks Ironic's own policy engine about every rule, role, scope and ownership, and compares.
 import { expect, it } from 'vitest';
-import { roles } from '../../src/auth/roles.ts';
 import { run } from '../../src/base/spawn.ts';
-import type { Role } from '../../src/model/caller.ts';
+import { type Role, roles } from '../../src/model/caller.ts';
 import { allowed, isPolicyName } from '../../src/model/policy.ts';
 import { lacksPeer, peerCommand } from '../support/peer.ts';
 import { folderForTest } from '../support/service.ts';

@@ -3,7 +3,7 @@ import { closeSync, ftruncateSync, openSync, readSync, writeSync } from 'node:fs
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { expect, onTestFinished } from 'vitest';
-import { type FileDisk, type FileMachine, fileHost, type Host, startAgent } from '../../src/agent/index.ts';
+import { type AgentHost, type FileDisk, type FileMachine, fileHost, startAgent } from '../../src/agent/index.ts';
 import type { BootSettings } from '../../src/wire/protocol.ts';
 import { folderForTest } from './service.ts';
 import { webForTest } from './web.ts';
@@ -68,7 +68,7 @@ export interface AgentSetup extends Omit<Partial<FileMachine>, 'disks'> {
   settings?: Partial<BootSettings>;
   /** The service's status for a call; by default it accepts all. */
   answer?: (path: string) => number | undefined;
-  adapt?: (host: Host) => Host;
+  adapt?: (host: AgentHost) => AgentHost;
 }
 
 export async function agentForTest({ settings, answer, adapt = (host) => host, ...machine }: AgentSetup = {}) {

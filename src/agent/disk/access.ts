@@ -1,11 +1,11 @@
 import { encodePartitionTable, type PartitionTable, readPartitionTable } from '../../wire/partition-table.ts';
-import type { Disk, Host, OpenDisk } from '../kit/host.ts';
+import type { AgentHost, Disk, OpenDisk } from '../kit/host.ts';
 
 export const mib = 2 ** 20;
 
 /** Opens the disk for `work`, and flushes it if that succeeds. */
 export async function withDisk<T>(
-  { host, signal }: { host: Host; signal: AbortSignal },
+  { host, signal }: { host: AgentHost; signal: AbortSignal },
   disk: Disk,
   work: (open: OpenDisk) => Promise<T>,
 ): Promise<T> {

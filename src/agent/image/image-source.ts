@@ -7,7 +7,7 @@ import type { HostRules } from '../../base/host-rules.ts';
 import type { JsonObject } from '../../base/json.ts';
 import { shape } from '../../base/schema.ts';
 import type { DataMap } from '../../wire/deploy.ts';
-import { choiceParam, count, objectParam, readParams, text, textParam, textsParam } from '../../wire/params.ts';
+import { choiceParam, countKind, objectParam, readParams, textKind, textParam, textsParam } from '../../wire/params.ts';
 import { serviceName } from '../../wire/protocol.ts';
 import { invalidParams } from '../../wire/refusal.ts';
 import type { CommandContext } from '../kit/context.ts';
@@ -36,8 +36,13 @@ export function hostRulesIn(from: JsonObject): HostRules {
   return { allowed: textsParam(from, 'allowed_hosts', []), denied: textsParam(from, 'denied_hosts', []) };
 }
 
-const extent = shape({ start: count, end: count });
-const dataOnly = shape({ url: text, sha256: text, size: count, extents: v.array(extent, 'a list of objects') });
+const extent = shape({ start: countKind, end: countKind });
+const dataOnly = shape({
+  url: textKind,
+  sha256: textKind,
+  size: countKind,
+  extents: v.array(extent, 'a list of objects'),
+});
 
 function dataOnlyIn(info: JsonObject): Partial<ImageSource> {
   if (info.data_only == null) return {};

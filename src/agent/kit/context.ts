@@ -4,11 +4,11 @@ import type { PartitionUuids } from '../../wire/deploy.ts';
 import type { DiskFacts } from '../../wire/disk-results.ts';
 import type { AgentNode } from '../../wire/params.ts';
 import type { AgentStep, StepOutcome } from '../../wire/protocol.ts';
-import type { Disk, Host, OpenDisk, Region, RunningTarget } from './host.ts';
+import type { AgentHost, Disk, OpenDisk, Region, RunningTarget } from './host.ts';
 
 /** What the agent knows and keeps for the length of one boot. */
 export interface BootState {
-  host: Host;
+  host: AgentHost;
   log: Logger;
   /** The agent's own recent log. */
   logText(): string;
@@ -28,7 +28,7 @@ export interface BootState {
 
 export interface CommandContext {
   boot: BootState;
-  host: Host;
+  host: AgentHost;
   signal: AbortSignal;
   /** The address that the request came from. */
   caller: string;

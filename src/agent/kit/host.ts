@@ -1,14 +1,13 @@
 // Everything that differs between a real machine and a simulated one. The rest of the agent reaches a disk, the
-// firmware or the operating system only through a Host.
+// firmware or the operating system only through an AgentHost.
 
 import type { SeenDisk } from '../../wire/disk-identity.ts';
 import type { EraseMethod } from '../../wire/disk-results.ts';
 import type { InspectionReport, Inventory } from '../../wire/inventory.ts';
+import type { BootMode } from '../../wire/layout.ts';
 import type { Geometry, Partition } from '../../wire/partition-table.ts';
 import type { SystemIdentity } from '../../wire/protocol.ts';
 import type { RaidLevel } from '../../wire/raid-volumes.ts';
-
-export type BootMode = 'uefi' | 'bios';
 
 export type Disk = SeenDisk & {
   /** The device to open, or a simulated machine's file. */
@@ -67,7 +66,7 @@ export interface ArrayRequest {
   members: { disk: Disk; partition: Partition }[];
 }
 
-export interface Host {
+export interface AgentHost {
   bootMode: BootMode;
   firmware: Firmware;
   /** False where many machines share a process, and each must stay small. */

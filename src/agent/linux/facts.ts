@@ -3,7 +3,7 @@ import { machine, networkInterfaces } from 'node:os';
 import { basename, join } from 'node:path';
 import { run } from '../../base/spawn.ts';
 import type { Inventory, InventoryInterface, MemoryModule, NumaTopology, PciDevice } from '../../wire/inventory.ts';
-import { labelledFields, namesIn, readSysText, targetOf } from './sysfs.ts';
+import { colonFields, namesIn, readSysText, targetOf } from './sysfs.ts';
 
 const pciAddress = /[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.\d/g;
 
@@ -44,7 +44,7 @@ const numbered = (folder: string, stem: string): number[] =>
 export function readCpu(root: string): Inventory['cpu'] {
   const folder = join(root, 'sys/devices/system/cpu');
   const threads = numbered(folder, 'cpu');
-  const first = labelledFields(readSysText(root, 'proc/cpuinfo').split('\n\n')[0] ?? '');
+  const first = colonFields(readSysText(root, 'proc/cpuinfo').split('\n\n')[0] ?? '');
   const fastestKhz = Number(readSysText(folder, 'cpu0/cpufreq/cpuinfo_max_freq'));
   const sockets = threads.map((cpu) => readSysText(folder, `cpu${cpu}/topology/physical_package_id`));
   return {
@@ -63,7 +63,7 @@ export const memoryFigure = (text: string, name: string): number =>
 /** From the output of `dmidecode --type 17`. */
 export function parseMemoryModules(listing: string): MemoryModule[] {
   return listing.split('\n\n').flatMap((record) => {
-    const fields = labelledFields(record);
+    const fields = colonFields(record);
     const [, amount, unit = ''] = /^(\d+) ([MGT])i?B$/.exec(fields.get('Size') ?? '') ?? [];
     const known = (name: string): string | undefined =>
       /^(not specified|unknown|none|0*)$/i.test(fields.get(name) ?? '') ? undefined : fields.get(name);
@@ -137,7 +137,7 @@ export type BmcFacts = Pick<Inventory, 'bmc_address' | 'bmc_v6address' | 'bmc_ma
 
 /** From the output of `ipmitool lan print` and `lan6 print`. */
 export function parseBmcChannel(lan: string, lan6: string): BmcFacts {
-  const fields = labelledFields(lan);
+  const fields = colonFields(lan);
   const set = (value: string | undefined): string | undefined => (value && /[1-9a-f]/i.test(value) ? value : undefined);
   const active = [...lan6.matchAll(/Address:\s+([0-9a-f:]+)\/\d+\s+Status:\s+active/gi)].map(([, address]) => address);
   return {

@@ -7,11 +7,11 @@ import { probeFileSystem } from '../../wire/file-system.ts';
 import { hasType, type Partition } from '../../wire/partition-table.ts';
 import { readTable, withDisk } from '../disk/access.ts';
 import { exists, resolveInside } from '../disk/mounted-paths.ts';
-import type { Disk, Host } from '../kit/host.ts';
+import type { AgentHost, Disk } from '../kit/host.ts';
 import { dropCache, partitionDevice, whileMounted } from './devices.ts';
 
 interface GrubInstallation {
-  host: Host;
+  host: AgentHost;
   signal: AbortSignal;
   disk: Disk;
   /** Where the image's root is mounted. */
@@ -182,7 +182,7 @@ async function install(
   }
 }
 
-export async function installGrub(host: Host, disk: Disk, bootDisks: Disk[], signal: AbortSignal): Promise<void> {
+export async function installGrub(host: AgentHost, disk: Disk, bootDisks: Disk[], signal: AbortSignal): Promise<void> {
   const volumes = await volumesOf({ host, signal }, disk);
   // Last first: a partition image's root comes after the ephemeral data, which may look like anything.
   const systems = volumes.filter(({ fileSystem }) => !['vfat', 'iso9660'].includes(fileSystem.type)).reverse();

@@ -1,12 +1,13 @@
-// The Host for a real machine, booted from the ramdisk.
+// The AgentHost for a real machine, booted from the ramdisk.
 import { existsSync } from 'node:fs';
 import { availableParallelism, hostname } from 'node:os';
 import { withDeadline } from '../../base/clock.ts';
 import { run } from '../../base/spawn.ts';
 import { messageOf } from '../../base/text.ts';
 import type { LldpFields } from '../../wire/inventory.ts';
+import type { BootMode } from '../../wire/layout.ts';
 import { mib } from '../disk/access.ts';
-import type { BootMode, Host, MachineFacts } from '../kit/host.ts';
+import type { AgentHost, MachineFacts } from '../kit/host.ts';
 import { assembleArrays, createArray, format, openDevice, stopArraysOn, waitForUdev, withMounted } from './devices.ts';
 import { listDisks } from './disks.ts';
 import * as facts from './facts.ts';
@@ -107,11 +108,11 @@ async function logs(signal: AbortSignal): Promise<Record<string, string>> {
   return { ...texts, ...Object.fromEntries(await Promise.all(outputs)) };
 }
 
-export function linuxHost(ramdisk: BootedRamdisk): Host {
+export function linuxHost(ramdisk: BootedRamdisk): AgentHost {
   const { root } = ramdisk;
   const bootMode = existsSync('/sys/firmware/efi') ? 'uefi' : 'bios';
   const lldpOf = lldpListener(ramdisk);
-  const host: Host = {
+  const host: AgentHost = {
     bootMode,
     firmware: linuxFirmware,
     alone: true,

@@ -24,4 +24,4 @@ export function fieldsOf(text: string, pattern = /^(\w+)=(.*)$/gm): Map<string, 
 }
 
 /** Lines such as `Some key : value`, by key. */
-export const labelledFields = (text: string): Map<string, string> => fieldsOf(text, /^([^:\n]+):(.*)$/gm);
+export const colonFields = (text: string): Map<string, string> => fieldsOf(text, /^([^:\n]+):(.*)$/gm);

@@ -6,7 +6,7 @@ import { run } from '../../base/spawn.ts';
 import type { Partition } from '../../wire/partition-table.ts';
 import { alignedBuffers } from '../disk/aligned-buffers.ts';
 import { openBacking } from '../disk/open-file.ts';
-import type { BootEntry, Disk, Firmware, Host, OpenDisk } from '../kit/host.ts';
+import type { AgentHost, BootEntry, Disk, Firmware, OpenDisk } from '../kit/host.ts';
 import { describeMachine } from './facts.ts';
 import type { FileDisk, FileMachine } from './machine.ts';
 import { startTgtd } from './tgtd.ts';
@@ -124,7 +124,7 @@ function firmwareOver(nvram: BootEntry[]): Firmware {
 const needsKernel = (what: string) => (): Promise<never> =>
   Promise.reject(new Error(`A simulated machine has no kernel, so it can't ${what}. Use "wrought lab --qemu".`));
 
-export function fileHost(machine: FileMachine): Host {
+export function fileHost(machine: FileMachine): AgentHost {
   const alone = machine.alone ?? false;
   return {
     alone,

@@ -1,5 +1,7 @@
 // The description of a simulated machine.
-import type { BootEntry, BootMode, Disk } from '../kit/host.ts';
+
+import type { BootMode } from '../../wire/layout.ts';
+import type { BootEntry, Disk } from '../kit/host.ts';
 
 export interface FileDisk {
   path: string;

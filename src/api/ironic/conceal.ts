@@ -8,18 +8,18 @@ import { Refusal } from '../../model/errors.ts';
 import { allowed } from '../../model/policy.ts';
 import { listRecords, type Where } from '../../services/lists.ts';
 import type { RecordUseCases } from '../../services/records.ts';
-import type { Field } from './fields.ts';
+import type { ApiField } from './fields.ts';
 import type { IronicCall } from './route.ts';
 
 export const isFreeText = (name: string): boolean => /^description$|_reason$/.test(name);
 
 export interface Concealer<T> {
   /** `value` as the caller may see it in the record with that UUID. */
-  show(field: Field<T>, value: unknown, uuid: string, call: IronicCall): Promise<unknown>;
+  show(field: ApiField<T>, value: unknown, uuid: string, call: IronicCall): Promise<unknown>;
   /** The records that have a URL in a text field, with the text as it is stored and as it is shown. */
   textsWithUrls(
     name: string,
-    field: Field<T>,
+    field: ApiField<T>,
     call: IronicCall,
     where: Where<T>,
   ): Promise<{ uuid: string; text: string; shown: string }[]>;
@@ -27,7 +27,7 @@ export interface Concealer<T> {
 
 export function concealerOf<T>(records: RecordUseCases<T>): Concealer<T> {
   async function mayChange(
-    { patch, writtenWith }: Field<T>,
+    { patch, writtenWith }: ApiField<T>,
     uuid: string,
     { app, caller }: IronicCall,
   ): Promise<boolean> {

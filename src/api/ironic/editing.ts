@@ -10,7 +10,7 @@ import { checkJson } from '../kit/json-body.ts';
 import { applyPatch, jsonPatch, type ParsedPatchOperation } from '../kit/json-patch.ts';
 import { type Kind, readValue, record, refine } from '../kit/kinds.ts';
 import { limits } from '../kit/limits.ts';
-import type { Field, Fields } from './fields.ts';
+import type { ApiField, Fields } from './fields.ts';
 import { dated, kindAt, since, tooNew } from './versions.ts';
 
 export function createBody<T>(fields: Fields<T>): Kind<Partial<T>> {
@@ -44,10 +44,10 @@ export function patchBody<T>(fields: Fields<T>, updatePolicy: PolicyName): Kind<
     const patchable = new Map(
       Object.entries(fields)
         .filter(([, each]) => each.patch)
-        .map(([name, each]): [string, Field<T>] => [name, { ...each, kind: kindAt(each.kind, version) }]),
+        .map(([name, each]): [string, ApiField<T>] => [name, { ...each, kind: kindAt(each.kind, version) }]),
     );
 
-    function fieldOf({ field: name, path }: ParsedPatchOperation): Field<T> {
+    function fieldOf({ field: name, path }: ParsedPatchOperation): ApiField<T> {
       const found = patchable.get(name);
       if (!found) {
         const names = [...patchable].filter(([, each]) => each.since <= version).map(([each]) => each);

@@ -38,10 +38,10 @@ export interface FieldOptions<T> {
   reads?: readonly (keyof T & string)[];
 }
 
-export type Field<T> = FieldOptions<T> & { kind: Kind<unknown>; since: number };
-export type Fields<T> = Record<string, Field<T>>;
+export type ApiField<T> = FieldOptions<T> & { kind: Kind<unknown>; since: number };
+export type Fields<T> = Record<string, ApiField<T>>;
 
-export function field<T>(kind: Kind<unknown>, options: FieldOptions<T> = {}): Field<T> {
+export function field<T>(kind: Kind<unknown>, options: FieldOptions<T> = {}): ApiField<T> {
   return { kind, since: oldest, ...options };
 }
 
@@ -61,7 +61,7 @@ export const linkList = output({
   items: { type: 'object', properties: { href: { type: 'string' }, rel: { type: 'string' } } },
 });
 
-export function linksTo<T>(path: (row: T) => string, options: FieldOptions<T> = {}): Field<T> {
+export function linksTo<T>(path: (row: T) => string, options: FieldOptions<T> = {}): ApiField<T> {
   return field(linkList, { ...options, linkPath: path, show: (row, { base }) => links(base, path(row)) });
 }
 

@@ -4,7 +4,7 @@ import { createLimiter } from '../../base/limiter.ts';
 import { isSystemAdmin } from '../../model/caller.ts';
 import { forbidden } from '../../model/errors.ts';
 import type { Stored } from '../../model/stored.ts';
-import { columnsOf, scanRecords, type TableKey, type Where } from '../../services/lists.ts';
+import { scanRecords, type TableKey, tableColumns, type Where } from '../../services/lists.ts';
 import { described, type Kind, type Params, refine, text } from '../kit/kinds.ts';
 import { bytesOfList, nextLink, pageParams, pageSize } from '../kit/paging.ts';
 import { type Concealer, isFreeText } from './conceal.ts';
@@ -52,7 +52,7 @@ export interface Listing<T> {
 }
 
 function sortKey<T>({ table, fields }: ListSpec<T>): Kind<string> {
-  const columns = columnsOf(table);
+  const columns = tableColumns(table);
   const sortable = Object.entries(fields).filter(([name]) => /plain|flag/.test(columns[name]?.encoding ?? ''));
   return dated((version) => {
     const names = sortable.filter(([, each]) => each.since <= version).map(([name]) => name);
@@ -85,7 +85,7 @@ const largeLists = createLimiter(8);
 
 export function listing<T extends Stored>(spec: ListSpec<T>): Listing<T> {
   const { table, key, fields, marker } = spec;
-  const definitions = Object.entries(columnsOf(table));
+  const definitions = Object.entries(tableColumns(table));
   const jsonColumns = new Set<unknown>(
     definitions.flatMap(([name, { encoding }]) => (encoding === 'json' ? name : [])),
   );

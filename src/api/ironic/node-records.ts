@@ -10,7 +10,7 @@ import {
   visibleChildrenOf,
 } from '../../services/node-records.ts';
 import { flag, readValue, text, uuid, uuidOrName } from '../kit/kinds.ts';
-import { type Field, type Fields, field, linkList, linksTo, optionalText, output, time } from './fields.ts';
+import { type ApiField, type Fields, field, linkList, linksTo, optionalText, output, time } from './fields.ts';
 import { type ListQuery, listing } from './listing.ts';
 import { nodeRoute } from './nodes.ts';
 import type { IronicCall, IronicRoute } from './route.ts';
@@ -63,7 +63,7 @@ const registryKeys = [
   'reset_required',
   'unique',
 ];
-const fromRegistry = (key: string): Field<BiosSetting> =>
+const fromRegistry = (key: string): ApiField<BiosSetting> =>
   field(output({}), {
     since: 74,
     reads: ['registry'],

@@ -7,11 +7,11 @@ import { clip } from '../../base/text.ts';
 import { isSystemAdmin } from '../../model/caller.ts';
 import { invalid } from '../../model/errors.ts';
 import { didYouMean } from '../../model/nearest.ts';
-import { columnsOf, type Showing, type TableKey } from '../../services/lists.ts';
+import { type Showing, type TableKey, tableColumns } from '../../services/lists.ts';
 import { jsonSchemaOf } from '../kit/json-schema.ts';
 import { commaList, described, type Kind, refine, text } from '../kit/kinds.ts';
 import { type Concealer, isFreeText } from './conceal.ts';
-import type { Field, Fields, Show } from './fields.ts';
+import type { ApiField, Fields, Show } from './fields.ts';
 import type { IronicCall } from './route.ts';
 import { linksAsJson } from './urls.ts';
 import { dated, kindAt, perVersion, tooNew } from './versions.ts';
@@ -34,7 +34,7 @@ export interface Views<T> {
   schema: (version: number) => JsonObject;
 }
 
-type Entry<T> = [name: string, field: Field<T>];
+type Entry<T> = [name: string, field: ApiField<T>];
 
 function showOf<T>([name, { show, secrets }]: Entry<T>): Show<T> | undefined {
   return show ?? (secrets && ((row) => maskSecrets(row[name as keyof T])));
@@ -52,7 +52,7 @@ function showsOf<T>(entries: Entry<T>[]): (call: IronicCall) => Promise<Show<T>[
 }
 
 function viewOf<T>(table: TableKey | null, entries: Entry<T>[], concealer?: Concealer<T>): View<T> {
-  const columns = columnsOf(table);
+  const columns = tableColumns(table);
   const stored = (names: string[]) => [...new Set(names)].filter((name) => name in columns) as (keyof T)[];
   const isConcealed = ([name]: Entry<T>): boolean =>
     concealer !== undefined && (/json|secret/.test(columns[name]?.encoding ?? '') || isFreeText(name));

@@ -6,10 +6,10 @@ import {
   createReader,
   described,
   type Kind,
+  type KindReader,
   listOf,
   object,
   prepared,
-  type Reader,
   shape,
   textual,
   type ValueOf,
@@ -41,7 +41,7 @@ export type Values<P extends Params> = {
   [N in keyof P as P[N] extends { required: true } ? N : never]: ValueOf<P[N]>;
 } & { [N in keyof P as P[N] extends { required: true } ? never : N]?: ValueOf<P[N]> };
 
-function readerOf(noun: string): Reader {
+function readerOf(noun: string): KindReader {
   return createReader(({ name, expected, missing, unknown }) => {
     if (unknown) return invalid(`Unknown ${noun} "${clip(name, 200)}".${didYouMean(unknown.key, unknown.known)}`);
     return invalid(missing ? `The ${noun} "${name}" is required.` : `Expected ${expected} for ${name || 'the body'}.`);

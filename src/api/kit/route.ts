@@ -5,7 +5,7 @@ import type { PolicyName } from '../../model/policy.ts';
 import type { App } from '../../services/app.ts';
 import type { Kind, Params, Values } from './kinds.ts';
 
-export type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+export type HttpMethod = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
 
 type ParamNames<Path> = Path extends `${string}:${infer Name}/${infer Rest}`
   ? Name | ParamNames<Rest>
@@ -27,7 +27,7 @@ export interface Call<Path = string, Query = unknown, Body = unknown> {
 }
 
 export interface RouteSpec<Path extends string, Query extends Params, Body, More = unknown> {
-  method: Method;
+  method: HttpMethod;
   path: Path;
   summary: string;
   /** `public` needs no sign-in. */

@@ -10,7 +10,7 @@ export interface SelectionFlags extends ClientFlags {
 
 export const repeated = (each: string, all: string[] = []): string[] => [...all, each];
 
-export function wholeNumber(text: string): number {
+export function parseCount(text: string): number {
   if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a whole number, 1 or more.');
 }

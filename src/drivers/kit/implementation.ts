@@ -4,7 +4,7 @@ import { invalid, type Refusal } from '../../model/errors.ts';
 import type { Node } from '../../model/node.ts';
 import type { Settings } from '../../model/settings/index.ts';
 import type { Wiring } from '../../model/wiring.ts';
-import type { Hook } from '../../protocols/hook.ts';
+import type { SiteHook } from '../../protocols/hook.ts';
 import type { RedfishPool } from '../../protocols/redfish/pool.ts';
 import type { Turns } from '../../protocols/turns.ts';
 import type { FakeMachines } from './fake-machines.ts';
@@ -24,7 +24,7 @@ export interface Binding {
   observe: Observe;
   turns: Turns;
   changeSwitch: Switch;
-  driverHook: Hook | undefined;
+  driverHook: SiteHook | undefined;
   fakes: FakeMachines;
   redfish: RedfishPool;
   /** The node's own management interface. */

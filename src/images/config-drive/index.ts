@@ -3,7 +3,7 @@
 // Guarantee: no error quotes its content.
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
-import { isObject, type Json, type JsonObject } from '../../base/json.ts';
+import { isObject, type Json, type JsonObject, objectIn } from '../../base/json.ts';
 import { codeOf } from '../../base/text.ts';
 import { sniffPacking } from '../../base/unpack.ts';
 import { configDriveTooLarge, largestConfigDrive, largestEncodedConfigDrive } from '../../model/config-drive.ts';
@@ -49,7 +49,7 @@ const asIso = (volume: Buffer): Promise<IsoVolume | undefined> => openIso(volume
 export const isAddress = (value: Json): boolean => typeof value === 'string' && /^https?:\/\//i.test(value);
 
 async function volumeOf(value: Json, access: Access, signal: AbortSignal): Promise<Buffer> {
-  if (typeof value !== 'string') return writeIso(label, filesOf(isObject(value) ? value : {}, access.node));
+  if (typeof value !== 'string') return writeIso(label, filesOf(objectIn(value), access.node));
   if (!isAddress(value)) return unzip(Buffer.from(value, 'base64'));
   const body = await readSource(
     await findSource(value, access, signal),

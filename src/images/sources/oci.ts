@@ -1,7 +1,7 @@
 // A disk image stored in an OCI registry as an artifact: oci://HOST/REPOSITORY, with :TAG or @sha256:DIGEST.
 import { createHash } from 'node:crypto';
 import { showUrl } from '../../base/download.ts';
-import { isObject, type Json, type JsonObject } from '../../base/json.ts';
+import { isObject, type Json, type JsonObject, objectsIn } from '../../base/json.ts';
 import type { Checksum } from '../../model/checksum.ts';
 import type { Access } from './access.ts';
 import { openRegistry, parseDocument, type Registry, readDocument } from './oci-registry.ts';
@@ -20,8 +20,6 @@ const manifestTypes = [
 const architectures: Readonly<Record<string, string>> = { amd64: 'x86_64', arm64: 'aarch64' };
 /** The values of the annotation `disktype` that mean qcow2 or raw, the smaller download first. */
 const diskTypes = ['qcow2', 'qemu', 'raw', 'applehv'];
-
-const objectsIn = (list: Json | undefined): JsonObject[] => (Array.isArray(list) ? list.filter(isObject) : []);
 
 function textIn(descriptor: JsonObject, group: string, key: string): string {
   const values = descriptor[group];

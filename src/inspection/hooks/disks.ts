@@ -1,7 +1,7 @@
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { chooseRootDisk, type HintedDisk, notSkipped } from '../../wire/hints.ts';
 import type { InspectionDraft } from '../kit/draft.ts';
-import { objectsAt, positiveAt, textAt } from '../kit/values.ts';
+import { objectsAt, positiveAt, stringAt } from '../kit/values.ts';
 import type { Hook } from './hook.ts';
 
 const gibibyte = 2 ** 30;
@@ -12,7 +12,7 @@ type Disk = JsonObject & HintedDisk;
 export function usableDisks({ inventory, node }: InspectionDraft): Disk[] {
   const disks = objectsAt(inventory, 'disks').map((disk) => ({
     ...disk,
-    name: textAt(disk, 'name') ?? '',
+    name: stringAt(disk, 'name') ?? '',
     size: positiveAt(disk, 'size') ?? 0,
   }));
   return notSkipped(disks, node.properties);
@@ -37,7 +37,7 @@ export const rootDevice: Hook = {
 };
 
 const serialsIn = (inventory: JsonObject): string[] =>
-  objectsAt(inventory, 'disks').flatMap((disk) => textAt(disk, 'serial') ?? []);
+  objectsAt(inventory, 'disks').flatMap((disk) => stringAt(disk, 'serial') ?? []);
 
 /** The one disk that is new since the last inspection is the RAID volume that was built in between. */
 export const raidDevice: Hook = {

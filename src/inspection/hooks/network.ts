@@ -1,37 +1,36 @@
-import { isObject, type Json, type JsonObject } from '../../base/json.ts';
+import { type Json, type JsonObject, objectIn, objectsIn } from '../../base/json.ts';
 import { clip } from '../../base/text.ts';
 import { normalizeMac } from '../../model/mac.ts';
 import { tenantStates } from '../../model/states.ts';
 import { inNetwork, isLoopbackAddress, withoutZone } from '../kit/addresses.ts';
 import { type DraftPort, type InspectionDraft, newPort } from '../kit/draft.ts';
 import { parseLldp } from '../kit/lldp.ts';
-import { listAt, objectsAt, putAt, textAt, valueAt } from '../kit/values.ts';
+import { arrayAt, objectsAt, putAt, stringAt, valueAt } from '../kit/values.ts';
 import type { Hook, HookInput } from './hook.ts';
 
 /** Null for a value that is no NIC's MAC: a Fibre Channel name, all zeros, or the broadcast address. */
 export function macOf(nic: JsonObject): string | null {
-  const mac = normalizeMac(textAt(nic, 'mac_address') ?? '');
+  const mac = normalizeMac(stringAt(nic, 'mac_address') ?? '');
   return mac === null || /^(00:){5}00$|^(ff:){5}ff$/.test(mac) ? null : mac;
 }
 
 /** The link from host to BMC, which has the same MAC on every server of some vendors. */
 export function isBmcLink(nic: JsonObject): boolean {
-  return nic.pxe_enabled !== true && ['cdc_ether', 'cdc_eem', 'rndis_host'].includes(textAt(nic, 'driver') ?? '');
+  return nic.pxe_enabled !== true && ['cdc_ether', 'cdc_eem', 'rndis_host'].includes(stringAt(nic, 'driver') ?? '');
 }
 
 function bootMac({ inventory }: InspectionDraft): string | null {
   // PXELINUX writes the hardware type first, and dashes: 01-aa-bb-cc-dd-ee-ff.
-  const given = textAt(inventory, 'boot', 'pxe_interface') ?? '';
+  const given = stringAt(inventory, 'boot', 'pxe_interface') ?? '';
   return normalizeMac(given.replaceAll('-', ':').slice(-17));
 }
 
 const addressesOf = (nic: JsonObject): string[] =>
-  [textAt(nic, 'ipv4_address'), textAt(nic, 'ipv6_address')].flatMap((each) => (each ? withoutZone(each) : []));
+  [stringAt(nic, 'ipv4_address'), stringAt(nic, 'ipv6_address')].flatMap((each) => (each ? withoutZone(each) : []));
 
 /** The NICs that validate-interfaces left under this key. */
 function nicsUnder(draft: InspectionDraft, key: 'all_interfaces' | 'valid_interfaces'): JsonObject[] {
-  const nics = draft.plugin_data[key];
-  return isObject(nics) ? Object.values(nics).filter(isObject) : [];
+  return objectsIn(Object.values(objectIn(draft.plugin_data[key])));
 }
 
 function nicsWithPorts(draft: InspectionDraft): { nic: JsonObject; port: DraftPort }[] {
@@ -45,14 +44,14 @@ function nicsWithPorts(draft: InspectionDraft): { nic: JsonObject; port: DraftPo
 function usableNics(draft: InspectionDraft): [string, JsonObject][] {
   const booted = bootMac(draft);
   return objectsAt(draft.inventory, 'interfaces').flatMap((nic): [string, JsonObject][] => {
-    const [name, given, mac] = [textAt(nic, 'name'), textAt(nic, 'mac_address'), macOf(nic)];
+    const [name, given, mac] = [stringAt(nic, 'name'), stringAt(nic, 'mac_address'), macOf(nic)];
     if (!name || !given) return [];
     if (mac === null) {
       if (name !== 'lo')
         draft.warnings.push(`NIC ${clip(name, 60)} is skipped: ${clip(given, 80)} is not a MAC address.`);
       return [];
     }
-    const ipv6 = textAt(nic, 'ipv6_address');
+    const ipv6 = stringAt(nic, 'ipv6_address');
     return [[name, { ...nic, pxe_enabled: mac === booted, ipv6_address: ipv6 ? withoutZone(ipv6) : null }]];
   });
 }
@@ -103,7 +102,7 @@ export const portsHook: Hook = {
       for (const port of draft.ports) port.pxe_enabled = port.address === booted;
     }
     for (const { nic, port } of nicsWithPorts(draft)) {
-      if (textAt(nic, 'client_id')) port.extra['client-id'] = nic.client_id;
+      if (stringAt(nic, 'client_id')) port.extra['client-id'] = nic.client_id;
     }
   },
 };
@@ -120,14 +119,14 @@ export const physicalNetwork: Hook = {
 };
 
 function rawLldp(draft: InspectionDraft, nic: JsonObject): Json[] {
-  const collected = listAt(draft.plugin_data, 'lldp_raw', textAt(nic, 'name') ?? '');
-  return collected.length > 0 ? collected : listAt(nic, 'lldp');
+  const collected = arrayAt(draft.plugin_data, 'lldp_raw', stringAt(nic, 'name') ?? '');
+  return collected.length > 0 ? collected : arrayAt(nic, 'lldp');
 }
 
 export const lldp: Hook = {
   run(draft) {
     // Take one NIC per name. The raw data is keyed by name, and would otherwise be parsed again for each duplicate.
-    const nics = new Map(objectsAt(draft.inventory, 'interfaces').map((nic) => [textAt(nic, 'name'), nic]));
+    const nics = new Map(objectsAt(draft.inventory, 'interfaces').map((nic) => [stringAt(nic, 'name'), nic]));
     for (const [name, nic] of nics) {
       if (!name) continue;
       const { values, unreadable } = parseLldp(rawLldp(draft, nic));
@@ -144,11 +143,11 @@ export const localLinkConnection: Hook = {
       const raw = rawLldp(draft, nic);
       // A BMC reports LLDP already decoded.
       const heard =
-        raw.length > 0 ? parseLldp(raw).values : valueAt(draft.plugin_data, 'parsed_lldp', textAt(nic, 'name') ?? '');
+        raw.length > 0 ? parseLldp(raw).values : valueAt(draft.plugin_data, 'parsed_lldp', stringAt(nic, 'name') ?? '');
       const found = {
-        switch_id: normalizeMac(textAt(heard, 'switch_chassis_id') ?? ''),
-        port_id: textAt(heard, 'switch_port_id'),
-        switch_info: textAt(heard, 'switch_system_name'),
+        switch_id: normalizeMac(stringAt(heard, 'switch_chassis_id') ?? ''),
+        port_id: stringAt(heard, 'switch_port_id'),
+        switch_info: stringAt(heard, 'switch_system_name'),
       };
       for (const [key, value] of Object.entries(found)) if (value) port.local_link_connection[key] ??= value;
     }

@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../base/json.ts';
-import { listAt, putAt } from '../kit/values.ts';
+import { arrayAt, putAt } from '../kit/values.ts';
 import type { Hook } from './hook.ts';
 
 export const ramdiskError: Hook = {
@@ -21,7 +21,7 @@ export const extraHardware: Hook = {
       return;
     }
     const extra: JsonObject = {};
-    for (const record of data.map((each) => listAt(each)).filter((each) => each.length >= 4)) {
+    for (const record of data.map((each) => arrayAt(each)).filter((each) => each.length >= 4)) {
       const value = record[3];
       const number = typeof value === 'string' && /^\s*[-+]?\d{1,15}\s*$/.test(value) ? Number(value) : value;
       putAt(extra, record.slice(0, 3).map(String), number);

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../base/json.ts';
 import { type InspectionDraft, setCapabilities } from '../kit/draft.ts';
-import { listAt, objectsAt, positiveAt, textAt } from '../kit/values.ts';
+import { arrayAt, objectsAt, positiveAt, stringAt } from '../kit/values.ts';
 import type { Hook } from './hook.ts';
 
 /** If the inventory lacks the value, this adds a warning and leaves the property as it was. */
@@ -14,20 +14,20 @@ function property(name: string, what: string, read: (inventory: JsonObject) => s
   };
 }
 
-export const architecture = property('cpu_arch', 'CPU architecture', (all) => textAt(all, 'cpu', 'architecture'));
+export const architecture = property('cpu_arch', 'CPU architecture', (all) => stringAt(all, 'cpu', 'architecture'));
 export const memory = property('memory_mb', 'memory size', (all) => positiveAt(all, 'memory', 'physical_mb'));
 export const cpus = property('cpus', 'CPU count', (all) => positiveAt(all, 'cpu', 'count'));
 
 export const bootMode: Hook = {
   run(draft) {
-    const mode = textAt(draft.inventory, 'boot', 'current_boot_mode');
+    const mode = stringAt(draft.inventory, 'boot', 'current_boot_mode');
     if (mode) setCapabilities(draft, [['boot_mode', mode]]);
   },
 };
 
 export const cpuCapabilities: Hook = {
   run(draft, { settings }) {
-    const flags = listAt(draft.inventory, 'cpu', 'flags');
+    const flags = arrayAt(draft.inventory, 'cpu', 'flags');
     const present = Object.entries(settings['inspector.cpu_capabilities']).filter(([flag]) => flags.includes(flag));
     if (flags.length > 0)
       setCapabilities(

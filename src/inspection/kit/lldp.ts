@@ -2,7 +2,7 @@
 // The names and spellings of the results are Ironic's, because rules match on them.
 import type { Json, JsonObject } from '../../base/json.ts';
 import { formatAddress } from './addresses.ts';
-import { listAt } from './values.ts';
+import { arrayAt } from './values.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -115,7 +115,7 @@ const decoders: Readonly<Record<string, Decoder>> = {
 const repeating = /^switch_(mgmt_addresses|port_protocol_vlan_ids|port_vlans|protocol_identities)$/;
 
 function decode(tlv: Json): JsonObject {
-  const [type, hex] = listAt(tlv);
+  const [type, hex] = arrayAt(tlv);
   if (typeof type !== 'number' || typeof hex !== 'string' || !/^([0-9a-f]{2}){0,511}$/i.test(hex)) {
     throw new RangeError('Not a TLV.');
   }
@@ -131,7 +131,7 @@ export function parseLldp(tlvs: readonly Json[]): { values: JsonObject; unreadab
   for (const tlv of tlvs) {
     try {
       for (const [name, value] of Object.entries(decode(tlv))) {
-        if (repeating.test(name)) values[name] = [...listAt(values, name), ...listAt(value)];
+        if (repeating.test(name)) values[name] = [...arrayAt(values, name), ...arrayAt(value)];
         else values[name] ??= value;
       }
     } catch {

@@ -13,7 +13,7 @@ export function valueAt(root: Value, ...path: readonly string[]): Value {
   }, root);
 }
 
-export function textAt(root: Value, ...path: readonly string[]): string | undefined {
+export function stringAt(root: Value, ...path: readonly string[]): string | undefined {
   const value = valueAt(root, ...path);
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
@@ -24,13 +24,13 @@ export function positiveAt(root: Value, ...path: readonly string[]): number | un
   return Number.isFinite(number) && number > 0 ? number : undefined;
 }
 
-export function listAt(root: Value, ...path: readonly string[]): Json[] {
+export function arrayAt(root: Value, ...path: readonly string[]): Json[] {
   const value = valueAt(root, ...path);
   return Array.isArray(value) ? value : [];
 }
 
 export function objectsAt(root: Value, ...path: readonly string[]): JsonObject[] {
-  return listAt(root, ...path).filter(isObject);
+  return arrayAt(root, ...path).filter(isObject);
 }
 
 /**

@@ -1,7 +1,7 @@
 import type { Budget } from '../../base/budget.ts';
-import { isObject, type JsonObject } from '../../base/json.ts';
+import { isObject, type JsonObject, objectIn } from '../../base/json.ts';
 import { type ApiCall, type InspectionDraft, type LogLevel, setCapabilities } from '../kit/draft.ts';
-import { textAt, type Value } from '../kit/values.ts';
+import { stringAt, type Value } from '../kit/values.ts';
 import {
   append,
   type Change,
@@ -103,12 +103,12 @@ function apiCall(args: JsonObject, rule: string): ApiCall {
   const url = asText(args.url);
   const scheme = /^https?(?=:\/\/)/.exec(url)?.[0];
   if (!scheme || !URL.canParse(url)) throw new Error('"url" must be an http:// or https:// address.');
-  const headers = Object.entries(isObject(args.headers) ? args.headers : {});
+  const headers = Object.entries(objectIn(args.headers));
   return {
     rule,
     url,
     headers: Object.fromEntries(headers.map(([name, value]) => [name, asText(value)])),
-    proxy: textAt(args.proxies, scheme) ?? textAt(args.proxies, 'all') ?? null,
+    proxy: stringAt(args.proxies, scheme) ?? stringAt(args.proxies, 'all') ?? null,
     timeoutSeconds: bounded(args, 'timeout', 5, 0.001, 300),
     retries: bounded(args, 'retries', 3, 0, 10),
     backoffSeconds: bounded(args, 'backoff_factor', 0.3, 0, 60),

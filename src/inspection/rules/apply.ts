@@ -5,7 +5,7 @@ import { clip, formatBytes, messageOf } from '../../base/text.ts';
 import type { ConditionReport, RuleReport } from '../../model/rule-trial.ts';
 import type { Settings } from '../../model/settings/index.ts';
 import type { InspectionDraft } from '../kit/draft.ts';
-import { textAt } from '../kit/values.ts';
+import { stringAt } from '../kit/values.ts';
 import { findAction, Rejection } from './actions.ts';
 import { entryLabel, type Rule } from './check.ts';
 import { findCondition } from './conditions.ts';
@@ -63,7 +63,7 @@ async function evaluateCondition(
   masked: boolean,
   matches: Matcher,
 ): Promise<Required<ConditionReport>> {
-  const op = textAt(entry, 'op') ?? '';
+  const op = stringAt(entry, 'op') ?? '';
   const condition = findCondition(op);
   const checks: NonNullable<ConditionReport['checks']> = [];
   for (const turn of turns(entry, nameArguments(condition, entry.args), run, { masked, keepTypes: true })) {
@@ -78,7 +78,7 @@ async function evaluateCondition(
 
 async function runAction(entry: JsonObject, rule: Rule, run: Run, masked: boolean): Promise<void> {
   const { draft } = run;
-  const op = textAt(entry, 'op') ?? '';
+  const op = stringAt(entry, 'op') ?? '';
   const action = findAction(op);
   const how = { masked: masked || action.messageOnly === true, keepTypes: false };
   for (const { args, missing } of turns(entry, nameArguments(action, entry.args), run, how)) {

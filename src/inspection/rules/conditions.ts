@@ -1,6 +1,6 @@
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { inNetwork, isNetwork } from '../kit/addresses.ts';
-import { listAt, sameAs, type Value } from '../kit/values.ts';
+import { arrayAt, sameAs, type Value } from '../kit/values.ts';
 import { compileRegex, type Matcher } from './regex.ts';
 import { findOperation, isLiteral, type Signature } from './signature.ts';
 import { asText } from './template.ts';
@@ -54,7 +54,7 @@ function chain(related: (a: Json, b: Json, asStrings: boolean) => boolean): Cond
     check: checkValues,
     holds({ values, force_strings }) {
       const asStrings = isTrueInRule(force_strings);
-      const items = asStrings ? listAt(values).map(asText) : listAt(values);
+      const items = asStrings ? arrayAt(values).map(asText) : arrayAt(values);
       return (
         Array.isArray(values) && items.slice(1).every((item, index) => related(items[index] ?? null, item, asStrings))
       );
@@ -100,7 +100,7 @@ const conditions = new Map<string, Condition>([
       required: ['value'],
       optional: ['values'],
       check: checkValues,
-      holds: ({ value, values }) => listAt(values).some(equalTo(value)),
+      holds: ({ value, values }) => arrayAt(values).some(equalTo(value)),
     },
   ],
   [

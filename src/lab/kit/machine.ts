@@ -1,7 +1,9 @@
 // The interface between an emulated BMC and its machine, which is simulated or a QEMU guest.
+
+import type { BootMode } from '../../wire/layout.ts';
 import type { SerialPort } from './serial.ts';
 
-export type BootMode = 'uefi' | 'bios';
+export type { BootMode };
 
 export interface LabDisk {
   /** The absolute path of a sparse raw file, which exists. */

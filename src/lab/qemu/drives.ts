@@ -2,12 +2,14 @@
 // minutes. Disks added later are SCSI, which can be plugged into a running guest.
 import { open } from 'node:fs/promises';
 import type { LabDisk } from '../kit/machine.ts';
-import type { MonitorCommand } from './monitor.ts';
 
 /** Each takes a PCI slot. */
 export const mostNvmeDisks = 16;
 
 export const scsiController = ['-device', 'virtio-scsi-pci,id=scsi'];
+
+/** A command of QEMU's monitor (QMP). */
+export type MonitorCommand = [name: string, values?: Record<string, unknown>];
 
 export interface QemuDrive {
   block: Record<string, unknown>;

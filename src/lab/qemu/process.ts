@@ -8,7 +8,7 @@ import { programPath } from '../../base/spawn.ts';
 import { clip } from '../../base/text.ts';
 import type { Hardware } from '../kit/machine.ts';
 import { channels, serialLogOf } from './arguments.ts';
-import type { MonitorCommand } from './monitor.ts';
+import type { MonitorCommand } from './drives.ts';
 
 export const qemuProgram = 'qemu-system-x86_64';
 

@@ -1,5 +1,5 @@
 // Updates the disk record with what an agent or a BMC has seen or erased. See record.ts for the guarantees.
-import { isObject, type JsonObject, omit } from '../../base/json.ts';
+import { type JsonObject, objectsIn, omit } from '../../base/json.ts';
 import { fitsHints, hasHints } from '../../wire/disk-choice.ts';
 import { factsOf, findDisk, pairAcross, type SeenDisk } from '../../wire/disk-identity.ts';
 import { readDiskFacts } from '../../wire/disk-reading.ts';
@@ -99,7 +99,7 @@ function withSeen(
 function newlyListed(before: DiskRecord, { listed }: DiskRecord, inventory: JsonObject | undefined): ListedDisk[] {
   const [known, now] = [before.listed, listed ?? []];
   if (known) return now.filter((disk) => findDisk(disk, now, known) < 0);
-  const inspected = (Array.isArray(inventory?.disks) ? inventory.disks : []).filter(isObject).map(readDiskFacts);
+  const inspected = objectsIn(inventory?.disks).map(readDiskFacts);
   const pairs = pairAcross(now, before.disks?.map(factsOf) ?? inspected);
   return now.filter((disk, at) => !pairs[at] && !(disk.raid && !before.disks));
 }

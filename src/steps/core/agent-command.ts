@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject, omit } from '../../base/json.ts';
+import { isObject, type Json, type JsonObject, objectIn, omit } from '../../base/json.ts';
 import { maskSecrets } from '../../base/redact.ts';
 import { type Agent, CommandFailed } from '../../interfaces/agent.ts';
 import { type StepContext, type Wait, waitFor } from '../../interfaces/step.ts';
@@ -34,7 +34,7 @@ function recordOutcome({ record }: StepContext, outcome: Json): void {
   for (const event of Array.isArray(outcome.history) ? outcome.history.slice(0, 1000) : []) {
     if (typeof event === 'string') record({ kind: 'history', severity: 'INFO', event });
   }
-  const { raid_config, root_device } = isObject(outcome.node) ? outcome.node : {};
+  const { raid_config, root_device } = objectIn(outcome.node);
   if (isObject(raid_config)) record(setOnNode({ raid_config }));
   if (isObject(root_device))
     record({ kind: 'node', change: ({ properties }) => ({ properties: { root_device, ...properties } }) });

@@ -3,7 +3,7 @@
 
 import { steadyNow } from '../../base/clock.ts';
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
-import { textAt } from '../../inspection/kit/values.ts';
+import { stringAt } from '../../inspection/kit/values.ts';
 import type { Agent } from '../../interfaces/agent.ts';
 import type { StepContext } from '../../interfaces/step.ts';
 import { type AgentBoot, isStockAgent, stepId } from '../../model/operation.ts';
@@ -67,7 +67,7 @@ export async function identifyStockAgent(
 ): Promise<SystemIdentity> {
   await context.agentOf(boot).list(signal);
   const vendorField = (key: string): string | undefined =>
-    textAt(boot.inspection ?? {}, 'inventory', 'system_vendor', key);
+    stringAt(boot.inspection ?? {}, 'inventory', 'system_vendor', key);
   // An agent that an earlier operation left running was checked by that operation.
   if (!boot.inspection && context.operation.facts.booted) {
     context.record(

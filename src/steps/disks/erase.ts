@@ -3,7 +3,7 @@
 // Guarantee: the service names the disks, and the step fails unless every expected disk was seen and erased.
 
 import { timestamp, toWallTime } from '../../base/clock.ts';
-import { isObject, type Json, type JsonObject, omit } from '../../base/json.ts';
+import { isObject, type Json, type JsonObject, objectIn, omit } from '../../base/json.ts';
 import { formatBytes } from '../../base/text.ts';
 import { CommandFailed } from '../../interfaces/agent.ts';
 import { done, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
@@ -107,7 +107,7 @@ function stockSkips({ erase, spare }: EraseOrder): JsonObject[] {
 
 /** ironic-python-agent names no method and verifies nothing. It lists disks only after a successful `erase_devices`. */
 function stockResults(order: EraseOrder, step: string, answer: Json, failed: boolean, times: Times): DiskResult[] {
-  const listed = Object.keys(isObject(answer) ? answer : {}).filter((name) => name.startsWith('/dev/'));
+  const listed = Object.keys(objectIn(answer)).filter((name) => name.startsWith('/dev/'));
   const method =
     step === 'erase_devices_metadata' ? { kind: 'metadata' as const } : { kind: 'unreported' as const, said: null };
   const resultOf = (disk: DiskFacts): DiskResult => {

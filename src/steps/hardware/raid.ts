@@ -6,7 +6,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { timestamp } from '../../base/clock.ts';
-import { isObject, isTrue, type JsonObject, omit } from '../../base/json.ts';
+import { isTrue, type JsonObject, objectsIn, omit } from '../../base/json.ts';
 import type { BmcJob } from '../../interfaces/firmware.ts';
 import type { Controller, RaidChange } from '../../interfaces/raid.ts';
 import { done, type Effect, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
@@ -98,9 +98,7 @@ async function applyChange(context: StepContext, change: RaidChange, index: numb
 }
 
 const rootIn = ({ raid_config }: Node): JsonObject | undefined =>
-  (Array.isArray(raid_config.logical_disks) ? raid_config.logical_disks : [])
-    .filter(isObject)
-    .find((disk) => disk.is_root_volume);
+  objectsIn(raid_config.logical_disks).find((disk) => disk.is_root_volume);
 
 /** Stores what the controllers hold. A root device hint is replaced only if an earlier layout had set it. */
 function layoutEffect(controllers: Controller[], rootId: string | undefined): Effect {

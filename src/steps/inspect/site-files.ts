@@ -5,7 +5,7 @@ import type { JsonObject } from '../../base/json.ts';
 import { messageOf } from '../../base/text.ts';
 import { configuredHooks } from '../../inspection/hooks/index.ts';
 import { isNetwork } from '../../inspection/kit/addresses.ts';
-import { objectsAt, textAt, type Value } from '../../inspection/kit/values.ts';
+import { objectsAt, stringAt, type Value } from '../../inspection/kit/values.ts';
 import { type Rule, readRule } from '../../inspection/rules/check.ts';
 import type { Settings } from '../../model/settings/index.ts';
 
@@ -44,7 +44,7 @@ export async function builtInRules(settings: Settings, signal?: AbortSignal): Pr
 export function knownAccelerators(settings: Settings, signal?: AbortSignal): Promise<JsonObject[] | undefined> {
   return readYaml(settings, 'inspector.known_accelerators', signal, (document) => {
     const devices = objectsAt(document, 'pci_devices');
-    if (devices.length > 0 && devices.every((each) => textAt(each, 'vendor_id') && textAt(each, 'device_id')))
+    if (devices.length > 0 && devices.every((each) => stringAt(each, 'vendor_id') && stringAt(each, 'device_id')))
       return devices;
     throw new Error('It must hold a list "pci_devices", each with a vendor_id and a device_id in quotes.');
   });

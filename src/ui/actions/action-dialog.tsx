@@ -9,7 +9,7 @@ import { Dialog } from '../kit/dialog.tsx';
 import { count, number } from '../kit/format.ts';
 import { Loading } from '../kit/layout.tsx';
 import { useSending } from '../kit/sending.ts';
-import { Notice, Problem } from '../kit/status.tsx';
+import { ErrorNotice, Notice } from '../kit/status.tsx';
 import { useSession } from '../session/session.ts';
 import type { Intent } from './buttons.tsx';
 import { Confirmation, needingConfirmation, phraseFor } from './confirmation.tsx';
@@ -157,7 +157,7 @@ function Review(props: ReviewProps): ReactNode {
         </details>
       )}
       {risked.length > 0 && <Confirmation plans={risked} phrase={phrase} typed={typed} onType={setTyped} />}
-      <Problem error={plan.error ?? starting.error} />
+      <ErrorNotice error={plan.error ?? starting.error} />
     </Dialog>
   );
 }
@@ -187,7 +187,7 @@ export function ActionDialog(props: ActionDialogProps): ReactNode {
   return (
     <Dialog title={titleOf(props)} onClose={onClose} onSubmit={() => reading.mutate()} buttons={next}>
       <Questions {...props} answers={answers} onChange={(change) => setAnswers({ ...answers, ...change })} />
-      <Problem error={reading.error} />
+      <ErrorNotice error={reading.error} />
     </Dialog>
   );
 }

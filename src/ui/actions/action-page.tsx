@@ -8,7 +8,7 @@ import { Button } from '../kit/controls.tsx';
 import { count, duration } from '../kit/format.ts';
 import { Card, Loaded, Page, Table } from '../kit/layout.tsx';
 import { useSending } from '../kit/sending.ts';
-import { Ago, Notice, Problem } from '../kit/status.tsx';
+import { Ago, ErrorNotice, Notice } from '../kit/status.tsx';
 import { useFleet, useFleetNode } from '../live/live.ts';
 import { Doing, NodeLink, StateBadge } from '../live/node-signs.tsx';
 import { useSession } from '../session/session.ts';
@@ -72,7 +72,7 @@ function Results({ action }: { action: Action }): ReactNode {
       }
       buttons={buttons}
     >
-      <Problem error={cancelling.error} />
+      <ErrorNotice error={cancelling.error} />
       {action.stop_reason && <Notice tone="warn">{action.stop_reason}</Notice>}
       {action.cancel_requested && action.status === 'running' && (
         <Notice tone="warn">Nothing more is begun. What a node has already started goes on to its end.</Notice>

@@ -6,7 +6,7 @@ import { stepId } from '../../model/operation.ts';
 import type { StepRequest } from '../../model/resources.ts';
 import { Button, Field } from '../kit/controls.tsx';
 import { jsonFromField } from '../kit/parse-json.ts';
-import { Problem } from '../kit/status.tsx';
+import { ErrorNotice } from '../kit/status.tsx';
 import { useSession } from '../session/session.ts';
 
 /** A step as it is being typed. */
@@ -89,7 +89,7 @@ export function StepsEditor({ node, phases, steps, onChange }: StepsEditorProps)
         options={[['', 'Choose…'], ...offered.map(stepId)]}
         onChange={(id) => id && onChange([...steps, { id, args: '' }])}
       />
-      <Problem error={catalogue.error} />
+      <ErrorNotice error={catalogue.error} />
     </>
   );
 }

@@ -6,7 +6,7 @@ import { Button, Check, Field, submitting, useFields } from '../kit/controls.tsx
 import { wordsIn } from '../kit/format.ts';
 import { Card } from '../kit/layout.tsx';
 import { useSending } from '../kit/sending.ts';
-import { Notice, Problem } from '../kit/status.tsx';
+import { ErrorNotice, Notice } from '../kit/status.tsx';
 import { useFleetNode } from '../live/live.ts';
 import { useSession } from '../session/session.ts';
 import { DriverFields, type DriverValues } from './driver-fields.tsx';
@@ -129,7 +129,7 @@ export function MachineForm(): ReactNode {
           </div>
         )}
         {probing.data && <ProbeView probe={probing.data} />}
-        <Problem error={probing.error} />
+        <ErrorNotice error={probing.error} />
         <div className="row">
           <Button icon={PlugZap} busy={probing.isPending} onClick={() => test(info)}>
             Test the BMC
@@ -164,7 +164,7 @@ export function MachineForm(): ReactNode {
         </Notice>
       ))}
       {mistakes.length > unplaced.length && <Notice tone="bad">Nothing was added. Mend the marked fields.</Notice>}
-      <Problem error={adding.error} />
+      <ErrorNotice error={adding.error} />
       {warnings.map(({ message }) => (
         <Notice key={message} tone="warn">
           {message}

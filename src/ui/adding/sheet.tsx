@@ -8,7 +8,7 @@ import { Button, Check } from '../kit/controls.tsx';
 import { count } from '../kit/format.ts';
 import { Card, Loading, Table } from '../kit/layout.tsx';
 import { useSending } from '../kit/sending.ts';
-import { Notice, Problem } from '../kit/status.tsx';
+import { ErrorNotice, Notice } from '../kit/status.tsx';
 import { useSession } from '../session/session.ts';
 import { SheetPreview } from './sheet-preview.tsx';
 
@@ -131,7 +131,7 @@ export function SheetUpload(): ReactNode {
   return (
     <>
       <DropZone chosen={file?.name} onFile={(chosen) => checking.mutate({ file: chosen })} />
-      <Problem error={checking.error ?? adding.error} />
+      <ErrorNotice error={checking.error ?? adding.error} />
       {checking.isPending && <Loading>Checking every row</Loading>}
       {file && sheets.length > 0 && (
         <div className="row">

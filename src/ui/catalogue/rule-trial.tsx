@@ -8,7 +8,7 @@ import { Button, Field } from '../kit/controls.tsx';
 import { type Finding, FindingList } from '../kit/findings.tsx';
 import { textOf } from '../kit/format.ts';
 import { Facts } from '../kit/layout.tsx';
-import { Badge, bringIntoView, Problem } from '../kit/status.tsx';
+import { Badge, bringIntoView, ErrorNotice } from '../kit/status.tsx';
 import { useFleet } from '../live/live.ts';
 import { useSession } from '../session/session.ts';
 
@@ -81,7 +81,7 @@ export function RuleTrial({ rules }: { rules?: () => unknown[] }): ReactNode {
           Try
         </Button>
       </div>
-      <Problem error={trying.error ?? trying.data?.error} />
+      <ErrorNotice error={trying.error ?? trying.data?.error} />
       {trying.data && (
         <ul ref={bringIntoView} className="plan lines" aria-label="Result of the trial">
           {trying.data.rules.map(({ uuid, description, matched, conditions }) => (

@@ -12,7 +12,7 @@ import { Button, Check, Menu, Segments } from '../kit/controls.tsx';
 import { saveFile } from '../kit/download.ts';
 import { count, naturally, number } from '../kit/format.ts';
 import { EmptyCard, Loading, Page } from '../kit/layout.tsx';
-import { Problem } from '../kit/status.tsx';
+import { ErrorNotice } from '../kit/status.tsx';
 import { useUrlState } from '../kit/url-state.ts';
 import { useFleet } from '../live/live.ts';
 import { useSession } from '../session/session.ts';
@@ -81,7 +81,7 @@ function Fleet({ all }: { all: readonly FleetNode[] }): ReactNode {
   );
   return (
     <Page title="Fleet" about={count(all.length, 'node')} buttons={buttons}>
-      <Problem error={exporting.error} />
+      <ErrorNotice error={exporting.error} />
       <Counts nodes={all} chosen={url.show} onChoose={(show) => setUrl({ show })} />
       <Guide all={all} shown={choice.nodes.length > 0 ? choice.nodes : nodes} />
       {url.show !== 'attention' && <Attention nodes={all} onShowAll={() => setUrl({ show: 'attention' })} />}
@@ -123,7 +123,7 @@ function Fleet({ all }: { all: readonly FleetNode[] }): ReactNode {
           onChange={(view) => setUrl({ view: view === 'racks' ? view : '' })}
         />
       </div>
-      <Problem error={selected.error} />
+      <ErrorNotice error={selected.error} />
       {choice.nodes.length > 0 && (
         <section className="selection-bar row" aria-label="Selection">
           <strong className="nowrap">{number(choice.nodes.length)} selected</strong>

@@ -5,7 +5,7 @@ import type { Versioned } from '../../model/stored.ts';
 import { Button, submitting } from './controls.tsx';
 import { EditConflict } from './saving.ts';
 import { useSending } from './sending.ts';
-import { Problem } from './status.tsx';
+import { ErrorNotice } from './status.tsx';
 
 interface DialogProps {
   title: string;
@@ -86,7 +86,7 @@ export function FormDialog({ verb, danger, send, children, ...rest }: FormDialog
       }
     >
       {children}
-      <Problem error={error} />
+      <ErrorNotice error={error} />
       {error instanceof EditConflict && (
         <div className="row">
           <Button onClick={() => sending.mutate(error.now)}>Save my changes anyway</Button>

@@ -4,7 +4,7 @@ import { ChevronLeft, LoaderCircle, type LucideIcon } from 'lucide-react';
 import { type ComponentProps, Fragment, type ReactNode, useEffect, useState } from 'react';
 import { Button } from './controls.tsx';
 import { number } from './format.ts';
-import { Problem } from './status.tsx';
+import { ErrorNotice } from './status.tsx';
 
 interface PageProps {
   title: string;
@@ -93,7 +93,7 @@ export function Loaded<T>({
   children: (data: T) => ReactNode;
 }): ReactNode {
   if (query.data !== undefined) return <>{children(query.data)}</>;
-  return query.error ? <Problem error={query.error} /> : <Loading />;
+  return query.error ? <ErrorNotice error={query.error} /> : <Loading />;
 }
 
 /** Facts without a value are left out. */

@@ -53,7 +53,7 @@ export function bringIntoView(element: HTMLElement | null): void {
   element?.scrollIntoView({ block: 'nearest', inline: 'center' });
 }
 
-export function Problem({ error }: { error: unknown }): ReactNode {
+export function ErrorNotice({ error }: { error: unknown }): ReactNode {
   return error ? (
     <div ref={bringIntoView}>
       <Notice tone="bad">{messageOf(error)}</Notice>

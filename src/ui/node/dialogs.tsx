@@ -11,7 +11,7 @@ import { textOf } from '../kit/format.ts';
 import { Loading } from '../kit/layout.tsx';
 import { jsonFromField } from '../kit/parse-json.ts';
 import { saveChanges } from '../kit/saving.ts';
-import { Problem } from '../kit/status.tsx';
+import { ErrorNotice } from '../kit/status.tsx';
 import { useSession } from '../session/session.ts';
 import { type NodeDialogProps, useDetail } from './queries.ts';
 
@@ -36,7 +36,7 @@ export function ProbeDialog({ node, onClose }: NodeDialogProps): ReactNode {
       buttons={again}
     >
       {probe.isFetching ? <Loading>Asking the BMC</Loading> : probe.data && <ProbeView probe={probe.data} />}
-      <Problem error={probe.error} />
+      <ErrorNotice error={probe.error} />
     </Dialog>
   );
 }
@@ -151,5 +151,5 @@ function Edit({ node, detail, onClose }: NodeDialogProps & { detail: NodeDetail 
 
 export function EditDialog(props: NodeDialogProps): ReactNode {
   const { data, error } = useDetail(props.node);
-  return data ? <Edit {...props} detail={data} /> : <Problem error={error} />;
+  return data ? <Edit {...props} detail={data} /> : <ErrorNotice error={error} />;
 }

@@ -8,7 +8,7 @@ import { Button } from '../kit/controls.tsx';
 import { FormDialog } from '../kit/dialog.tsx';
 import { capitalised } from '../kit/format.ts';
 import { Card, Loaded, Table } from '../kit/layout.tsx';
-import { Badge, Notice, Problem } from '../kit/status.tsx';
+import { Badge, ErrorNotice, Notice } from '../kit/status.tsx';
 import { useSession } from '../session/session.ts';
 import { type NodeDialogProps, type NodeProps, useOfNode } from './queries.ts';
 
@@ -46,7 +46,11 @@ function Vouch({ node, question, onClose }: NodeDialogProps & { question: string
 
 export function VouchDialog(props: NodeDialogProps): ReactNode {
   const { data, error, isFetchedAfterMount } = useDisks(props.node);
-  return data && isFetchedAfterMount ? <Vouch {...props} question={data.machine_doubt} /> : <Problem error={error} />;
+  return data && isFetchedAfterMount ? (
+    <Vouch {...props} question={data.machine_doubt} />
+  ) : (
+    <ErrorNotice error={error} />
+  );
 }
 
 function ForgetDialog({ node, disk, onClose }: NodeDialogProps & { disk: Disk }): ReactNode {

@@ -4,7 +4,7 @@ import { type ReactNode, useState } from 'react';
 import type { SignInOffer } from '../../model/sign-in.ts';
 import { Button, Field, Segments, submitting } from '../kit/controls.tsx';
 import logo from '../kit/logo.svg';
-import { Problem } from '../kit/status.tsx';
+import { ErrorNotice } from '../kit/status.tsx';
 import type { SignInCredentials } from './credentials.ts';
 
 export const Brand = (): ReactNode => (
@@ -61,7 +61,7 @@ export function SignIn({ offer: { methods, oidc }, problem, signIn }: SignInProp
   );
   return (
     <SignInFrame title="Sign in">
-      <Problem error={trying.isIdle ? problem : trying.error} />
+      <ErrorNotice error={trying.isIdle ? problem : trying.error} />
       {oidc && (
         <Button
           look="primary"

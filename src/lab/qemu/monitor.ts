@@ -1,3 +1,0 @@
-// QEMU's monitor (QMP).
-
-export type MonitorCommand = [name: string, values?: Record<string, unknown>];
