@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { watcherOf } from '../src/conductor/power-sync.ts';
 import type { Conductor } from '../src/model/resources.ts';
 import { withStore } from '../src/server/open.ts';
+import { fastClock } from './support/clock.ts';
 import { historyOf } from './support/fakes.ts';
 import { type LabMachine, labForTest, machineForTest, makeManageable, operate, story } from './support/lab.ts';
 import { serviceForTest } from './support/service.ts';
@@ -48,7 +49,8 @@ test('forcing never switches off what another node of the same machine has start
 });
 
 test("a dead BMC gives a power failure that ends when it returns; an operator's maintenance stays", async () => {
-  const api = operate((await serviceForTest({ set: { ...often, 'conductor.power_state_sync_max_retries': 1 } })).url);
+  const set = { ...often, 'conductor.power_state_sync_max_retries': 1 };
+  const api = operate((await serviceForTest({ set, env: fastClock(10) })).url);
   const { machines } = await labForTest({ machines: 3 });
   const claimed = await makeManageable(api, machines[2]!);
   const [failing, parked] = [await makeManageable(api, machines[0]!), await makeManageable(api, machines[1]!)];

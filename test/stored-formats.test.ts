@@ -136,6 +136,8 @@ describe.each(migrations.map((_, index) => index + 1))('format %i', (format) => 
       expect(await wrought(['db', 'upgrade', '--data-dir', dataDir])).toMatchObject({ status: 0 });
       expect(await wrought(['db', 'copy', '--to', database, '--data-dir', dataDir])).toMatchObject({ status: 0 });
       const records = JSON.parse(gunzipSync(readFileSync(fixture(format, 'records.json.gz'))).toString());
+      // Which conductor delivers a webhook is now its job's business.
+      for (const webhook of records.webhooks) delete webhook.holder;
       expect(await withStore({ dataDir, database }, recordsOf)).toMatchObject(records);
       const api = operate((await serviceForTest({ dataDir, database })).url);
       await api.start('held', 'unhold');

@@ -7,11 +7,12 @@ import { expect, onTestFinished, test } from 'vitest';
 import { type Client, createClient } from '../src/client/index.ts';
 import { withStore } from '../src/server/open.ts';
 import { apiForSuite } from './support/api.ts';
+import { fastClock } from './support/clock.ts';
 import { openPostgres } from './support/postgres.ts';
 import { serviceForTest, wrought } from './support/service.ts';
 import { webForTest } from './support/web.ts';
 
-const suite = apiForSuite();
+const suite = apiForSuite(() => ({ env: fastClock(5) }));
 const newSecret = () => `whsec_${randomBytes(32).toString('base64')}`;
 const addNodes = (client: Client, ...names: string[]) =>
   client.enroll({ rows: names.map((name) => ({ name, driver: 'fake' })) });
@@ -124,7 +125,7 @@ test.each([
 });
 
 test('a delivery that kill -9 cuts off is repeated after the restart', async () => {
-  const [service, receiver] = [await serviceForTest(), await receiverForTest()];
+  const [service, receiver] = [await serviceForTest({ env: fastClock(5) }), await receiverForTest()];
   const client = createClient({ url: service.url });
   await client.webhooks.create({ name: 'w', url: receiver.url, secret: newSecret() });
   receiver.state.status = null;

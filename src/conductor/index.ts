@@ -26,8 +26,8 @@ export interface RunningConductor {
   stop(): Promise<void>;
 }
 
-// The sweep delivers wake-ups that the job queue missed: after a crash or outage, or when a job went to a conductor
-// that serves other shards.
+// The sweep delivers wake-ups that the queue missed: after a crash or outage, or when one went to a conductor that
+// serves other shards.
 const sweepSeconds = 0.5;
 
 export async function startConductor(env: Environment, options: ConductorOptions): Promise<RunningConductor> {
@@ -43,7 +43,7 @@ export async function startConductor(env: Environment, options: ConductorOptions
   const workers = createWorkers(env);
   const handlers = [...options.handlers, retentionJob(store, settings)];
   const jobs = createJobs(env, handlers);
-  // Start delivery before joining: on PostgreSQL that installs the job queue, to which every wake-up is written.
+  // Start delivery before joining: on PostgreSQL that installs the queue to which every wake-up is written.
   let joined = false;
   const stopDelivery = await store.deliverWakeups(
     self.conductor_group,

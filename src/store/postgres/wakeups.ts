@@ -1,5 +1,5 @@
-// graphile-worker only delivers wake-ups: a job ends as soon as the node is handed to the conductor. It would keep a
-// dead worker's jobs locked for four hours, so our own leases decide who is alive and who holds a node.
+// graphile-worker only delivers wake-ups: its task ends as soon as the name is handed to the conductor. It would keep a
+// dead worker's tasks locked for four hours, so our own leases decide who is alive and who holds a node or job.
 import { createHash } from 'node:crypto';
 import type pg from 'pg';
 import { realInterval, toRealMs } from '../../base/clock.ts';
@@ -12,7 +12,7 @@ import { sql } from '../sql/statement.ts';
 const taskOf = (group: string | null): string =>
   group === null ? 'job' : `advance_${createHash('sha256').update(group).digest('hex').slice(0, 16)}`;
 
-/** One job per node: a newer wake-up replaces the one before. */
+/** One for each node or job: a newer wake-up replaces the one before. */
 export async function addWakeupJob(
   session: Session,
   node: string,
