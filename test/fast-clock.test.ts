@@ -31,10 +31,14 @@ test('an hour in a second: a wait and an hourly refresh', async () => {
 });
 
 test('the lab shares the clock: a self-test of three minutes is waited for', async () => {
-  const service = await serviceForTest({ env: clockForTest(120), set: labSettings });
+  // The boot's real work uses up fast time too.
+  const set = { ...labSettings, 'agent.boot_stall_timeout': 7200, 'conductor.clean_callback_timeout': 7200 };
+  const service = await serviceForTest({ env: clockForTest(120), set });
   const [api, slow] = [operate(service.url), await machineForTest()];
   slow.faults.selfTest = () => sleep(3 * minute);
-  await makeAvailable(api, slow);
+  const began = wallNow();
+  const node = await api.node(await makeAvailable(api, slow));
+  expect(Date.parse(node.provision_updated_at as string) - began).toBeGreaterThan(3 * minute);
   expect(story(slow)).toEqual(['power-on', 'agent', 'power-off']);
 });
 
