@@ -1,13 +1,9 @@
-import { X509Certificate } from 'node:crypto';
 import { isIP, isIPv6 } from 'node:net';
-import {
-  type ConnectionOptions,
-  checkServerIdentity as checkName,
-  connect,
-  createSecureContext,
-  type PeerCertificate,
-  type TLSSocket,
-} from 'node:tls';
+import type { ConnectionOptions, PeerCertificate, TLSSocket } from 'node:tls';
+
+// Not `import`, which the bundler would move to the start of every command.
+const { X509Certificate } = process.getBuiltinModule('node:crypto');
+const { checkServerIdentity: checkName, connect, createSecureContext } = process.getBuiltinModule('node:tls');
 
 /** For the TLS option of the same name. Debian 13's Node treats an IPv6 address as a host name, and so refuses it. */
 export function checkServerIdentity(host: string, certificate: PeerCertificate): Error | undefined {

@@ -8,7 +8,7 @@ const encoders: Record<string, (text: string) => Buffer> = {
   'windows-1252': (text) => Buffer.from(text.replace('€', '\x80'), 'latin1'),
 };
 
-// Detectors that go by statistics get each of these wrong.
+// Each of these misleads some detector.
 test.each([
   [
     'prose with one accent',
@@ -16,6 +16,7 @@ test.each([
   ],
   ['a start like that of a BMP picture', 'BMC,name\n192.0.2.1,Süd'],
   ['a colour code', 'a: "\x1b[1mSüd"'],
+  ['a stray NUL', 'name\na\0ä'],
   ['a short text', 'a: 5 €'],
   ['an accent far down', `${'a,192.0.2.1\n'.repeat(50_000)}ä`],
 ])('reads %s in every encoding', (_, text) => {

@@ -8,6 +8,9 @@ const detector = (): typeof Detector => createRequire(import.meta.url)('encoding
 
 const unicode = { UTF16LE: 'utf-16le', UTF16BE: 'utf-16be', UTF8: 'utf-8' };
 
+/** The detector takes any ESC, as in a pasted colour code, for Japanese, and one stray NUL for UTF-16. */
+const misleads = (byte: number, at: number): boolean => byte === 0x1b || (byte === 0 && at > 3);
+
 export interface DecodeOptions {
   /** The encoding of a file that is not Unicode. By default such a file is refused. */
   otherwise?: 'windows-1252';
@@ -17,8 +20,7 @@ export interface DecodeOptions {
 
 /** Reads UTF-8 and UTF-16, with or without a byte order mark. Every line end becomes a line feed. */
 export function decodeFile(bytes: Buffer, options: DecodeOptions = {}): { text: string; encoding: string } {
-  // The detector takes ESC, as in a pasted colour code, for the sign of a Japanese encoding.
-  const sample = bytes.includes(0x1b) ? bytes.map((byte) => (byte === 0x1b ? 0x20 : byte)) : bytes;
+  const sample = bytes.map((byte, at) => (misleads(byte, at) ? 0x20 : byte));
   const found = detector().detect(sample, Object.keys(unicode) as Detector.Encoding[]);
   const encoding = unicode[found as keyof typeof unicode] ?? options.otherwise ?? 'utf-8';
   const decoder = new TextDecoder(encoding, { fatal: !options.onlyAsciiMatters });

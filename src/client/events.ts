@@ -1,4 +1,4 @@
-import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import type { EventSourceMessage } from 'eventsource-parser';
 import type { ActionResult, ActionSummary } from '../model/action.ts';
 import type { NodeSummary } from '../model/event.ts';
 import type { HostState } from '../model/host.ts';
@@ -50,6 +50,8 @@ const silenceMs = 20_000;
 type Frame = { kind: string; cursor: string };
 
 async function* framesOf({ body }: Reply, heard: () => void): AsyncGenerator<Frame> {
+  // Loaded late, since every command imports this file.
+  const { createParser } = await import('eventsource-parser');
   const reader = body?.getReader();
   const decoder = new TextDecoder();
   const messages: EventSourceMessage[] = [];
