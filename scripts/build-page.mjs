@@ -1,8 +1,9 @@
 // Builds dist/ui/ from src/ui/, when one of the files that went into it last time has changed.
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import { licencesOf } from './licences.mjs';
 
 const folder = 'dist/ui';
 const stampFile = join(folder, '.stamp');
@@ -18,19 +19,6 @@ function isFresh() {
   if (!existsSync(stampFile)) return false;
   const { sources, hash } = JSON.parse(readFileSync(stampFile, 'utf8'));
   return hash === hashOf(sources);
-}
-
-/** The bundled libraries ask that their licences go with them. */
-function licencesOf(inputs) {
-  const packages = new Set(inputs.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
-  const texts = [...packages]
-    .sort((a, b) => a.localeCompare(b))
-    .map((path) => {
-      const { name, version, license } = JSON.parse(readFileSync(join(path, 'package.json'), 'utf8'));
-      const file = readdirSync(path).find((each) => /^licen[cs]e/i.test(each));
-      return `== ${name} ${version} ==\n\n${file ? readFileSync(join(path, file), 'utf8') : license}\n`;
-    });
-  return texts.join('\n');
 }
 
 export async function buildPage() {

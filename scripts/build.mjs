@@ -4,6 +4,7 @@ import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { buildPage } from './build-page.mjs';
+import { licencesOf } from './licences.mjs';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
@@ -42,7 +43,9 @@ if (!existsSync(stampFile) || readFileSync(stampFile, 'utf8') !== stamp) {
   const whole = { ...common, format: 'esm', packages: 'external' };
   await build({ ...whole, entryPoints: ['src/cli/main.ts'], outfile: 'dist/wrought.js', plugins: [apart] });
   await build({ ...whole, entryPoints: ['src/client/index.ts'], outfile: 'dist/client.js', platform: 'neutral' });
-  await build({ ...common, entryPoints: ['src/agent/main.ts'], outfile: 'dist/agent.cjs', format: 'cjs' });
+  const agent = { entryPoints: ['src/agent/main.ts'], outfile: 'dist/agent.cjs', format: 'cjs', metafile: true };
+  const { metafile } = await build({ ...common, ...agent });
+  writeFileSync('dist/agent-licenses.txt', licencesOf(Object.keys(metafile.inputs)));
   chmodSync('dist/wrought.js', 0o755);
   writeFileSync(stampFile, stamp);
 }

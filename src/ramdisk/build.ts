@@ -63,6 +63,7 @@ async function ownFiles({ overlay, sshKey }: RamdiskOptions): Promise<CpioFile[]
   return [
     ...(await readTree(packagePath('assets/ramdisk/root'))),
     { path: 'opt/wrought/agent.cjs', data: await readFile(packagePath('dist/agent.cjs')) },
+    { path: 'opt/wrought/LICENSES.txt', data: await readFile(packagePath('dist/agent-licenses.txt')) },
     ...(sshKey ? [await authorizedKeys(sshKey)] : []),
     ...(overlay ? await siteFiles(overlay) : []),
   ];
