@@ -6,8 +6,7 @@ import { type PlannedStep, stepId } from '../model/operation.ts';
 import { tenantStates } from '../model/states.ts';
 import { holdsTenant } from '../model/tenancy.ts';
 import type { Rules, Snapshot } from '../services/snapshot.ts';
-import { erasingSteps } from '../steps/kit/erasing.ts';
-import { cleansItself } from '../steps/planner.ts';
+import { cleansItself, erasingSteps } from '../steps/kit/erasing.ts';
 
 export interface DataLoss {
   /** True where the data is not erased, and so is left to whoever has the machine next. */

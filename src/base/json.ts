@@ -33,3 +33,10 @@ export function parseJson(text: string): Json | undefined {
     return undefined;
   }
 }
+
+/** The message in an error answer of Ironic's API, which wraps it in JSON twice. */
+export function faultIn(text: string): string | undefined {
+  const inner = objectIn(parseJson(text)).error_message;
+  const { faultstring } = objectIn(typeof inner === 'string' ? parseJson(inner) : inner);
+  return typeof faultstring === 'string' ? faultstring : undefined;
+}

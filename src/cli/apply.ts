@@ -3,23 +3,19 @@ import { join } from 'node:path';
 import type { Command } from 'commander';
 import { formatBytes } from '../base/text.ts';
 import { type ApplyRequest, type ApplyResult, largestApply, type ManifestRemark } from '../model/host.ts';
-import { awaitHosts, lossLines, workLines } from './hosts.ts';
+import { awaitHosts, type HostFlags, lossLines, workLines } from './hosts.ts';
 import { confirm } from './kit/confirm.ts';
-import { type ClientFlags, connect, withClientFlags } from './kit/connect.ts';
+import { connect, withClientFlags } from './kit/connect.ts';
 import { CommandError, refused } from './kit/exit.ts';
 import { readText } from './kit/files.ts';
 import { parseCount } from './kit/flags.ts';
 import { counted, note, paint, print, printable, printJson } from './kit/output.ts';
 
-interface ApplyFlags extends ClientFlags {
+interface ApplyFlags extends HostFlags {
   file: string[];
   recursive?: boolean;
   namespace?: string;
-  dryRun?: boolean;
   checks: boolean;
-  yes?: boolean;
-  wait?: boolean;
-  timeout?: number;
 }
 
 function pathsIn(path: string, recursive: boolean): string[] {

@@ -46,14 +46,11 @@ async function copy(flags: ServiceFlags & { to: string }): Promise<void> {
 }
 
 async function upgrade(flags: ServiceFlags): Promise<void> {
-  const { from, to } = await (await import('../store/care/move.ts')).upgradeDatabase(
-    (await installation(flags)).options,
-  );
+  const { options } = await installation(flags);
+  const { from, to } = await (await import('../store/care/move.ts')).upgradeDatabase(options);
   if (from === to) console.log(`The database is up to date, at format ${to}.`);
-  else
-    console.log(
-      from === 0 ? `Created the database, at format ${to}.` : `Upgraded the database from format ${from} to ${to}.`,
-    );
+  else if (from === 0) console.log(`Created the database, at format ${to}.`);
+  else console.log(`Upgraded the database from format ${from} to ${to}.`);
 }
 
 async function rotateKey(flags: ServiceFlags & { discardUnreadable?: boolean }): Promise<void> {

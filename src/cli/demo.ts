@@ -3,19 +3,12 @@ import { untilAborted } from '../base/abort.ts';
 import { resolveDataDir } from '../base/data-dir.ts';
 import { flawOf, keysIn } from '../certificates/signature.ts';
 import { createClient } from '../client/index.ts';
+import type { DemoOptions } from '../lab/demo/index.ts';
 import { print } from './kit/output.ts';
 import { machineCount, stopSignal } from './lab-flags.ts';
 import { certificateLines } from './views/certificates.ts';
 
-interface DemoFlags {
-  machines?: number;
-  qemu?: boolean;
-  kvm?: boolean;
-  image?: string;
-  checksum?: string;
-  dataDir?: string;
-  exit?: boolean;
-}
+type DemoFlags = Partial<DemoOptions> & { dataDir?: string; exit?: boolean };
 
 function imageUrl(text: string): string {
   if (!/^https?:\/\//.test(text) || !URL.canParse(text)) throw new InvalidArgumentError('Give an http or https URL.');

@@ -1,24 +1,8 @@
 import { join } from 'node:path';
 import { type Command, Option } from 'commander';
 import { untilAborted } from '../base/abort.ts';
-import type { BootMode } from '../lab/kit/machine.ts';
+import type { LabOptions } from '../lab/index.ts';
 import { diskSizes, machineCount, stopSignal } from './lab-flags.ts';
-
-interface LabFlags {
-  machines: number;
-  dir: string;
-  qemu?: boolean;
-  kvm?: boolean;
-  disks?: number[];
-  bmc: 'redfish' | 'ipmi';
-  bootMode: BootMode;
-  prefix?: string;
-  tls?: boolean;
-  raid?: boolean;
-  netboot?: string;
-  taps?: string[];
-  quirks?: string[];
-}
 
 export function addLabCommand(program: Command): void {
   program
@@ -39,7 +23,7 @@ export function addLabCommand(program: Command): void {
     .option('--tls', 'the BMCs speak HTTPS, with a self-signed certificate')
     .option('--raid', 'the BMCs show a RAID controller with four drives, whose volumes are only remembered')
     .option('--quirks <NAMES>', "vendors' quirks for the BMCs, such as etag-weak,slow-eject", (text) => text.split(','))
-    .action(async (flags: LabFlags) => {
+    .action(async (flags: LabOptions) => {
       if (flags.bmc === 'ipmi' && (flags.tls || flags.raid || flags.quirks))
         throw new Error('--tls, --raid and --quirks are for Redfish. Leave them out, or use --bmc redfish.');
       if (flags.kvm && !flags.qemu) throw new Error('--kvm is for virtual machines. Add --qemu.');

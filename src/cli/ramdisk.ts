@@ -2,18 +2,10 @@ import { statSync } from 'node:fs';
 import type { Command } from 'commander';
 import { resolveDataDir } from '../base/data-dir.ts';
 import { formatBytes } from '../base/text.ts';
+import type { RamdiskOptions } from '../ramdisk/build.ts';
 import { dataDirHelp } from './service-flags.ts';
 
-interface Flags {
-  dataDir?: string;
-  overlay?: string;
-  kernelArgs?: string;
-  sshKey?: string;
-  mirror?: string;
-  refresh?: boolean;
-}
-
-async function build({ dataDir, ...options }: Flags): Promise<void> {
+async function build({ dataDir, ...options }: RamdiskOptions & { dataDir?: string }): Promise<void> {
   const { ensureRamdisk } = await import('../ramdisk/index.ts');
   const stop = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => stop.abort(new Error('The build was stopped.')));

@@ -41,13 +41,8 @@ async function tryRules(
 ): Promise<void> {
   const content = file === undefined ? undefined : await readYamlFile(file);
   const body = { rules: isObject(content) ? [content] : content, phase: flags.phase };
-  const trial = await (await connect(flags)).request<RuleTrialResult>(
-    'POST',
-    path`/wrought/v1/nodes/${node}/try-rules`,
-    {
-      body,
-    },
-  );
+  const { request } = await connect(flags);
+  const trial = await request<RuleTrialResult>('POST', path`/wrought/v1/nodes/${node}/try-rules`, { body });
   if (flags.json) printJson(trial);
   else printTrial(trial);
   if (trial.error) process.exitCode = exitCodes.failed;

@@ -1,5 +1,7 @@
 // How every call reaches the service. It uses nothing that a browser lacks.
-import { pause } from './pause.ts';
+
+import { faultIn } from '../base/json.ts';
+import { delay } from './pause.ts';
 
 export interface Reply {
   status: number;
@@ -103,15 +105,6 @@ export function path(parts: TemplateStringsArray, ...values: string[]): string {
   return String.raw(parts, ...values.map(encodeURIComponent));
 }
 
-function faultIn(text: string): string | undefined {
-  try {
-    const { error_message } = JSON.parse(text) as { error_message: string };
-    return (JSON.parse(error_message) as { faultstring?: string }).faultstring;
-  } catch {
-    return undefined;
-  }
-}
-
 function reasonOf(error: unknown): string {
   if (!(error instanceof Error)) return String(error);
   return error.cause ? reasonOf(error.cause) : error.message || ('code' in error ? String(error.code) : error.name);
@@ -187,7 +180,7 @@ export function openConnection(options: ClientOptions): Connection {
           const message = `${cause.message} The request may have been carried out. Look before you repeat it.`;
           throw new ApiError(cause.status, message, { requestId: cause.requestId, cause });
         }
-        await pause(ms, given.signal);
+        await delay(ms, given.signal);
       }
     }
   }

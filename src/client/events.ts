@@ -4,7 +4,7 @@ import type { NodeSummary } from '../model/event.ts';
 import type { HostState } from '../model/host.ts';
 import type { HistoryEvent } from '../model/resources.ts';
 import { ApiError, type CallOptions, type Connection, type Reply } from './connection.ts';
-import { pause } from './pause.ts';
+import { delay } from './pause.ts';
 
 interface EventData {
   node: NodeSummary;
@@ -93,7 +93,7 @@ export function eventCalls({ send }: Connection): EventCalls {
     async *follow(options = {}) {
       const { signal } = options;
       let cursor = options.after;
-      for (let failures = 0; !signal?.aborted; await pause(Math.min(5000, 50 * 2 ** failures), signal)) {
+      for (let failures = 0; !signal?.aborted; await delay(Math.min(5000, 50 * 2 ** failures), signal)) {
         try {
           for await (const frame of once({ ...options, after: cursor })) {
             [cursor, failures] = [frame.cursor, 0];

@@ -1,5 +1,5 @@
 /** Ends early, without an error, when the signal fires. It needs no Node, unlike base/clock.ts. */
-export function pause(ms: number, signal?: AbortSignal): Promise<void> {
+export function delay(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     const end = (): void => {
       clearTimeout(timer);

@@ -1,6 +1,6 @@
 // The few calls of Ironic's API that take a lab machine through its life.
 import { pause } from '../base/clock.ts';
-import { type Json, type JsonObject, objectIn, parseJson } from '../base/json.ts';
+import { faultIn, type Json, type JsonObject } from '../base/json.ts';
 import type { LabMachine } from './index.ts';
 
 export interface NodeView extends JsonObject {
@@ -68,7 +68,8 @@ export function operate(url: string, { signal, headers, pollMs = 500 }: Operator
       body: JSON.stringify(body),
     });
     const text = await response.text();
-    if (!response.ok) throw new ApiRefused(response.status, `${method} ${path}: ${response.status} ${faultOf(text)}`);
+    if (!response.ok)
+      throw new ApiRefused(response.status, `${method} ${path}: ${response.status} ${faultIn(text) ?? text}`);
     return JSON.parse(text || 'null') as T;
   }
 
@@ -99,11 +100,4 @@ export function operate(url: string, { signal, headers, pollMs = 500 }: Operator
     },
   };
   return operator;
-}
-
-/** Ironic wraps an error's text in JSON twice. */
-function faultOf(text: string): string {
-  const inner = objectIn(parseJson(text)).error_message;
-  const { faultstring } = objectIn(typeof inner === 'string' ? parseJson(inner) : inner);
-  return typeof faultstring === 'string' ? faultstring : text;
 }

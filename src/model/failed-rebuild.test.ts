@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest';
 import { failedOperation, sampleOperation } from '../../test/support/records.ts';
-import { plannedStep } from '../steps/planner.ts';
 import { undoableRebuilds } from './failed-rebuild.ts';
-import type { Operation, PlannedStep } from './operation.ts';
+import { type Operation, type PlannedStep, plannedStep } from './operation.ts';
 
 const ran = (id: string, outcome: 'done' | 'failed' = 'failed'): PlannedStep => ({
   ...plannedStep('deploy', id),

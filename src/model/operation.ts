@@ -81,6 +81,11 @@ export interface Operation extends Stored {
   finished_at: string | null;
 }
 
+export function plannedStep(phase: Phase | null, id: string, args: JsonObject = {}, priority = 0): PlannedStep {
+  const [owner = '', step = ''] = id.split('.');
+  return { phase, interface: owner, step, args, priority };
+}
+
 export function stepId(step: { interface: string; step: string }): string {
   return `${step.interface}.${step.step}`;
 }

@@ -5,7 +5,7 @@ import { objectsAt, stringAt } from '../inspection/kit/values.ts';
 import { readAgentReport } from '../inspection/report.ts';
 import { unrestricted } from '../model/caller.ts';
 import type { Node } from '../model/node.ts';
-import { plannedStep } from '../steps/planner.ts';
+import { plannedStep } from '../model/operation.ts';
 import { noteInHistory } from '../store/history.ts';
 import type { Readers } from '../store/store.ts';
 import type { App } from './app.ts';

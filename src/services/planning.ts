@@ -6,9 +6,10 @@ import { invalid, Refusal } from '../model/errors.ts';
 import { expectsVolume } from '../model/instance/instance.ts';
 import { type NodeVolumes, volumeBootOf } from '../model/iscsi-volume.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
-import { type PlannedStep, stepId } from '../model/operation.ts';
+import { type PlannedStep, plannedStep, stepId } from '../model/operation.ts';
 import type { DeployTemplate, StepRequest } from '../model/resources.ts';
-import { cleansAutomatically, erasesFirst, type PlanRequest, plan, plannedStep } from '../steps/planner.ts';
+import { erasesFirst } from '../steps/kit/erasing.ts';
+import { cleansAutomatically, type PlanRequest, plan } from '../steps/planner.ts';
 import { checkCleaningRunbook } from './cleaning-runbook.ts';
 import type { Snapshot } from './snapshot.ts';
 

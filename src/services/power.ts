@@ -2,9 +2,8 @@
 import type { Caller } from '../model/caller.ts';
 import { conflict, invalid, unsupported } from '../model/errors.ts';
 import { type BootMode, type Node, nodeLabel, type PowerState, type PowerTarget } from '../model/node.ts';
-import type { Operation, PlannedStep } from '../model/operation.ts';
+import { type Operation, type PlannedStep, plannedStep } from '../model/operation.ts';
 import { runningStates } from '../model/states.ts';
-import { plannedStep } from '../steps/planner.ts';
 import { noteInHistory } from '../store/history.ts';
 import type { App } from './app.ts';
 import { dropChanges, lockNode, refuseToInterrupt, requireValid, startOperation } from './operations.ts';

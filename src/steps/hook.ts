@@ -1,6 +1,7 @@
 // A site's own steps on the service, named `vendor.hook_NAME`. The hook is asked whether the work is done before and
 // after it is told to do it, so the step ends only on what was read back, and can run again after a crash.
 
+import { pick } from '../base/json.ts';
 import { done, type StepDefinition, waitFor } from '../interfaces/step.ts';
 import { stepId } from '../model/operation.ts';
 import type { Settings } from '../model/settings/index.ts';
@@ -18,8 +19,7 @@ export const hookStep: StepDefinition = {
   afterCrash: 'rerun',
   async run(context) {
     const { node, step, key, settings, signal } = context;
-    const { uuid, name, owner, lessee, instance_uuid, properties, extra } = node;
-    const about = { uuid, name, owner, lessee, instance_uuid, properties, extra };
+    const about = pick(node, ['uuid', 'name', 'owner', 'lessee', 'instance_uuid', 'properties', 'extra']);
     const short = stepId(step).slice(prefix.length);
     const request = { step: short, phase: step.phase, key, args: step.args, node: about };
     async function isDone(): Promise<boolean> {

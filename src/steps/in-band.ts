@@ -7,10 +7,11 @@ import { didYouMean } from '../model/nearest.ts';
 import { type PlannedStep, stepId } from '../model/operation.ts';
 import type { AgentStep } from '../wire/protocol.ts';
 import { agentParams, agentPhase, executeOnAgent, runningAgent } from './core/agent-command.ts';
-import { runsStockAgent, withErasePriorities } from './core/stock-agent.ts';
+import { runsStockAgent } from './core/stock-agent.ts';
 import { eraseOnAgent } from './disks/erase.ts';
 import { agentDisks, bmcStorage, noteSighting } from './disks/look.ts';
 import { settleRoot } from './disks/root.ts';
+import { erasePriorities } from './kit/erasing.ts';
 
 async function noteRaid(context: StepContext): Promise<void> {
   if (!(await runsStockAgent(context))) {
@@ -75,8 +76,9 @@ export async function offeredSteps(context: StepContext): Promise<AgentStep[]> {
     .filter(isAgentStep)
     .sort((a, b) => a.priority - b.priority);
   const offered = [...new Map(steps.map((step) => [stepId(step), step])).values()];
-  const needsSettings = phase === 'clean' && (await runsStockAgent(context));
-  return needsSettings ? offered.map((step) => withErasePriorities(step, context.settings)) : offered;
+  // Our own agent applies these settings itself, from the node that it is sent.
+  const chosen = phase === 'clean' && (await runsStockAgent(context)) ? erasePriorities(context.settings) : {};
+  return offered.map((step) => ({ ...step, priority: chosen[stepId(step)] ?? step.priority }));
 }
 
 /**

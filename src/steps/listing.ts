@@ -5,6 +5,7 @@ import type { StepOffer } from '../model/operation-view.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { BuiltInStepId } from '../wire/agent-steps.ts';
 import { stepsFor } from './catalogue.ts';
+import { erasePriorities } from './kit/erasing.ts';
 import { agentStepsFor, builtIn, stepPhases } from './requested-steps.ts';
 
 export const agentSummaries: Partial<Record<BuiltInStepId, string>> = {
@@ -43,12 +44,9 @@ function offersIn(node: Node | null, phase: StepPhase, settings: Settings): Offe
 
 function overridesIn(phase: StepPhase, settings: Settings): Readonly<Record<string, number | null>> {
   if (phase === 'verify') return settings['conductor.verify_step_priority_override'];
-  if (phase !== 'clean') return {};
-  return {
-    'deploy.erase_devices': settings['deploy.erase_devices_priority'],
-    'deploy.erase_devices_metadata': settings['deploy.erase_devices_metadata_priority'],
-    ...settings['conductor.clean_step_priority_override'],
-  };
+  return phase === 'clean'
+    ? { ...erasePriorities(settings), ...settings['conductor.clean_step_priority_override'] }
+    : {};
 }
 
 /** The steps that the node (with null, any node) can run. Only an agent knows its `site_` steps. */
@@ -59,11 +57,8 @@ export function listSteps(
 ): StepOffer[] {
   const listed = new Map<string, StepOffer>();
   for (const phase of phases) {
-    for (const { id, priority, summary, needsAgent = false, abortable = true, args = {} } of offersIn(
-      node,
-      phase,
-      settings,
-    )) {
+    for (const offer of offersIn(node, phase, settings)) {
+      const { id, priority, summary, needsAgent = false, abortable = true, args = {} } = offer;
       const [owner = '', step = ''] = id.split('.');
       const entry = listed.get(id) ?? {
         interface: owner,

@@ -2,11 +2,11 @@ import { describe, expect, test } from 'vitest';
 import { active, available, image, sampleNode, sampleOperation } from '../../test/support/records.ts';
 import type { JsonObject } from '../base/json.ts';
 import type { Node } from '../model/node.ts';
-import { type PlannedStep, stepId } from '../model/operation.ts';
+import { type PlannedStep, plannedStep, stepId } from '../model/operation.ts';
 import type { StepRequest } from '../model/resources.ts';
 import { defaultSettings, type Settings } from '../model/settings/index.ts';
 import { findTransition, type Phase, type Verb } from '../model/states.ts';
-import { type PlanRequest, plan, planCleanUp, plannedStep } from './planner.ts';
+import { type PlanRequest, plan, planCleanUp } from './planner.ts';
 
 type Case = Partial<Pick<PlanRequest, 'steps' | 'disableRamdisk' | 'preparation' | 'children'>> & {
   node?: Partial<Node>;

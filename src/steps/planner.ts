@@ -1,21 +1,21 @@
 // Turns a node, the settings and a request into the list of steps. Pure: nothing here contacts a machine.
 
-import { isTrue, type JsonObject } from '../base/json.ts';
+import { isTrue } from '../base/json.ts';
 import type { StepPhase } from '../interfaces/step.ts';
 import { erases, isErased, newDisksStep } from '../model/disk-state.ts';
 import type { DiskState } from '../model/disk-types.ts';
 import { invalid, unsupported } from '../model/errors.ts';
 import { expectsVolume, keepsEphemeral } from '../model/instance/instance.ts';
 import type { Node } from '../model/node.ts';
-import { type Operation, type PlannedStep, stepId } from '../model/operation.ts';
+import { type Operation, type PlannedStep, plannedStep, stepId } from '../model/operation.ts';
 import type { StepRequest } from '../model/resources.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { Phase, Transition } from '../model/states.ts';
 import { findStep, isAbortable, placeBoots, stepsFor } from './catalogue.ts';
-import { adoptPlan, rescuePlan, unrescuePlan } from './deploy/index.ts';
+import { rescuePlan, unrescuePlan } from './deploy/rescue.ts';
 import { inspectPlan } from './inspect/index.ts';
 import { agentBasedDeploys, agentCapableDeploys } from './kit/agent-based.ts';
-import { canErase, cleansItself, erasesFirst, erasesWholly } from './kit/erasing.ts';
+import { canErase, cleansItself, erasesWholly } from './kit/erasing.ts';
 import { resolveOnChildren, resolveStep } from './requested-steps.ts';
 
 /**
@@ -37,11 +37,6 @@ export interface PlanRequest {
   steps: readonly StepRequest[];
   disableRamdisk: boolean;
   preparation?: Preparation;
-}
-
-export function plannedStep(phase: Phase | null, id: string, args: JsonObject = {}, priority = 0): PlannedStep {
-  const [owner = '', step = ''] = id.split('.');
-  return { phase, interface: owner, step, args, priority };
 }
 
 const byPriority = (steps: PlannedStep[]): PlannedStep[] =>
@@ -76,8 +71,6 @@ function manual(request: PlanRequest, phase: 'clean' | 'service'): PlannedStep[]
   const first = resolved.findIndex((step) => step.inBand);
   return first < 0 ? resolved : resolved.toSpliced(first, 0, merge(phase, false));
 }
-
-export { cleansItself, erasesFirst };
 
 /** Whether the transition runs automated cleaning. */
 export function cleansAutomatically(request: Omit<PlanRequest, 'children'>): boolean {
@@ -238,16 +231,13 @@ function stepsOfPhase(request: PlanRequest, phase: Phase): PlannedStep[] {
     case 'unrescue':
       return fixed(...rescuing(node, phase));
     case 'adopt':
-      return claimed(fixed(...adoptPlan));
+      return claimed(fixed('deploy.take_over'));
   }
 }
 
 export function plan(request: PlanRequest): PlannedStep[] {
-  return placeBoots(
-    request.node,
-    request.transition.run.flatMap((phase) => stepsOfPhase(request, phase)),
-    false,
-  );
+  const steps = request.transition.run.flatMap((phase) => stepsOfPhase(request, phase));
+  return placeBoots(request.node, steps, false);
 }
 
 export const commandKey = (operation: Pick<Operation, 'uuid' | 'cursor'>): string =>

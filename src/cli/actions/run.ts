@@ -25,21 +25,16 @@ function question(verb: ActionVerb, destructive: readonly NodePlan[]): string[] 
     verb === 'delete'
       ? 'forgets the tenant, and leaves its data unguarded,'
       : "leaves a tenant's data on the disks, for the next one to read,";
-  const group = (harm: string, plans: readonly NodePlan[]): string[] => {
+  const group = (harm: string, stays: boolean): string[] => {
+    const plans = destructive.filter(({ data_stays }) => data_stays === stays);
     const rows = plans.map((plan) => [plan.name ?? plan.node_uuid, plan.provision_state, plan.tenant]);
     const lines = table(['NODE', 'STATE', 'INSTANCE'], rows, process.stderr).map((line) => `  ${line}`);
     return plans.length > 0 ? [`${verb} ${harm} on ${counted(plans.length, 'node')}:`, ...lines] : [];
   };
   return [
     ...planLines(destructive, process.stderr),
-    ...group(
-      "destroys the tenant's data",
-      destructive.filter(({ data_stays }) => !data_stays),
-    ),
-    ...group(
-      staying,
-      destructive.filter(({ data_stays }) => data_stays),
-    ),
+    ...group("destroys the tenant's data", false),
+    ...group(staying, true),
   ];
 }
 

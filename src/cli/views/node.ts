@@ -15,6 +15,8 @@ export interface Description {
 
 const indented = (lines: string[]): string[] => lines.map((line) => `  ${line}`);
 
+const filled = (rows: Cell[][]): Cell[][] => rows.filter(([, value]) => value);
+
 export function explanationLines({ summary, condition, since, step, cause, notes, next }: Explanation): string[] {
   const failed = condition === 'failed';
   const facts = [
@@ -22,14 +24,14 @@ export function explanationLines({ summary, condition, since, step, cause, notes
     [failed ? 'Failed at' : 'Step', step],
     [failed ? 'Cause' : 'Doing', cause],
     ...notes.map((note) => ['Note', note]),
-  ].filter(([, value]) => value);
+  ];
   const advice = next.flatMap(({ text, command }) => [
     text,
     ...(command ? [paint('cyan', `  ${printable(command)}`)] : []),
   ]);
   return [
     paint(failed ? 'red' : 'bold', printable(summary)),
-    ...indented(table([], facts)),
+    ...indented(table([], filled(facts))),
     ...(advice.length > 0 ? ['What to do next:', ...indented(advice)] : []),
   ];
 }
@@ -66,10 +68,7 @@ export function descriptionLines({ node, explanation, ports, operations }: Descr
   const [last] = operations;
   return [
     ...explanationLines(explanation),
-    ...section(
-      'Node',
-      facts.filter(([, value]) => value),
-    ),
+    ...section('Node', filled(facts)),
     ...section('Labels', flattened(node.extra, '')),
     ...section('Properties', flattened(node.properties, '')),
     ...section('Driver info', flattened(node.driver_info, '')),

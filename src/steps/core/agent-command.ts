@@ -1,4 +1,4 @@
-import { isObject, type Json, type JsonObject, objectIn, omit } from '../../base/json.ts';
+import { isObject, type Json, type JsonObject, objectIn, omit, pick } from '../../base/json.ts';
 import { maskSecrets } from '../../base/redact.ts';
 import { type Agent, CommandFailed } from '../../interfaces/agent.ts';
 import { type StepContext, type Wait, waitFor } from '../../interfaces/step.ts';
@@ -24,9 +24,7 @@ export async function runningAgent(context: StepContext): Promise<Agent> {
   return context.agentOf(boot);
 }
 
-function stepOutcome(phase: string, result: Json): Json {
-  return (isObject(result) ? result[`${phase}_result`] : null) ?? null;
-}
+const stepOutcome = (phase: string, result: Json): Json => objectIn(result)[`${phase}_result`] ?? null;
 
 /** Records the history lines and the RAID layout that a step reports. */
 function recordOutcome({ record }: StepContext, outcome: Json): void {
@@ -90,11 +88,7 @@ export async function agentParams(
   const { uuid, raid_config, target_raid_config } = node;
   const skip_block_devices = [node.properties.skip_block_devices ?? [], skips].flat();
   const properties = skips.length > 0 ? { ...node.properties, skip_block_devices } : node.properties;
-  const ports = (await records.ports()).map(({ uuid: port, address, pxe_enabled }) => ({
-    uuid: port,
-    address,
-    pxe_enabled,
-  }));
+  const ports = (await records.ports()).map((port) => pick(port, ['uuid', 'address', 'pxe_enabled']));
   const driver_internal_info = { ...node.driver_internal_info, ...agentOptions(settings), ...hostLists(settings) };
   const driver_info = Object.fromEntries(
     Object.entries(node.driver_info).filter(([key]) => key.startsWith('agent_burnin_')),

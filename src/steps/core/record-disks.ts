@@ -1,14 +1,10 @@
 import { done, type StepDefinition } from '../../interfaces/step.ts';
 import { erases } from '../../model/disk-state.ts';
 import { afterCleaning } from '../../model/disks/record.ts';
-import type { PlannedStep } from '../../model/operation.ts';
+import { type PlannedStep, plannedStep } from '../../model/operation.ts';
 
 const metadataErase: PlannedStep = {
-  phase: 'clean',
-  interface: 'deploy',
-  step: 'erase_devices_metadata',
-  args: {},
-  priority: 0,
+  ...plannedStep('clean', 'deploy.erase_devices_metadata'),
   inBand: { abortable: true, rebootAfter: false },
 };
 

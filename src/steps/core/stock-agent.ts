@@ -6,10 +6,9 @@ import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { stringAt } from '../../inspection/kit/values.ts';
 import type { Agent } from '../../interfaces/agent.ts';
 import type { StepContext } from '../../interfaces/step.ts';
-import { type AgentBoot, isStockAgent, stepId } from '../../model/operation.ts';
-import type { Settings } from '../../model/settings/index.ts';
+import { type AgentBoot, isStockAgent } from '../../model/operation.ts';
 import { rootHintsOf } from '../../wire/hints.ts';
-import type { AgentStep, CommandResult, SystemIdentity } from '../../wire/protocol.ts';
+import type { CommandResult, SystemIdentity } from '../../wire/protocol.ts';
 import { defineMemo } from '../kit/memo.ts';
 import { warning } from './changes.ts';
 
@@ -48,15 +47,6 @@ export function stockOutcome({ step }: StepContext, result: Json, succeeded: boo
   if (step.interface !== 'raid' || !succeeded) return null;
   if (step.step === 'delete_configuration') return { node: { raid_config: {} } };
   return isObject(result) && Array.isArray(result.logical_disks) ? { node: { raid_config: result } } : null;
-}
-
-/** Applies the two erase priority settings. Our own agent does that itself, from the node that it is sent. */
-export function withErasePriorities(step: AgentStep, settings: Settings): AgentStep {
-  const chosen: Record<string, number | null> = {
-    'deploy.erase_devices': settings['deploy.erase_devices_priority'],
-    'deploy.erase_devices_metadata': settings['deploy.erase_devices_metadata_priority'],
-  };
-  return { ...step, priority: chosen[stepId(step)] ?? step.priority };
 }
 
 /** Reads the machine's identity from the agent's inventory, after checking that the agent answers. */

@@ -34,5 +34,3 @@ export const takeOver: StepDefinition = {
     return done;
   },
 };
-
-export const adoptPlan: readonly string[] = [takeOver.id];

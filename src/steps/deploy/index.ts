@@ -5,9 +5,6 @@ import { bootRamdisk, prepareInstanceBoot, prepareVolumeBoot } from './instance-
 import { rescueSteps } from './rescue.ts';
 import { writeImageSteps } from './write-image.ts';
 
-export { adoptPlan } from './adopt.ts';
-export { rescuePlan, unrescuePlan } from './rescue.ts';
-
 export const deploySteps: readonly StepDefinition[] = [
   checkImage,
   releaseImage,

@@ -29,3 +29,9 @@ export const erasingSteps: Readonly<Record<string, string>> = {
   'raid.create_configuration': 'the disks of the new RAID volumes',
   'raid.apply_configuration': 'the RAID volumes, and the disks of the new ones',
 };
+
+/** The two settings that move an erase step. Null leaves the agent's own priority. */
+export const erasePriorities = (settings: Settings): Record<string, number | null> => ({
+  'deploy.erase_devices': settings['deploy.erase_devices_priority'],
+  'deploy.erase_devices_metadata': settings['deploy.erase_devices_metadata_priority'],
+});

@@ -2,7 +2,7 @@
 import type { QueryClient, QueryFilters } from '@tanstack/react-query';
 import { createContext, use, useSyncExternalStore } from 'react';
 import type { Client, FleetNode, StreamEvent } from '../../client/index.ts';
-import { pause } from '../../client/pause.ts';
+import { delay } from '../../client/pause.ts';
 import type { NodeSummary } from '../../model/event.ts';
 
 interface Snapshot {
@@ -38,7 +38,7 @@ function throttled(restMs: number, work: () => Promise<unknown>): () => void {
       wanted = false;
       const began = performance.now();
       await work().catch(() => {});
-      await pause(Math.max(restMs, Math.min(5000, 2 * (performance.now() - began))));
+      await delay(Math.max(restMs, Math.min(5000, 2 * (performance.now() - began))));
     }
     running = false;
   }
@@ -79,7 +79,7 @@ export function followFleet(client: Client, queries: QueryClient, signal: AbortS
   // Events leave out labels, traits and the like, so a new row must be fetched.
   const complete: () => void = throttled(500, async () => {
     // Wait briefly: a deletion in the same burst of events removes its node from the list.
-    await pause(paintMs);
+    await delay(paintMs);
     const nodes = [...incomplete];
     incomplete.clear();
     if (nodes.length === 0) return;
@@ -155,7 +155,7 @@ export function followFleet(client: Client, queries: QueryClient, signal: AbortS
     while (!signal.aborted)
       await follow().catch(() => {
         publish({ lost: true });
-        return pause(retryMs);
+        return delay(retryMs);
       });
   }
   void keepFollowing();
