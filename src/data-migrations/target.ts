@@ -1,7 +1,9 @@
 // Opens the service's data for the commands of this folder. That service may be running.
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+
+import { existsSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { withTemporaryFolder } from '../base/files.ts';
 import { silentLogger } from '../base/log.ts';
 import { createDrivers } from '../drivers/index.ts';
 import type { Drivers } from '../interfaces/drivers.ts';
@@ -26,12 +28,9 @@ export async function withStoreOrScratch<T>(options: StoreOptions, work: Work<T>
   const path = sqlitePath(options.url);
   if ((path === null || existsSync(path)) && (await withDatabase(options, formatVersion)) > 0)
     return withCurrentStore(options, work);
-  const folder = mkdtempSync(join(tmpdir(), 'wrought-dry-run-'));
-  try {
-    return await withAnyStore({ url: `sqlite:${join(folder, 'db')}`, keyFile: join(folder, 'key') }, work);
-  } finally {
-    rmSync(folder, { recursive: true, force: true });
-  }
+  return withTemporaryFolder(join(tmpdir(), 'wrought-dry-run-'), (folder) =>
+    withAnyStore({ url: `sqlite:${join(folder, 'db')}`, keyFile: join(folder, 'key') }, work),
+  );
 }
 
 /** Only for their tables and checks: nothing in this folder binds a node, so no BMC is contacted. */

@@ -1,13 +1,18 @@
 // The network boot of a simulated machine: as much of iPXE as the service's scripts use. There is no DHCP, so the
 // machine is told where the first script is.
+
+import type { IncomingMessage } from 'node:http';
+import { text as readText } from 'node:stream/consumers';
+import { finished } from 'node:stream/promises';
+import { sendRequest } from '../base/http-request.ts';
 import { parseKernelLine, settingsInKernelLine } from '../wire/kernel-line.ts';
 import type { BootSettings } from '../wire/protocol.ts';
 
-async function get(url: string, signal: AbortSignal): Promise<Response> {
-  const answer = await fetch(url, { signal });
-  if (answer.ok) return answer;
-  await answer.body?.cancel();
-  throw new Error(`${url} answered ${answer.status}.`);
+async function get(url: string, signal: AbortSignal): Promise<IncomingMessage> {
+  const answer = await sendRequest(new URL(url), { signal });
+  if (answer.statusCode === 200) return answer;
+  answer.destroy();
+  throw new Error(`${url} answered ${answer.statusCode}.`);
 }
 
 export interface NetworkStart {
@@ -21,7 +26,7 @@ export interface NetworkStart {
 
 /** What the kernel line tells the agent; undefined when the script leaves the machine to its disks, or to a tenant. */
 export async function bootByIpxe(start: NetworkStart, signal: AbortSignal): Promise<BootSettings | undefined> {
-  const text = await (await get(start.script, signal)).text();
+  const text = await readText(await get(start.script, signal));
   if (!text.startsWith('#!ipxe\n')) throw new Error(`${start.script} is not an iPXE script.`);
   const lines = text
     .replaceAll('${netX/mac:hexhyp}', start.mac.replaceAll(':', '-'))
@@ -36,7 +41,7 @@ export async function bootByIpxe(start: NetworkStart, signal: AbortSignal): Prom
     if (command === start.failsAt) throw new Error(`${url} cannot be reached.`);
     if (command === 'chain') return bootByIpxe({ ...start, script: url }, signal);
     if (command === 'kernel') kernelLine = parseKernelLine(words.join(' '));
-    if (command === 'kernel' || command === 'initrd') await (await get(url, signal)).body?.pipeTo(new WritableStream());
+    if (command === 'kernel' || command === 'initrd') await finished((await get(url, signal)).resume());
     if (command !== 'boot') continue;
     if (kernelLine.get('initrd') === 'instance.initramfs') return undefined;
     const settings = settingsInKernelLine(kernelLine);

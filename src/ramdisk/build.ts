@@ -4,13 +4,14 @@ import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { decodeText } from '../base/decode-text.ts';
+import { withTemporaryFolder } from '../base/files.ts';
 import { packagePath } from '../base/package.ts';
 import { codeOf } from '../base/text.ts';
 import { type CpioFile, writeCpio } from '../protocols/iso/index.ts';
 import { kernelScript, ramdiskKernelArgs, settingsRegion, wordsRegion } from '../wire/kernel-line.ts';
 import { builtCdPath } from './cd.ts';
 import { type BuildOptions, type DebianBase, debianBase, hashOfInputs } from './debian.ts';
-import { extract, extractModules, readTree, withTemporaryFolder, writeTree } from './files.ts';
+import { extract, extractModules, readTree, writeTree } from './files.ts';
 import { makeSignedCd, signedLoaders } from './signed-cd.ts';
 import { requireBuildTools } from './tools.ts';
 
@@ -114,7 +115,7 @@ export async function ensureRamdisk(dataDir: string, options: RamdiskOptions = {
   report?.('Packing the agent, and making its CD.');
   // This may create the data folder, which will hold secrets.
   await mkdir(folder, { recursive: true, mode: 0o700 });
-  await withTemporaryFolder(async (work) => {
+  await withTemporaryFolder(join(folder, '.wrought-build-'), async (work) => {
     const tree = join(work, 'tree');
     const inTree = (path: string): string => join(tree, basename(path));
     await writeTree(tree, [
@@ -130,6 +131,6 @@ export async function ensureRamdisk(dataDir: string, options: RamdiskOptions = {
     for (const path of [ramdisk.kernel, ramdisk.initramfs]) await rename(inTree(path), path);
     await rename(image, cd);
     await writeFile(stampFile, stamp);
-  }, folder);
+  });
   return ramdisk;
 }

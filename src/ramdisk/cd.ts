@@ -3,12 +3,13 @@
 // of GRUB's script, is replaced by the node's kernel parameters in the same way.
 
 import { createHash } from 'node:crypto';
-import { type FileHandle, open } from 'node:fs/promises';
+import type { FileHandle } from 'node:fs/promises';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { beginRangedAnswer, type Span } from '../base/byte-range.ts';
+import { withOpenFile } from '../base/files.ts';
 import { keepConnections, sendRequest } from '../base/http-request.ts';
 import { codeOf, messageOf } from '../base/text.ts';
 import { type IsoExtent, openIso, type ReadAt, readCpio, writeCpio, writeIso } from '../protocols/iso/index.ts';
@@ -64,16 +65,13 @@ let standIn: Promise<BaseCd> | undefined;
 let lastBuilt: BaseCd | undefined;
 
 /** Cheap, and holds nothing open: call it for each request. Throws for a CD that is not Wrought's. */
-export async function openCd(source: string): Promise<BaseCd> {
-  const file = await open(source);
-  try {
+export function openCd(source: string): Promise<BaseCd> {
+  return withOpenFile(source, 'r', async (file) => {
     const { size, version } = await versionOf(file);
     if (lastBuilt?.source !== source || lastBuilt.version !== version)
       lastBuilt = { standIn: false, size, version, source, ...(await findRegions(readerOf(file))) };
     return lastBuilt;
-  } finally {
-    await file.close();
-  }
+  });
 }
 
 /** The CD as it is now: the built one, else a stand-in. */
@@ -138,21 +136,18 @@ export async function serveVirtualCd({
   const overlays = [{ offset: cd.region.offset, data: overlay }];
   if (cd.words && kernelWords) overlays.push({ offset: cd.words.offset, data: kernelScript(kernelWords) });
   const etag = `"${createHash('sha256').update(cd.version).update(overlay).update(kernelWords).digest('hex').slice(0, 32)}"`;
-  const { source } = cd;
-  const medium = typeof source === 'string' ? await open(source) : source;
-  try {
-    if (!Buffer.isBuffer(medium) && (await versionOf(medium)).version !== cd.version)
-      throw new Error('The ramdisk was rebuilt during this request. Try again.');
+  async function send(read: ReadAt): Promise<void> {
     const span = beginRangedAnswer(request, response, cd.size, etag);
-    if (!span) return;
-    const read: ReadAt = Buffer.isBuffer(medium)
-      ? async (at, length) => Buffer.from(medium.subarray(at, at + length))
-      : readerOf(medium);
     // BMCs routinely close the connection in the middle of a read.
-    await pipeline(overlaid(read, span, overlays), response).catch(() => response.destroy());
-  } finally {
-    if (!Buffer.isBuffer(medium)) await medium.close();
+    if (span) await pipeline(overlaid(read, span, overlays), response).catch(() => response.destroy());
   }
+  const { source } = cd;
+  if (Buffer.isBuffer(source)) return send(async (at, length) => Buffer.from(source.subarray(at, at + length)));
+  await withOpenFile(source, 'r', async (file) => {
+    if ((await versionOf(file)).version !== cd.version)
+      throw new Error('The ramdisk was rebuilt during this request. Try again.');
+    await send(readerOf(file));
+  });
 }
 
 /** Reads a virtual CD as a BMC does, in ranges and trusting any certificate, and returns what it tells the agent. */

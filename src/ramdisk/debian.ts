@@ -1,12 +1,14 @@
 // The slow parts of a build come from Debian. Each is kept in the user's cache folder under a hash of its inputs.
+
 import { spawn } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { withTemporaryFolder } from '../base/files.ts';
 import { packagePath } from '../base/package.ts';
 import { programPath, run } from '../base/spawn.ts';
 
@@ -39,17 +41,14 @@ export async function cached(
   const folder = join(cache, `${name}-${hashOfInputs(inputs).slice(0, 16)}`);
   if (existsSync(folder) && !refresh) return folder;
   await mkdir(cache, { recursive: true });
-  const work = await mkdtemp(`${folder}.new-`);
-  try {
+  await withTemporaryFolder(`${folder}.new-`, async (work) => {
     await make(work);
     if (refresh) await rm(folder, { recursive: true, force: true });
     await rename(work, folder).catch((error: unknown) => {
       // Another build of the same inputs may have finished first.
       if (!existsSync(folder)) throw error;
     });
-  } finally {
-    await rm(work, { recursive: true, force: true });
-  }
+  });
   return folder;
 }
 

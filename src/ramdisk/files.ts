@@ -1,19 +1,12 @@
 // Gathers the files of an initramfs, from a folder or from the packed Debian tree.
-import { mkdir, mkdtemp, readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
+
+import { mkdir, readdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
+import { withTemporaryFolder } from '../base/files.ts';
 import { run } from '../base/spawn.ts';
 import type { CpioFile } from '../protocols/iso/index.ts';
 import type { DebianBase } from './debian.ts';
-
-export async function withTemporaryFolder<T>(work: (folder: string) => Promise<T>, parent = tmpdir()): Promise<T> {
-  const folder = await mkdtemp(join(parent, '.wrought-build-'));
-  try {
-    return await work(folder);
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
-}
 
 /** Every file below a folder, with links followed. Scripts are made executable, since packing may lose that bit. */
 export async function readTree(folder: string): Promise<CpioFile[]> {
@@ -36,7 +29,7 @@ export async function writeTree(folder: string, files: readonly CpioFile[]): Pro
 
 /** The files of the Debian tree that match these patterns. */
 export function extract(base: DebianBase, patterns: readonly string[], signal?: AbortSignal): Promise<CpioFile[]> {
-  return withTemporaryFolder(async (folder) => {
+  return withTemporaryFolder(join(tmpdir(), 'wrought-build-'), async (folder) => {
     const tree = join(folder, 'tree');
     await run('unsquashfs', ['-quiet', '-no-progress', '-dest', tree, base.squashfs, ...patterns], { signal });
     return readTree(tree);

@@ -1,13 +1,15 @@
 // A small image that boots in BIOS and UEFI mode and reports on its serial port, for the demo and the tests.
 // It is put together from files, so it needs neither root nor a loop device.
+
 import { randomUUID } from 'node:crypto';
-import { open, readFile, rename, truncate, writeFile } from 'node:fs/promises';
+import { readFile, rename, truncate, writeFile } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { withOpenFile, withTemporaryFolder } from '../base/files.ts';
 import { packagePath } from '../base/package.ts';
 import { run } from '../base/spawn.ts';
 import { type CpioFile, writeCpio } from '../protocols/iso/index.ts';
 import { type BuildOptions, type DebianBase, debianBase } from './debian.ts';
-import { extract, extractModules, withTemporaryFolder, writeTree } from './files.ts';
+import { extract, extractModules, writeTree } from './files.ts';
 import { grubFolder, requireBuildTools, requireTools } from './tools.ts';
 
 export interface TenantOptions extends BuildOptions {
@@ -83,14 +85,11 @@ async function makeDisk(work: string, root: string, uuid: string, signal?: Abort
   const core = await readFile(await makeGrub(work, 'i386-pc', uuid, signal));
   boot.writeUInt32LE(layout.biosBoot.start / sector, 0x5c);
   core.writeUInt32LE(layout.biosBoot.start / sector + 1, 0x1f4);
-  const file = await open(disk, 'r+');
-  try {
+  await withOpenFile(disk, 'r+', async (file) => {
     await file.writev([boot], 0);
     await file.writev([core], layout.biosBoot.start);
     await file.writev([await readFile(root)], layout.root.start);
-  } finally {
-    await file.close();
-  }
+  });
   return disk;
 }
 
@@ -99,11 +98,11 @@ export async function buildTenantImage(outFile: string, options: TenantOptions =
   const { signal, kind = 'whole-disk' } = options;
   requireBuildTools();
   requireTools('Building the practice image', { sfdisk: 'fdisk', 'mkfs.ext4': 'e2fsprogs', 'qemu-img': 'qemu-utils' });
-  await withTemporaryFolder(async (work) => {
+  await withTemporaryFolder(join(dirname(outFile), '.wrought-build-'), async (work) => {
     const uuid = randomUUID();
     const root = await makeRoot(work, uuid, options);
     const raw = kind === 'partition' ? root : await makeDisk(work, root, uuid, signal);
     await run('qemu-img', ['convert', '-f', 'raw', '-O', 'qcow2', raw, join(work, 'out')], { signal });
     await rename(join(work, 'out'), outFile);
-  }, dirname(outFile));
+  });
 }

@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { link, mkdir, open, readFile, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { flushToDisk } from '../base/flush.ts';
+import { flushToDisk } from '../base/files.ts';
 import { codeOf } from '../base/text.ts';
 import { readMeta, writeMeta } from './meta.ts';
 import type { Database } from './sql/database.ts';

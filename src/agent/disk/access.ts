@@ -1,4 +1,10 @@
-import { encodePartitionTable, type PartitionTable, readPartitionTable } from '../../wire/partition-table.ts';
+import { type FileSystemFacts, probeFileSystem } from '../../wire/file-system.ts';
+import {
+  encodePartitionTable,
+  type Partition,
+  type PartitionTable,
+  readPartitionTable,
+} from '../../wire/partition-table.ts';
 import type { AgentHost, Disk, OpenDisk } from '../kit/host.ts';
 
 export const mib = 2 ** 20;
@@ -21,6 +27,18 @@ export async function withDisk<T>(
 
 export function readTable(open: OpenDisk): Promise<PartitionTable | undefined> {
   return readPartitionTable(open.read, open);
+}
+
+export type FormattedPartition = Partition & { fileSystem: FileSystemFacts };
+
+/** The partitions that hold a file system that we know. */
+export async function readFileSystems(open: OpenDisk): Promise<FormattedPartition[]> {
+  const found: FormattedPartition[] = [];
+  for (const partition of (await readTable(open))?.partitions ?? []) {
+    const fileSystem = await probeFileSystem(open, partition);
+    if (fileSystem) found.push({ ...partition, fileSystem });
+  }
+  return found;
 }
 
 export async function writeTable(open: OpenDisk, table: PartitionTable): Promise<void> {

@@ -23,7 +23,7 @@ export interface ImageSource {
 }
 
 export function trustOf({ boot, signal }: CommandContext): DownloadOptions {
-  return { signal, ca: boot.ca && [...rootCertificates, boot.ca].join('\n') };
+  return { signal, ca: boot.ca && [...rootCertificates, boot.ca] };
 }
 
 /** TLS options for downloading a file from the service itself. */

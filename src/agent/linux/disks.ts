@@ -1,7 +1,8 @@
 // Lists a machine's disks from sysfs and udev's records.
 
-import { open } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { withOpenFile } from '../../base/files.ts';
+import { groupBy } from '../../base/group-by.ts';
 import { remoteTransports } from '../../wire/disk-identity.ts';
 import { arrayModel } from '../disk/raid-plan.ts';
 import type { Disk } from '../kit/host.ts';
@@ -100,17 +101,10 @@ function describeDevice(root: string, name: string): Disk {
   };
 }
 
-async function isReadable({ path }: Disk): Promise<boolean> {
-  try {
-    const file = await open(path, 'r');
-    return await file
-      .read(Buffer.alloc(512), 0, 512, 0)
-      .then(({ bytesRead }) => bytesRead > 0)
-      .finally(() => file.close());
-  } catch {
-    return false;
-  }
-}
+const isReadable = ({ path }: Disk): Promise<boolean> =>
+  withOpenFile(path, 'r', async (file) => (await file.read(Buffer.alloc(512), 0, 512, 0)).bytesRead > 0).catch(
+    () => false,
+  );
 
 /** Paths to one disk share this key. USB disks are never merged: cheap bridges give all their disks the same WWN. */
 const identityOf = (disk: Disk): string =>
@@ -124,8 +118,7 @@ export async function listDisks(root: string): Promise<Disk[]> {
     .filter(({ size }) => size > 0);
   const disks: Disk[] = [];
   const chosenPath = new Map<string, Disk>();
-  for (const identity of new Set(devices.map(identityOf))) {
-    const paths = devices.filter((device) => identityOf(device) === identity);
+  for (const paths of groupBy(devices, identityOf).values()) {
     const readable = paths.length > 1 ? await Promise.all(paths.map(isReadable)) : [];
     const chosen = paths[Math.max(0, readable.indexOf(true))] as Disk;
     disks.push({

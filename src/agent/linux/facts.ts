@@ -1,6 +1,8 @@
 // Reads the machine's hardware from /proc, /sys, SMBIOS and the BMC. A part that can't be read gives a warning.
+
 import { machine, networkInterfaces } from 'node:os';
 import { basename, join } from 'node:path';
+import { groupBy } from '../../base/group-by.ts';
 import { run } from '../../base/spawn.ts';
 import type { Inventory, InventoryInterface, MemoryModule, NumaTopology, PciDevice } from '../../wire/inventory.ts';
 import { colonFields, namesIn, readSysText, targetOf } from './sysfs.ts';
@@ -111,15 +113,8 @@ export function readNuma(root: string, interfaces: InventoryInterface[]): NumaTo
   if (nodes.length === 0) return undefined;
   const cpus = nodes.flatMap((numa_node) => {
     const own = join(folder, `node${numa_node}`);
-    const threads = numbered(own, 'cpu').map((id) => ({
-      id,
-      core: Number(readSysText(own, `cpu${id}/topology/core_id`)),
-    }));
-    return [...new Set(threads.map(({ core }) => core))].map((cpu) => ({
-      cpu,
-      numa_node,
-      thread_siblings: threads.filter(({ core }) => core === cpu).map(({ id }) => id),
-    }));
+    const cores = groupBy(numbered(own, 'cpu'), (id) => readSysText(own, `cpu${id}/topology/core_id`));
+    return [...cores].map(([core, thread_siblings]) => ({ cpu: Number(core), numa_node, thread_siblings }));
   });
   const nodeOf = ({ pci_address }: InventoryInterface): number =>
     Math.max(0, Number(readSysText(root, 'sys/bus/pci/devices', pci_address ?? '', 'numa_node')));

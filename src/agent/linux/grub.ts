@@ -1,11 +1,12 @@
 // Installs GRUB for a partition image, or for an image on an array. The image's own tools come first, since its
 // updates will use them; an image without any gets the ramdisk's GRUB.
-import { appendFile, cp, lstat, mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+
+import { appendFile, cp, lstat, mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { withTemporaryFolder } from '../../base/files.ts';
 import { run } from '../../base/spawn.ts';
-import { probeFileSystem } from '../../wire/file-system.ts';
-import { hasType, type Partition } from '../../wire/partition-table.ts';
-import { readTable, withDisk } from '../disk/access.ts';
+import { hasType } from '../../wire/partition-table.ts';
+import { type FormattedPartition, readFileSystems, readTable, withDisk } from '../disk/access.ts';
 import { exists, resolveInside } from '../disk/mounted-paths.ts';
 import type { AgentHost, Disk } from '../kit/host.ts';
 import { dropCache, partitionDevice, whileMounted } from './devices.ts';
@@ -18,8 +19,6 @@ interface GrubInstallation {
   root: string;
   rootUuid: string;
 }
-
-type SoftwareVolume = Partition & { fileSystem: { type: string; uuid: string | null } };
 
 const efiTarget = process.arch === 'arm64' ? 'arm64-efi' : 'x86_64-efi';
 const inImage = { PATH: '/usr/sbin:/usr/bin:/sbin:/bin', GRUB_DISABLE_OS_PROBER: 'true' };
@@ -103,20 +102,6 @@ async function installForBios(installation: GrubInstallation, bootDisk: Disk): P
     await installFromRamdisk(installation, 'i386-pc', [bootDisk.path]);
 }
 
-async function volumesOf(
-  { host, signal }: Pick<GrubInstallation, 'host' | 'signal'>,
-  disk: Disk,
-): Promise<SoftwareVolume[]> {
-  return withDisk({ host, signal }, disk, async (open) => {
-    const volumes: SoftwareVolume[] = [];
-    for (const partition of (await readTable(open))?.partitions ?? []) {
-      const fileSystem = await probeFileSystem(open, partition);
-      if (fileSystem) volumes.push({ ...partition, fileSystem });
-    }
-    return volumes;
-  });
-}
-
 /** `shipped` is a copy of the EFI files that came with the image. */
 async function installForUefi(installation: GrubInstallation, bootDisk: Disk, shipped: string): Promise<void> {
   const { host, signal, root, disk } = installation;
@@ -149,7 +134,9 @@ async function addToFstab({ root }: GrubInstallation, uuid: string, mountPoint: 
 }
 
 async function addEfiToFstab(installation: GrubInstallation): Promise<void> {
-  const efi = (await volumesOf(installation, installation.disk)).find((volume) => hasType(volume, 'efi'));
+  const efi = (await withDisk(installation, installation.disk, readFileSystems)).find((volume) =>
+    hasType(volume, 'efi'),
+  );
   if (efi?.fileSystem.uuid) await addToFstab(installation, efi.fileSystem.uuid, '/boot/efi', 'vfat umask=0077,nofail');
 }
 
@@ -159,7 +146,7 @@ const isPlain = (path: string): Promise<boolean> => lstat(path).then((found) => 
 async function install(
   installation: GrubInstallation,
   bootDisks: Disk[],
-  imageEfi: SoftwareVolume | undefined,
+  imageEfi: FormattedPartition | undefined,
 ): Promise<void> {
   const { host, signal, root, rootUuid, disk } = installation;
   await writeMenu(installation);
@@ -169,24 +156,21 @@ async function install(
     for (const bootDisk of bootDisks) await installForBios(installation, bootDisk);
     return;
   }
-  const shipped = await mkdtemp('/run/wrought-efi-');
-  const keep = async (from: string): Promise<void> =>
-    (await exists(from)) ? cp(from, shipped, { recursive: true, filter: isPlain }) : undefined;
-  try {
+  await withTemporaryFolder('/run/wrought-efi-', async (shipped) => {
+    const keep = async (from: string): Promise<void> =>
+      (await exists(from)) ? cp(from, shipped, { recursive: true, filter: isPlain }) : undefined;
     await keep(await resolveInside(root, '/boot/efi'));
     if (disk.array && imageEfi) await host.withMounted(disk, imageEfi, signal, keep);
     for (const bootDisk of bootDisks) await installForUefi(installation, bootDisk, shipped);
     await addEfiToFstab(installation);
-  } finally {
-    await rm(shipped, { recursive: true, force: true });
-  }
+  });
 }
 
 export async function installGrub(host: AgentHost, disk: Disk, bootDisks: Disk[], signal: AbortSignal): Promise<void> {
-  const volumes = await volumesOf({ host, signal }, disk);
+  const volumes = await withDisk({ host, signal }, disk, readFileSystems);
   // Last first: a partition image's root comes after the ephemeral data, which may look like anything.
   const systems = volumes.filter(({ fileSystem }) => !['vfat', 'iso9660'].includes(fileSystem.type)).reverse();
-  async function holding(candidates: SoftwareVolume[], paths: string[]): Promise<SoftwareVolume | undefined> {
+  async function holding(candidates: FormattedPartition[], paths: string[]): Promise<FormattedPartition | undefined> {
     for (const volume of candidates)
       if (await host.withMounted(disk, volume, signal, (folder) => firstPresent(folder, paths))) return volume;
     return undefined;

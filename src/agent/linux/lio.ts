@@ -1,10 +1,13 @@
 // Exports a disk with the kernel's iSCSI target (LIO). LIO can't filter clients by address, so it listens on loopback,
 // behind a relay that admits only the conductor.
+
 import { once } from 'node:events';
-import { mkdir, open, rmdir, symlink, unlink, writeFile } from 'node:fs/promises';
+import { mkdir, rmdir, symlink, unlink, writeFile } from 'node:fs/promises';
 import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
+import { flushToDisk } from '../../base/files.ts';
 import { run } from '../../base/spawn.ts';
+import { codeOf } from '../../base/text.ts';
 import { iscsiLun } from '../../wire/deploy.ts';
 import type { Disk, IscsiExport, RunningTarget } from '../kit/host.ts';
 import { waitForUdev } from './devices.ts';
@@ -64,7 +67,7 @@ export async function exportWithLio(disk: Disk, request: IscsiExport, signal: Ab
         await create(group, `np/127.0.0.1:${port}`);
         return port;
       } catch (error) {
-        if ((error as NodeJS.ErrnoException).code !== 'EINVAL') throw error;
+        if (codeOf(error) !== 'EINVAL') throw error;
       }
     }
     throw new Error(
@@ -73,10 +76,7 @@ export async function exportWithLio(disk: Disk, request: IscsiExport, signal: Ab
   }
 
   try {
-    undo.push(async () => {
-      const file = await open(disk.path, 'r');
-      await file.sync().finally(() => file.close());
-    });
+    undo.push(() => flushToDisk(disk.path));
     const store = await create(await create(configFolder, 'core/iblock_0'), 'disk');
     await set(store, { control: `udev_path=${disk.path}`, enable: '1' });
     await mkdir(join(configFolder, 'iscsi'), { recursive: true });

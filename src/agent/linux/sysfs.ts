@@ -18,8 +18,8 @@ export const targetOf = (...path: string[]): string => attempt(() => realpathSyn
 export const namesIn = (...path: string[]): string[] =>
   attempt(() => readdirSync(join(...path)), []).sort((a, b) => a.length - b.length || (a < b ? -1 : 1));
 
-/** Lines such as `KEY=value`, by key. */
-export function fieldsOf(text: string, pattern = /^(\w+)=(.*)$/gm): Map<string, string> {
+/** The lines that match, by key. The pattern's two groups are the key and the value. */
+export function fieldsOf(text: string, pattern: RegExp): Map<string, string> {
   return new Map([...text.matchAll(pattern)].map(([, key = '', value = '']) => [key.trim(), value.trim()]));
 }
 

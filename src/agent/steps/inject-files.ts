@@ -4,10 +4,8 @@ import { basename, dirname, join } from 'node:path';
 import { collect } from '../../base/collect.ts';
 import { openDownload } from '../../base/download.ts';
 import { findRootDisk } from '../../wire/disk-choice.ts';
-import { probeFileSystem } from '../../wire/file-system.ts';
-import type { Partition } from '../../wire/partition-table.ts';
 import { type FileToInject, readFilesToInject } from '../../wire/step-arguments.ts';
-import { mib, readTable, withDisk } from '../disk/access.ts';
+import { mib, readFileSystems, withDisk } from '../disk/access.ts';
 import { exists, resolveInside } from '../disk/mounted-paths.ts';
 import { hostRulesIn, trustOf } from '../image/image-source.ts';
 import type { AgentStepContext } from '../kit/context.ts';
@@ -44,13 +42,8 @@ export async function injectFiles(context: AgentStepContext): Promise<void> {
   if (files.length === 0) return;
 
   const disk = boot.written?.disk ?? findRootDisk(await host.disks(signal), node);
-  const mountable: Partition[] = [];
-  await withDisk(context, disk, async (open) => {
-    for (const partition of (await readTable(open))?.partitions ?? []) {
-      const found = await probeFileSystem(open, partition);
-      if (found && found.type !== 'iso9660') mountable.push(partition);
-    }
-  });
+  const formatted = await withDisk(context, disk, readFileSystems);
+  const mountable = formatted.filter(({ fileSystem }) => fileSystem.type !== 'iso9660');
 
   async function inject(file: FileRequest): Promise<void> {
     const top = `/${file.path.split('/')[1]}`;

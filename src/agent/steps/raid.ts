@@ -26,6 +26,10 @@ const partitionsFor = (disk: Disk, arrays: PlannedArray[]): Partition[] => [
 const same = (a: Partition, b: Partition): boolean =>
   a.number === b.number && a.start === b.start && a.size === b.size && a.type === b.type;
 
+/** The partitions of `wanted` that are not among `present`. */
+const lacking = (present: Partition[], wanted: Partition[]): Partition[] =>
+  wanted.filter((partition) => !present.some((each) => same(each, partition)));
+
 async function plan({ host, node, signal }: AgentStepContext, config: JsonObject) {
   const disks = await host.disks(signal);
   // Include the disks under a protected array, so that the plan matches where that array already is.
@@ -50,30 +54,21 @@ async function build(
   for (const disk of new Set(present.flatMap(({ members }) => members.map((member) => member.disk)))) {
     const found = await withDisk(context, disk, readTable);
     const table = found?.label === 'gpt' ? found : { label: 'gpt' as const, id: randomUUID(), partitions: [] };
-    const has = (array: PlannedArray): boolean =>
-      partitionsFor(disk, [array]).every((planned) => table.partitions.some((each) => same(each, planned)));
-    const foreign = found?.partitions.some(
-      (each) => !partitionsFor(disk, arrays).some((planned) => same(each, planned)),
-    );
-    if (
-      foreign ||
-      !arrays
-        .filter(exists)
-        .every((array) => partitionsFor(disk, [array]).length === bootPartitions.length || has(array))
-    )
+    const has = (array: PlannedArray): boolean => lacking(table.partitions, partitionsFor(disk, [array])).length === 0;
+    const foreign = lacking(partitionsFor(disk, arrays), found?.partitions ?? []).length > 0;
+    const usesDisk = ({ members }: PlannedArray): boolean => members.some((member) => member.disk === disk);
+    if (foreign || !arrays.filter((array) => exists(array) && usesDisk(array)).every(has))
       throw new Error(
         `${describeDisk(disk)} has other partitions than this RAID configuration needs. ` +
           'Run raid.delete_configuration and deploy.erase_devices_metadata first.',
       );
-    if (!missing.some(({ members }) => members.some((member) => member.disk === disk))) continue;
+    if (!missing.some(usesDisk)) continue;
     if (kept.has(disk)) throw new Error(`${describeDisk(disk)} is protected by properties.skip_block_devices.`);
     tables.set(disk, table);
   }
 
   for (const [disk, table] of tables) {
-    const added = partitionsFor(disk, missing).filter(
-      (planned) => !table.partitions.some((each) => same(each, planned)),
-    );
+    const added = lacking(table.partitions, partitionsFor(disk, missing));
     await withDisk(context, disk, async (open) => {
       if (table.partitions.length === 0) await wipeMetadata(open);
       for (const partition of added) await wipeRegion(open, partition);

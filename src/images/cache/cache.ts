@@ -4,12 +4,14 @@
 // - Concurrent requests for a key share one job, which is cancelled when the last caller leaves.
 // - An entry's record is written after its data is flushed. A crash leaves only whole entries and leftovers, which the
 //   next start removes.
+
 import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, open, readdir, readFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unlessAborted } from '../../base/abort.ts';
 import { steadyNow, toSteadyTime, wallNow } from '../../base/clock.ts';
 import { roomForCache } from '../../base/disk-space.ts';
+import { withOpenFile } from '../../base/files.ts';
 import { createLimiter } from '../../base/limiter.ts';
 import type { Logger } from '../../base/log.ts';
 import { TransientError } from '../../base/retry.ts';
@@ -199,16 +201,13 @@ export function createCache<Facts>({ folder, limit, lifetimeMs, concurrency, log
 
   /** Flushing gigabytes takes long, so callers may use the entry meanwhile. */
   async function makeDurable(key: string, entry: Entry<Facts>): Promise<void> {
-    const file = await open(dataOf(key));
-    try {
+    await withOpenFile(dataOf(key), 'r', async (file) => {
       await file.sync();
       const record = JSON.stringify({ name: entry.name, facts: entry.facts, size: (await file.stat()).size });
       await changes.run(async () => {
         if (entries.get(key) === entry) await writeFile(recordOf(key), record);
       });
-    } finally {
-      await file.close();
-    }
+    });
   }
 
   async function build(key: string, name: string, make: Make<Facts>, job: Job, stepAside: () => void): Promise<void> {

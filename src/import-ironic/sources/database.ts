@@ -1,5 +1,6 @@
 // Ironic's tables as records. Its rows refer to each other by number, where ours use UUIDs.
 
+import { groupBy } from '../../base/group-by.ts';
 import { type ForeignDatabase, openForeignDatabase } from '../../store/foreign/index.ts';
 import type { Row } from '../../store/sql/database.ts';
 import { checkSchema } from './schema.ts';
@@ -36,8 +37,8 @@ async function childrenOf(
   table: string,
   column: string,
 ): Promise<(parent: Row) => Row[]> {
-  const byParent = new Map<unknown, Row[]>(parents.map(({ id }) => [id, []]));
-  for (const row of await database.whereIn(table, column, [...byParent.keys()])) byParent.get(row[column])?.push(row);
+  const ids = parents.map(({ id }) => id);
+  const byParent = groupBy(await database.whereIn(table, column, ids), (row) => row[column]);
   return ({ id }) => byParent.get(id) ?? [];
 }
 

@@ -1,8 +1,9 @@
 // The image that the demo deploys: the user's, or one of its own.
+
 import { createHash } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf, messageOf } from '../../base/text.ts';
+import { openDownload } from '../../base/download.ts';
 import { buildTenantImage } from '../../ramdisk/index.ts';
 import { type ImageServer, serveImage } from '../image-server.ts';
 import { practiceImage } from '../practice-image.ts';
@@ -30,17 +31,8 @@ export async function demoImage(wish: DemoImageOptions): Promise<Pick<ImageServe
 }
 
 async function sha256Of(url: string, signal: AbortSignal): Promise<string> {
-  const { host, username } = new URL(url);
-  if (username) throw new Error('An --image URL with a user name also needs --checksum.');
-  try {
-    const response = await fetch(url, { signal, headers: { 'Accept-Encoding': 'identity' } });
-    if (!response.ok || !response.body) throw new Error(`status ${response.status}`);
-    const hash = createHash('sha256');
-    for await (const chunk of response.body as AsyncIterable<Uint8Array>) hash.update(chunk);
-    return hash.digest('hex');
-  } catch (error) {
-    signal.throwIfAborted();
-    const cause = codeOf(error) ?? messageOf(error);
-    throw new Error(`The image cannot be downloaded from ${host} (${cause}). Check --image.`, { cause: error });
-  }
+  const hash = createHash('sha256');
+  const { chunks } = await openDownload(url, { signal, name: 'the image of --image', retryMs: 0 });
+  for await (const chunk of chunks) hash.update(chunk);
+  return hash.digest('hex');
 }

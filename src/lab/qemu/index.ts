@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
 import { withDeadline } from '../../base/clock.ts';
+import { hostOf, portOf } from '../../base/http-request.ts';
 import { messageOf } from '../../base/text.ts';
 import { readBootSettingsFromCd, requireTools } from '../../ramdisk/index.ts';
 import { fittedDisks } from '../kit/hardware.ts';
@@ -29,8 +30,8 @@ async function serviceOf(cd: string, signal: AbortSignal): Promise<Endpoint | un
   try {
     const late = (): Error => new Error('The CD does not answer.');
     const settings = await withDeadline(30_000, signal, late, (inTime) => readBootSettingsFromCd(cd, inTime));
-    const { hostname, port, protocol } = new URL(settings.api_url);
-    return { host: hostname.replace(/^\[|\]$/g, ''), port: Number(port || (protocol === 'https:' ? 443 : 80)) };
+    const url = new URL(settings.api_url);
+    return { host: hostOf(url), port: portOf(url) };
   } catch {
     return undefined;
   }

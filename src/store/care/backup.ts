@@ -1,8 +1,8 @@
 // A backup is one SQLite file, whichever database it came from. It is marked, so it is never taken for the live one.
 import { existsSync } from 'node:fs';
-import { link, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
+import { link, rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { flushToDisk } from '../../base/flush.ts';
+import { flushToDisk, withTemporaryFolder } from '../../base/files.ts';
 import { readMeta } from '../meta.ts';
 import { migrate } from '../migrate.ts';
 import { migrations } from '../migrations/list.ts';
@@ -14,13 +14,8 @@ import { withDatabase, withExisting } from './access.ts';
 import { countRows, replaceRows, tableNames, withSnapshot } from './rows.ts';
 
 /** Runs `work` with the path of a scratch file on the same file system as `path`. */
-export async function withDraftBeside<T>(path: string, work: (draft: string) => Promise<T>): Promise<T> {
-  const folder = await mkdtemp(join(dirname(path), '.wrought-'));
-  try {
-    return await work(join(folder, 'draft.db'));
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+export function withDraftBeside<T>(path: string, work: (draft: string) => Promise<T>): Promise<T> {
+  return withTemporaryFolder(join(dirname(path), '.wrought-'), (folder) => work(join(folder, 'draft.db')));
 }
 
 /** Writes a consistent snapshot of the database, in its current format. */

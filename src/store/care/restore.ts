@@ -3,7 +3,7 @@ import { chmod, copyFile, mkdir, rename } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { realNow } from '../../base/clock.ts';
-import { flushToDisk } from '../../base/flush.ts';
+import { flushToDisk } from '../../base/files.ts';
 import { messageOf } from '../../base/text.ts';
 import { isBehind, isOldCopy, markLive, notedPosition, type Position, positionOf } from '../lineage.ts';
 import { readMeta } from '../meta.ts';
