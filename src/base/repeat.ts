@@ -5,7 +5,7 @@ export async function repeat(
   ms: number,
   signal: AbortSignal,
   report: (error: unknown) => void,
-  work: () => Promise<void>,
+  work: () => Promise<unknown>,
 ): Promise<void> {
   for (let tookMs = 0; ; ) {
     await pause(Math.max(0, ms - tookMs), signal);

@@ -1,5 +1,6 @@
 import type { Node } from '../model/node.ts';
 import type { Operation } from '../model/operation.ts';
+import type { Writer } from '../store/repository.ts';
 import type { Transaction } from '../store/store.ts';
 
 /** A record being changed inside one transaction, and written once at its end. */
@@ -9,10 +10,7 @@ export interface PendingRecord<T> {
   flush(): Promise<void>;
 }
 
-export function pendingRecord<T extends { uuid: string }>(
-  record: T,
-  table: { update(uuid: string, change: Partial<T>): Promise<T> },
-): PendingRecord<T> {
+export function pendingRecord<T extends { uuid: string }>(record: T, table: Writer<T>): PendingRecord<T> {
   let value = record;
   let stored = record;
   return {

@@ -7,6 +7,7 @@ import type { Settings } from '../model/settings/index.ts';
 import { stateOf } from '../model/states.ts';
 import { vifKeys } from '../model/wiring.ts';
 import { addHistory, type NewHistoryEntry, publicText } from '../store/history.ts';
+import type { Writer } from '../store/repository.ts';
 import { certify } from './certify.ts';
 import type { OperationWork } from './draft.ts';
 
@@ -49,11 +50,7 @@ async function releaseTenant({ tx, node }: OperationWork): Promise<void> {
 }
 
 async function replaceByName<T extends { uuid: string }>(
-  table: {
-    update(uuid: string, change: Partial<T>): Promise<T>;
-    insert(record: Partial<T>): Promise<T>;
-    delete(uuid: string): Promise<boolean>;
-  },
+  table: Writer<T>,
   key: keyof T,
   stored: T[],
   wanted: Partial<T>[],
@@ -120,11 +117,7 @@ async function applyEffect(work: OperationWork, effect: Effect, settings: Settin
       return replaceByName(tx.firmwareComponents, 'component', stored, wanted);
     }
     case 'history':
-      return addOperationHistory(work, {
-        severity: effect.severity,
-        event: effect.event,
-        event_type: effect.event_type,
-      });
+      return addOperationHistory(work, omit(effect, ['kind']));
     case 'activity': {
       const activity = publicText(node.value, effect.note);
       return node.set({ driver_internal_info: { ...node.value.driver_internal_info, activity } });

@@ -60,15 +60,9 @@ export async function startConductor(env: Environment, options: ConductorOptions
   const chores = new AbortController();
   const beating = new AbortController();
   setMaxListeners(0, chores.signal);
-  const every = (
-    seconds: number,
-    what: string,
-    work: () => Promise<void>,
-    { signal } = chores,
-  ): Promise<void> | undefined =>
-    seconds > 0
-      ? repeat(seconds * 1000, signal, (error) => log.warn({ task: what }, messageOf(error)), work)
-      : undefined;
+  async function every(seconds: number, task: string, work: () => Promise<void>, { signal } = chores): Promise<void> {
+    if (seconds > 0) await repeat(seconds * 1000, signal, (error) => log.warn({ task }, messageOf(error)), work);
+  }
 
   const interval = settings['conductor.heartbeat_interval'];
   const beats = every(interval, 'heartbeat', () => peers.beat(), beating);
@@ -103,7 +97,7 @@ export async function startConductor(env: Environment, options: ConductorOptions
     await stopDelivery();
     await Promise.all([workers.handOver(), waitAtMost(1000, jobs.handOver())]);
     beating.abort();
-    await Promise.all([beats, ...loops].flatMap((loop) => loop ?? []));
+    await Promise.all([beats, ...loops]);
     await leaveCluster(env).catch((error: unknown) => log.warn({}, `Could not sign off: ${messageOf(error)}`));
   }
 

@@ -29,8 +29,9 @@ export function reachable(address: Address): Address {
   return { ...address, host: outside?.address ?? '127.0.0.1' };
 }
 
-/** The API's port plus 1000; any free one where that can't be. */
-export function machinesAddress({ host, port }: Address): Address {
+/** By default the API's port plus 1000; any free one where that can't be. */
+export function machinesAddress(settings: Settings, { host, port }: Address): Address {
+  if (settings['machines.listen']) return parseAddress(settings['machines.listen'], 'machines.listen');
   return { host, port: port === 0 || port + 1000 > 65_535 ? 0 : port + 1000 };
 }
 

@@ -65,8 +65,7 @@ type Closer = () => Promise<unknown>;
 async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Service, 'close'>> {
   const { dataDir, settings, storeOptions } = locate(flags);
   const apiAddress = parseAddress(flags.listen ?? '127.0.0.1:6385', '--listen');
-  const wanted = settings['machines.listen'];
-  const forMachines = wanted ? parseAddress(wanted, 'machines.listen') : machinesAddress(apiAddress);
+  const forMachines = machinesAddress(settings, apiAddress);
   const options = {
     clients: listenerOptions(settings, 'api'),
     machines: machinesServerOptions(settings, listenerOptions(settings, 'machines')),

@@ -13,11 +13,6 @@ const names = Object.keys(settingTable);
 const largestFile = 1024 * 1024;
 const variableOf = (name: string): string => `WROUGHT_${name.replace('.', '_').toUpperCase()}`;
 
-function textOf(path: string): string {
-  if (statSync(path).size > largestFile) throw new Error('it is larger than 1 MiB');
-  return decodeText(readFileSync(path));
-}
-
 function adviceFor(line = ''): string {
   if (line.startsWith('```')) return 'Remove the lines of ``` that were copied with it';
   if (/[\u00a0\u2018\u2019\u201c\u201d]/.test(line))
@@ -29,7 +24,8 @@ function fromFile(path: string): Entry[] {
   let document: Record<string, unknown>;
   let text = '';
   try {
-    text = textOf(path);
+    if (statSync(path).size > largestFile) throw new Error('it is larger than 1 MiB');
+    text = decodeText(readFileSync(path));
     document = parse(text);
   } catch (error) {
     // The parser's own message quotes the line, which may hold a password.

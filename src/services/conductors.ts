@@ -3,6 +3,7 @@ import type { Node } from '../model/node.ts';
 import { drives, type NodePlacement } from '../model/placement.ts';
 import type { Conductor } from '../model/resources.ts';
 import type { Where } from '../store/filter.ts';
+import { withinReach } from '../store/leases.ts';
 import type { Readers } from '../store/store.ts';
 import type { App } from './app.ts';
 
@@ -24,9 +25,7 @@ export function conductorOf(live: readonly Conductor[], node: NodePlacement): st
 
 export async function nodesDrivenBy(app: App, hostname: string): Promise<Where<Node>> {
   const conductor = (await liveConductors(app)).find((each) => each.hostname === hostname);
-  if (!conductor) return { any: [] };
-  const { conductor_group, drivers, shards } = conductor;
-  return { conductor_group, driver: { in: drivers }, shard: shards ? { in: shards } : undefined };
+  return conductor ? withinReach(conductor) : { any: [] };
 }
 
 /** Refuses a group that no conductor serves, such as a typo. A conductor that is temporarily down still counts. */

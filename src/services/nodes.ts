@@ -48,11 +48,7 @@ async function checkParent({ tx, caller }: Work, child: Partial<Node>, identity:
   const parent = await referenced('parent_node', nodes.open(tx, caller, identity));
   if (parent.owner !== child.owner) throw invalid(`The parent_node ${identity} has another owner than this node.`);
   const ancestry = new Set([child.uuid]);
-  for (
-    let each: Node | undefined = parent;
-    each;
-    each = each.parent_node ? await tx.nodes.get(each.parent_node) : undefined
-  ) {
+  for (let each: Node | undefined = parent; each; each = await tx.nodes.get(each.parent_node ?? '')) {
     if (ancestry.has(each.uuid)) throw invalid(`With parent_node ${identity} the node would be its own ancestor.`);
     ancestry.add(each.uuid);
   }
@@ -84,18 +80,13 @@ async function warnOfSharedMachine({ tx, caller }: Work, node: Node): Promise<vo
   const alike = neighbours.find((each) => maybeSameSystem(each, node));
   const duplicate = alike && (await tx.nodes.get(alike.uuid));
   if (!duplicate) return;
-  const warn = (here: Node, other: Node): Promise<void> =>
-    addHistory(tx, here, {
-      severity: 'WARNING',
-      event_type: 'enroll',
-      event:
-        `Node ${other.uuid} has the same BMC and system as this node. ` +
-        'Neither is cleaned or deployed while the other holds a tenant. Delete one, or correct its driver_info.',
-      user: caller.user,
-      project: caller.project,
-    });
-  await warn(node, duplicate);
-  await warn(duplicate, node);
+  const { user, project } = caller;
+  for (const here of [node, duplicate]) {
+    const event =
+      `Node ${(here === node ? duplicate : node).uuid} has the same BMC and system as this node. ` +
+      'Neither is cleaned or deployed while the other holds a tenant. Delete one, or correct its driver_info.';
+    await addHistory(tx, here, { severity: 'WARNING', event_type: 'enroll', event, user, project });
+  }
 }
 
 async function checkNewOwner({ tx, caller }: Work, node: Node): Promise<void> {

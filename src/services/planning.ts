@@ -26,12 +26,6 @@ export function templateSteps(node: Node, templates: readonly DeployTemplate[]):
   return templates.filter(({ name }) => traits.includes(name)).flatMap(({ steps }) => steps);
 }
 
-/** The user's steps replace the templates' steps of the same name. */
-function deploySteps({ templates }: Snapshot, node: Node, own: readonly StepRequest[]): StepRequest[] {
-  const named = new Set(own.map(stepId));
-  return [...templateSteps(node, templates).filter((step) => !named.has(stepId(step))), ...own];
-}
-
 export function checkBootVolume(node: Node, volumes: NodeVolumes): void {
   if (expectsVolume(node)) volumeBootOf(volumes);
 }
@@ -85,7 +79,9 @@ export function planTransition(snapshot: Snapshot, given: Omit<PlanRequest, 'chi
   const request = { ...given, children: snapshot.children };
   if (transition.run.includes('deploy')) {
     checkBootVolume(node, snapshot.volumes);
-    const named = deploySteps(snapshot, node, steps);
+    // The user's steps replace the templates' steps of the same name.
+    const own = new Set(steps.map(stepId));
+    const named = [...templateSteps(node, snapshot.templates).filter((step) => !own.has(stepId(step))), ...steps];
     const remarks = named
       .filter((step) => step.priority === 0)
       .map((step) => `The step ${stepId(step)} has priority 0, so it does not run.`);

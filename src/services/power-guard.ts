@@ -30,16 +30,14 @@ export async function lockOn(source: Readers, node: Node): Promise<string | null
   return other.owner === node.owner ? `${shared}. ${lockNotice(other)}` : `${shared}, which is locked. Ask its owner.`;
 }
 
-async function refuseIfLocked(source: Readers, node: Node): Promise<void> {
-  const notice = await lockOn(source, node);
-  if (notice) throw conflict(notice);
-}
-
 type Call<Args extends unknown[], T> = (...args: Args) => Promise<T>;
 
 export function guardPower(drivers: Drivers, store: Readers): Drivers {
   function bind(node: Node, beforeWrite?: () => Promise<void>): Driver {
-    const check = (): Promise<void> => refuseIfLocked(store, node);
+    async function check(): Promise<void> {
+      const notice = await lockOn(store, node);
+      if (notice) throw conflict(notice);
+    }
     const checked =
       <Args extends unknown[], T>(call: Call<Args, T>): Call<Args, T> =>
       (...args) =>

@@ -1,3 +1,4 @@
+import { unlessAborted } from '../base/abort.ts';
 import { withDeadline } from '../base/clock.ts';
 import { fullness } from '../base/disk-space.ts';
 import { Refusal } from '../model/errors.ts';
@@ -12,8 +13,6 @@ export async function requireReady(app: App): Promise<void> {
   if (full) throw notReady(`The data folder's disk ${full}. Free some space.`);
   const alive = app.store.conductors.count({ hostname: app.conductor.hostname, alive: true });
   const late = (): Refusal => notReady('The database does not answer.');
-  const count = await withDeadline(5000, undefined, late, (signal) =>
-    Promise.race([alive, new Promise<never>((_, reject) => signal.addEventListener('abort', reject))]),
-  );
+  const count = await withDeadline(5000, undefined, late, (signal) => unlessAborted(alive, signal));
   if (count === 0) throw notReady('The conductor is not registered as alive.');
 }

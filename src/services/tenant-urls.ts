@@ -21,13 +21,8 @@ function refuseLoopback(settings: Settings, field: string, url: string): void {
 async function stillInUse({ tx }: Work, node: Node): Promise<string[]> {
   const where = { node_uuid: node.uuid };
   const [previous, drive] = [await tx.previousInstances.find(where), await tx.configDrives.find(where)];
-  const values = [
-    node.instance_info,
-    node.driver_info,
-    previous?.instance_info,
-    previous?.config_drive,
-    drive?.content,
-  ];
+  const kept = [previous?.instance_info, previous?.config_drive, drive?.content];
+  const values = [node.instance_info, node.driver_info, ...kept];
   const present = new Set(values.flatMap(urlsIn).map(digestOf));
   return node.tenant_urls.filter((digest) => present.has(digest));
 }

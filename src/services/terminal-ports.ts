@@ -4,6 +4,7 @@ import { createServer, isIPv6, type Socket } from 'node:net';
 import { realTimeout } from '../base/clock.ts';
 import { listsHost } from '../base/host-rules.ts';
 import { type JsonObject, omit } from '../base/json.ts';
+import { createLimiter, type Limiter } from '../base/limiter.ts';
 import { isOwnUserOrRoot, peerUid } from '../base/local-peer.ts';
 import { repeat } from '../base/repeat.ts';
 import { codeOf, messageOf } from '../base/text.ts';
@@ -20,7 +21,7 @@ interface Listener {
   close(): void;
 }
 
-const states = new WeakMap<App, { listeners: Map<string, Listener>; turn: Promise<unknown> }>();
+const states = new WeakMap<App, { listeners: Map<string, Listener>; turns: Limiter }>();
 
 function urlOf({ settings }: App, port: number): string {
   const host = settings['console.socat_address'];
@@ -140,18 +141,14 @@ async function match(app: App, listeners: Map<string, Listener>): Promise<void> 
 /** Opens and closes this conductor's ports to match the nodes. */
 export async function syncTerminalPorts(app: App): Promise<void> {
   const state = states.get(app);
-  if (!state) return;
-  const turn = state.turn.then(() => match(app, state.listeners));
-  state.turn = turn.catch(() => {});
-  await turn;
+  await state?.turns.run(() => match(app, state.listeners));
 }
 
 export async function keepTerminalPorts(app: App, signal: AbortSignal): Promise<void> {
-  const state = { listeners: new Map<string, Listener>(), turn: Promise.resolve() };
+  const state = { listeners: new Map<string, Listener>(), turns: createLimiter(1) };
   states.set(app, state);
   const onError = (error: unknown): void => app.log.warn({ task: 'consoles' }, messageOf(error));
   await repeat(2000, signal, onError, () => syncTerminalPorts(app));
   states.delete(app);
-  await state.turn;
-  for (const listener of state.listeners.values()) listener.close();
+  await state.turns.run(async () => state.listeners.forEach((listener) => listener.close()));
 }

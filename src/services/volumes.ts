@@ -1,5 +1,6 @@
 import { invalid } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
+import type { RecordOf } from '../store/tables.ts';
 import { checkMove, receivingNode, rightsOfPart } from './node-parts.ts';
 import { defineRecords, type Work } from './records.ts';
 
@@ -13,9 +14,14 @@ function requirePowerOff(node: Node, action: string): void {
   );
 }
 
-function volumeRules(noun: string) {
+function volumeRules<K extends 'volumeConnectors' | 'volumeTargets'>(table: K, noun: string) {
   return {
+    table,
     ...rightsOfPart('volume'),
+    async create(work: Work, given: Partial<RecordOf<K>> & { node_uuid?: string }): Promise<RecordOf<K>> {
+      await receivingNode(work, given.node_uuid, 'baremetal:volume:create');
+      return work.tx[table].insert(given) as Promise<RecordOf<K>>;
+    },
     async checkUpdate<C extends { node_uuid?: string }>(work: Work, _: unknown, change: C, from: Node): Promise<C> {
       if (change.node_uuid) requirePowerOff(await checkMove(work, 'volume', from, change.node_uuid), `${noun} update`);
       requirePowerOff(from, `${noun} update`);
@@ -29,20 +35,5 @@ function volumeRules(noun: string) {
   };
 }
 
-export const volumeConnectors = defineRecords({
-  table: 'volumeConnectors',
-  ...volumeRules('volume connector'),
-  async create(work, given) {
-    await receivingNode(work, given.node_uuid, 'baremetal:volume:create');
-    return work.tx.volumeConnectors.insert(given);
-  },
-});
-
-export const volumeTargets = defineRecords({
-  table: 'volumeTargets',
-  ...volumeRules('volume target'),
-  async create(work, given) {
-    await receivingNode(work, given.node_uuid, 'baremetal:volume:create');
-    return work.tx.volumeTargets.insert(given);
-  },
-});
+export const volumeConnectors = defineRecords(volumeRules('volumeConnectors', 'volume connector'));
+export const volumeTargets = defineRecords(volumeRules('volumeTargets', 'volume target'));

@@ -2,7 +2,7 @@
 import { isObject, type JsonObject } from '../base/json.ts';
 import { isSecretEntry, mask, urlHoldsSecret } from '../base/redact.ts';
 import { urlOutline } from '../model/lost-secrets.ts';
-import type { Row } from './sql/database.ts';
+
 import type { ColumnDefinition } from './tables.ts';
 import type { Vault } from './vault.ts';
 
@@ -78,9 +78,4 @@ export function decoderOf(
 /** Decrypts the sealed values in `text`: the JSON members of an object (without braces), made from stored columns. */
 export function openedMembers(text: string, vault: Vault): string {
   return text.includes(marker) ? JSON.stringify(openInside(JSON.parse(`{${text}}`), vault, false)).slice(1, -1) : text;
-}
-
-/** Decodes the given columns of a row in place. */
-export function decodeRow(row: Row, columns: readonly (readonly [string, ColumnDefinition])[], vault: Vault): void {
-  for (const [name, column] of columns) if (row[name] !== null) row[name] = decoderOf(column, vault)(row[name]);
 }

@@ -25,17 +25,10 @@ export async function* scan(
 
   async function whole(batch: Skimmed[]): Promise<Row[]> {
     const rows: Row[] = [];
-    for (const {
-      row,
-      keys: [id],
-    } of batch) {
-      if (row) rows.push(row);
-      else {
-        const matching = condition({ all: [where, { id }] });
-        rows.push(
-          ...(await selection.read(session, (selected) => sql`select ${selected} from ${table} where ${matching}`)),
-        );
-      }
+    for (const { row, keys: stored } of batch) {
+      const one = (selected: Statement): Statement =>
+        sql`select ${selected} from ${table} where ${condition({ all: [where, { id: stored[0] }] })}`;
+      rows.push(...(row ? [row] : await selection.read(session, one)));
     }
     return rows;
   }

@@ -45,10 +45,7 @@ export interface Store extends Readers {
   close(): Promise<void>;
 }
 
-function transactionBinder(
-  vault: Vault,
-  conductorName: string | null,
-): { writers: (session: Session) => Writers; bind: (session: WriteSession) => Transaction } {
+export function createStore(database: Database, vault: Vault, conductorName: string | null): Store {
   // A transaction uses few of its parts, so each is made when it is first asked for.
   const sessionKey = Symbol('session');
   function lazily<S extends Session>(target: object, key: string, make: (session: S) => unknown): void {
@@ -74,19 +71,14 @@ function transactionBinder(
   lazily(ofTransactions, 'leases', leaseWriter);
   lazily(ofTransactions, 'jobs', jobWriter);
   lazily(ofTransactions, 'liveness', livenessOf);
-  const writers = (session: Session): Writers =>
-    Object.assign(Object.create(prototype) as Writers, { [sessionKey]: session });
+
   const bind = (session: WriteSession): Transaction =>
     Object.assign(Object.create(ofTransactions) as Transaction, {
       [sessionKey]: session,
       conductorName,
       exclusive: (name: string) => session.exclusive(name),
     });
-  return { writers, bind };
-}
 
-export function createStore(database: Database, vault: Vault, conductorName: string | null): Store {
-  const { writers, bind } = transactionBinder(vault, conductorName);
   let heartbeatError: string | null = null;
   const rest: Omit<Store, TableKey> = {
     events: eventReader(database.reader),
@@ -114,5 +106,5 @@ export function createStore(database: Database, vault: Vault, conductorName: str
     deliverWakeups: (group, deliver) => database.deliverWakeups(group, deliver),
     close: () => database.close(),
   };
-  return Object.assign(writers(database.reader), rest);
+  return Object.assign(Object.create(prototype) as Writers, { [sessionKey]: database.reader }, rest);
 }

@@ -33,8 +33,7 @@ async function signInVerdict(settings: Settings, listen: string): Promise<CheckR
 }
 
 function machinesVerdict(settings: Settings, listen: string): CheckResult {
-  const wanted = settings['machines.listen'];
-  const address = wanted ? parseAddress(wanted, 'machines.listen') : machinesAddress(parseAddress(listen, '--listen'));
+  const address = machinesAddress(settings, parseAddress(listen, '--listen'));
   const url = givenMachinesUrl(settings) ?? urlOf(reachable(address), settings['machines.enable_tls']);
   const dhcp = settings['dhcp.interface'];
   if (dhcp !== null) dnsmasqConfig({ settings, network: interfaceAddressOf(dhcp), url, answersStrangers: false });

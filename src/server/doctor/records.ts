@@ -6,7 +6,7 @@ import { hasFailed } from '../../model/fleet.ts';
 import { interfaceKinds, type Node, nodeLabel } from '../../model/node.ts';
 import { drives } from '../../model/placement.ts';
 import { isRestored } from '../../model/restore.ts';
-import { type Examination, examine } from '../../store/care/examine.ts';
+import { type Condition, type Examination, examine } from '../../store/care/examine.ts';
 import type { Readers } from '../../store/store.ts';
 import type { Installation } from '../open.ts';
 import { type CheckResult, failed, passed, type RunCheck, some, warned } from './findings.ts';
@@ -43,7 +43,12 @@ function nodesVerdict(drivers: Drivers | undefined, nodes: readonly Node[]): Che
   return troubles.length > 0 ? warned(troubles.join(' ')) : passed(`${nodes.length} enrolled, and none has failed.`);
 }
 
-function databaseVerdict({ label, damage, unwritable, isOld }: Examination): CheckResult {
+function databaseVerdict(found: Condition): CheckResult {
+  if (found.kind === 'outdated')
+    return warned(`${found.label} has an older format. Back it up; the next start upgrades it.`);
+  if (found.kind !== 'current')
+    return warned(`There is none at ${found.label} yet. The first start makes it; or check --data-dir.`);
+  const { label, damage, unwritable, isOld } = found;
   if (damage) return failed(`${label} is damaged (${damage}). Restore a backup.`);
   if (unwritable) return failed(`${label} takes no writes: ${unwritable}.`);
   if (isOld) return warned(`${label} is a backup or an old copy. The next start holds every node, as after a restore.`);
@@ -58,7 +63,6 @@ async function checkCurrent(
 ): Promise<Node[]> {
   const { settings, storeOptions } = installation;
   const { skewMs, running } = found;
-  await check('database', () => databaseVerdict(found));
   await check('clock', () =>
     Math.abs(skewMs) > 5000
       ? warned(`It is ${Math.round(Math.abs(skewMs) / 1000)} s off the database's. Run NTP on both hosts.`)
@@ -96,17 +100,11 @@ async function checkCurrent(
 /** Returns the nodes, as far as they can be read. */
 export async function checkRecords(check: RunCheck, installation: Installation, drivers?: Drivers): Promise<Node[]> {
   let nodes: Node[] = [];
+  const silentMs = installation.settings['conductor.heartbeat_timeout'] * 1000;
   await check('database', () =>
-    examine(installation.storeOptions, installation.settings['conductor.heartbeat_timeout'] * 1000, async (found) => {
+    examine(installation.storeOptions, silentMs, async (found) => {
+      await check('database', () => databaseVerdict(found));
       if (found.kind === 'current') nodes = await checkCurrent(check, installation, found, drivers);
-      else if (found.kind === 'outdated')
-        await check('database', () =>
-          warned(`${found.label} has an older format. Back it up; the next start upgrades it.`),
-        );
-      else
-        await check('database', () =>
-          warned(`There is none at ${found.label} yet. The first start makes it; or check --data-dir.`),
-        );
     }),
   );
   return nodes;

@@ -1,7 +1,7 @@
 // Replaces the key that encrypts secrets.
 //
 // Guarantee: a crash at any point leaves every secret readable, since the key file holds both keys meanwhile.
-import { decodeRow, encode } from '../codec.ts';
+import { decoderOf, encode } from '../codec.ts';
 import { keysFor, newKey, readKeys, writeKeys } from '../key-file.ts';
 import { writeMeta } from '../meta.ts';
 import { migrate } from '../migrate.ts';
@@ -33,10 +33,9 @@ async function resealTable(
   let count = 0;
   for await (const rows of sealable.length > 0 ? batchesOf(session, table.name) : []) {
     for (const row of rows) {
-      const plain = { ...row };
-      decodeRow(plain, sealable, vault);
       const changed = sealable
-        .map(([name, column]) => [name, encode(column, plain[name], vault)] as const)
+        .filter(([name]) => row[name] !== null)
+        .map(([name, column]) => [name, encode(column, decoderOf(column, vault)(row[name]), vault)] as const)
         .filter(([name, value]) => value !== row[name]);
       if (changed.length === 0) continue;
       await session.rows(

@@ -6,7 +6,7 @@ import type { Database, Session, WriteSession } from '../sql/database.ts';
 import { StoreUnavailable } from '../sql/errors.ts';
 import { type Statement, sql } from '../sql/statement.ts';
 import { explainPostgresError, isDeadlock } from './errors.ts';
-import { addWakeupJob, installWakeups, runWakeups } from './wakeups.ts';
+import { addWakeupJob, runWakeups } from './wakeups.ts';
 
 const explained = <T>(promise: Promise<T>): Promise<T> =>
   promise.catch((error: unknown) => Promise.reject(explainPostgresError(error)));
@@ -107,14 +107,14 @@ export function openPostgres(url: string, poolSize: number, queryTimeoutMs: numb
     },
     // Migrations are one transaction here, and backups are the database server's business.
     beforeUpgrade: async () => {},
-    async deliverWakeups(group, deliver) {
-      await transact(pool, async (session) => {
-        await session.script('SET LOCAL idle_in_transaction_session_timeout = 120000');
-        await session.exclusive('wake-ups');
-        await installWakeups(enginePool, log);
-      });
-      return runWakeups(enginePool, log, group, deliver);
-    },
+    deliverWakeups: (group, deliver) =>
+      runWakeups(enginePool, log, group, deliver, (install) =>
+        transact(pool, async (session) => {
+          await session.script('SET LOCAL idle_in_transaction_session_timeout = 120000');
+          await session.exclusive('wake-ups');
+          await install();
+        }),
+      ),
     close: () => waitAtMost(2000, Promise.all([pool.end(), urgentPool.end(), enginePool.end()])),
   };
 }

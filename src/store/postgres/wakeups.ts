@@ -2,8 +2,9 @@
 // dead worker's tasks locked for four hours, so our own leases decide who is alive and who holds a node or job.
 import { createHash } from 'node:crypto';
 import type pg from 'pg';
-import { realInterval, toRealMs } from '../../base/clock.ts';
+import { toRealMs } from '../../base/clock.ts';
 import type { Logger } from '../../base/log.ts';
+import { repeat } from '../../base/repeat.ts';
 import { messageOf } from '../../base/text.ts';
 import type { Session } from '../sql/database.ts';
 import { sql } from '../sql/statement.ts';
@@ -25,20 +26,6 @@ export async function addWakeupJob(
   );
 }
 
-async function engine(log: Logger) {
-  const worker = await import('graphile-worker');
-  const logger = new worker.Logger(
-    () => (level, message) =>
-      log[['error', 'warning'].includes(level) ? 'warn' : 'debug']({ part: 'wake-ups' }, message),
-  );
-  return { worker, logger };
-}
-
-export async function installWakeups(pool: pg.Pool, log: Logger): Promise<void> {
-  const { worker, logger } = await engine(log);
-  await worker.runMigrations({ pgPool: pool, logger });
-}
-
 /** Removes jobs that a dead worker left locked. The conductors' sweep has already delivered their nodes. */
 const pruneDeadJobs = `
   select graphile_worker.force_unlock_workers(array(select distinct locked_by from graphile_worker.jobs where locked_at < now() - interval '1 minute'));
@@ -48,13 +35,19 @@ export async function runWakeups(
   pool: pg.Pool,
   log: Logger,
   group: string,
-  deliver: (node: string) => void,
+  deliver: (name: string) => void,
+  /** Runs the queue's migrations in one process at a time. */
+  alone: (work: () => Promise<void>) => Promise<void>,
 ): Promise<() => Promise<void>> {
-  const { worker, logger } = await engine(log);
+  const worker = await import('graphile-worker');
+  const logger = new worker.Logger(
+    () => (level, message) =>
+      log[['error', 'warning'].includes(level) ? 'warn' : 'debug']({ part: 'wake-ups' }, message),
+  );
+  await alone(() => worker.runMigrations({ pgPool: pool, logger }));
   const report = (error: unknown): void => log.warn({ part: 'wake-ups' }, messageOf(error));
   const task = (name: unknown): void => deliver(name as string);
   let runner: Awaited<ReturnType<typeof worker.run>> | null = null;
-  let starting: Promise<void> | null = null;
 
   async function start(): Promise<void> {
     const started = await worker.run({
@@ -73,18 +66,13 @@ export async function runWakeups(
   }
 
   await start();
+  const stop = new AbortController();
   // A long outage of the database can stop the runner.
-  const restart = realInterval(() => {
-    if (!runner)
-      starting ??= start()
-        .catch(report)
-        .finally(() => (starting = null));
-  }, 2000);
-  const prune = realInterval(() => void pool.query(pruneDeadJobs).catch(report), 60_000);
+  const restarts = repeat(2000, stop.signal, report, async () => runner ?? start());
+  void repeat(60_000, stop.signal, report, () => pool.query(pruneDeadJobs));
   return async () => {
-    clearInterval(restart);
-    clearInterval(prune);
-    await starting;
+    stop.abort();
+    await restarts;
     await runner?.stop().catch(report);
   };
 }

@@ -18,7 +18,7 @@ const batch = { leastMs: 2, flushes: 3, mostMs: 20 };
 
 export interface CommitQueue {
   add(job: Job, urgent: boolean): void;
-  drained(): Promise<void>;
+  drained(): Promise<void> | null;
 }
 
 export function createCommitQueue(connection: Sqlite.Database): CommitQueue {
@@ -85,8 +85,6 @@ export function createCommitQueue(connection: Sqlite.Database): CommitQueue {
       else queue.push(job);
       working ??= drain();
     },
-    drained: async () => {
-      await working;
-    },
+    drained: () => working,
   };
 }
