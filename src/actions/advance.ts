@@ -42,13 +42,13 @@ const newPlan = (node: Node): Change =>
   leftAlone(`The plan for node ${nodeLabel(node)} is not the one that was shown or confirmed, so it was left alone.`);
 
 /** Runs `decide` unless another process has changed the result since it was `seen`. Returns whether it changed. */
-function transact(
+async function transact(
   app: App,
   record: ActionRecord,
   seen: ActionResultRecord,
   decide: (tx: Transaction, action: ActionSummary) => Promise<Change | undefined>,
 ): Promise<boolean> {
-  return app.store.transaction(async (tx) => {
+  const moved = await app.store.transaction(async (tx) => {
     const action = await lockAction(tx, seen.action_uuid);
     const { uuid, status, operation_uuid } = seen;
     if ((await tx.actionResults.count({ uuid, status, operation_uuid })) === 0) return false;
@@ -60,6 +60,10 @@ function transact(
     await saveAction(tx, action);
     return true;
   });
+  const { node_uuid: uuid } = seen;
+  if (moved && record.verb === 'delete' && uuid && (await app.store.nodes.count({ uuid })) === 0)
+    signOutOfBmc(app, uuid);
+  return moved;
 }
 
 /** Format 1 stored no fingerprint, so there the tenant must be older than the action. */
@@ -165,12 +169,7 @@ export async function begin(
     return makeRequests(app, tx, record, result, course.subRequests, snapshot);
   }).catch((error: unknown) => fail(app, record, result, error));
   if (toCheck) preflight.start(result.uuid, toCheck);
-  if (moved && record.verb === 'delete') await signOutIfDeleted(app, result);
   return moved;
-}
-
-async function signOutIfDeleted(app: App, { node_uuid }: ActionResultRecord): Promise<void> {
-  if (node_uuid && (await app.store.nodes.count({ uuid: node_uuid })) === 0) signOutOfBmc(app, node_uuid);
 }
 
 /** Undoes this action's rebuild if it failed before it touched the machine. Returns text to add to the message. */
@@ -200,7 +199,7 @@ export async function resume(
   result: ActionResultRecord,
   ending?: OperationEnding,
 ): Promise<void> {
-  const moved = await transact(app, record, result, async (tx, action) => {
+  await transact(app, record, result, async (tx, action) => {
     const node = await lockNode(tx, result.node_uuid ?? '');
     if (ending?.status === 'succeeded') {
       if (result.legs.length === 0) return { status: 'succeeded' };
@@ -215,5 +214,4 @@ export async function resume(
     const cause = ending?.failure?.message ?? 'It was ended before it finished, by another request.';
     return { status: 'failed', message: (told ? cause : "It failed. The node's owner can see why.") + undone };
   }).catch((error: unknown) => fail(app, record, result, error));
-  if (moved && record.verb === 'delete') await signOutIfDeleted(app, result);
 }

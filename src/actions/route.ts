@@ -17,10 +17,8 @@ export type ActionRoute =
   /** A running operation already does what the action asks. */
   | { kind: 'join'; operation: Operation };
 
-const via = (...verbs: SubRequest['verb'][]): ActionRoute => ({
-  kind: 'requests',
-  subRequests: verbs.map((verb) => ({ verb })),
-});
+const requests = (subRequests: SubRequest[]): ActionRoute => ({ kind: 'requests', subRequests });
+const via = (...verbs: SubRequest['verb'][]): ActionRoute => requests(verbs.map((verb) => ({ verb })));
 const unchanged = (message: string): ActionRoute => ({ kind: 'unchanged', message });
 
 const restsAt: Partial<Record<Verb, readonly ProvisionState[]>> = {
@@ -115,10 +113,7 @@ function retryRoute({ node, newest, earlier: [last] }: ActionSnapshot): ActionRo
     if (state === 'rescue failed') throw invalid(`A rescue needs its password again. Run: wrought rescue ${name}`);
     return [{ verb: state === 'error' ? 'undeploy' : (state.replace(' failed', '') as SubRequest['verb']) }];
   };
-  return {
-    kind: 'requests',
-    subRequests: [...(isHeldByFailure(node) ? [{ verb: 'maintenance-off' } as const] : []), ...subRequests()],
-  };
+  return requests([...(isHeldByFailure(node) ? [{ verb: 'maintenance-off' } as const] : []), ...subRequests()]);
 }
 
 /** A bulk action keeps a node's existing reason. */
@@ -129,10 +124,7 @@ function maintenanceRoute(node: Node, { reason, in_bulk }: ActionOptions): Actio
   if (!in_bulk || present === null) return via('maintenance-on');
   // This maintenance would end when the BMC answers again, or on a retry. Adding our reason prevents both.
   if (node.fault === 'power failure' || isHeldByFailure(node))
-    return {
-      kind: 'requests',
-      subRequests: [{ verb: 'maintenance-on', options: { reason: `${present} Also: ${reason}` } }],
-    };
+    return requests([{ verb: 'maintenance-on', options: { reason: `${present} Also: ${reason}` } }]);
   return unchanged('It is in maintenance already, and keeps its own reason.');
 }
 
@@ -145,16 +137,11 @@ export function routeOf(snapshot: ActionSnapshot, { verb, options }: Order): Act
       return maintenanceRoute(node, options);
     case 'maintenance-off':
       return node.maintenance ? via(verb) : unchanged('It is not in maintenance.');
-    // The recorded power may be minutes old, so the BMC is asked even when it looks right.
-    case 'power-on':
-    case 'power-off':
-    case 'soft-power-off':
-    case 'reboot':
-    case 'soft-reboot':
-      return via(verb);
+
     case 'delete':
       return ['inspect failed', 'clean failed'].includes(node.provision_state) ? via('manage', verb) : via(verb);
     default:
-      return provisionRoute(snapshot, verb, options);
+      // The recorded power may be minutes old, so the BMC is asked even when it looks right.
+      return powerTargets[verb] ? via(verb) : provisionRoute(snapshot, verb as Verb, options);
   }
 }

@@ -15,11 +15,10 @@ const pauseMs = { shortest: 10, longest: 200 };
 
 async function mapLimited<T, R>(items: readonly T[], atOnce: number, work: (item: T) => Promise<R>): Promise<R[]> {
   const limiter = createLimiter(atOnce);
-  const outcomes = await Promise.allSettled(items.map((item) => limiter.run(() => work(item))));
-  return outcomes.map((outcome) => {
-    if (outcome.status === 'rejected') throw outcome.reason;
-    return outcome.value;
-  });
+  const runs = items.map((item) => limiter.run(() => work(item)));
+  // Nothing may still be running when a failure ends the job.
+  await Promise.allSettled(runs);
+  return Promise.all(runs);
 }
 
 // A failure counts before its clean-up ends, since a dead BMC can delay that.

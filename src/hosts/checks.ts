@@ -196,11 +196,10 @@ export function checkDeclaredHost(
 ): void {
   const { node } = situation;
   const { missing, wrong } = secretFindings(situation);
-  const mistakes = node
-    ? [...deployMistakes(app, { ...situation, node }), ...biosMistakes({ ...situation, node })]
-    : [];
-  const notes = node
-    ? notesOn({ ...situation, node }, bootsFromPort)
+  const managed = node && { ...situation, node };
+  const mistakes = managed ? [...deployMistakes(app, managed), ...biosMistakes(managed)] : [];
+  const notes = managed
+    ? notesOn(managed, bootsFromPort)
     : when(true, 'spec.bmc', 'is not set, so the host is unmanaged.');
   remarks.mistakes.push(...[...wrong, ...mistakes].map(([path, message]) => at(path, message)));
   remarks.notes.push(...[...missing, ...notes].map(([path, message]) => at(path, message)));

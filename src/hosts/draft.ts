@@ -26,6 +26,7 @@ import type { Transaction } from '../store/store.ts';
 import { tables } from '../store/tables.ts';
 import { unsavedRecord } from '../store/unsaved.ts';
 import { checkDeclaredHost, secretFindings } from './checks.ts';
+import { withoutConfirmation } from './confirmation.ts';
 import { FieldFault, findLink, type HostLink, type LinkContext } from './link.ts';
 import { hasLostSpec } from './lost-key.ts';
 import type { HostManifest, Manifest, Remarks } from './manifest/documents.ts';
@@ -103,12 +104,7 @@ function arrivalOn(node: Node, { spec, progress }: HostRecord): Partial<Node> | 
 }
 
 /** The reconciler writes the image as an admin, so record now which of its URLs a tenant chose. */
-function urlsOn(
-  node: Node,
-  caller: Caller,
-  host: HostRecord,
-  before: HostRecord | undefined,
-): Partial<Node> | undefined {
+function urlsOn(node: Node, caller: Caller, host: HostRecord, before?: HostRecord): Partial<Node> | undefined {
   const known = urlsIn(before?.spec.image as Json);
   const written = urlsIn(host.spec.image as Json).filter((url) => !known.includes(url));
   const tenant_urls = withUrlsOf(caller, node.tenant_urls, written);
@@ -134,10 +130,7 @@ async function declare(run: Drafting, manifest: HostManifest): Promise<Declared>
   const respecified = before && !isDeepStrictEqual(lost ? restored(before.spec, spec) : before.spec, spec);
   const progress = {
     // A confirmation holds for the spec that it was given for.
-    ...omit(base.progress, [
-      ...(respecified ? ['confirmation', 'confirmed'] : []),
-      ...(link?.moved ? ['configured'] : []),
-    ]),
+    ...omit(respecified ? withoutConfirmation(base.progress) : base.progress, link?.moved ? ['configured'] : []),
     ...(manifest.inUse && !base.node_uuid && { arrivedInUse: true }),
     spent: base.progress.spent?.filter((key) => annotations[key] === base.annotations[key]),
   };

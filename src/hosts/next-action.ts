@@ -147,8 +147,7 @@ export function towards(situation: NodeSituation, need: Need): HostAction {
     return { kind: 'record', progress: { ...omit(host.progress, ['arrivedInUse']), tenant } };
   }
   if (need === 'yield') {
-    const failed = state.endsWith('failed') || state === 'error';
-    if (failed)
+    if (state.endsWith('failed') || state === 'error')
       return blocked(
         `Node ${nodeLabel(node)} is "${state}" after work that the host did not ask for. ${node.last_error ?? ''}`.trim(),
       );
