@@ -36,6 +36,7 @@ const howToSignIn = {
   http_basic: 'a user name and password (HTTP basic)',
   token: 'a token from `wrought token create` (as a Bearer token or in X-Auth-Token)',
   oidc: 'a token from the OpenID Connect provider (as a Bearer token)',
+  keystone: 'a token from Keystone (in X-Auth-Token)',
 };
 
 /** Throws if a method's settings are incomplete, so that the service does not start with nobody able to sign in. */

@@ -21,6 +21,6 @@ export function connectTls({ ca, servername, ...options }: TlsPeer): TLSSocket {
     ...options,
     servername: servername ?? (isIP(options.host) ? undefined : options.host),
     checkServerIdentity,
-    ...(ca === false ? trustsAnything : { ca }),
+    ...(ca !== false ? { ca } : options.cert ? { rejectUnauthorized: false } : trustsAnything),
   });
 }

@@ -43,6 +43,8 @@ export interface RequestRoute {
   ca?: string | Buffer | string[] | false | undefined;
   /** The name that the server's certificate must have, in place of the URL's host. */
   servername?: string;
+  /** A client certificate and its key, in PEM. */
+  identity?: { cert: string; key: string } | undefined;
   /** How long the TCP connection may take to open. By default there is no limit. */
   connectMs?: number;
   /** How long the server may send nothing. By default there is no limit. */
@@ -136,7 +138,7 @@ function guardedLookup(to: URL, rules: HostRules | 'any host'): LookupFunction |
 async function secure(to: URL, route: RequestRoute, over: TcpNetConnectOpts | { socket: Socket }): Promise<Socket> {
   // Loaded late, so that a command which speaks plain HTTP starts sooner.
   const { connectTls } = await import('./certificate.ts');
-  return connectTls({ ...over, host: hostOf(to), ca: route.ca, servername: route.servername });
+  return connectTls({ ...over, ...route.identity, host: hostOf(to), ca: route.ca, servername: route.servername });
 }
 
 async function open(to: URL, route: RequestRoute): Promise<Socket> {

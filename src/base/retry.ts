@@ -3,6 +3,9 @@ import { sleep } from './clock.ts';
 /** A failure that a retry may fix. Every other error is final. */
 export class TransientError extends Error {}
 
+/** Another service is down. Steps wait longer for that than for other faults, and a request gets 503. */
+export class Outage extends TransientError {}
+
 /** Doubles from `firstMs` up to `longestMs`, with jitter so that a fleet does not retry in step. */
 export function backoff(attempt: number, firstMs: number, longestMs: number): number {
   return Math.round(Math.min(longestMs, firstMs * 2 ** attempt) * (0.75 + Math.random() / 4));

@@ -17,6 +17,8 @@ async function fromIronic(files: string[]): Promise<void> {
   note(
     `Carried over ${counted(settings.size, 'setting')}. The comments at the end list ${leftOut.length} that were not.`,
   );
+  if ([...settings.keys()].some((name) => /\.(password|\w+_(secret|url_key))$/.test(name)))
+    note("They include passwords, so let only the service's user read the file.");
 }
 
 export function addConfigCommand(program: Command): void {

@@ -3,6 +3,7 @@ import type { Agent } from '../interfaces/agent.ts';
 import type { Drivers } from '../interfaces/drivers.ts';
 import type { Images } from '../interfaces/images.ts';
 import type { Dhcp } from '../interfaces/network.ts';
+import type { Cloud } from '../interfaces/openstack.ts';
 import type { BootSource } from '../model/instance/boot-source.ts';
 import type { MachineEndpoint } from '../model/machine-endpoint.ts';
 import type { Node } from '../model/node.ts';
@@ -17,6 +18,7 @@ export interface Environment {
   drivers: Drivers;
   images: Images;
   dhcp?: Dhcp;
+  cloud: Cloud;
   settings: Settings;
   log: Logger;
   self: Holder;

@@ -1,5 +1,5 @@
 import { unlessAborted } from '../base/abort.ts';
-import { TransientError } from '../base/retry.ts';
+import { Outage, TransientError } from '../base/retry.ts';
 import { messageOf } from '../base/text.ts';
 import type { Effect, StepContext, StepDefinition, StepRecords } from '../interfaces/step.ts';
 import { urlsIn } from '../model/instance/tenant-urls.ts';
@@ -101,6 +101,8 @@ function contextOf(
     images: watchingCalls(env.images, onSlow),
     dhcp: env.dhcp && watchingCalls(env.dhcp, onSlow),
     callStepHook: (request, signal) => watchingCalls(drivers, onSlow).callStepHook(request, signal, beforeWrite),
+    cloud: Object.fromEntries(Object.entries(env.cloud).map(([name, each]) => [name, watchingCalls(each, onSlow)])),
+    requestId: operation.facts.request_id,
     records: Object.fromEntries(
       readers.map(([name, read]) => [name, trackingOutages(side, read)]),
     ) as unknown as StepRecords,
@@ -175,8 +177,11 @@ export async function runStep(
     const error: unknown = signal.aborted ? signal.reason : (side.outage ?? thrown);
     if (error instanceof Interrupted) return { kind: 'interrupted' };
     if (error instanceof LeaseLost || error instanceof StoreUnavailable) throw error;
-    if (error instanceof TransientError)
-      return { kind: 'transient', message: error.message, patienceSeconds: patienceOf(env, turn, definition) };
+    if (error instanceof TransientError) {
+      const least = error instanceof Outage ? env.settings['openstack.outage_timeout'] : 0;
+      const patienceSeconds = Math.max(least, patienceOf(env, turn, definition));
+      return { kind: 'transient', message: error.message, patienceSeconds };
+    }
     if (error instanceof TypeError) context.log.error({ err: error }, 'A step has a bug');
     return { kind: 'failed', message: messageOf(error) };
   }

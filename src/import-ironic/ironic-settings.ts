@@ -10,6 +10,7 @@ import { classicDrivers, currentInterface } from '../model/classic-drivers.ts';
 import { type InterfaceKind, interfaceKinds } from '../model/node.ts';
 import { defaultSettings, type SettingName, settingTable } from '../model/settings/index.ts';
 import { list } from '../model/settings/kinds.ts';
+import { openstackSections } from '../model/settings/openstack.ts';
 import { lacksCounterpart, vendorOf } from '../model/vendor-drivers.ts';
 import { checkStepSettings } from '../steps/requested-steps.ts';
 import { expand } from './ini.ts';
@@ -35,6 +36,14 @@ const renamed = new Map<string, SettingName>([
   ['ssl.cert_file', 'api.cert_file'],
   ['ssl.key_file', 'api.key_file'],
   ['ssl.ca_file', 'api.client_ca_file'],
+  ['keystone_authtoken.auth_uri', 'keystone_authtoken.www_authenticate_uri'],
+  ['keystone_authtoken.http_connect_timeout', 'keystone_authtoken.timeout'],
+  ...openstackSections.flatMap((section): [string, SettingName][] => [
+    [`${section}.auth_plugin`, `${section}.auth_type`],
+    [`${section}.user_name`, `${section}.username`],
+    [`${section}.tenant_name`, `${section}.project_name`],
+    [`${section}.tenant_id`, `${section}.project_id`],
+  ]),
 ]);
 
 const ownLiveness = "Wrought's default resumes a dead conductor's work sooner";
@@ -124,17 +133,28 @@ function settleDrivers(conf: ReadonlyMap<string, string>, { settings, notes, lef
   }
 }
 
-export function translateSettings(conf: ReadonlyMap<string, string>): Translation {
+/** Ironic's auth_section may name any section. One that we don't have is copied into those that name it. */
+function withAuthSectionsCopied(original: ReadonlyMap<string, string>): Map<string, string> {
+  const conf = new Map(original);
+  for (const section of openstackSections) {
+    const from = original.get(`${section}.auth_section`)?.toLowerCase();
+    if (!from || openstackSections.some((each) => each === from)) continue;
+    conf.delete(`${section}.auth_section`);
+    for (const [name, value] of original) {
+      if (!name.startsWith(`${from}.`)) continue;
+      conf.set(section + name.slice(from.length), value);
+      conf.delete(name);
+    }
+  }
+  return conf;
+}
+
+export function translateSettings(original: ReadonlyMap<string, string>): Translation {
+  const conf = withAuthSectionsCopied(original);
   const result: Translation = { settings: new Map(), notes: [], leftOut: [] };
   const { settings, notes, leftOut } = result;
-  // Ironic defaults to Keystone, which we lack. Tokens are the closest replacement.
+  // Keystone is Ironic's default.
   const usedKeystone = !/^(noauth|http_basic)$/i.test(conf.get('auth_strategy') ?? '');
-  if (usedKeystone) {
-    settings.set('auth_strategy', ['token']);
-    notes.push(
-      'auth_strategy: token, since Wrought has no Keystone. Make tokens with `wrought token create`, or use oidc.',
-    );
-  }
   for (const [given, written] of conf) {
     const name = renamed.get(given) ?? given;
     if (['enabled_drivers', 'inspector.enabled'].includes(given) || (given === 'auth_strategy' && usedKeystone))
@@ -153,6 +173,14 @@ export function translateSettings(conf: ReadonlyMap<string, string>): Translatio
         leftOut.push(`${given}: ${messageOf(error).replace(/\.$/, '')}.`);
       }
     }
+  }
+  if (usedKeystone) {
+    const knowsKeystone = ['auth_type', 'auth_section'].some((name) => settings.has(`keystone_authtoken.${name}`));
+    settings.set('auth_strategy', [knowsKeystone ? 'keystone' : 'token']);
+    if (!knowsKeystone)
+      notes.push(
+        'auth_strategy: token, since [keystone_authtoken] has no auth_type. Add it and set keystone, or make tokens with `wrought token create`.',
+      );
   }
   settleDrivers(conf, result);
   return result;

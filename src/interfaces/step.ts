@@ -26,6 +26,7 @@ import type { Drivers } from './drivers.ts';
 import type { Driver } from './hardware.ts';
 import type { Images } from './images.ts';
 import type { Dhcp } from './network.ts';
+import type { Cloud } from './openstack.ts';
 
 /** The lease is released until `ms` have passed, or something wakes the node. */
 export type Wait = { kind: 'wait'; shows: 'running' | 'waiting' | 'held'; ms: number | null; note: string };
@@ -108,6 +109,9 @@ export interface StepContext {
   /** Missing where the site runs its own DHCP server. */
   dhcp: Dhcp | undefined;
   callStepHook(request: JsonObject, signal: AbortSignal): Promise<JsonObject>;
+  cloud: Cloud;
+  /** Of the request that started the operation, for calls to the cloud. */
+  requestId: string | undefined;
   records: StepRecords;
   /** `bind` is for another node, such as a child. */
   drivers: Pick<Drivers, 'bind' | 'validate' | 'resolveInterfaces' | 'bmcAddress'>;

@@ -18,6 +18,8 @@ export interface Caller {
   credential?: Credential;
   /** When an OIDC provider's token ends, in ms since 1970. An action outlives it, since such tokens last minutes. */
   expiresAt?: number;
+  /** Set where Wrought calls OpenStack's services: the id that the caller sent with its request, or else ours. */
+  requestId?: string;
 }
 
 export const isSystemAdmin = ({ project, roles }: Caller): boolean => project === null && roles.includes('admin');

@@ -11,6 +11,8 @@ import type { StepRequest } from './resources.ts';
 export type BootedMachine = Record<'manufacturer' | 'product_name' | 'serial_number' | 'system_uuid', Json>;
 
 export type OperationFacts = {
+  /** The id of the request, which calls to OpenStack's services pass on. startOperation(). */
+  request_id?: string;
   /** A power change's target, for a retry: a failure drops the remaining steps. powerChange(). */
   target?: PowerTarget;
   /** The steps or the runbook that were asked for, also for a retry. start() in services/transition.ts. */

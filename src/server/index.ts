@@ -34,6 +34,7 @@ import { checkInspectionSettings } from '../steps/inspect/index.ts';
 import { checkStepSettings } from '../steps/requested-steps.ts';
 import { openStore, sqlitePath } from '../store/open.ts';
 import { type Address, machinesAddress, parseAddress, reachable, urlOf } from './address.ts';
+import { openCloud } from './cloud.ts';
 import { listen, stopListening } from './listen.ts';
 import { createLogger } from './logger.ts';
 import { machinesServerOptions, serveMachines } from './machines.ts';
@@ -77,6 +78,8 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   const name = conductorName(settings, apiAddress);
   const log = createLogger(settings, name);
   const metrics = createMetrics();
+  const { cloud, close: closeCloud } = await openCloud(settings);
+  closers.push(closeCloud);
   const drivers = createDrivers({ settings, log, observe: metrics.observeBmc });
   closers.push(() => drivers.close());
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
@@ -108,6 +111,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     store,
     drivers: guardPower(drivers, store),
     images,
+    cloud,
     settings,
     log,
     dataDir,

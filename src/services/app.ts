@@ -1,6 +1,7 @@
 import type { Logger } from '../base/log.ts';
 import type { Drivers } from '../interfaces/drivers.ts';
 import type { Images } from '../interfaces/images.ts';
+import type { Cloud } from '../interfaces/openstack.ts';
 import type { Credential } from '../model/caller.ts';
 import type { Reach } from '../model/placement.ts';
 import type { Settings } from '../model/settings/index.ts';
@@ -11,6 +12,7 @@ export interface App {
   store: Store;
   drivers: Drivers;
   images: Images;
+  cloud: Cloud;
   settings: Settings;
   log: Logger;
   dataDir: string;

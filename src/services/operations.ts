@@ -20,9 +20,10 @@ export async function startOperation(
   caller: Caller,
   operation: NewOperation,
 ): Promise<Operation> {
-  const { user, project } = caller;
+  const { user, project, requestId } = caller;
   const started = await tx.operations.insert({
     ...operation,
+    ...(requestId && { facts: { ...operation.facts, request_id: requestId } }),
     node_uuid: node.uuid,
     secret: randomSecret(),
     user,

@@ -1,6 +1,7 @@
 // Pages that are made from the code. `npx vitest run test/references -u` brings them up to date.
 import { expect, test } from 'vitest';
 import { settingTable } from '../../src/model/settings/index.ts';
+import { connectionSettings, openstackSections } from '../../src/model/settings/openstack.ts';
 import { type Phase, phases, transitions } from '../../src/model/states.ts';
 import { catalogue } from '../../src/steps/catalogue.ts';
 import { agentSummaries } from '../../src/steps/listing.ts';
@@ -21,8 +22,12 @@ function written(value: unknown): string {
 
 test('docs/settings.md lists every setting', async () => {
   const sections = new Map<string, string[]>();
+  // The options that every OpenStack section has are listed once.
+  const shared = openstackSections.toSorted().join('], [');
   for (const [name, setting] of Object.entries(settingTable).sort(([a], [b]) => (a < b ? -1 : 1))) {
-    const [key, section = ''] = name.split('.').reverse();
+    const [key, own = ''] = name.split('.').reverse();
+    if (name in connectionSettings && own !== 'glance') continue;
+    const section = name in connectionSettings ? shared : own;
     const shown = written(setting.default);
     sections.set(section, [
       ...(sections.get(section) ?? []),

@@ -118,6 +118,7 @@ export async function crashingService(url: string, set: string[], stepsRun: Set<
       },
       endpoint,
       cdHasRoom: (...args) => cdHasRoom(app, ...args),
+      cloud: {},
       ramdiskIsBuilt: async () => false,
       observeStep() {},
     };

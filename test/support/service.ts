@@ -29,6 +29,8 @@ export interface ServiceOptions {
   /** By default a new folder, which close() removes. */
   dataDir?: string;
   database?: string;
+  /** HOST:PORT; by default a free port on loopback. */
+  listen?: string;
   set?: Record<string, string | number | boolean>;
   env?: Record<string, string>;
   /** For the first start only: the command of another release. */
@@ -40,7 +42,7 @@ export type TestService = Awaited<ReturnType<typeof openService>>;
 /** For `beforeAll`. */
 export async function openService(options: ServiceOptions = {}) {
   const dataDir = options.dataDir ?? mkdtempSync(join(tmpdir(), 'wrought-service-'));
-  const listen = `127.0.0.1:${await freePort()}`;
+  const listen = options.listen ?? `127.0.0.1:${await freePort()}`;
   const set = { 'machines.listen': `127.0.0.1:${await freePort()}`, ...options.set };
   let child: ChildProcess;
   let output = '';

@@ -5,6 +5,7 @@ import { Readable } from 'node:stream';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from '../../base/log.ts';
 import { redactText } from '../../base/redact.ts';
+import { Outage } from '../../base/retry.ts';
 import { clip, codeOf, messageOf } from '../../base/text.ts';
 import { Refusal, type RefusalKind } from '../../model/errors.ts';
 import { discardRest, isStillSending } from './incoming.ts';
@@ -37,6 +38,7 @@ export class HttpError extends Error {
 
 function classify(error: unknown): [status: number, message: string] | undefined {
   if (error instanceof Refusal) return [statuses[error.kind], error.message];
+  if (error instanceof Outage) return [503, error.message];
   const status = error instanceof Error && 'statusCode' in error ? Number(error.statusCode) : 500;
   return status >= 400 && status < 500 ? [status, messageOf(error)] : undefined;
 }
@@ -54,6 +56,7 @@ export function sendError(error: unknown, request: FastifyRequest, reply: Fastif
   if (!known) log.error({ err: error, request: request.id, route: request.routeOptions.url }, 'A request failed');
   const [status, message] = known ?? [500, `The service failed. Its log has the cause, under ${request.id}.`];
   if (error instanceof Refusal && error.retryAfterSeconds) reply.header('retry-after', error.retryAfterSeconds);
+  if (error instanceof Outage) reply.header('retry-after', 5);
   reply.code(status);
   if (!isStillSending(request.raw)) return sendJson(reply, envelope(status, message));
   // Send the whole answer now, but keep the connection open until the client has stopped sending.

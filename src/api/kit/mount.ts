@@ -24,6 +24,12 @@ function queryOf(route: Route): Kind<object> {
   return known;
 }
 
+/** OpenStack's services pass one id along a whole chain of calls, and take it only in this form. */
+function requestIdOf({ headers, id }: FastifyRequest): string {
+  const sent = headers['x-openstack-request-id'];
+  return typeof sent === 'string' && /^req-[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(sent) ? sent : id;
+}
+
 function bodyOf(request: FastifyRequest): Promise<Buffer> {
   const sender = request.getDecorator<Caller | null>('caller') ? 'users' : 'strangers';
   return readBody(request.raw, request.routeOptions.bodyLimit, sender);
@@ -40,10 +46,12 @@ function mountRoute(server: FastifyInstance, app: App, authenticator: Authentica
   const { method, path, policy, bodyLimit } = declared;
   if (policy !== 'public' && !isPolicyName(policy)) throw new Error(`The route ${method} ${path} has no policy.`);
   const endpoint = app.settings['api.public_endpoint']?.replace(/\/+$/, '');
+  const callsCloud = Object.keys(app.cloud).length > 0;
   const mayHaveKey = takesKey(declared);
 
   async function signIn(request: FastifyRequest): Promise<void> {
-    request.setDecorator('caller', await authenticator.authenticate(request));
+    const caller = await authenticator.authenticate(request);
+    request.setDecorator('caller', callsCloud ? { ...caller, requestId: requestIdOf(request) } : caller);
   }
 
   async function answer(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {

@@ -1,13 +1,13 @@
 import { choice, flag, integer, list, type Setting, seconds, text } from './kinds.ts';
 
-const signInMethods = ['local', 'http_basic', 'token', 'oidc'] as const;
+const signInMethods = ['local', 'http_basic', 'token', 'oidc', 'keystone'] as const;
 export type SignInMethod = (typeof signInMethods)[number];
 
 const isMethod = (name: string): name is SignInMethod => signInMethods.some((method) => method === name);
 
 const authStrategy: Setting<readonly (SignInMethod | 'noauth')[]> = {
   default: ['local'],
-  help: "How callers sign in: noauth, or any of local, http_basic, token and oidc. With local, the service's own user and root need nothing, and others need a token.",
+  help: "How callers sign in: noauth, or any of local, http_basic, token, oidc and keystone. With local, the service's own user and root need nothing, and others need a token.",
   parse(value) {
     const names: readonly string[] = list([], '')
       .parse(value)
@@ -39,7 +39,7 @@ export const authSettings = {
 
   'api.allow_anyone_on_the_network_without_sign_in': flag(
     false,
-    'Listen beyond loopback, and ask nobody to sign in unless auth_strategy names token, http_basic or oidc. Whoever reaches the port can then wipe every machine.',
+    'Listen beyond loopback, and ask nobody to sign in unless auth_strategy names token, http_basic, oidc or keystone. Whoever reaches the port can then wipe every machine.',
   ),
   'api.public_endpoint': text(
     null,

@@ -7,8 +7,10 @@ import { hookSettings } from './hooks.ts';
 import { hostSettings } from './hosts.ts';
 import { imageSettings } from './images.ts';
 import { inspectionSettings } from './inspection.ts';
+import { keystoneSettings } from './keystone.ts';
 import { netbootSettings } from './netboot.ts';
 import { networkSettings } from './networks.ts';
+import { openstackSettings } from './openstack.ts';
 import { serviceSettings } from './service.ts';
 import { stepSettings } from './steps.ts';
 
@@ -17,6 +19,7 @@ export const settingTable = {
   ...serviceSettings,
   ...apiSettings,
   ...authSettings,
+  ...keystoneSettings,
   ...clusterSettings,
   ...stepSettings,
   ...hostSettings,
@@ -27,6 +30,7 @@ export const settingTable = {
   ...netbootSettings,
   ...networkSettings,
   ...hookSettings,
+  ...openstackSettings,
 };
 
 export type SettingName = keyof typeof settingTable;
