@@ -72,6 +72,7 @@ const layers = {
     'server',
     'lab',
     'client',
+    'openstack',
   ],
 };
 

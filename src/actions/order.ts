@@ -13,8 +13,8 @@ export interface Order {
   options: ActionOptions;
 }
 
-export const storedOrder = ({ user, project, roles, credential, verb, options }: ActionRecord): Order => ({
-  caller: { user, project, roles, credential: credential ?? undefined },
+export const storedOrder = ({ user, project, roles, rights, credential, verb, options }: ActionRecord): Order => ({
+  caller: { user, project, roles, rights: rights ?? undefined, credential: credential ?? undefined },
   verb,
   options,
 });

@@ -115,6 +115,7 @@ export async function startAction(app: App, caller: Caller, request: ActionReque
       user: caller.user,
       project: caller.project,
       roles: [...caller.roles],
+      rights: caller.rights,
       credential: caller.credential,
       verb,
       options: order.options,

@@ -2,6 +2,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Logger } from '../base/log.ts';
+import type { KeystoneSignIn } from '../interfaces/openstack.ts';
 import type { Credential } from '../model/caller.ts';
 import { type Caller, unrestricted } from '../model/caller.ts';
 import { Refusal } from '../model/errors.ts';
@@ -12,11 +13,22 @@ import { createFailureCounter, sourceOf } from './failures.ts';
 import { localAdmin, ownUser } from './local.ts';
 import { createOidcVerifier } from './oidc.ts';
 import { openPasswordFile, type PasswordFile } from './passwords.ts';
+import { requestIdOf } from './request-id.ts';
 import { callerOfToken, type FindToken, hashOf, isApiToken, newToken } from './tokens.ts';
 
+interface SignInRequest {
+  id: string;
+  method: string;
+  originalUrl: string;
+  headers: IncomingHttpHeaders;
+  ip: string | undefined;
+  socket: Socket;
+}
+
 export interface Authenticator {
-  /** Throws a Refusal: `unauthenticated`, `rate-limited`, or `unavailable` if the OIDC provider is down. */
-  authenticate(request: { headers: IncomingHttpHeaders; ip: string | undefined; socket: Socket }): Promise<Caller>;
+  /** Throws a Refusal: `unauthenticated`, `rate-limited`, or `unavailable` if Keystone or the OIDC provider is down. */
+  authenticate(request: SignInRequest): Promise<Caller>;
+  keystone?: KeystoneSignIn | undefined;
   /** An admin token for clients inside this process, which the `local` method doesn't accept. */
   ownToken: string;
   /** The WWW-Authenticate header of a 401. */
@@ -43,6 +55,9 @@ const howToSignIn = {
 export async function createAuthenticator({ settings, findToken, log }: AuthenticatorOptions): Promise<Authenticator> {
   const methods = signInMethods(settings);
   const { token: ownToken, hash: ownHash } = newToken();
+  const hasPolicy = settings['oslo_policy.policy_file'] || settings['oslo_policy.policy_dirs'].length > 0;
+  if (hasPolicy && !methods.includes('keystone'))
+    throw new Error("The policy of [oslo_policy] is for Keystone's users. Add keystone to auth_strategy, or unset it.");
   if (methods.length === 0)
     return {
       authenticate: async () => unrestricted,
@@ -53,6 +68,9 @@ export async function createAuthenticator({ settings, findToken, log }: Authenti
     };
 
   const verifyOidc = methods.includes('oidc') ? await createOidcVerifier(settings) : undefined;
+  const keystone = methods.includes('keystone')
+    ? await (await import('./keystone/index.ts')).openKeystoneMethod(settings, log)
+    : undefined;
   const passwords = methods.includes('http_basic')
     ? await openPasswordFile(settings.http_basic_auth_user_file, log)
     : undefined;
@@ -91,33 +109,70 @@ export async function createAuthenticator({ settings, findToken, log }: Authenti
 
   /** Clients that expect no sign-in send placeholder credentials, which are ignored. Real ones are always checked. */
   function isForUs(credentials: Credentials | undefined): boolean {
-    if (credentials?.kind === 'token') return isApiToken(credentials.token) || verifyOidc !== undefined;
+    if (credentials?.kind === 'token') return isApiToken(credentials.token) || (verifyOidc ?? keystone) !== undefined;
     return credentials !== undefined && passwords !== undefined;
   }
 
-  function verify(credentials: Credentials, source: string): Promise<Caller> {
+  function verify(credentials: Credentials, request: SignInRequest): Promise<Caller> {
+    // An OIDC token has dots, and Keystone's usual ones have none. Its clients get a new token on a 401, so their
+    // failures are not counted.
+    if (
+      keystone &&
+      credentials.kind === 'token' &&
+      !isApiToken(credentials.token) &&
+      !(verifyOidc && credentials.token.includes('.'))
+    ) {
+      const { method, originalUrl: url, headers } = request;
+      const serviceToken = headers['x-service-token']?.toString();
+      return keystone.verify({
+        token: credentials.token,
+        serviceToken,
+        method,
+        url,
+        requestId: () => requestIdOf(request),
+      });
+    }
+    const source = sourceOf(request.ip);
     if (credentials.kind === 'token') return byToken(credentials.token, source);
     if (passwords) return byPassword(passwords, credentials.user, credentials.password, source);
     throw unauthenticated(`This service takes no passwords. ${advice}`);
   }
 
   return {
-    challenge: passwords ? 'Basic realm="Baremetal API"' : 'Bearer realm="Baremetal API"',
+    challenge:
+      [keystone?.challenge, passwords && 'Basic realm="Baremetal API"'].filter(Boolean).join(', ') ||
+      'Bearer realm="Baremetal API"',
+    keystone: keystone && {
+      tokenHolds: (...question) => keystone.tokenHolds(...question),
+      async signIn(form, requestId, from) {
+        const refund = failures.charge(sourceOf(from));
+        const outcome = await keystone.signIn(form, requestId).catch((error: unknown) => {
+          if (error instanceof Refusal && error.kind === 'unavailable') refund();
+          throw error;
+        });
+        refund();
+        return outcome;
+      },
+    },
     ownToken,
-    async authenticate({ headers, ip: remoteAddress, socket }) {
+    async authenticate(request) {
+      const { headers, socket } = request;
       const credentials = readCredentials(headers);
       const local = admitsLocal && !isForUs(credentials) && (await localAdmin(headers, socket));
       if (local) return local;
       if (!credentials) throw unauthenticated(`Authorization required. ${advice}`);
       try {
-        return await verify(credentials, sourceOf(remoteAddress));
+        return await verify(credentials, request);
       } catch (error) {
         if (error instanceof Refusal && error.kind !== 'rate-limited')
-          log.warn({ from: remoteAddress, reason: error.message }, 'A sign-in failed');
+          log.warn({ from: request.ip, reason: error.message }, 'A sign-in failed');
         throw error;
       }
     },
     passwordHolds: (credential) => passwords?.holds(credential) ?? false,
-    close: async () => passwords?.close(),
+    async close() {
+      keystone?.close();
+      await passwords?.close();
+    },
   };
 }

@@ -1,10 +1,14 @@
+import { dirname } from 'node:path';
 import type { Command } from 'commander';
 import { counted, note, print, printable } from './kit/output.ts';
 
 async function fromIronic(files: string[]): Promise<void> {
   const { stringify } = await import('smol-toml');
   const conf = (await import('../import-ironic/ini.ts')).readIni(files);
-  const { settings, notes, leftOut } = (await import('../import-ironic/ironic-settings.ts')).translateSettings(conf);
+  const { settings, notes, leftOut } = (await import('../import-ironic/ironic-settings.ts')).translateSettings(
+    conf,
+    dirname(files[0] ?? '.'),
+  );
   const document: Record<string, unknown> = {};
   for (const [name, value] of settings) {
     const [first = '', key] = name.split('.');

@@ -1,12 +1,12 @@
 import type { Command } from 'commander';
-import { type ClientFlags, connect, resolveAccess, withClientFlags } from './kit/connect.ts';
+import { type ClientFlags, connectWithTls, withClientFlags } from './kit/connect.ts';
 import { CommandError } from './kit/exit.ts';
 import { note, printable } from './kit/output.ts';
 
 const leaveKey = 0x1d;
 
 async function attach(node: string, flags: ClientFlags): Promise<void> {
-  const [{ WebSocket }, { tls }, client] = await Promise.all([import('ws'), resolveAccess(flags), connect(flags)]);
+  const [{ WebSocket }, { client, tls }] = await Promise.all([import('ws'), connectWithTls(flags)]);
   const socket = new WebSocket(await client.console.url(node), tls);
   const { stdin, stdout } = process;
   const ending = await new Promise<CommandError | undefined>((resolve) => {

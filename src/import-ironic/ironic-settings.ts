@@ -1,5 +1,7 @@
 // Translates Ironic's settings into ours. Most have the same name and syntax; this file handles the rest.
 
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { isTrue } from '../base/json.ts';
 import { messageOf } from '../base/text.ts';
 import { interfacesOf } from '../data-migrations/hardware-types.ts';
@@ -149,7 +151,22 @@ function withAuthSectionsCopied(original: ReadonlyMap<string, string>): Map<stri
   return conf;
 }
 
-export function translateSettings(original: ReadonlyMap<string, string>): Translation {
+/** Ironic finds its policy beside ironic.conf even when no setting names it, so the new settings must. */
+function settlePolicy(conf: ReadonlyMap<string, string>, folder: string, { settings, notes }: Translation): void {
+  const paths = (name: string, usual: string[]): string[] =>
+    conf.get(name)
+      ? itemsOf(conf.get(name)).map((path) => resolve(folder, path))
+      : usual.map((path) => resolve(folder, path)).filter(existsSync);
+  const [file] = paths('oslo_policy.policy_file', ['policy.yaml', 'policy.json']);
+  const folders = paths('oslo_policy.policy_dirs', ['policy.d']);
+  if (file) settings.set('oslo_policy.policy_file', file);
+  if (folders.length > 0) settings.set('oslo_policy.policy_dirs', folders);
+  if (file || folders.length > 0)
+    notes.push('oslo_policy: the policy stays where it is. `wrought doctor` says if a rule cannot be honoured.');
+}
+
+/** `folder` is that of ironic.conf. */
+export function translateSettings(original: ReadonlyMap<string, string>, folder?: string): Translation {
   const conf = withAuthSectionsCopied(original);
   const result: Translation = { settings: new Map(), notes: [], leftOut: [] };
   const { settings, notes, leftOut } = result;
@@ -159,7 +176,11 @@ export function translateSettings(original: ReadonlyMap<string, string>): Transl
     const name = renamed.get(given) ?? given;
     if (['enabled_drivers', 'inspector.enabled'].includes(given) || (given === 'auth_strategy' && usedKeystone))
       continue;
-    if (given === 'debug') {
+    if (given === 'conductor.automatic_lessee') {
+      if (written && !isTrue(written)) notes.push('conductor.automatic_lessee_source: none, from automatic_lessee.');
+    } else if (/^oslo_policy\.policy_(file|dirs)$/.test(given)) {
+      if (!usedKeystone) leftOut.push(`${given}: it counts only with Keystone.`);
+    } else if (given === 'debug') {
       if (isTrue(written)) settings.set('log_level', 'debug');
     } else if (withheld.has(given)) leftOut.push(`${given}: ${withheld.get(given)}.`);
     else if (!isOurs(name)) leftOut.push(`${given}: no counterpart.`);
@@ -174,7 +195,10 @@ export function translateSettings(original: ReadonlyMap<string, string>): Transl
       }
     }
   }
+  if (!isTrue(conf.get('conductor.automatic_lessee') || 'true'))
+    settings.set('conductor.automatic_lessee_source', 'none');
   if (usedKeystone) {
+    if (folder !== undefined) settlePolicy(conf, folder, result);
     const knowsKeystone = ['auth_type', 'auth_section'].some((name) => settings.has(`keystone_authtoken.${name}`));
     settings.set('auth_strategy', [knowsKeystone ? 'keystone' : 'token']);
     if (!knowsKeystone)

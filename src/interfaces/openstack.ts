@@ -1,6 +1,7 @@
 // What the rest of Wrought sees of OpenStack. src/openstack implements it, and is loaded only when a service is set.
 import type { Readable } from 'node:stream';
 import type { RequestRoute } from '../base/http-request.ts';
+import type { KeystoneForm, KeystoneOutcome } from '../model/sign-in.ts';
 
 /** A StepContext is one. */
 export interface CallContext {
@@ -69,3 +70,11 @@ export type CloudService = 'glance' | 'swift' | 'neutron' | 'cinder' | 'nova';
 
 /** The services that the settings name. */
 export type Cloud = Partial<Record<CloudService, OpenStackService>>;
+
+/** With auth_strategy=keystone. Both throw a Refusal `unavailable` while Keystone is down. */
+export interface KeystoneSignIn {
+  /** `from` is the client's address, whose failures are counted. */
+  signIn(form: KeystoneForm, requestId: string, from?: string): Promise<KeystoneOutcome>;
+  /** False once the token has been revoked. */
+  tokenHolds(token: string, requestId: string): Promise<boolean>;
+}

@@ -1,11 +1,12 @@
 // What is stored of a bulk action.
 import type { ActionOptions, ActionResult, ActionSummary, ActionVerb } from './action.ts';
-import type { Credential, Role } from './caller.ts';
+import type { Credential, Rights, Role } from './caller.ts';
 import type { Stored } from './stored.ts';
 
 export interface ActionRecord extends Stored, Omit<ActionSummary, keyof Stored> {
   /** With `user` and `project`, the caller in whose name each node's requests are made. */
   roles: Role[];
+  rights: Rights | null;
   /** What the caller signed in with. When that expires or is revoked, the action stops. */
   credential: Credential | null;
   /** Dropped when the action ends, as it may hold a config drive. */

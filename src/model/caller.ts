@@ -8,15 +8,26 @@ export const isRole = (name: unknown): name is Role => roles.some((role) => role
  */
 export type Credential = `token:${string}` | `password:${string}`;
 
+/** What the caller's project is to a record. */
+export const relations = ['none', 'owner', 'lessee', 'both'] as const;
+export type Relation = (typeof relations)[number];
+
+/** By the name of a policy rule, the relations in which the caller has that right. It replaces the rule's default. */
+export type Rights = Readonly<Record<string, readonly Relation[]>>;
+
 /** Who makes a request. */
 export interface Caller {
   user: string | null;
   /** null is system scope. */
   project: string | null;
   roles: readonly Role[];
-  /** Absent where this service has nothing to revoke: a local user, or a token of an OIDC provider. */
+  /** From the operator's policy.yaml and rbac_service_role_elevated_access. */
+  rights?: Rights | undefined;
+  /** A secret, kept so that an open console can notice its revocation. Never store or show it. */
+  keystoneToken?: string;
+  /** Absent where this service has nothing to revoke: a local user, or a token of Keystone or an OIDC provider. */
   credential?: Credential;
-  /** When an OIDC provider's token ends, in ms since 1970. An action outlives it, since such tokens last minutes. */
+  /** When such a token ends, in ms since 1970. An action outlives it, since it may last only minutes. */
   expiresAt?: number;
   /** Set where Wrought calls OpenStack's services: the id that the caller sent with its request, or else ours. */
   requestId?: string;

@@ -1,5 +1,5 @@
 // Who may do what. The names and the rights are those of Ironic's default policy.
-import type { Caller, Role } from './caller.ts';
+import type { Caller, Relation, Role } from './caller.ts';
 import { forbidden } from './errors.ts';
 
 /** The roles that suffice, by the caller's scope or relation to the target. `project` is any project. */
@@ -180,10 +180,33 @@ export type PolicyName = keyof typeof rules;
 export const isPolicyName = (name: unknown): name is PolicyName =>
   typeof name === 'string' && Object.hasOwn(rules, name);
 
+export const policyNames = Object.keys(rules) as PolicyName[];
+
+export const isForMachines = (policy: PolicyName): boolean => rules[policy] === 'anyone';
+
+/** No policy.yaml can give these to a project. */
+export const isSystemOnly = (policy: PolicyName): boolean =>
+  /^baremetal:(chassis|driver|events|webhook):|:update_owner_provisioned$/.test(policy);
+
+/** With rbac_service_role_elevated_access, OpenStack's own users get the rights of a system member. */
+export function openToServiceProject(policy: PolicyName): boolean {
+  const rule = rules[policy];
+  return rule !== 'anyone' && rule.system?.includes('member') === true;
+}
+
+function relationTo({ owner, lessee }: PolicyTarget, project: string | null): Relation {
+  if (project === null) return 'none';
+  if (owner === project) return lessee === project ? 'both' : 'owner';
+  return lessee === project ? 'lessee' : 'none';
+}
+
 export function allowed(caller: Caller, policy: PolicyName, target: PolicyTarget = {}): boolean {
   const rule = rules[policy];
   if (rule === 'anyone') return true;
   const holds = (roles?: readonly Role[]): boolean => caller.roles.some((role) => roles?.includes(role));
+  const granted = caller.rights?.[policy];
+  if (granted)
+    return granted.includes(relationTo(target, caller.project)) || (target.public === true && holds(rule.public));
   if (caller.project === null) return holds(rule.system);
   return (
     holds(rule.project) ||
@@ -205,6 +228,8 @@ const places = [
 export function authorize(caller: Caller, policy: PolicyName, target?: PolicyTarget): void {
   const rule = rules[policy];
   if (rule === 'anyone' || allowed(caller, policy, target)) return;
+  if (caller.rights?.[policy])
+    throw forbidden(`Access was denied to the following resource: ${policy}. This site's policy does not allow it.`);
   const ways = places.flatMap(([place, words]) => {
     const roles = rule[place];
     if (!roles) return [];

@@ -24,7 +24,20 @@ export interface SignInOffer {
 }
 
 /** The answer of `GET /wrought/v1/whoami`. `allowed()` of policy.ts says what follows from it. */
-export interface Identity extends Omit<Caller, 'credential'> {
+export interface Identity extends Pick<Caller, 'user' | 'project' | 'roles' | 'rights'> {
   /** The service's. */
   version: string;
 }
+
+/** The body of `POST /wrought/v1/sign-in/keystone`. */
+export interface KeystoneForm {
+  username: string;
+  password: string;
+  /** The name of the user's domain. */
+  domain: string;
+  /** A project's ID, or `system`. It may be left out by a user who has only one. */
+  scope?: string | undefined;
+}
+
+/** Its answer: a token, or the scopes to choose from. */
+export type KeystoneOutcome = { token: string } | { scopes: { id: string; name: string }[] };

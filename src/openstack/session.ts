@@ -1,6 +1,5 @@
 // Our own token: it is fetched at the first call, shared by concurrent calls, and renewed before it ends.
 import { unlessAborted } from '../base/abort.ts';
-import { steadyNow } from '../base/clock.ts';
 import type { CallContext } from '../interfaces/openstack.ts';
 import { OpenStackError } from '../model/openstack-error.ts';
 import type { Connection } from '../model/settings/openstack.ts';
@@ -57,17 +56,17 @@ function fixedSession({ auth_type, username, password }: Connection, where: stri
 }
 
 /** Throws at once if the options are incomplete. */
-export function createSession(options: Connection, where: string, transport: Transport): Session {
+export function createSession(options: Connection, where: string, transport: Transport, token?: string): Session {
   if (options.auth_type === '' && options.auth_url)
     throw new Error(`${where}auth_url needs ${where}auth_type: password or v3applicationcredential.`);
   if (['', 'none', 'http_basic'].includes(options.auth_type)) return fixedSession(options, where);
   const url = `${keystoneV3(checkUrl(options.auth_url, `${where}auth_url`))}/auth/tokens`;
-  const body = JSON.stringify({ auth: signInRequest(options, where) });
+  const body = JSON.stringify({ auth: signInRequest(options, where, token) });
   let held: { grant: Grant; renewAt: number; endsAt: number } | undefined;
   let pending: Promise<Grant> | undefined;
 
   async function signIn(requestId: string | undefined): Promise<Grant> {
-    const asked = steadyNow();
+    const asked = performance.now();
     // Other calls share this sign-in, so the first caller's signal must not end it.
     const { signal } = new AbortController();
     const headers = { 'content-type': 'application/json' };
@@ -84,23 +83,23 @@ export function createSession(options: Connection, where: string, transport: Tra
       .catch((error: unknown) => {
         // Not an OpenStackError, or the caller would take Keystone's 404 for that of its own service.
         throw error instanceof OpenStackError
-          ? new Error(`${error.message} Check the sign-in options ${where}*.`)
+          ? new Error(`${error.message} Check the sign-in options${where && ` ${where}*`}.`)
           : error;
       });
-    const [token, details] = [answer.headers['x-subject-token'], answer.body?.token];
-    if (!token || !details) throw new Error(`${url} gave no token. Check ${where}auth_url.`);
+    const [issued, details] = [answer.headers['x-subject-token'], answer.body?.token];
+    if (!issued || !details) throw new Error(`${url} gave no token. Check ${where}auth_url.`);
     // Both times are Keystone's, so it does not matter if our clock differs.
     const life = Date.parse(details.expires_at) - Date.parse(details.issued_at);
-    const grant = { headers: { 'x-auth-token': token }, details };
+    const grant = { headers: { 'x-auth-token': issued }, details };
     held = { grant, renewAt: asked + life / 2, endsAt: asked + Math.max(life - 60_000, life / 2) };
     return grant;
   }
 
   return {
     async grant({ signal, requestId }) {
-      if (held && steadyNow() < held.renewAt) return held.grant;
+      if (held && performance.now() < held.renewAt) return held.grant;
       pending ??= signIn(requestId).finally(() => (pending = undefined));
-      if (!held || steadyNow() >= held.endsAt) return unlessAborted(pending, signal);
+      if (!held || performance.now() >= held.endsAt) return unlessAborted(pending, signal);
       // The old token serves until the new one is here, so a short outage of Keystone stops nothing.
       pending.catch(() => {});
       return held.grant;

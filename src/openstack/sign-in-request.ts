@@ -2,8 +2,8 @@
 import type { JsonObject } from '../base/json.ts';
 import type { Connection } from '../model/settings/openstack.ts';
 
-/** `where` comes before an option's name in errors, such as `glance.`. */
-export function signInRequest(options: Connection, where: string): JsonObject {
+/** `where` comes before an option's name in errors, such as `glance.`. A `token` takes the password's place. */
+export function signInRequest(options: Connection, where: string, token?: string): JsonObject {
   const lacks = (...names: string[]): never => {
     throw new Error(`${where}auth_type=${options.auth_type} needs ${names.map((name) => where + name).join(' or ')}.`);
   };
@@ -38,6 +38,7 @@ export function signInRequest(options: Connection, where: string): JsonObject {
   if (options.system_scope && options.system_scope !== 'all') throw new Error(`${where}system_scope must be all.`);
   if (scopes.length > 1)
     throw new Error(`Set only one of ${where}project_name, domain_name, system_scope and trust_id.`);
+  if (token) return { identity: { methods: ['token'], token: { id: token } }, scope: scopes[0] };
   const password = { user: { ...user(), password: options.password ?? lacks('password') } };
   return { identity: { methods: ['password'], password }, scope: scopes[0] };
 }

@@ -116,6 +116,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     log,
     dataDir,
     passwordHolds: authenticator.passwordHolds,
+    keystone: authenticator.keystone,
     conductor: self,
   };
   const listenHosts = [apiAddress.host, forMachines.host];

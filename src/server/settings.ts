@@ -1,5 +1,6 @@
 // Reads settings from a TOML file, WROUGHT_* variables and --set. A later source wins.
-import { readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { parse, TomlError } from 'smol-toml';
 import { decodeText } from '../base/decode-text.ts';
 import { isObject } from '../base/json.ts';
@@ -64,6 +65,20 @@ function fromFlag(flag: string): Entry {
   return { name, value, source: '--set' };
 }
 
+/** As in oslo.policy, the policy's files lie beside the settings file, and count even when no setting names them. */
+function withPolicyPaths(settings: Settings, config: string | undefined): Settings {
+  if (!config || !settings.auth_strategy.includes('keystone')) return settings;
+  const beside = (name: string): string => resolve(dirname(config), name);
+  const { 'oslo_policy.policy_file': file, 'oslo_policy.policy_dirs': folders } = settings;
+  return {
+    ...settings,
+    'oslo_policy.policy_file': file
+      ? beside(file)
+      : (['policy.yaml', 'policy.json'].map(beside).find(existsSync) ?? null),
+    'oslo_policy.policy_dirs': folders.length > 0 ? folders.map(beside) : [beside('policy.d')].filter(existsSync),
+  };
+}
+
 export function loadSettings(
   sources: { config?: string; set?: readonly string[] },
   environment = process.env,
@@ -87,5 +102,5 @@ export function loadSettings(
       throw new Error(`The setting ${name} (from ${source}) ${messageOf(error)}.`);
     }
   }
-  return settings as Settings;
+  return withPolicyPaths(settings as Settings, sources.config);
 }

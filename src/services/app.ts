@@ -1,7 +1,7 @@
 import type { Logger } from '../base/log.ts';
 import type { Drivers } from '../interfaces/drivers.ts';
 import type { Images } from '../interfaces/images.ts';
-import type { Cloud } from '../interfaces/openstack.ts';
+import type { Cloud, KeystoneSignIn } from '../interfaces/openstack.ts';
 import type { Credential } from '../model/caller.ts';
 import type { Reach } from '../model/placement.ts';
 import type { Settings } from '../model/settings/index.ts';
@@ -18,6 +18,7 @@ export interface App {
   dataDir: string;
   /** Whether the htpasswd file still has the line that a caller signed in with. */
   passwordHolds: (credential: Credential) => boolean;
+  keystone: KeystoneSignIn | undefined;
   /** The conductor in this process. */
   conductor: Reach & { hostname: string };
 }

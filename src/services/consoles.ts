@@ -1,10 +1,12 @@
 // Serial consoles. A BMC has one session, so all who watch a node through this process share one line.
+import { randomUUID } from 'node:crypto';
 import type { Duplex } from 'node:stream';
 import { steadyNow } from '../base/clock.ts';
 import { messageOf } from '../base/text.ts';
 import type { Caller } from '../model/caller.ts';
 import { forbidden, Refusal } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
+import type { PolicyName } from '../model/policy.ts';
 import { publicText } from '../store/history.ts';
 import type { App } from './app.ts';
 import { whyCredentialEnded } from './credentials.ts';
@@ -102,7 +104,12 @@ type Ticket = [purpose: 'console', node: string, until: number, caller: Caller];
 export async function issueTicket(app: App, caller: Caller, identity: string): Promise<string> {
   const node = await nodes.open(app.store, caller, identity, consolePolicy);
   app.drivers.requireSerial(node);
-  const ticket: Ticket = ['console', node.uuid, steadyNow() + consoleLimits.ticketMs, caller];
+  // The ticket must fit in a URL.
+  const needed = Object.entries(caller.rights ?? {}).filter(([name]) =>
+    [consolePolicy, nodes.policies.get].includes(name as PolicyName),
+  );
+  const holder = { ...caller, rights: Object.fromEntries(needed) };
+  const ticket: Ticket = ['console', node.uuid, steadyNow() + consoleLimits.ticketMs, holder];
   return Buffer.from(app.store.vault.seal(ticket)).toString('base64url');
 }
 
@@ -119,6 +126,11 @@ function unseal(app: App, text: string): Partial<Ticket> {
 export async function requireConsoleRight(app: App, caller: Caller, identity: string): Promise<Node> {
   const ended = await whyCredentialEnded(app, app.store, caller);
   if (ended) throw forbidden(ended);
+  if (
+    caller.keystoneToken &&
+    !(await app.keystone?.tokenHolds(caller.keystoneToken, caller.requestId ?? `req-${randomUUID()}`))
+  )
+    throw forbidden(`The token of ${caller.user} was revoked.`);
   return nodes.open(app.store, caller, identity, consolePolicy);
 }
 

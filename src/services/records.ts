@@ -159,7 +159,7 @@ export function defineRecords<K extends TableKey>(rules: RecordRules<K>): Record
     get: (app, caller, identity, policy) => open(app.store, caller, identity, policy),
     visibleTo(caller) {
       const { project } = caller;
-      const limited = tenancy && project !== null;
+      const limited = tenancy && project !== null && !allowed(caller, policies.list);
       authorize(caller, limited ? tenancy.list : policies.list);
       // Listing shows no more than reading would, and some roles may read as an owner but not as a lessee.
       const may = (rights: PolicyTarget): boolean => allowed(caller, policies.get, rights);

@@ -311,6 +311,7 @@ export const tables = {
     user: plain,
     project: plain,
     roles: array,
+    rights: json(null),
     credential: plain,
     stop_reason: plain,
     finished_at: plain,

@@ -67,10 +67,47 @@ test.each([
   ['', 'token'],
   ['auth_strategy =', 'token'],
   ['auth_strategy = Keystone', 'token'],
+  ['[keystone_authtoken]\nauth_plugin = password', 'keystone'],
   ['auth_strategy = noauth', 'noauth'],
   ['auth_strategy = http_basic', 'http_basic'],
 ])('with "%s" the sign-in is %s', (line, method) => {
   expect(translateSettings(parseIni(`[DEFAULT]\n${line}`)).settings.get('auth_strategy')).toEqual([method]);
+});
+
+test("the cloud's sections and the policy beside ironic.conf are carried over", async () => {
+  const [old, config] = [folderForTest(), join(folderForTest(), 'wrought.toml')];
+  writeFileSync(join(old, 'policy.yaml'), '"baremetal:node:delete": "!"');
+  writeFileSync(
+    join(old, 'ironic.conf'),
+    `[keystone_authtoken]
+auth_uri = https://keystone.example.org
+auth_section = shared
+memcached_servers = 192.0.2.1:11211
+[glance]
+auth_section = shared
+valid_interfaces = public
+[shared]
+auth_type = password
+tenant_name = service
+password = hunter2 #1
+[conductor]
+automatic_lessee = False
+[oslo_policy]
+enforce_new_defaults = False`,
+  );
+  const { stdout, stderr } = await wrought(['config', 'from-ironic', join(old, 'ironic.conf')], { accept: [0] });
+  writeFileSync(config, stdout);
+  expect(loadSettings({ config }, {})).toMatchObject({
+    auth_strategy: ['keystone'],
+    'keystone_authtoken.www_authenticate_uri': 'https://keystone.example.org',
+    'keystone_authtoken.password': 'hunter2 #1',
+    'glance.project_name': 'service',
+    'glance.valid_interfaces': ['public'],
+    'oslo_policy.policy_file': join(old, 'policy.yaml'),
+    'conductor.automatic_lessee_source': 'none',
+  });
+  expect(stdout).toMatch(/Not carried over:[^]*memcached_servers[^]*enforce_new_defaults/);
+  expect(stderr).toContain('They include passwords');
 });
 
 test('classic drivers inspect in band only where the inspector was switched on', () => {

@@ -29,6 +29,8 @@ export interface ServiceOptions {
   /** By default a new folder, which close() removes. */
   dataDir?: string;
   database?: string;
+  /** A settings file. */
+  config?: string;
   /** HOST:PORT; by default a free port on loopback. */
   listen?: string;
   set?: Record<string, string | number | boolean>;
@@ -60,7 +62,12 @@ export async function openService(options: ServiceOptions = {}) {
     machinesUrl: '',
     dataDir,
     /** The flags that `wrought db` and `wrought token` need to find its data. */
-    dataFlags: ['--data-dir', dataDir, ...(options.database ? ['--database', options.database] : [])],
+    dataFlags: [
+      '--data-dir',
+      dataDir,
+      ...(options.database ? ['--database', options.database] : []),
+      ...(options.config ? ['--config', options.config] : []),
+    ],
     /** Everything that it has printed and logged, over all its starts. */
     log: () => output,
     /** Settings given here stay for later starts. */

@@ -51,7 +51,12 @@ function ownersOnly(name: 'driver_info' | 'driver_internal_info' | 'last_error' 
   const masked = name === 'driver_info' ? maskSecrets : maskForReaders;
   return {
     reads: ['owner', 'lessee'],
-    seenInAll: async ({ app, caller: { project } }) => project === null || !(await leasesFromOthers(app, project)),
+    seenInAll: async ({ app, caller }) =>
+      allowed(caller, policy) ||
+      (caller.project !== null &&
+        allowed(caller, policy, { owner: caller.project }) &&
+        !allowed(caller, 'baremetal:node:list_all') &&
+        !(await leasesFromOthers(app, caller.project))),
     show: (node, { caller }) => (allowed(caller, policy, node) ? masked(node[name]) : redacted),
   };
 }

@@ -1,6 +1,7 @@
 import { forbidden, invalid } from '../../model/errors.ts';
 import type { Node } from '../../model/node.ts';
 import type { PolicyName } from '../../model/policy.ts';
+import { allowed } from '../../model/policy.ts';
 import { chassis } from '../../services/chassis.ts';
 import { nodesDrivenBy } from '../../services/conductors.ts';
 import { normalizeUuid } from '../../services/identity.ts';
@@ -36,7 +37,8 @@ export const nodeResource = defineResource<Node>({
     conductor: filter(since(49, text()), (hostname, { app }) => nodesDrivenBy(app, hostname)),
     description_contains: filter(text(4096, 1), (contains) => ({ description: { contains } })),
     project: filter(text(), (project, { caller }) => {
-      if (caller.project !== null && caller.project !== project) throw forbidden('project must be your own project.');
+      if (caller.project !== project && !allowed(caller, 'baremetal:node:list_all'))
+        throw forbidden('project must be your own project.');
       return ofProject(project);
     }),
     shard: filter(since(82, commaList(text())), (shards) => ({ shard: { in: shards } })),

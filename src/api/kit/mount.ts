@@ -3,6 +3,7 @@
 // Guarantee: a request is authenticated before its body is read, and validated before its handler runs.
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Authenticator } from '../../auth/index.ts';
+import { requestIdOf } from '../../auth/request-id.ts';
 import { clip } from '../../base/text.ts';
 import type { Caller } from '../../model/caller.ts';
 import { Refusal } from '../../model/errors.ts';
@@ -22,12 +23,6 @@ function queryOf(route: Route): Kind<object> {
   const known = queries.get(route) ?? record(route.query ?? {});
   queries.set(route, known);
   return known;
-}
-
-/** OpenStack's services pass one id along a whole chain of calls, and take it only in this form. */
-function requestIdOf({ headers, id }: FastifyRequest): string {
-  const sent = headers['x-openstack-request-id'];
-  return typeof sent === 'string' && /^req-[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/.test(sent) ? sent : id;
 }
 
 function bodyOf(request: FastifyRequest): Promise<Buffer> {

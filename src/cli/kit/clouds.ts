@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { isObject, isTrue, type JsonObject } from '../../base/json.ts';
-import type { ServiceAccess } from './access.ts';
+import { namesKeystone, type ServiceAccess } from './access.ts';
 import { refused } from './exit.ts';
 import { readYamlFile } from './files.ts';
 
@@ -41,11 +41,19 @@ export async function readCloud(name: string): Promise<ServiceAccess> {
   const secure = find('secure', process.env.OS_CLIENT_SECURE_FILE);
   const cloud = { ...flattened(clouds[name]), ...(secure && flattened((await cloudsIn(secure))[name])) };
   const url = cloud.baremetal_endpoint_override ?? cloud.endpoint;
+  const type = cloud.baremetal_auth_type ?? cloud.auth_type;
+  const trust = {
+    caFile: cloud.cacert,
+    insecure: isTrue(cloud.insecure) || /^(false|no|off)$/i.test(cloud.verify ?? ''),
+  };
+  if (namesKeystone(type, cloud.auth_url)) {
+    const keystone = { ...cloud, auth_type: type, interface: cloud.baremetal_interface ?? cloud.interface };
+    return { url, keystone, ...trust };
+  }
   if (!url)
     throw refused(
-      `The cloud "${name}" in ${file} names no service. Give it auth.endpoint or baremetal_endpoint_override; Keystone's catalogue is not read.`,
+      `The cloud "${name}" in ${file} names no service. Give it auth.auth_url, auth.endpoint or baremetal_endpoint_override.`,
     );
-  const type = cloud.baremetal_auth_type ?? cloud.auth_type;
   // A password that is meant for Keystone is not sent anywhere else.
   const basic = type === 'http_basic' || (type === undefined && !cloud.auth_url);
   return {
@@ -53,7 +61,6 @@ export async function readCloud(name: string): Promise<ServiceAccess> {
     token: type === 'none' ? undefined : cloud.token,
     username: basic ? cloud.username : undefined,
     password: basic ? cloud.password : undefined,
-    caFile: cloud.cacert,
-    insecure: isTrue(cloud.insecure) || /^(false|no|off)$/i.test(cloud.verify ?? ''),
+    ...trust,
   };
 }

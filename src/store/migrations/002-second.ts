@@ -25,6 +25,7 @@ WHERE uuid NOT IN (SELECT node_uuid FROM operations WHERE status = 'running') AN
   EXISTS (SELECT 1 FROM tokens WHERE project IN (nodes.owner, nodes.lessee))
   OR EXISTS (SELECT 1 FROM history WHERE node_uuid = nodes.uuid AND project IN (nodes.owner, nodes.lessee))
 );
+ALTER TABLE actions ADD COLUMN rights text;
 ALTER TABLE actions ADD COLUMN credential ${text};
 ALTER TABLE actions ADD COLUMN stop_reason ${text};
 

@@ -6,6 +6,7 @@ import { Button, Field, Segments, submitting } from '../kit/controls.tsx';
 import logo from '../kit/logo.svg';
 import { ErrorNotice } from '../kit/status.tsx';
 import type { SignInCredentials } from './credentials.ts';
+import { KeystoneSignIn } from './keystone-form.tsx';
 
 export const Brand = (): ReactNode => (
   <span className="brand">
@@ -35,14 +36,19 @@ interface SignInProps {
 }
 
 const ways = [
+  { value: 'keystone', label: 'Keystone' },
   { value: 'password', label: 'Password' },
   { value: 'token', label: 'Token' },
 ] as const;
 
 export function SignIn({ offer: { methods, oidc }, problem, signIn }: SignInProps): ReactNode {
-  const takesPasswords = methods.includes('http_basic');
-  const takesTokens = methods.includes('token') || (methods.includes('oidc') && !oidc);
-  const [way, setWay] = useState<'password' | 'token'>(takesPasswords ? 'password' : 'token');
+  const takes = {
+    keystone: methods.includes('keystone'),
+    password: methods.includes('http_basic'),
+    token: methods.includes('token') || methods.includes('keystone') || (methods.includes('oidc') && !oidc),
+  };
+  const offered = ways.filter(({ value }) => takes[value]);
+  const [way, setWay] = useState(offered[0]?.value);
   const [username, setUsername] = useState('');
   const [secret, setSecret] = useState('');
   const trying = useMutation({ mutationFn: (attempt: () => Promise<void>) => attempt() });
@@ -55,6 +61,10 @@ export function SignIn({ offer: { methods, oidc }, problem, signIn }: SignInProp
   const tokenHint = methods.includes('token') ? (
     <>
       An operator makes one with <code>wrought token create</code>.
+    </>
+  ) : takes.keystone ? (
+    <>
+      Get one with <code>openstack token issue</code>.
     </>
   ) : (
     'An access token from your OpenID Connect provider.'
@@ -71,10 +81,10 @@ export function SignIn({ offer: { methods, oidc }, problem, signIn }: SignInProp
           Continue with {new URL(oidc.issuer).hostname}
         </Button>
       )}
-      {takesPasswords && takesTokens && (
+      {way && offered.length > 1 && (
         <Segments
           label="Sign in with"
-          options={ways}
+          options={offered}
           value={way}
           onChange={(chosen) => {
             setWay(chosen);
@@ -82,7 +92,10 @@ export function SignIn({ offer: { methods, oidc }, problem, signIn }: SignInProp
           }}
         />
       )}
-      {(takesPasswords || takesTokens) && (
+      {way === 'keystone' && (
+        <KeystoneSignIn attempt={trying.mutate} busy={trying.isPending} onToken={(token) => signIn({ token })} />
+      )}
+      {way && way !== 'keystone' && (
         <form className="stack" onSubmit={submitting(() => trying.mutate(withForm))}>
           {way === 'password' && (
             <Field label="User name" value={username} onChange={setUsername} autoComplete="username" required />
