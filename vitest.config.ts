@@ -10,8 +10,12 @@ const slow = [
   'test/import-ironic/import.test.ts',
 ];
 
+/** These run inside a cloud's network. test/full/openstack.test.ts starts them there. */
+const needCloud = process.env.WROUGHT_CLOUD ? [] : ['test/full/cloud/**'];
+
 /** One of these that started late would run alone at the end. */
-const longest = /full\/(qemu-(cli|disks|lab)|network-boot|crash-everywhere|differential|chaos|tenants-apart|tempest)\./;
+const longest =
+  /full\/(qemu-(cli|disks|lab)|network-boot|crash-everywhere|differential|chaos|tenants-apart|tempest|openstack)\./;
 
 class LongestFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
@@ -33,7 +37,10 @@ export default defineConfig({
     experimental: { fsModuleCache: true, fsModuleCachePath: '.cache/vitest' },
     projects: [
       { extends: true, test: { name: 'quick', include: ['{src,test}/**/*.test.ts'], exclude: slow } },
-      { extends: true, test: { name: 'full', include: slow, testTimeout: 900_000, hookTimeout: 900_000 } },
+      {
+        extends: true,
+        test: { name: 'full', include: slow, exclude: needCloud, testTimeout: 900_000, hookTimeout: 900_000 },
+      },
     ],
   },
 });

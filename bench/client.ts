@@ -18,9 +18,9 @@ export class Refused extends Error {
 }
 
 /** Yields the answer's bytes, and throws unless it is a success. */
-export function send(method: string, url: string, body?: object): Promise<Buffer> {
+export function send(method: string, url: string, body?: object, token?: string): Promise<Buffer> {
   return new Promise((resolve, reject) => {
-    request(url, { method, agent, headers }, (answer) => {
+    request(url, { method, agent, headers: token ? { ...headers, 'x-auth-token': token } : headers }, (answer) => {
       const status = answer.statusCode ?? 500;
       const chunks: Buffer[] = [];
       answer.on('data', (chunk: Buffer) => chunks.push(chunk)).on('error', reject);

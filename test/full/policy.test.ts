@@ -126,10 +126,10 @@ it.skipIf(lacksPeer()).each([{}, sitePolicy])(
       const plain = { user: null, project: each.project, roles: roles.filter((role) => each.roles.includes(role)) };
       const subject = { roles: each.roles, facts: each.facts as object, inServiceProject: each.project === 'service' };
       const caller = { ...plain, rights: rightsOf(policy, subject, plain) };
-      // Ironic's API asks these rules only of a caller who fails the threshold.
+      // Ironic's API asks these rules only of a caller who fails the threshold, which for a list it judges without a node.
       const isHidden = (name: string) => /node:get:(last_error|reservation|driver_)/.test(name);
       const verdict = (name: string) =>
-        theirs[name]![index] || (isHidden(name) && theirs['baremetal:node:get:filter_threshold']![index]);
+        theirs[name]![index] || (isHidden(name) && theirs['baremetal:node:get:filter_threshold']![index - (index % 4)]);
       return policyNames
         .filter((name) => name in theirs && !name.includes('runbook') && allowed(caller, name, each) !== verdict(name))
         .map((name) => `${name}: ${each.roles[0]} of ${each.project}, owner ${each.owner}, lessee ${each.lessee}`);

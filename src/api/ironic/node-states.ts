@@ -39,6 +39,7 @@ export const nodeStateRoutes: IronicRoute[] = [
     path: '/v1/nodes/:node/states',
     summary: "Show a node's states",
     policy: 'baremetal:node:get_states',
+    ownsPathsBelow: true,
     answer: states.schema,
     handle: (call) => renderOne(states.full(call.version), call.node, call),
   }),

@@ -71,6 +71,7 @@ export function nodeRoute<
   return ironicRoute<Path, Query, Body>({
     ...spec,
     ownerAware: true,
+    checkRight: ({ app, caller, params }) => nodes.get(app, caller, (params as { node: string }).node, spec.policy),
     handle: async (call) => spec.handle({ ...call, node: await nodeInUrl(call, spec.policy) }),
   });
 }

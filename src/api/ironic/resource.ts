@@ -147,6 +147,8 @@ export function defineResource<T extends Stored>(spec: ResourceSpec<T>): ApiReso
       since: spec.patchSince ?? spec.since,
       query: spec.patchQuery,
       body: patchBody(fields, policies.update),
+      checkRight: ({ app, caller, params }) =>
+        records.get(app, caller, Object.values<string>(params)[0] ?? '', policies.update),
       async handle(call) {
         const change = (current: T): Partial<T> => {
           checkEtag(call, current);

@@ -49,9 +49,12 @@ function mountRoute(server: FastifyInstance, app: App, authenticator: Authentica
     request.setDecorator('caller', callsCloud ? { ...caller, requestId: requestIdOf(request) } : caller);
   }
 
-  async function answer(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
+  async function readCall(
+    request: FastifyRequest,
+    reply: FastifyReply,
+    caller: Caller,
+  ): Promise<[Route, Call<string, object>]> {
     const route = declared.variant?.(request, reply) ?? declared;
-    const caller = request.getDecorator<Caller | null>('caller') ?? anonymous;
     if (policy !== 'public' && !route.ownerAware) authorize(caller, policy);
     // A URL can hold an unstorable character only as a percent escape.
     if (request.url.includes('%')) for (const part of [request.params, request.query]) checkJson(part);
@@ -68,6 +71,16 @@ function mountRoute(server: FastifyInstance, app: App, authenticator: Authentica
       request,
       reply: reply.code(route.status ?? 200),
     };
+    return [route, call];
+  }
+
+  async function answer(request: FastifyRequest, reply: FastifyReply): Promise<FastifyReply> {
+    const caller = request.getDecorator<Caller | null>('caller') ?? anonymous;
+    const [route, call] = await readCall(request, reply, caller).catch(async (error: unknown) => {
+      if (policy !== 'public' && !allowed(caller, policy))
+        await declared.checkRight?.({ app, caller, params: request.params as object });
+      throw error;
+    });
     const keyed = mayHaveKey && request.headers['idempotency-key'] !== undefined;
     const result = await (keyed ? handleOnce(route, call) : route.handle(call));
     // A handler may have sent a stream of its own.
@@ -93,6 +106,9 @@ function refuseUnrouted(routes: readonly Route[], request: FastifyRequest, reply
   const [url = ''] = request.url.split('?');
   const segments = url.split('/').filter(Boolean);
   const siblings = routes.filter((route) => hasPath(route, segments));
+  const isOwned = (route: Route): boolean => route.ownsPathsBelow === true && hasPath(route, segments.slice(0, -1));
+  if (siblings.length === 0 && request.method !== 'GET' && routes.some(isOwned))
+    throw new HttpError(405, `There is nothing to ${request.method} at ${clip(url, 200)}.`);
   if (siblings.length === 0) throw new Refusal('not-found', `There is nothing at ${clip(url, 200)}.`);
   const methods = [...new Set(siblings.map((route) => route.method))].sort();
   reply.header('allow', methods.join(', '));

@@ -34,6 +34,10 @@ export interface RouteSpec<Path extends string, Query extends Params, Body, More
   policy: PolicyName | 'public';
   /** Set if the policy depends on the record's owner, so that `handle` must check it. Otherwise it is checked first. */
   ownerAware?: boolean;
+  /** With `ownerAware`: checks the policy for a request that is malformed, since a missing right is reported first. */
+  checkRight?(this: void, call: Pick<Call<Path>, 'app' | 'caller' | 'params'>): Promise<unknown>;
+  /** A write to an unknown path just below this one gets 405 instead of 404. */
+  ownsPathsBelow?: boolean;
   query?: Query;
   /** An empty body is read as `{}`. */
   body?: Kind<Body>;

@@ -91,6 +91,12 @@ describe.skipIf(lacksCloud('keystone'))('auth_strategy=keystone', () => {
     const reader = withToken(await signIn(await newUser('reader', '/system'), { system: { all: true } }));
     expect(await names(reader)).toEqual(['owned', 'free']);
     expect((await call(reader, 'PATCH', '/v1/nodes/free', [add('/extra/a', 1)])).status).toBe(403);
+    // A missing right is reported before a bad value, as Ironic's conformance suite expects.
+    const badPower = async (headers: Headers) =>
+      (await call(headers, 'PUT', '/v1/nodes/free/states/power', { target: 'off' })).status;
+    expect([await badPower(reader), await badPower(await as('alice')), await badPower(await as('system'))]).toEqual([
+      403, 404, 400,
+    ]);
     const ofDomain = await newUser('admin', '/domains/default');
     for (const scope of [{ domain: { id: 'default' } }, 'unscoped' as const])
       expect(await status(withToken(await signIn(ofDomain, scope)))).toBe(403);
