@@ -19,7 +19,9 @@ export interface Link extends OpenStackService {
 
 /** Contacts nobody, so the service may start later. Throws if the section is incomplete. */
 export function linkTo(settings: Settings, section: OpenStackSection): Link {
-  const [connection, where] = [connectionOf(settings, section), `${section}.`];
+  const [given, where] = [connectionOf(settings, section), `${section}.`];
+  // In this section, service_type is Wrought's own type.
+  const connection = section === 'keystone_authtoken' ? { ...given, service_type: null } : given;
   const authSection = connection.auth_section || section;
   const auth = connectionOf(settings, authSection);
   if (authSection !== section && !auth.auth_type)

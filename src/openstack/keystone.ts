@@ -22,8 +22,7 @@ export function openKeystone(settings: Settings): Keystone {
     throw new Error(
       'auth_strategy=keystone needs a user of its own: set keystone_authtoken.auth_type to password or v3applicationcredential.',
     );
-  // In this section, service_type is Wrought's own type.
-  const link = linkTo({ ...settings, 'keystone_authtoken.service_type': null }, 'keystone_authtoken');
+  const link = linkTo(settings, 'keystone_authtoken');
   const { signal } = new AbortController();
 
   return {

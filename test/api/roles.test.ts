@@ -122,6 +122,7 @@ const open: Record<string, number> = {
   'GET /healthz': 200,
   'GET /readyz': 200,
   'GET /wrought/v1/sign-in': 200,
+  'POST /wrought/v1/sign-in/keystone': 400,
   'GET /wrought/v1/openapi.json': 200,
   'GET /wrought/v1/certificate-keys': 200,
   'GET /wrought/v1/nodes/:node/console': 400,

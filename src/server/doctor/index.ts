@@ -6,6 +6,7 @@ import { isLoopback } from '../../base/loopback.ts';
 import { createDrivers } from '../../drivers/index.ts';
 import type { Drivers } from '../../interfaces/drivers.ts';
 import type { Settings } from '../../model/settings/index.ts';
+import { isLinked, openstackSections } from '../../model/settings/openstack.ts';
 import { signInMethods } from '../../model/sign-in.ts';
 import { dnsmasqConfig } from '../../netboot/dhcp/config.ts';
 import { interfaceAddressOf } from '../../netboot/dhcp/index.ts';
@@ -16,6 +17,7 @@ import type { ServeFlags } from '../index.ts';
 import { type Installation, locate } from '../open.ts';
 import { type CheckResult, checking, type DoctorFinding, failed, passed, warned } from './findings.ts';
 import { certificateVerdict, checkPrograms, folderVerdict, ramdiskVerdict } from './host.ts';
+import { serviceVerdict } from './openstack.ts';
 import { checkRecords } from './records.ts';
 
 export type { DoctorFinding };
@@ -63,6 +65,8 @@ export async function checkInstallation(flags: ServeFlags): Promise<DoctorFindin
   const { settings, dataDir } = installation;
   const listen = flags.listen ?? '127.0.0.1:6385';
   await check('sign-in', () => signInVerdict(settings, listen));
+  for (const section of openstackSections.filter((each) => isLinked(settings, each)))
+    await check(section, () => serviceVerdict(settings, section));
   await check('tls', () => certificateVerdict(settings, 'api'));
   await check('machines', () => machinesVerdict(settings, listen));
   await check('machines-tls', () => certificateVerdict(settings, 'machines'));

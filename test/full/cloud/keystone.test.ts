@@ -1,10 +1,11 @@
 // Callers sign in through a real Keystone.
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { WebSocket } from 'ws';
+import { packagePath } from '../../../src/base/package.ts';
 import { barriersIn, launchBrowser, openTab } from '../../support/browser.ts';
 import { fileForTest } from '../../support/cli.ts';
 import {
@@ -229,6 +230,17 @@ describe.skipIf(lacksCloud('keystone'))('auth_strategy=keystone', () => {
     expect(await listed({ ...user, ...project }, '--url', service.url)).toEqual(['owned']);
     expect(await listed({ OS_AUTH_URL, OS_AUTH_TYPE: 'token', OS_TOKEN, ...project })).toEqual(['owned']);
     expect(await listed({ ...user, ...project, OS_PASSWORD: 'wrong' })).toContain('Keystone answered 401');
+  });
+
+  test("the manual's settings work, and the doctor calls each service", async () => {
+    const [, example] = /```toml\n([^`]*)/.exec(readFileSync(packagePath('docs', 'openstack.md'), 'utf8'))!;
+    const ours = example!.replace(/https:[^"]*/, cloudFacts().auth_url);
+    async function doctor(password: string) {
+      const config = fileForTest('wrought.toml', ours.replace('PASSWORD', password));
+      return (await wrought(['doctor', '--config', config, '--data-dir', folderForTest()])).stdout;
+    }
+    expect(await doctor('password')).toMatch(/keystone_authtoken +passed/);
+    expect(await doctor('typo')).toMatch(/glance +failed +Keystone answered 401/);
   });
 
   test('the web page signs in, and asks a user with several scopes for one', async () => {
