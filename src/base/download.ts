@@ -48,7 +48,7 @@ class Unusable extends Error {}
 
 const transientCodes = /^(ECONN\w+|ETIMEDOUT|EPIPE|EAI_AGAIN|E(HOST|NET)(UNREACH|DOWN)|ERR_STREAM_PREMATURE_CLOSE)$/;
 
-function isTransient(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   if (error instanceof HttpStatus) return [408, 429, 500, 502, 503, 504].includes(error.status);
   return transientCodes.test(codeOf(error) ?? '');
 }

@@ -33,6 +33,7 @@ async function importIronic(address: string, flags: ImportFlags): Promise<void> 
   const { driversFor, withAnyStore, withStoreOrScratch } = await import('../data-migrations/index.ts');
   const { importFleet } = await import('../import-ironic/import.ts');
   const drivers = driversFor(settings);
+  const hasGlance = (await import('../model/settings/openstack.ts')).isLinked(settings, 'glance');
   const passwords = await (await import('../import-ironic/passwords.ts')).readPasswords(flags.passwords ?? []);
   const { WROUGHT_SOURCE_PASSWORD: password, WROUGHT_SOURCE_TOKEN: token } = process.env;
   const source = await (await import('../import-ironic/sources/index.ts')).openSource(address, { password, token });
@@ -45,14 +46,22 @@ async function importIronic(address: string, flags: ImportFlags): Promise<void> 
     if (flags.passwords && !source.masks)
       throw new Error("Ironic's database has the passwords. Leave out --passwords.");
     await (dryRun ? withStoreOrScratch : withAnyStore)(storeOptions, (store) =>
-      importFleet({ source, store, drivers, passwords, dryRun, dropRamdisks, report, progress: bar.show }).catch(
-        (error: unknown) => {
-          const state = dryRun
-            ? 'Nothing was changed.'
-            : 'The nodes imported so far are complete. Run this again for the rest.';
-          throw new Error(`${printable(messageOf(error))} The import stopped there. ${state}`);
-        },
-      ),
+      importFleet({
+        source,
+        store,
+        drivers,
+        passwords,
+        dryRun,
+        dropRamdisks,
+        hasGlance,
+        report,
+        progress: bar.show,
+      }).catch((error: unknown) => {
+        const state = dryRun
+          ? 'Nothing was changed.'
+          : 'The nodes imported so far are complete. Run this again for the rest.';
+        throw new Error(`${printable(messageOf(error))} The import stopped there. ${state}`);
+      }),
     );
   } finally {
     bar.clear();

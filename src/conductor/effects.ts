@@ -1,10 +1,12 @@
 // Stores what a step asked to have stored.
+
 import { breathe } from '../base/background.ts';
 import { omit } from '../base/json.ts';
 import { randomSecret } from '../base/secret.ts';
 import type { Effect } from '../interfaces/step.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { stateOf } from '../model/states.ts';
+import { copiesToSwift, swiftJobKind } from '../model/swift-copies.ts';
 import { vifKeys } from '../model/wiring.ts';
 import { addHistory, type NewHistoryEntry, publicText } from '../store/history.ts';
 import type { Writer } from '../store/repository.ts';
@@ -12,6 +14,7 @@ import { certify } from './certify.ts';
 import type { OperationWork } from './draft.ts';
 
 const keptAgentLogs = 10;
+const copiedToSwift: readonly Effect['kind'][] = ['inventory', 'amend-inventory', 'agent-log', 'release-tenant'];
 
 /** Adds a line of history about the operation, with the user who requested it. */
 export function addOperationHistory(
@@ -153,6 +156,8 @@ async function applyEffect(work: OperationWork, effect: Effect, settings: Settin
 export async function applyEffects(work: OperationWork, effects: readonly Effect[], settings: Settings): Promise<void> {
   for (const effect of effects) {
     await applyEffect(work, effect, settings);
+    if (copiedToSwift.includes(effect.kind) && copiesToSwift(settings))
+      await work.tx.jobs.wake(swiftJobKind, work.node.value.uuid);
     await breathe();
   }
 }

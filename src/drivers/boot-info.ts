@@ -11,8 +11,8 @@ export function bootInfoProblems(node: Node, settings: Settings): string[] {
   const problems = [
     ...problemsOf(() => kernelWordsOf(node, settings)),
     ...problemsOf(() => proofMethodOf(node)),
-    ...problemsOf(() => namedRamdisk(node, 'deploy') ?? ramdiskByArchitecture(node, settings)),
-    ...problemsOf(() => node.rescue_interface === 'agent' && namedRamdisk(node, 'rescue')),
+    ...problemsOf(() => namedRamdisk(node, 'deploy', settings) ?? ramdiskByArchitecture(node, settings)),
+    ...problemsOf(() => node.rescue_interface === 'agent' && namedRamdisk(node, 'rescue', settings)),
     ...problemsOf(() => bootsFromNetwork(node) || externalUrlOf(node, settings)),
   ];
   if (['http', 'http-ipxe', 'redfish-https'].includes(node.boot_interface) && wantedBootMode(node) === 'bios')
@@ -21,7 +21,8 @@ export function bootInfoProblems(node: Node, settings: Settings): string[] {
 }
 
 export const bootProperties = {
-  deploy_kernel: "The URL of a kernel to boot in place of Wrought's ramdisk, with deploy_ramdisk. Optional.",
+  deploy_kernel:
+    "The URL or Glance image of a kernel to boot in place of Wrought's ramdisk, with deploy_ramdisk. Optional.",
   deploy_ramdisk: 'The URL of the initramfs for deploy_kernel. Optional.',
   rescue_kernel: 'The same as deploy_kernel, for a rescue. Optional.',
   rescue_ramdisk: 'The URL of the initramfs for rescue_kernel. Optional.',
@@ -31,7 +32,7 @@ export const bootProperties = {
 };
 
 export const cdProperties = {
-  deploy_iso: "The URL of a CD to boot in place of Wrought's. Optional.",
+  deploy_iso: "The URL or Glance image of a CD to boot in place of Wrought's. Optional.",
   rescue_iso: 'The same, for a rescue. Optional.',
   external_http_url: "Where the BMC reaches the service's listener for machines, if not at machines.url. Optional.",
 };

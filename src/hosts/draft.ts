@@ -8,14 +8,14 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { breathe } from '../base/background.ts';
-import { type Json, omit } from '../base/json.ts';
+import { type JsonObject, omit } from '../base/json.ts';
 import { messageOf } from '../base/text.ts';
 import type { Caller } from '../model/caller.ts';
 import { holdsData } from '../model/disk-state.ts';
 import { occupied } from '../model/disks/record.ts';
 import type { AppliedDocument } from '../model/host.ts';
 import type { HostRecord } from '../model/host-record.ts';
-import { urlsIn, withUrlsOf } from '../model/instance/tenant-urls.ts';
+import { addressesIn, withUrlsOf } from '../model/instance/tenant-urls.ts';
 import { restored } from '../model/lost-secrets.ts';
 import type { Node } from '../model/node.ts';
 import { tenantStates } from '../model/states.ts';
@@ -104,9 +104,15 @@ function arrivalOn(node: Node, { spec, progress }: HostRecord): Partial<Node> | 
 }
 
 /** The reconciler writes the image as an admin, so record now which of its URLs a tenant chose. */
-function urlsOn(node: Node, caller: Caller, host: HostRecord, before?: HostRecord): Partial<Node> | undefined {
-  const known = urlsIn(before?.spec.image as Json);
-  const written = urlsIn(host.spec.image as Json).filter((url) => !known.includes(url));
+function urlsOn(
+  node: Node,
+  caller: Caller,
+  host: HostRecord,
+  before: HostRecord | undefined,
+): Partial<Node> | undefined {
+  const namedBy = ({ url = null, ...rest }: JsonObject = {}): string[] => addressesIn({ ...rest, image_source: url });
+  const known = namedBy((before?.spec.image ?? {}) as JsonObject);
+  const written = namedBy((host.spec.image ?? {}) as JsonObject).filter((url) => !known.includes(url));
   const tenant_urls = withUrlsOf(caller, node.tenant_urls, written);
   return tenant_urls.length === node.tenant_urls.length ? undefined : { tenant_urls };
 }

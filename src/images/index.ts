@@ -1,10 +1,13 @@
 import { join } from 'node:path';
 import { realInterval, toRealMs } from '../base/clock.ts';
+import { openDownload } from '../base/download.ts';
 import type { Json } from '../base/json.ts';
 import { createLimiter } from '../base/limiter.ts';
 import type { Logger } from '../base/log.ts';
 import { messageOf } from '../base/text.ts';
 import type { Images } from '../interfaces/images.ts';
+import { diskInstanceOf } from '../model/instance/instance.ts';
+import { isGlanceImage, isSwiftObject } from '../model/instance/references.ts';
 import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { checkInitiator } from '../protocols/iscsi/index.ts';
@@ -17,7 +20,7 @@ import { deliverImages } from './delivery.ts';
 import { type Access, accessFor, accessTo, type Source } from './sources/access.ts';
 import { withDownload } from './sources/download-once.ts';
 import { checkHandedOn } from './sources/handed-on.ts';
-import { builtInSources } from './sources/index.ts';
+import { builtInSources, findSource } from './sources/index.ts';
 import { type OwnEndpoints, tenantBars } from './sources/tenant-bar.ts';
 
 export interface ImagesOptions {
@@ -71,12 +74,25 @@ export function createImages({ settings, dataDir, log, installation, sources = [
         await checkInitiator(signal).then(() => (hasInitiator = true));
       return kept.prepare(node, signal, tell);
     },
-    withDownload: async (node, source, signal, work) =>
-      withDownload(
-        source,
-        { ...(await accessTo(await access(node), source.url, source.fromTenant)).download, signal },
-        work,
-      ),
+    async imageTypeOf(node, signal) {
+      const source = node.instance_info.image_source;
+      return isGlanceImage(source) ? (await findSource(source, await access(node), signal)).imageType : undefined;
+    },
+    async originOf(node, signal) {
+      const { origin } = await findSource(diskInstanceOf(node, settings).image.source, await access(node), signal);
+      if (!origin) throw new Error('The machine can no longer fetch the image itself. Deploy again.');
+      return { url: await origin.url(signal), trusted: origin.trusted ?? false };
+    },
+    async withDownload(node, source, signal, work) {
+      const { url, fromTenant } = source;
+      const own = await accessTo(await access(node), url, fromTenant);
+      // checkTenantUrls() has refused a tenant's step that names Swift. Other servers don't get the image server's password.
+      const open = async () =>
+        isSwiftObject(url)
+          ? (await findSource(url, own, signal)).open(signal)
+          : openDownload(url, { ...own.download, signal });
+      return withDownload(source, open, signal, work);
+    },
     async checkTenantUrls(node, urls, signal) {
       const general = await access(node);
       for (const url of new Set(urls))

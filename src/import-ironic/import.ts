@@ -30,6 +30,7 @@ export interface ImportRun {
   passwords: Passwords;
   dryRun: boolean;
   dropRamdisks: boolean;
+  hasGlance: boolean;
   report: ImportReport;
   progress(nodesDone: number, ofNodes: number): void;
 }
@@ -83,6 +84,7 @@ async function nodeItem(run: ImportRun, found: FoundNode): Promise<Item> {
     drivers,
     masks,
     dropRamdisks,
+    hasGlance: run.hasGlance,
     secretFor: (key, masked) => fromSheet(key, masked) ?? earlier?.driver_info[key],
     knownInstance: sameTenant ? { ...earlier.instance_info, configdrive: drive?.content } : {},
   });

@@ -7,6 +7,7 @@ import type { Drivers } from '../interfaces/drivers.ts';
 import { classicDrivers, currentInterface } from '../model/classic-drivers.ts';
 import { withEraseDue } from '../model/disks/record.ts';
 import { invalid } from '../model/errors.ts';
+import { isGlanceImage } from '../model/instance/references.ts';
 import type { InternalInfo } from '../model/internal-info.ts';
 import { capability, faults, interfaceKinds, type Node } from '../model/node.ts';
 import { atRest } from '../model/progress.ts';
@@ -18,6 +19,7 @@ export interface NodeContext {
   drivers: Drivers;
   masks: boolean;
   dropRamdisks: boolean;
+  hasGlance: boolean;
   /** The value for a masked key of driver_info, if it is known. */
   secretFor: (key: string, maskedKeys: readonly string[]) => Json | undefined;
   /** The values for masked keys of instance_info. */
@@ -114,20 +116,30 @@ function replaceMasks({ node, holds, notes }: PreparedNode, { secretFor, knownIn
   }
 }
 
-function settleRamdisks({ node, notes }: PreparedNode, dropAll: boolean): void {
+function settleRamdisks({ node, notes }: PreparedNode, { dropRamdisks: dropAll, hasGlance }: NodeContext): void {
   if (node.boot_interface === 'fake') return;
   const keys = Object.keys(node.driver_info).filter((key) => /^(deploy|rescue)_(kernel|ramdisk|iso)$/.test(key));
   if (keys.length === 0) return;
-  const isUrl = (value: Json | undefined): boolean => typeof value === 'string' && /^(https?|file):\/\//i.test(value);
-  if (!dropAll && keys.every((key) => isUrl(node.driver_info[key]))) {
+  const canBoot = (value: Json | undefined): boolean =>
+    typeof value === 'string' && (/^(https?|file):\/\//i.test(value) || (hasGlance && isGlanceImage(value)));
+  if (!dropAll && keys.every((key) => canBoot(node.driver_info[key]))) {
     notes.push(
       `driver_info.${keys.sort().join(', ')} will be booted in place of Wrought's ramdisk, so those files must stay. --drop-ramdisks leaves the keys out.`,
     );
     return;
   }
   node.driver_info = omit(node.driver_info, keys);
-  const why = dropAll ? '' : ', since only a URL can be booted';
+  const why = dropAll ? '' : ', since only a URL can be booted, or a Glance image once glance.auth_type is set';
   notes.push(`Left out driver_info.${keys.sort().join(', ')}${why}. Wrought's own ramdisk is used.`);
+}
+
+/** Ironic copies these from Glance for each deploy. Kept, they would describe the wrong image after a rebuild. */
+function forgetGlanceCopies(node: Node): void {
+  if (!isGlanceImage(node.instance_info.image_source) || !node.instance_info.image_properties) return;
+  const copied = ['url', 'checksum', 'os_hash_algo', 'os_hash_value', 'disk_format', 'type'].map(
+    (key) => `image_${key}`,
+  );
+  node.instance_info = omit(node.instance_info, copied);
 }
 
 function bootsFromIronic(node: Node): boolean {
@@ -150,7 +162,8 @@ export function prepareNode(fields: ImportedFields, foundState: unknown, context
   settleInterfaces(prepared, context.drivers);
   holds.push(...missingSupport(node, context.drivers.types));
   if (context.masks) replaceMasks(prepared, context);
-  settleRamdisks(prepared, context.dropRamdisks);
+  settleRamdisks(prepared, context);
+  forgetGlanceCopies(node);
 
   const { configdrive } = node.instance_info;
   if (isObject(configdrive) || (typeof configdrive === 'string' && configdrive !== '' && configdrive !== mask)) {

@@ -3,7 +3,7 @@ import type { ImageCacheView } from '../model/cached-image.ts';
 import type { Checksum } from '../model/checksum.ts';
 import type { BootSource } from '../model/instance/boot-source.ts';
 import type { Node } from '../model/node.ts';
-import type { PreparedImage } from '../model/prepared-image.ts';
+import type { ImageType, PreparedImage } from '../model/prepared-image.ts';
 import type { LocalFile } from './firmware.ts';
 
 /** Receives progress messages from a long call. */
@@ -51,6 +51,10 @@ export interface ImageCache {
 
 /** Where files come from, for those that are not kept. */
 export interface ImageSources {
+  /** What the source of the node's disk image says it is. Undefined if that source keeps no such record. */
+  imageTypeOf(node: Node, signal: AbortSignal): Promise<ImageType | undefined>;
+  /** Where the machine fetches an image that prepare() left out of the cache. The URL may hold a secret. */
+  originOf(node: Node, signal: AbortSignal): Promise<{ url: string; trusted: boolean }>;
   /** Downloads a file that is needed once, such as firmware, and runs `work` on it. */
   withDownload<T>(
     node: Node,

@@ -5,6 +5,8 @@ import type { Checksum } from './checksum.ts';
 /** `gptSectorSizes` are the sector sizes for which the image has a GPT. */
 export type ImageContent = { partitioned: boolean; gptSectorSizes: number[]; fileSystem: boolean };
 
+export type ImageType = 'whole-disk' | 'partition';
+
 /** An image that has passed every check that needs no machine. It is stored with the operation, and holds no secret. */
 export type PreparedImage = {
   /** Its name in the cache; null when the machine fetches it from its origin. */
@@ -18,4 +20,6 @@ export type PreparedImage = {
   content?: ImageContent;
   /** Only for a cached raw image that is partly empty. */
   data?: DataMap;
+  /** Only if its source keeps such a record, as Glance does. */
+  type?: ImageType;
 };

@@ -19,7 +19,9 @@ import { createDrivers } from '../drivers/index.ts';
 import { hostJob } from '../hosts/watch.ts';
 import { createImages } from '../images/index.ts';
 import { unrestricted } from '../model/caller.ts';
+import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
+import { copiesToSwift } from '../model/swift-copies.ts';
 import { startDhcp } from '../netboot/dhcp/index.ts';
 import { cdHasRoom } from '../netboot/files.ts';
 import { openBaseCd } from '../ramdisk/cd.ts';
@@ -80,6 +82,10 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   const metrics = createMetrics();
   const { cloud, close: closeCloud } = await openCloud(settings);
   closers.push(closeCloud);
+  if (copiesToSwift(settings) && !cloud.swift)
+    throw new Error(
+      'Inventories, config drives or agent logs are to be kept in Swift, but swift.auth_type is not set.',
+    );
   const drivers = createDrivers({ settings, log, observe: metrics.observeBmc });
   closers.push(() => drivers.close());
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
@@ -87,7 +93,13 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     ports: new Set<number>(),
     bmcAddresses: async () => (await store.nodes.countBy('bmc_address')).keys(),
   };
-  const images = createImages({ installation, settings, dataDir, log });
+  const requestIdOf = async ({ uuid }: Node): Promise<string | undefined> =>
+    (await store.operations.newest({ node_uuid: uuid, status: 'running' }, ['facts']))?.facts.request_id;
+  const sources =
+    cloud.glance || cloud.swift
+      ? (await import('../images/sources/openstack/index.ts')).cloudSources(cloud, requestIdOf)
+      : [];
+  const images = createImages({ installation, settings, dataDir, log, sources });
   closers.push(async () => images.close());
   // First, since the database can't open on a full disk.
   await images.relieveDisk();
@@ -158,7 +170,13 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     {
       alone: sqlitePath(storeOptions.url) !== null,
       forcePower: (node, state) => requestPower(app, unrestricted, node, state),
-      handlers: [actionJob(app), hostJob(app), inventoryJob(app), webhookJob(app)],
+      handlers: [
+        actionJob(app),
+        hostJob(app),
+        inventoryJob(app),
+        webhookJob(app),
+        ...(cloud.swift ? [(await import('../services/swift-copies.ts')).swiftJob(app, cloud.swift)] : []),
+      ],
       onReplaced: () =>
         fail(`Another process has started as conductor ${name}. Give each its own name with the setting host.`),
     },

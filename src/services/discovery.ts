@@ -1,4 +1,5 @@
 // Enrolls an unknown machine. Nothing proves what it reports, so it gets no token and nothing is done to it.
+
 import type { JsonObject } from '../base/json.ts';
 import { isBmcLink, macOf } from '../inspection/hooks/network.ts';
 import { objectsAt, stringAt } from '../inspection/kit/values.ts';
@@ -6,6 +7,7 @@ import { readAgentReport } from '../inspection/report.ts';
 import { unrestricted } from '../model/caller.ts';
 import type { Node } from '../model/node.ts';
 import { plannedStep } from '../model/operation.ts';
+import { copiesToSwift, swiftJobKind } from '../model/swift-copies.ts';
 import { noteInHistory } from '../store/history.ts';
 import type { Readers } from '../store/store.ts';
 import type { App } from './app.ts';
@@ -67,6 +69,7 @@ export async function discover(app: App, body: JsonObject): Promise<Node | undef
       inventory,
       plugin_data: { ...plugin_data, auto_discovered: true },
     });
+    if (copiesToSwift(settings)) await tx.jobs.wake(swiftJobKind, node.uuid);
     await noteInHistory(tx, node, 'enroll', `Discovered: a machine with MAC address ${address} booted the agent.`);
     await startOperation(tx, node, unrestricted, { verb: 'refresh', steps: [plannedStep(null, 'inspect.discovered')] });
     return node;

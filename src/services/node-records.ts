@@ -1,10 +1,12 @@
 // What the service has recorded about a node. The caller has already checked access to the node.
+
 import { maskForReaders } from '../base/masking.ts';
 import { type Caller, isSystemAdmin } from '../model/caller.ts';
 import { notFound, Refusal } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
 import type { Operation } from '../model/operation.ts';
 import type { BiosSetting, FirmwareComponent, HistoryEvent } from '../model/resources.ts';
+import { swiftContainers } from '../model/swift-copies.ts';
 import type { App } from './app.ts';
 import { nodes } from './nodes.ts';
 
@@ -14,8 +16,17 @@ export async function historyEventOf({ store }: App, node: Node, uuid: string): 
   return event;
 }
 
-export async function lastInspectionOf({ store }: App, caller: Caller, node: Node): Promise<object | undefined> {
-  const last = await store.inventories.newest({ node_uuid: node.uuid }, ['inventory', 'plugin_data']);
+export async function lastInspectionOf(
+  { store, cloud, settings }: App,
+  caller: Caller,
+  node: Node,
+): Promise<object | undefined> {
+  let last = await store.inventories.newest({ node_uuid: node.uuid }, ['inventory', 'plugin_data']);
+  const container = swiftContainers(settings).inventory;
+  if (!last && container && cloud.swift) {
+    const context = { signal: new AbortController().signal, requestId: caller.requestId };
+    last = await (await import('./swift-copies.ts')).inventoryInSwift(cloud.swift, container, node.uuid, context);
+  }
   return isSystemAdmin(caller) ? last : maskForReaders(last);
 }
 

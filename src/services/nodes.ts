@@ -10,6 +10,7 @@ import { guardProjectBmc } from '../model/project-bmcs.ts';
 import { guardPullSecret } from '../model/pull-secret.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { runningStates } from '../model/states.ts';
+import { copiesToSwift, swiftJobKind } from '../model/swift-copies.ts';
 import { maybeSameSystem } from '../model/tenancy.ts';
 import type { Where } from '../store/filter.ts';
 import { addHistory, noteInHistory } from '../store/history.ts';
@@ -179,6 +180,7 @@ const records: RecordUseCases<Node> = defineRecords({
     checkDeletion(app.settings, node, await tx.hosts.find({ node_uuid: node.uuid }));
     const { uuid: node_uuid, name, owner, lessee } = node;
     await tx.deletedNodes.insert({ node_uuid, name, owner, lessee });
+    if (copiesToSwift(app.settings)) await tx.jobs.wake(swiftJobKind, node.uuid);
     await tx.nodes.updateWhere({ parent_node: node.uuid }, { parent_node: null });
   },
 });

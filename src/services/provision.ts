@@ -6,6 +6,7 @@ import type { Node } from '../model/node.ts';
 import { freshAttempt, type Operation, stepId } from '../model/operation.ts';
 import { atRest, inProgress } from '../model/progress.ts';
 import type { Verb } from '../model/states.ts';
+import { copiesToSwift, swiftJobKind } from '../model/swift-copies.ts';
 import { isAbortable } from '../steps/catalogue.ts';
 import { releaseHold } from '../steps/core/pause.ts';
 import { addHistory, noteInHistory } from '../store/history.ts';
@@ -81,6 +82,8 @@ export async function requestTransition(
       decision.kind === 'start'
         ? await begin(tx, caller, snapshot, request, decision)
         : await steer(tx, node, verb, decision.operation);
+    if ((configDrive != null || request.undoRebuild) && copiesToSwift(app.settings))
+      await tx.jobs.wake(swiftJobKind, node.uuid);
     if (verb === 'undeploy' || verb === 'abort') {
       await dropChanges(tx, moved, verb);
       if (node.target_power_state !== null) await tx.nodes.update(node.uuid, { target_power_state: null });

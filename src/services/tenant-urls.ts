@@ -1,10 +1,11 @@
 // Updates a node's `tenant_urls` on edits. The rule is enforced when a URL is fetched; an edit only refuses obvious
 // loopback URLs early.
+
 import { isDeepStrictEqual } from 'node:util';
 import { listsHost, loopbackHosts, plainHost, tenantAdvice } from '../base/host-rules.ts';
 import { type Caller, isSystemAdmin } from '../model/caller.ts';
 import { forbidden } from '../model/errors.ts';
-import { digestOf, newUrls, tenantDigests, urlsIn, withUrlsOf } from '../model/instance/tenant-urls.ts';
+import { addressesIn, digestOf, newUrls, tenantDigests, urlsIn, withUrlsOf } from '../model/instance/tenant-urls.ts';
 import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { Work } from './records.ts';
@@ -12,7 +13,7 @@ import type { Work } from './records.ts';
 const keptBeforePruning = 64;
 
 function refuseLoopback(settings: Settings, field: string, url: string): void {
-  const host = plainHost(new URL(url.trim()).hostname);
+  const host = plainHost(urlsIn(url).length > 0 ? new URL(url.trim()).hostname : '');
   if (listsHost(loopbackHosts, host) && !listsHost(settings['images.tenant_allowed_hosts'], host))
     throw forbidden(`${field} is refused: it leads to loopback, ${tenantAdvice}.`);
 }
@@ -21,9 +22,8 @@ function refuseLoopback(settings: Settings, field: string, url: string): void {
 async function stillInUse({ tx }: Work, node: Node): Promise<string[]> {
   const where = { node_uuid: node.uuid };
   const [previous, drive] = [await tx.previousInstances.find(where), await tx.configDrives.find(where)];
-  const kept = [previous?.instance_info, previous?.config_drive, drive?.content];
-  const values = [node.instance_info, node.driver_info, ...kept];
-  const present = new Set(values.flatMap(urlsIn).map(digestOf));
+  const infos = [node.instance_info, node.driver_info, previous?.instance_info].flatMap(addressesIn);
+  const present = new Set([...infos, ...[previous?.config_drive, drive?.content].flatMap(urlsIn)].map(digestOf));
   return node.tenant_urls.filter((digest) => present.has(digest));
 }
 

@@ -79,7 +79,9 @@ export function parseQcow2Header(head: Buffer): Qcow2Header {
 
 function checkDeclaredFormat(found: ImageFormat, declared: string | null): void {
   if (declared !== null && declared !== found)
-    throw new Error(`The image is declared as ${declared}, but its content is ${found}. Correct image_disk_format.`);
+    throw new Error(
+      `The image is declared as ${declared}, but its content is ${found}. Correct image_disk_format, or its disk_format in Glance.`,
+    );
 }
 
 /** Every check of an unpacked image's start. The virtual size of a raw image is its length, and so null here. */

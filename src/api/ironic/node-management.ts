@@ -145,7 +145,7 @@ export const nodeManagementRoutes: IronicRoute[] = [
     body: record({
       device_type: required(oneOf(mediaKinds)),
       image_url: required(mediumUrl),
-      image_download_source: oneOf(['http', 'local']),
+      image_download_source: oneOf(['http', 'local', 'swift']),
     }),
     status: 204,
     async handle(call) {

@@ -11,7 +11,7 @@ import type { PreparedImage } from '../../model/prepared-image.ts';
 import { imageHeadBytes, inspectImage, parseQcow2Header } from '../../wire/image-format.ts';
 import type { Access } from '../sources/access.ts';
 import { findSource, readSource } from '../sources/index.ts';
-import type { FileSource } from '../sources/source.ts';
+import type { FileSource, Origin } from '../sources/source.ts';
 import { buildBootCd } from './boot-cd.ts';
 import type { BorrowedFile, Cache, Make } from './cache.ts';
 import { contentHeadBytes, contentOf } from './content.ts';
@@ -64,17 +64,17 @@ async function checksumOf(
 
 /** Reads only the image's start. Undefined for an image that the agent can't take as it is. */
 async function checkAtOrigin(
-  source: FileSource,
-  wish: ImageWish,
+  origin: Origin,
+  declared: ImageWish['format'],
   signal: AbortSignal,
 ): Promise<Omit<CachedImage, 'checksum'> | undefined> {
-  const opened = await source.open(signal);
+  const opened = await origin.open(signal);
   try {
     const sent = await peek(opened.chunks, imageHeadBytes);
     const { head, chunks } = await peek(unpack(sent.chunks, signal), contentHeadBytes);
     // Leaving the loop stops the unpacker.
     for await (const _ of chunks) break;
-    const { format, virtualSize } = inspectImage(head, wish.format);
+    const { format, virtualSize } = inspectImage(head, declared);
     if (format === 'qcow2' && !parseQcow2Header(head).streamable) return undefined;
     const content = format === 'raw' ? await contentOf(head) : undefined;
     return { format, content, virtualSize: virtualSize ?? (sniffPacking(sent.head) ? null : opened.size) };
@@ -87,14 +87,15 @@ async function prepareImage(wish: ImageWish, preparation: PrepareContext): Promi
   const { access, cache, signal } = preparation;
   const source = await findSource(wish.source, access, signal);
   const checksum = await checksumOf(wish, source, preparation);
-  if (wish.fromOrigin && source.isPublic && checksum) {
-    const facts = await checkAtOrigin(source, wish, signal);
-    if (facts) return { image: { key: null, checksum, ...facts } };
-  }
   const checksums = [source.digest, checksum].filter((each) => each != null);
+  const declared = wish.format ?? source.format ?? null;
+  if (wish.fromOrigin && source.origin && checksums[0]) {
+    const facts = await checkAtOrigin(source.origin, declared, signal);
+    if (facts) return { image: { key: null, checksum: checksums[0], ...facts } };
+  }
   // A checksum identifies the content, so the source need not be asked for a version.
   const version = checksums.length > 0 ? checksums : await versionOf(source, preparation);
-  const recipe = { checksums, declared: wish.format, forceRaw: access.settings.force_raw_images, room: cache.limit };
+  const recipe = { checksums, declared, forceRaw: access.settings.force_raw_images, room: cache.limit };
   return cached(
     preparation,
     ['image', source.identity, version, recipe.declared, recipe.forceRaw],

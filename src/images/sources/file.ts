@@ -35,7 +35,6 @@ export async function fileSource(address: string, allowedFolders: readonly strin
     name,
     path: given,
     identity: [path],
-    isPublic: false,
     version: async () => versionOf(stats),
     async open(signal) {
       const file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK).catch(unreadable);

@@ -27,8 +27,15 @@ async function follow(address: string, rules: HostRules, options: DownloadOption
   if (/^https?:$/.test(url.protocol)) await fetchHeaders(address, { ...options, rules, ca: false, retryMs: 0 });
 }
 
+/** Wrought's account in Swift holds every project's images. */
+export const swiftIsNotForTenants = (address: string): Error =>
+  forbidden(
+    `${showUrl(address)} is refused: only a system admin may name an object in Swift. Use Glance, or a temporary URL.`,
+  );
+
 /** Throws a Refusal if the URL leads to an address that tenants may not use. */
 export async function checkHandedOn(address: string, options: DownloadOptions): Promise<void> {
+  if (URL.parse(address)?.protocol === 'swift:') throw swiftIsNotForTenants(address);
   const rules = { allowed: [], denied: [], bar: options.rules?.bar };
   const late = (): Error => new Error('No answer.');
   try {

@@ -28,17 +28,19 @@ export function httpSource(address: string, access: Access): FileSource {
   const own = basicAuthOf(url);
   const options = { ...access.download, ...(own ? { authorization: own } : operatorAuthorization(url, access)) };
   const { authorization } = options;
+  const open: FileSource['open'] = (signal) => openDownload(address, { ...options, signal });
+  const isPublic = authorization === undefined && (url.protocol === 'http:' || options.ca === undefined);
   return {
     name: showUrl(address),
     path: unescape(url.pathname),
     // Through a node's own proxy, the same URL can be another file, or one that only that proxy's user may read.
     identity: [url.href, authorization ?? '', options.proxies?.http ?? '', options.proxies?.https ?? ''],
-    isPublic: authorization === undefined && (url.protocol === 'http:' || options.ca === undefined),
+    origin: isPublic ? { url: async () => address, open } : undefined,
     async version(signal) {
       const headers = await fetchHeaders(address, { ...options, signal });
       const version = versionOf(headers);
       return version && `${version} ${headers['content-length']}`;
     },
-    open: (signal) => openDownload(address, { ...options, signal }),
+    open,
   };
 }

@@ -1,7 +1,7 @@
 import { collect } from '../../base/collect.ts';
-import { showUrl } from '../../base/download.ts';
 import { listsHost } from '../../base/host-rules.ts';
 import { hostOf } from '../../base/http-request.ts';
+import { referenceProblem } from '../../model/instance/references.ts';
 import { type Access, accessTo, type Source } from './access.ts';
 import { fileSource } from './file.ts';
 import { httpSource } from './http.ts';
@@ -24,7 +24,9 @@ const onTheWeb =
       // Keep tenants' cache entries apart: an admin's may have come from an address that tenants may not use.
       identity: [...source.identity, 'tenant'],
       // The server could redirect the machine somewhere else than it redirected the service.
-      isPublic: source.isPublic && listsHost(access.settings['images.tenant_allowed_hosts'], hostOf(new URL(address))),
+      origin: listsHost(access.settings['images.tenant_allowed_hosts'], hostOf(new URL(address)))
+        ? source.origin
+        : undefined,
     };
   };
 
@@ -39,7 +41,7 @@ export async function findSource(address: string, access: Access, signal: AbortS
     const found = await source(address, access, signal);
     if (found) return found;
   }
-  throw new Error(`${showUrl(address)} is not an http://, https://, file:// or oci:// URL.`);
+  throw new Error(`The address of a file must be ${referenceProblem(address, access.settings) ?? 'written plainly'}.`);
 }
 
 /** Reads a small file whole. */

@@ -98,7 +98,6 @@ export async function ociSource(address: string, access: Access, signal: AbortSi
     name,
     path: /^[\w.+-]{1,200}$/.test(titleOf(layer)) ? titleOf(layer) : repository,
     identity: [host, repository, registry.credentials],
-    isPublic: false,
     digest,
     version: async () => digest.value,
     open: (own) => registry.get(`blobs/${digest.algorithm}:${digest.value}`, own),

@@ -1,4 +1,6 @@
 import type { Checksum } from '../../model/checksum.ts';
+import type { ImageType } from '../../model/prepared-image.ts';
+import type { ImageFormat } from '../../wire/image-format.ts';
 
 export interface Opened {
   /** Null when it is not known beforehand. */
@@ -7,7 +9,17 @@ export interface Opened {
   close(): void;
 }
 
-/** A file that can be read from a URL. */
+/** Where a machine can fetch a file by itself. */
+export interface Origin {
+  /** The operator's own service, to which the lists of allowed hosts don't apply. */
+  trusted?: true;
+  /** It may hold a secret, and may expire. */
+  url(signal: AbortSignal): Promise<string>;
+  /** Reads the file as the machine would. */
+  open(signal: AbortSignal): Promise<Opened>;
+}
+
+/** A file that a source has found. */
 export interface FileSource {
   /** Safe to show. */
   name: string;
@@ -18,10 +30,12 @@ export interface FileSource {
    * credentials.
    */
   identity: readonly string[];
-  /** Whether a machine could fetch it with nothing but its URL. */
-  isPublic: boolean;
+  origin?: Origin;
   /** A checksum that the source itself vouches for. */
   digest?: Checksum;
+  /** What the source says of an image, if it keeps such records. */
+  format?: ImageFormat | null;
+  imageType?: ImageType;
   /** Changes when the content changes. Undefined if the source can't tell. */
   version(signal: AbortSignal): Promise<string | undefined>;
   open(signal: AbortSignal): Promise<Opened>;

@@ -4,11 +4,13 @@
  * Guarantee: no such part is dropped silently. It is refused before the machine is touched, except that /v1 accepts
  * what Nova routinely sends, and notes it in history.
  */
+
 import { distance } from 'fastest-levenshtein';
 import type { Json } from '../../base/json.ts';
 import { bootsFromNetwork } from '../network-boot.ts';
 import { capability, type Node, parseCapabilities, wantedBootMode } from '../node.ts';
 import { expectsVolume, isPartitionImage, writesImage } from './instance.ts';
+import { isGlanceImage } from './references.ts';
 import { wantedBootKind } from './tenant-boot.ts';
 
 type Kind = 'whole-disk' | 'partition' | 'iso' | 'kernel' | 'volume' | 'custom';
@@ -134,6 +136,9 @@ export function leftOutOptions(node: Node): string[] {
   const trueKeys = (cases: Record<string, boolean>): string[] => Object.keys(cases).filter((key) => cases[key]);
   return [
     ...unusedFields(node, leftOutFields[kind] ?? []),
+    ...(isGlanceImage(info.boot_iso || info.image_source) ? [...checksums, 'image_disk_format'] : [])
+      .filter((key) => isRequested(info[key]))
+      .map((key) => `instance_info.${key} cannot be used with an image in Glance, which has its own.`),
     ...trueKeys(unusedCapabilities).map((name) => `The capability ${name} cannot be used with ${kindInWords[kind]}.`),
     ...(kind === 'partition' ? trueKeys(inPartitionImage) : []),
     ...(tenantAsksSecureBoot(node) ? [] : secureBootProblems(node)),

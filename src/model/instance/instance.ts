@@ -15,7 +15,9 @@ import { checkConfigDrive } from '../config-drive.ts';
 import { invalid } from '../errors.ts';
 import type { InternalInfo } from '../internal-info.ts';
 import { capability, type Node, wantedBootMode } from '../node.ts';
+import type { ImageType } from '../prepared-image.ts';
 import type { Settings } from '../settings/index.ts';
+import { isGlanceImage, partOf, referenceProblem } from './references.ts';
 
 export interface ImageWish {
   source: string;
@@ -43,7 +45,7 @@ const anyText = v.string('text');
 const amount = integer(0, 999_999_999, 'a whole number, 0 or more');
 
 /** Reads fields, and collects every problem instead of stopping at the first. */
-function createReader(node: Node) {
+function createReader(node: Node, settings?: Settings) {
   const info = node.instance_info;
   const problems: string[] = [];
   const note = (problem: string): null => {
@@ -64,20 +66,20 @@ function createReader(node: Node) {
   const count = (key: string): number => given(`instance_info.${key}`, info[key], amount) ?? 0;
   const oneOf = <const T extends string>(field: string, value: Json | undefined, choices: readonly T[]): T | null =>
     given(field, value, oneOfAnyCase(choices, choices.join(' or ')));
-  function url(key: string, schemes: readonly string[]): string {
+  function url(key: string): string {
     const value = text(key) ?? '';
+    const problem = value && referenceProblem(value, settings);
     if (!isSet(info[key])) note(`instance_info.${key} is missing.`);
-    else if (value && !schemes.some((scheme) => value.toLowerCase().startsWith(`${scheme}://`) && URL.canParse(value)))
-      note(`instance_info.${key} must be a URL that starts with ${schemes.map((each) => `${each}://`).join(', ')}.`);
+    else if (problem) note(`instance_info.${key} must be ${problem}.`);
     return value;
   }
   return { node, info, problems, note, attempt, text, oneOf, count, url };
 }
 type Reader = ReturnType<typeof createReader>;
 
-const sourceSchemes = ['http', 'https', 'file', 'oci'];
-
 function readChecksum(reader: Reader, required: boolean): ImageWish['checksum'] {
+  // Glance's hash holds. Nova's rebuild leaves the last image's in place.
+  if (isGlanceImage(reader.info.boot_iso || reader.info.image_source)) return null;
   const named = reader.text('image_os_hash_algo');
   const algorithm = named
     ? (algorithmNamed(named) ??
@@ -91,7 +93,9 @@ function readChecksum(reader: Reader, required: boolean): ImageWish['checksum'] 
       'instance_info.image_checksum is missing: give it (or image_os_hash_algo and image_os_hash_value) as a value or as the URL of a checksum file.',
     );
   }
-  if (given.includes('://')) return { url: reader.url(key, ['http', 'https', 'file']), algorithm };
+  if (/^(https?|file|swift):\/\//i.test(given)) return { url: reader.url(key), algorithm };
+  if (given.includes('://'))
+    return reader.note(`instance_info.${key} must be a URL that starts with http://, https://, file://, swift://.`);
   return reader.attempt(() => parseChecksum(given, `instance_info.${key}`, algorithm));
 }
 
@@ -104,9 +108,16 @@ export function allowedChecksum(checksum: Checksum, settings: Settings): Checksu
 
 function readImage(reader: Reader, settings: Settings): ImageWish {
   const { node, info } = reader;
-  const source = reader.url('image_source', sourceSchemes);
-  const format = reader.oneOf('instance_info.image_disk_format', info.image_disk_format, ['raw', 'qcow2', 'iso']);
-  const from = info.image_download_source ?? node.driver_info.image_download_source;
+  const source = reader.url('image_source');
+  const inGlance = isGlanceImage(source);
+  const format = reader.oneOf('instance_info.image_disk_format', inGlance ? null : info.image_disk_format, [
+    'raw',
+    'qcow2',
+    'iso',
+  ]);
+  const asked = info.image_download_source ?? node.driver_info.image_download_source;
+  const from =
+    reader.oneOf('image_download_source', asked, ['local', 'http', 'swift']) ?? settings['agent.image_download_source'];
   for (const key of ['image_http_proxy', 'image_https_proxy']) {
     const proxy = node.driver_info[key];
     if (isSet(proxy) && !(typeof proxy === 'string' && /^https?:\/\//i.test(proxy) && URL.canParse(proxy)))
@@ -119,9 +130,7 @@ function readImage(reader: Reader, settings: Settings): ImageWish {
     source,
     checksum,
     format: format === 'iso' ? 'raw' : format,
-    fromOrigin:
-      (reader.oneOf('image_download_source', from, ['local', 'http']) ?? settings['agent.image_download_source']) ===
-      'http',
+    fromOrigin: from === 'swift' || (from === 'http' && !inGlance),
   };
 }
 
@@ -149,10 +158,23 @@ function checkLayoutUnchanged(reader: Reader, saved: JsonObject, wanted: JsonObj
   );
 }
 
-function readImageType({ info, oneOf }: Reader): 'whole-disk' | 'partition' {
-  const implied = isSet(info.kernel) || isSet(info.ramdisk) ? 'partition' : 'whole-disk';
-  return oneOf('instance_info.image_type', info.image_type, ['whole-disk', 'partition']) ?? implied;
+function impliedType(node: Node): ImageType {
+  const { image_source, kernel, ramdisk, swap_mb, ephemeral_gb, root_gb } = node.instance_info;
+  if (!isGlanceImage(image_source)) return isSet(kernel) || isSet(ramdisk) ? 'partition' : 'whole-disk';
+  // Until Glance is asked, assume the type that makes the request valid. Nova sends root_gb for both.
+  const netboots = capability(node, 'boot_option')?.toLowerCase() === 'netboot';
+  const mayPartition = Number(root_gb) > 0 && (netboots || isSet(kernel) || capability(node, 'disk_label'));
+  return mayPartition || Number(swap_mb) > 0 || Number(ephemeral_gb) > 0 ? 'partition' : 'whole-disk';
 }
+
+const readImageType = ({ node, info, oneOf }: Reader): ImageType =>
+  oneOf('instance_info.image_type', info.image_type, ['whole-disk', 'partition']) ?? impliedType(node);
+
+/** The node with the type of image that its source named, unless the node names one itself. */
+export const withImageType = (node: Node, image_type: ImageType | undefined): Node =>
+  image_type && !isSet(node.instance_info.image_type)
+    ? { ...node, instance_info: { ...node.instance_info, image_type } }
+    : node;
 
 export const isPartitionImage = (node: Node): boolean => readImageType(createReader(node)) === 'partition';
 
@@ -214,7 +236,7 @@ function readRamdisk(reader: Reader): RamdiskInstance {
   const { info } = reader;
   if (isSet(info.boot_iso)) {
     if (isSet(info.image_source)) reader.note('Set instance_info.boot_iso or image_source, not both.');
-    return { iso: reader.url('boot_iso', sourceSchemes), ...readIsoChecksum(reader) };
+    return { iso: reader.url('boot_iso'), ...readIsoChecksum(reader) };
   }
   if (!isSet(info.kernel) && !isSet(info.ramdisk)) {
     reader.note('The deploy interface ramdisk needs instance_info.boot_iso, or kernel and ramdisk.');
@@ -223,7 +245,7 @@ function readRamdisk(reader: Reader): RamdiskInstance {
   const parameters = reader.text('kernel_append_params') ?? reader.text('ramdisk_kernel_arguments') ?? '';
   if (/[^ -~]/.test(parameters) || parameters.length > 2000)
     reader.note('instance_info.kernel_append_params must be one line of at most 2000 ASCII characters.');
-  return { kernel: reader.url('kernel', sourceSchemes), ramdisk: reader.url('ramdisk', sourceSchemes), parameters };
+  return { kernel: reader.url('kernel'), ramdisk: reader.url('ramdisk'), parameters };
 }
 
 function checkCommon(reader: Reader): void {
@@ -252,24 +274,27 @@ export const writesImage = (node: Node): boolean => ['direct', 'iscsi'].includes
 export const expectsVolume = (node: Node): boolean =>
   writesImage(node) && node.storage_interface === 'external' && !isSet(node.instance_info.image_source);
 
-export function instanceUrl(node: Node, key: string): string {
+export function instanceUrl(node: Node, key: 'boot_iso' | 'kernel' | 'ramdisk'): string {
+  const { image_source, [key]: own } = node.instance_info;
+  if (key !== 'boot_iso' && !isSet(own) && writesImage(node) && isGlanceImage(image_source))
+    return partOf(image_source, key);
   const reader = createReader(node);
-  const url = reader.url(key, sourceSchemes);
+  const url = reader.url(key);
   if (reader.problems.length > 0) throw invalid(`${reader.problems.join(' ')} The machine boots it from the network.`);
   return url;
 }
 
 /** Everything that is wrong with what the node asks of its deploy interface. It does no I/O. */
 export function validateInstance(node: Node, settings: Settings): string[] {
-  const reader = createReader(node);
+  const reader = createReader(node, settings);
   checkCommon(reader);
   if (writesImage(node) && !expectsVolume(node)) readDisk(reader, settings);
   if (node.deploy_interface === 'ramdisk') readRamdisk(reader);
   return reader.problems;
 }
 
-function readOrThrow<T>(node: Node, read: (reader: Reader) => T): T {
-  const reader = createReader(node);
+function readOrThrow<T>(node: Node, read: (reader: Reader) => T, settings?: Settings): T {
+  const reader = createReader(node, settings);
   checkCommon(reader);
   const result = read(reader);
   if (reader.problems.length > 0) throw new Error(reader.problems.join(' '));
@@ -277,7 +302,7 @@ function readOrThrow<T>(node: Node, read: (reader: Reader) => T): T {
 }
 
 export function diskInstanceOf(node: Node, settings: Settings): DiskInstance {
-  return readOrThrow(node, (reader) => readDisk(reader, settings));
+  return readOrThrow(node, (reader) => readDisk(reader, settings), settings);
 }
 
 /** A first deploy has nothing to keep. An adopted host has no saved layout, so the agent checks the disk itself. */

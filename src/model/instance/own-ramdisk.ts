@@ -1,28 +1,29 @@
 // A ramdisk that replaces Wrought's own, named by a node's driver_info or by the settings for its architecture.
 
 import { agentKernelLine } from '../../wire/kernel-line.ts';
-import { isSourceUrl } from '../boot-values.ts';
 import { invalid } from '../errors.ts';
 import { bootsFromNetwork, kernelWordsOf } from '../network-boot.ts';
 import type { Node } from '../node.ts';
 import type { Settings } from '../settings/index.ts';
 import type { BootFiles } from './boot-source.ts';
+import { referenceProblem } from './references.ts';
 
 type Purpose = 'deploy' | 'rescue';
 export type OwnRamdisk = { iso: string } | { kernel: string; ramdisk: string };
 
-function urlIn({ driver_info }: Node, key: string): string | undefined {
+function urlIn({ driver_info }: Node, key: string, settings: Settings): string | undefined {
   const value = driver_info[key];
   if (value === undefined || value === null || value === '') return undefined;
-  if (isSourceUrl(value)) return value;
-  throw invalid(`driver_info.${key} must be an http, https, file or oci URL. Unset it to boot Wrought's own ramdisk.`);
+  const problem = referenceProblem(value, settings);
+  if (!problem) return value as string;
+  throw invalid(`driver_info.${key} must be ${problem}. Unset it to boot Wrought's own ramdisk.`);
 }
 
 /** Network boot has no use for a CD, so it does not read that key. */
-export function namedRamdisk(node: Node, purpose: Purpose): OwnRamdisk | undefined {
-  const iso = bootsFromNetwork(node) ? undefined : urlIn(node, `${purpose}_iso`);
+export function namedRamdisk(node: Node, purpose: Purpose, settings: Settings): OwnRamdisk | undefined {
+  const iso = bootsFromNetwork(node) ? undefined : urlIn(node, `${purpose}_iso`, settings);
   if (iso) return { iso };
-  const [kernel, ramdisk] = [urlIn(node, `${purpose}_kernel`), urlIn(node, `${purpose}_ramdisk`)];
+  const [kernel, ramdisk] = [urlIn(node, `${purpose}_kernel`, settings), urlIn(node, `${purpose}_ramdisk`, settings)];
   if (kernel && ramdisk) return { kernel, ramdisk };
   if (!kernel && !ramdisk) return undefined;
   throw invalid(`Set both driver_info.${purpose}_kernel and ${purpose}_ramdisk, or neither.`);
@@ -45,8 +46,8 @@ export function ownRamdiskOf(node: Node, settings: Settings): OwnRamdisk | undef
   if (node.boot_interface === 'fake') return undefined;
   const rescues = node.provision_state === 'rescuing' || node.provision_state === 'rescue wait';
   return (
-    (rescues ? namedRamdisk(node, 'rescue') : undefined) ??
-    namedRamdisk(node, 'deploy') ??
+    (rescues ? namedRamdisk(node, 'rescue', settings) : undefined) ??
+    namedRamdisk(node, 'deploy', settings) ??
     ramdiskByArchitecture(node, settings)
   );
 }

@@ -1,12 +1,15 @@
 // Tracks which of a node's URLs somebody other than a system admin chose. Those must not lead to loopback, a BMC or the
-// service, whoever starts the deploy later. The node stores digests, since a URL may hold a password.
+// service, whoever starts the deploy later. Likewise, a Glance image that a project chose must be one that it may use.
+// The node stores digests, since a URL may hold a password.
+
 import { createHash } from 'node:crypto';
-import { isObject, type Json } from '../../base/json.ts';
+import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { type Caller, isSystemAdmin } from '../caller.ts';
 import type { Node } from '../node.ts';
 import type { Runbook, StepRequest } from '../resources.ts';
+import { isFileKey, isGlanceImage } from './references.ts';
 
-const fetched = /^(https?|oci):$/;
+const fetched = /^(https?|oci|swift):$/;
 
 function parsed(value: Json | undefined): URL | undefined {
   const text = typeof value === 'string' ? value.trim() : '';
@@ -21,13 +24,22 @@ export function urlsIn(value: Json | undefined): string[] {
   return typeof value === 'string' && parsed(value) ? [value] : [];
 }
 
+/** The URLs and the Glance images that an `instance_info` or a `driver_info` names. */
+export const addressesIn = (info: JsonObject = {}): string[] => [
+  ...urlsIn(info),
+  ...Object.entries(info).flatMap(([key, value]) => (isFileKey(key) && isGlanceImage(value) ? value : [])),
+];
+
 type Infos = Partial<Pick<Node, 'instance_info' | 'driver_info'>>;
 
 /** The URLs that are new or changed in `after`, by field. A BMC's address doesn't count, since it is not fetched. */
 export function newUrls(before: Infos, after: Infos): [field: string, url: string][] {
   return (['instance_info', 'driver_info'] as const).flatMap((field) =>
     Object.entries(after[field] ?? {}).flatMap(([key, value]): [string, string][] =>
-      typeof value === 'string' && value !== before[field]?.[key] && !/_(address|system_id)$/.test(key) && parsed(value)
+      typeof value === 'string' &&
+      value !== before[field]?.[key] &&
+      !/_(address|system_id)$/.test(key) &&
+      addressesIn({ [key]: value }).length > 0
         ? [[`${field}.${key}`, value]]
         : [],
     ),
@@ -46,7 +58,7 @@ const wholeInstance = 'instance_info';
 /** The node's `tenant_urls`, as digests only. */
 export const tenantDigests = ({ tenant_urls = [], instance_info }: Partial<Node>): string[] =>
   tenant_urls.includes(wholeInstance)
-    ? tenant_urls.flatMap((each) => (each === wholeInstance ? urlsIn(instance_info).map(digestOf) : each))
+    ? tenant_urls.flatMap((each) => (each === wholeInstance ? addressesIn(instance_info).map(digestOf) : each))
     : tenant_urls;
 
 export const isTenantUrl = (node: Pick<Node, 'tenant_urls' | 'instance_info'>, url: string): boolean =>
@@ -54,8 +66,14 @@ export const isTenantUrl = (node: Pick<Node, 'tenant_urls' | 'instance_info'>, u
 
 /** A node's `tenant_urls` after `caller` has written these URLs. */
 export function withUrlsOf(caller: Caller, digests: readonly string[], urls: readonly string[]): string[] {
-  const written = new Set(urls.map(digestOf));
-  return isSystemAdmin(caller) ? digests.filter((each) => !written.has(each)) : [...new Set([...digests, ...written])];
+  // A service such as Nova has checked the image with its user's token. A system user can give a node to any project.
+  const picksAnyImage = caller.project === null || caller.roles.includes('service');
+  const marked = new Set(digests);
+  for (const url of urls) {
+    if (isSystemAdmin(caller) || (picksAnyImage && !parsed(url))) marked.delete(digestOf(url));
+    else marked.add(digestOf(url));
+  }
+  return [...marked];
 }
 
 /** Marks the steps that have a URL as chosen by a tenant. */

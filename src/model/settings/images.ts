@@ -7,9 +7,9 @@ function hosts(help: string): Setting<readonly string[]> {
 
 export const imageSettings = {
   'agent.image_download_source': choice(
-    ['local', 'http'],
+    ['local', 'http', 'swift'],
     'local',
-    "Where a machine gets its image: from the cache (local), or from the image's own server (http).",
+    "Where a machine gets its image: from the cache (local), or from the image's own server (http). With swift, a Glance image comes from Swift too.",
   ),
   'agent.allow_md5_checksum': flag(true, 'Accept MD5 checksums of images.'),
   force_raw_images: flag(true, 'Convert qcow2 images to raw in the cache, so that machines can stream them.'),

@@ -2,6 +2,7 @@ import { apiSettings } from './api.ts';
 import { authSettings } from './auth.ts';
 import { clusterSettings } from './cluster.ts';
 import { diskSettings } from './disks.ts';
+import { glanceSwiftSettings } from './glance-swift.ts';
 import { hardwareSettings } from './hardware.ts';
 import { hookSettings } from './hooks.ts';
 import { hostSettings } from './hosts.ts';
@@ -25,6 +26,7 @@ export const settingTable = {
   ...hostSettings,
   ...hardwareSettings,
   ...imageSettings,
+  ...glanceSwiftSettings,
   ...diskSettings,
   ...inspectionSettings,
   ...netbootSettings,

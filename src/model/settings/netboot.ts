@@ -24,7 +24,9 @@ function baseUrl(help: string): Setting<string | null> {
 function urlsByArchitecture(help: string): Setting<Readonly<Record<string, string>>> {
   const what = 'a list of architecture:URL, such as aarch64:http://192.0.2.10/agent.kernel';
   const urls = converted(pairTable(/^([^:]+):(.+)$/), what, (all) =>
-    Object.values(all).every(isSourceUrl) ? all : null,
+    Object.values(all).every((each) => isSourceUrl(each) || /^((glance|swift):\/\/.+|[\da-f-]{36})$/i.test(each))
+      ? all
+      : null,
   );
   return setting(urls, {}, help);
 }

@@ -1,4 +1,5 @@
 import type { Effect, StepContext } from '../../interfaces/step.ts';
+import { withImageType } from '../../model/instance/instance.ts';
 import { type BootKind, tenantBootOf } from '../../model/instance/tenant-boot.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
 import type { Node } from '../../model/node.ts';
@@ -8,6 +9,10 @@ import { setInternal } from './changes.ts';
 import { switchPower } from './power.ts';
 import { applySecureBoot } from './secure-boot.ts';
 import { attachVolumes } from './volumes.ts';
+
+/** The node, with what its image's source said when the image was checked. */
+export const deployedNode = ({ node, operation }: StepContext): Node =>
+  withImageType(node, operation.facts.image?.type);
 
 export const recordBootKind = (node: Node, kind: BootKind): Effect =>
   setInternal({ boots_from: bootsFromNetwork(node) ? kind : undefined });

@@ -13,7 +13,7 @@ import { noteBooted, warning } from './changes.ts';
 import { leaveAgentNetwork } from './network.ts';
 import { switchPower } from './power.ts';
 import { otherTenant } from './shared-machine.ts';
-import { startInstance } from './start-instance.ts';
+import { deployedNode, startInstance } from './start-instance.ts';
 import { runsStockAgent } from './stock-agent.ts';
 
 const memo = defineMemo<{ stopped: boolean }>();
@@ -100,7 +100,7 @@ export const agentEndSteps: readonly StepDefinition[] = [
     priority: { deploy: 20 },
     afterCrash: 'rerun',
     async run(context) {
-      await startInstance(context, wantedBootKind(context.node));
+      await startInstance(context, wantedBootKind(deployedNode(context)));
       return done;
     },
   },

@@ -3,7 +3,7 @@
 import { bothUnits, messageOf } from '../../base/text.ts';
 import { done, type Effect, type StepContext, type StepDefinition, type StepRecords } from '../../interfaces/step.ts';
 import { expectedRoot } from '../../model/disks/root.ts';
-import { type DiskInstance, diskInstanceOf, writesImage } from '../../model/instance/instance.ts';
+import { type DiskInstance, diskInstanceOf, withImageType, writesImage } from '../../model/instance/instance.ts';
 import { tenantFilesOf, wantedBootKind } from '../../model/instance/tenant-boot.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
 import type { Operation } from '../../model/operation.ts';
@@ -121,8 +121,10 @@ export async function checkRamdisk(context: CheckContext): Promise<void> {
 export async function checkedImage(context: CheckContext): Promise<PreparedImage> {
   const { node, operation, settings } = context;
   if (operation.facts.image) return operation.facts.image;
-  await prepareTenantFiles(context);
-  const image = await checkDiskImage(context, diskInstanceOf(node, settings));
+  const type = await context.images.imageTypeOf(node, context.signal);
+  const typed = { ...context, node: withImageType(node, type) };
+  await prepareTenantFiles(typed);
+  const image = { ...(await checkDiskImage(typed, diskInstanceOf(typed.node, settings))), ...(type && { type }) };
   await context.save(noteImage(image));
   return image;
 }
@@ -137,7 +139,7 @@ export const checkImage: StepDefinition = {
   offeredBy: ['direct', 'iscsi', 'ramdisk'],
   priority: { deploy: 1000 },
   afterCrash: 'rerun',
-  // The only transient error here is an image cache that other deploys have filled.
+  // Other deploys may fill the image cache for that long.
   patience: 3600,
   async run(context) {
     await checkInstance(context);

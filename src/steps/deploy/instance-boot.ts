@@ -10,7 +10,7 @@ import { noteBooted, setInternal } from '../core/changes.ts';
 import { switchPower } from '../core/power.ts';
 import { applySecureBoot } from '../core/secure-boot.ts';
 import { refuseSharedMachine } from '../core/shared-machine.ts';
-import { requireTenantBoot, startInstance } from '../core/start-instance.ts';
+import { deployedNode, requireTenantBoot, startInstance } from '../core/start-instance.ts';
 import { attachVolumes } from '../core/volumes.ts';
 import { checkRamdisk } from './check.ts';
 
@@ -30,8 +30,11 @@ export const prepareInstanceBoot: StepDefinition = {
   needsAgent: true,
   afterCrash: 'rerun',
   async run(context) {
-    const { layout, bootMode } = diskInstanceOf(context.node, context.settings);
-    if (wantedBootKind(context.node) === 'kernel' || (layout.image_type === 'whole-disk' && bootMode === 'bios')) {
+    const { layout, bootMode } = diskInstanceOf(deployedNode(context), context.settings);
+    if (
+      wantedBootKind(deployedNode(context)) === 'kernel' ||
+      (layout.image_type === 'whole-disk' && bootMode === 'bios')
+    ) {
       await recordPartitionUuids(context);
       return done;
     }
@@ -70,7 +73,7 @@ export const bootRamdisk: StepDefinition = {
     await checkRamdisk(context);
     await requireBootPort(context);
     await stopMachine(context);
-    const kind = wantedBootKind(context.node);
+    const kind = wantedBootKind(deployedNode(context));
     await (kind === 'disk' ? bootFromCd(context) : startInstance(context, kind));
     return done;
   },

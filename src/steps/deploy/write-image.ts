@@ -10,7 +10,14 @@ import { messageOf } from '../../base/text.ts';
 import { CommandFailed } from '../../interfaces/agent.ts';
 import { type IscsiDestination, imageFiles } from '../../interfaces/images.ts';
 import { done, type Effect, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
-import { diskInstanceOf, keepsEphemeral, layoutRecord, proxiesOf } from '../../model/instance/instance.ts';
+import {
+  diskInstanceOf,
+  keepsEphemeral,
+  layoutRecord,
+  proxiesOf,
+  withImageType,
+} from '../../model/instance/instance.ts';
+import { isGlanceImage } from '../../model/instance/references.ts';
 import type { PreparedImage } from '../../model/prepared-image.ts';
 import {
   type ImageInfo,
@@ -32,6 +39,7 @@ import {
 import { agentFileUrl } from '../core/boot-files.ts';
 import { setInternal } from '../core/changes.ts';
 import { configDriveUrl } from '../core/config-drive.ts';
+import { deployedNode } from '../core/start-instance.ts';
 import { runsStockAgent, stockAgentLimit } from '../core/stock-agent.ts';
 import { settleRoot } from '../disks/root.ts';
 import { defineMemo } from '../kit/memo.ts';
@@ -43,7 +51,9 @@ const memo = defineMemo<{
   written: boolean;
 }>();
 
-function placementOf({ node, settings, operation }: StepContext, image: PreparedImage): ImageLayout {
+function placementOf(context: StepContext, image: PreparedImage): ImageLayout {
+  const { settings, operation } = context;
+  const node = withImageType(context.node, image.type);
   const { layout, bootMode } = diskInstanceOf(node, settings);
   const common = { node_uuid: node.uuid, deploy_boot_mode: bootMode, virtual_size: image.virtualSize };
   if (layout.image_type === 'whole-disk') return { ...layout, ...common };
@@ -81,12 +91,13 @@ async function whereToFetch(
     const data_only = image.data && { ...image.data, url: await urlOf(imageFiles.diskData) };
     return { urls: [await urlOf(imageFiles.disk)], data_only, from_service: true };
   }
-  const { node, settings } = context;
+  const { node, settings, images, signal } = context;
+  const { url, trusted } = await images.originOf(withImageType(node, image.type), signal);
   const { noProxy, ...proxies } = proxiesOf(node);
   return {
-    urls: [source],
+    urls: [url],
     ...((proxies.http || proxies.https) && { proxies, no_proxy: noProxy }),
-    ...hostLists(settings),
+    ...(!trusted && hostLists(settings)),
   };
 }
 
@@ -95,12 +106,13 @@ async function writeImageArgs(context: StepContext): Promise<WriteImageArgs> {
   // The size is unknown only for a compressed image.
   if (image.key === null && image.virtualSize === null && (await runsStockAgent(context)))
     throw stockAgentLimit('cannot unpack an image', 'Set image_download_source to local, so that the service does');
+  const { source } = diskInstanceOf(withImageType(context.node, image.type), context.settings).image;
+  const place = await whereToFetch(context, image, source);
   await beginWrite(context);
-  const { source } = diskInstanceOf(context.node, context.settings).image;
   const image_info = {
-    ...(await whereToFetch(context, image, source)),
+    ...place,
     ...placementOf(context, image),
-    id: showUrl(source).split('/').at(-1) || 'image',
+    id: (isGlanceImage(source) ? source.replace(/[^\w./-]/g, '_') : showUrl(source)).split('/').at(-1) || 'image',
     disk_format: image.format,
     stream_raw_images: true,
     os_hash_algo: image.checksum.algorithm,
@@ -114,7 +126,7 @@ function conclude(context: StepContext, answer: AgentAnswer): Outcome {
     const note = `The machine waits its turn: the image goes to ${context.settings['images.max_streams']} at once (images.max_streams).`;
     return context.images.waitsForStream(context.node) ? { ...answer, note } : answer;
   }
-  context.record(setInternal(layoutRecord(diskInstanceOf(context.node, context.settings))));
+  context.record(setInternal(layoutRecord(diskInstanceOf(deployedNode(context), context.settings))));
   context.images.release(context.node);
   return done;
 }

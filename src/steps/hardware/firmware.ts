@@ -34,8 +34,8 @@ function readUpdate({ component, url, wait = 0, checksum, ...rest }: JsonObject,
   if (Object.keys(rest).length > 0) throw invalid(`${at} takes only component, url, wait and checksum.`);
   if (typeof component !== 'string' || !/^(bios|bmc|nic:[ -~]{1,200})$/.test(component))
     throw invalid(`${at}.component must be bios, bmc or nic:ID, as the node's /firmware lists them.`);
-  if (typeof url !== 'string' || !/^https?:$/.test(URL.parse(url)?.protocol ?? ''))
-    throw invalid(`${at}.url must be an http or https URL.`);
+  if (typeof url !== 'string' || !/^(https?|swift):$/.test(URL.parse(url)?.protocol ?? ''))
+    throw invalid(`${at}.url must be an http or https URL, or swift://CONTAINER/OBJECT.`);
   if (typeof wait !== 'number' || wait < 0 || wait > 86_400) throw invalid(`${at}.wait must be 0 to 86400 seconds.`);
   if (checksum === undefined) return { component, url, wait, checksum: null };
   try {
@@ -94,6 +94,7 @@ async function prepare(context: StepContext, updates: Update[]): Promise<Prepare
   const setting = context.settings['redfish.firmware_transfer'];
   const pushes = ({ url, checksum }: Update): boolean =>
     checksum !== null ||
+    /^swift:/i.test(url) ||
     setting === 'push' ||
     (setting === 'auto' && (!ways.url || (ways.push && urlHoldsSecret(url))));
   if (updates.some((update) => !ways[pushes(update) ? 'push' : 'url'])) {
