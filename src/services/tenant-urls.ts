@@ -5,7 +5,15 @@ import { isDeepStrictEqual } from 'node:util';
 import { listsHost, loopbackHosts, plainHost, tenantAdvice } from '../base/host-rules.ts';
 import { type Caller, isSystemAdmin } from '../model/caller.ts';
 import { forbidden } from '../model/errors.ts';
-import { addressesIn, digestOf, newUrls, tenantDigests, urlsIn, withUrlsOf } from '../model/instance/tenant-urls.ts';
+import {
+  addressesIn,
+  choiceOf,
+  digestOf,
+  newUrls,
+  tenantDigests,
+  urlsIn,
+  withUrlsOf,
+} from '../model/instance/tenant-urls.ts';
 import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { Work } from './records.ts';
@@ -23,7 +31,10 @@ async function stillInUse({ tx }: Work, node: Node): Promise<string[]> {
   const where = { node_uuid: node.uuid };
   const [previous, drive] = [await tx.previousInstances.find(where), await tx.configDrives.find(where)];
   const infos = [node.instance_info, node.driver_info, previous?.instance_info].flatMap(addressesIn);
-  const present = new Set([...infos, ...[previous?.config_drive, drive?.content].flatMap(urlsIn)].map(digestOf));
+  const choices = [node.owner, node.lessee].flatMap((project) => infos.map((each) => choiceOf(project, each)));
+  const present = new Set(
+    [...infos, ...choices, ...[previous?.config_drive, drive?.content].flatMap(urlsIn)].map(digestOf),
+  );
   return node.tenant_urls.filter((digest) => present.has(digest));
 }
 

@@ -64,6 +64,9 @@ export const tenantDigests = ({ tenant_urls = [], instance_info }: Partial<Node>
 export const isTenantUrl = (node: Pick<Node, 'tenant_urls' | 'instance_info'>, url: string): boolean =>
   node.tenant_urls.length > 0 && tenantDigests(node).includes(digestOf(url));
 
+/** For a Glance image, the node also records which project chose it: an owner can lease its node to any project. */
+export const choiceOf = (project: string | null, image: string): string => JSON.stringify([project, image]);
+
 /** A node's `tenant_urls` after `caller` has written these URLs. */
 export function withUrlsOf(caller: Caller, digests: readonly string[], urls: readonly string[]): string[] {
   // A service such as Nova has checked the image with its user's token. A system user can give a node to any project.
@@ -71,7 +74,7 @@ export function withUrlsOf(caller: Caller, digests: readonly string[], urls: rea
   const marked = new Set(digests);
   for (const url of urls) {
     if (isSystemAdmin(caller) || (picksAnyImage && !parsed(url))) marked.delete(digestOf(url));
-    else marked.add(digestOf(url));
+    else for (const each of [url, ...(parsed(url) ? [] : [choiceOf(caller.project, url)])]) marked.add(digestOf(each));
   }
   return [...marked];
 }

@@ -80,7 +80,11 @@ describe.skipIf(lacksCloud('glance'))('Glance', () => {
   });
 
   test("a tenant's CD and the agent's kernel come from Glance too", async () => {
-    const iso = await upload('admin', { disk_format: 'iso' }, await transform(Buffer.from('x'), 'xorriso', '-as', 'mkisofs', '-o', 'OUT', 'IN'));
+    const iso = await upload(
+      'admin',
+      { disk_format: 'iso' },
+      await transform(Buffer.from('x'), 'xorriso', '-as', 'mkisofs', '-o', 'OUT', 'IN'),
+    );
     const { machine, uuid } = await nodeForTest({ deploy_interface: 'ramdisk' });
     await deploy(uuid, { boot_iso: iso.name });
     expect(machine.bmc.state.medium).toContain('instance.iso');
@@ -122,6 +126,7 @@ describe.skipIf(lacksCloud('glance'))('Glance', () => {
 
     // It is her choice even if an admin deploys it, and she can't speak for his project.
     await asAlice.set(uuid, 'instance_info', { image_source: bobs.id, project_id: bob.project_id });
+    await asAlice.set(uuid, 'lessee', bob.project_id);
     await expect(api.drive(uuid, 'active')).rejects.toThrow("that this node's project may use");
   });
 
@@ -132,7 +137,11 @@ describe.skipIf(lacksCloud('glance'))('Glance', () => {
       upload('admin', {}, null),
       upload('admin'),
       upload('admin'),
-      upload('admin', { disk_format: 'ploop' }),
+      upload(
+        'admin',
+        { disk_format: 'vmdk' },
+        await transform(lab.randomImage(), 'qemu-img', 'convert', '-O', 'vmdk', 'IN', 'OUT'),
+      ),
       upload('admin', { name }),
       upload('bob', { name }),
     ]);
@@ -143,7 +152,7 @@ describe.skipIf(lacksCloud('glance'))('Glance', () => {
       [queued.id, 'is queued'],
       [off.id, 'is deactivated'],
       [gone.id, `Glance has no image "${gone.id}"`],
-      [vmdk.id, 'has the disk_format ploop'],
+      [vmdk.id, 'has the disk_format vmdk'],
       [name, new RegExp(`has 2 images named.*${twin.id}`)],
     ] as const;
     for (const [reference, reason] of reasons) expect(await verdict(api, uuid, reference)).toMatch(reason);

@@ -8,7 +8,11 @@ import { openLinked, upload } from '../../support/glance.ts';
 import { sha256 } from '../../support/images.ts';
 import * as lab from '../../support/lab.ts';
 
-const [inventories, drives, logs] = ['introspection_data_container', 'ironic_configdrive_container', 'ironic_deploy_logs_container'];
+const [inventories, drives, logs] = [
+  'introspection_data_container',
+  'ironic_configdrive_container',
+  'ironic_deploy_logs_container',
+];
 
 async function put(container: string, name: string, bytes: Buffer) {
   await openstack('swift', 'PUT', `/${container}`);
@@ -67,7 +71,7 @@ describe.skipIf(lacksCloud('glance', 'swift'))('Swift', () => {
     expect(lab.story(machine)).not.toContain('power-on');
   });
 
-  test("swift:// names an image, its checksums and firmware, but never for a project", async () => {
+  test('swift:// names an image, its checksums and firmware, but never for a project', async () => {
     const [bytes, container] = [lab.randomImage(), `Files-${randomUUID()}`];
     await put(container, 'a b/disk.raw', bytes);
     await put(container, 'SHA256SUMS', Buffer.from(`${sha256(bytes)}  disk.raw\n`));
@@ -78,6 +82,9 @@ describe.skipIf(lacksCloud('glance', 'swift'))('Swift', () => {
 
     const settings = [{ component: 'bios', url: `swift://${container}/bios.bin` }];
     const clean_steps = [{ interface: 'firmware', step: 'update', args: { settings } }];
+    await expect(alice.drive(uuid, 'clean', { clean_steps })).rejects.toThrow('only a system admin may name');
+    await api.call('DELETE', `/v1/nodes/${uuid}/maintenance`);
+    await api.drive(uuid, 'manage');
     await api.drive(uuid, 'clean', { clean_steps });
     expect(machine.bmc.state.firmware.bios).toBe('2.0');
     await api.drive(uuid, 'provide');
@@ -103,11 +110,15 @@ describe.skipIf(lacksCloud('glance', 'swift'))('Swift', () => {
 
     await api.drive(uuid, 'inspect');
     const read = (container: string, name: string) => openstack('swift', 'GET', `/${container}/${name}`);
-    await expect.poll(() => read(inventories, `inspector_data-${uuid}-inventory`)).toEqual((await inventory()).inventory);
+    await expect
+      .poll(() => read(inventories, `inspector_data-${uuid}-inventory`))
+      .toEqual((await inventory()).inventory);
     await api.drive(uuid, 'provide');
     await api.set(uuid, 'instance_info', { image_source: cloudFacts().image });
     await api.drive(uuid, 'active', { configdrive: { user_data: 'hello' } });
-    await expect.poll(() => namesOf(uuid)).toEqual(expect.arrayContaining([`configdrive-${uuid}`, expect.stringMatching(/\.tar\.gz$/)]));
+    await expect
+      .poll(() => namesOf(uuid))
+      .toEqual(expect.arrayContaining([`configdrive-${uuid}`, expect.stringMatching(/\.tar\.gz$/)]));
     const drive = await openIso(gunzipSync(Buffer.from(await read(drives, `configdrive-${uuid}`), 'base64')));
     expect(String(await drive.readFile('openstack/latest/user_data'))).toBe('hello');
 

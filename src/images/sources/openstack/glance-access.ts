@@ -1,5 +1,5 @@
 // Decides which of Glance's images a node may use. Wrought's own token sees them all, so Glance doesn't decide it.
-import { isTenantUrl } from '../../../model/instance/tenant-urls.ts';
+import { choiceOf, isTenantUrl } from '../../../model/instance/tenant-urls.ts';
 import type { Node } from '../../../model/node.ts';
 import type { Settings } from '../../../model/settings/index.ts';
 
@@ -21,7 +21,7 @@ export function rightsTo(reference: string, node: Node, settings: Settings, ownP
   const byTenant = !inSettings && isTenantUrl(node, reference);
   // Nova writes project_id. It counts only where no tenant chose the image, since a tenant can write it too.
   const projects = byTenant
-    ? [forAgent ? owner : (lessee ?? owner)]
+    ? [owner, ...(forAgent ? [] : [lessee])].filter((project) => isTenantUrl(node, choiceOf(project, reference)))
     : [ownProject, owner, ...(forAgent ? [] : [lessee, instance_info.project_id])];
   return {
     projects: projects.filter((each) => typeof each === 'string'),

@@ -26,19 +26,25 @@ test.each(['/srv/a.raw', './a.raw', 'http:/host/a', 'ftp://a/b', 'swift://images
 const callers: Record<string, Caller> = {
   admin: { user: 'root', project: null, roles: ['admin'] },
   nova: { user: 'nova', project: 'service', roles: ['service'] },
-  tenant: { user: 'alice', project: 'lessee', roles: ['admin'] },
+  owner: { user: 'bob', project: 'owner', roles: ['admin'] },
+  lessee: { user: 'alice', project: 'lessee', roles: ['admin'] },
 };
 
 test.each([
   { by: 'admin', field: 'instance_info', projects: ['ours', 'owner', 'lessee', 'novas'], anyImage: true },
   { by: 'nova', field: 'instance_info', projects: ['ours', 'owner', 'lessee', 'novas'], anyImage: true },
   { by: 'admin', field: 'driver_info', projects: ['ours', 'owner'], anyImage: true },
-  { by: 'tenant', field: 'instance_info', projects: ['lessee'], anyImage: false },
-  { by: 'tenant', field: 'driver_info', projects: ['owner'], anyImage: false },
+  { by: 'lessee', field: 'instance_info', projects: ['lessee'], anyImage: false },
+  { by: 'owner', field: 'instance_info', projects: ['owner'], anyImage: false },
+  { by: 'owner', field: 'driver_info', projects: ['owner'], anyImage: false },
 ])('an image that $by names in $field may be of $projects', ({ by, field, ...rights }) => {
   const named = field === 'instance_info' ? { image_source: id, project_id: 'novas' } : { deploy_kernel: id };
   const node = nodeWith({}, { owner: 'owner', lessee: 'lessee', [field]: named });
-  node.tenant_urls = withUrlsOf(callers[by]!, [], newUrls({}, node).map(([, url]) => url));
+  node.tenant_urls = withUrlsOf(
+    callers[by]!,
+    [],
+    newUrls({}, node).map(([, url]) => url),
+  );
   expect(rightsTo(id, node, linked, 'ours')).toEqual(rights);
   expect(rightsTo(id, node, { ...linked, ignore_project_check_for_admin_tasks: false }, 'ours').anyImage).toBe(false);
 });
