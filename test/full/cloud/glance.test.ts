@@ -133,6 +133,7 @@ describe.skipIf(lacksCloud('glance'))('Glance', () => {
   test("an image that can't be used is refused with the reason, before the machine starts", async () => {
     const { machine, uuid } = await nodeForTest();
     const name = randomUUID().slice(0, 20);
+    const converted = await transform(lab.randomImage(), 'qemu-img', 'convert', '-O', 'vmdk', 'IN', 'OUT');
     const [queued, off, gone, vmdk, twin] = await Promise.all([
       upload('admin', {}, null),
       upload('admin'),
@@ -140,7 +141,7 @@ describe.skipIf(lacksCloud('glance'))('Glance', () => {
       upload(
         'admin',
         { disk_format: 'vmdk' },
-        await transform(lab.randomImage(), 'qemu-img', 'convert', '-O', 'vmdk', 'IN', 'OUT'),
+        converted,
       ),
       upload('admin', { name }),
       upload('bob', { name }),
