@@ -10,7 +10,7 @@ FROM debian:trixie-slim
 RUN useradd --system --uid 999 --home-dir /var/lib/wrought wrought \
   && apt-get update \
   && apt-get install -y --no-install-recommends ca-certificates nodejs tini ipmitool dnsmasq-base ipxe iproute2 \
-    qemu-utils qemu-block-extra xorriso mtools dosfstools e2fsprogs xz-utils zstd grub-common grub-pc-bin grub-efi-amd64-bin \
+    qemu-utils qemu-block-extra xorriso mtools dosfstools e2fsprogs xz-utils zstd bzip2 grub-common grub-pc-bin grub-efi-amd64-bin \
   && rm -rf /var/lib/apt/lists/* \
   && install -d -o wrought -m 700 /var/lib/wrought \
   && ln -s /opt/wrought/dist/wrought.js /usr/local/bin/wrought

@@ -4,13 +4,14 @@ import { createGunzip } from 'node:zlib';
 import { programPath } from './spawn.ts';
 import { clip, codeOf, messageOf } from './text.ts';
 
-export type Packing = 'gzip' | 'xz' | 'zstd';
+export type Packing = 'gzip' | 'xz' | 'zstd' | 'bzip2';
 export type Chunks = AsyncIterable<Buffer>;
 
 export function sniffPacking(head: Buffer): Packing | undefined {
   const start = head.toString('hex', 0, 6);
   if (start.startsWith('1f8b08')) return 'gzip';
   if (start === 'fd377a585a00') return 'xz';
+  if (/^425a683[1-9](3141|1772)/.test(start)) return 'bzip2';
   // The second form is a skippable frame, with which pzstd starts.
   return /^(28b52ffd|5.2a4d18)/.test(start) ? 'zstd' : undefined;
 }
@@ -63,7 +64,7 @@ function startUnpacker(packing: Packing, signal: AbortSignal): Unpacker {
   return { input: child.stdin, output: child.stdout, failure, stop: () => child.kill('SIGKILL') };
 }
 
-/** A stream's bytes, unpacked if they are gzip, xz or zstd. Unless there is an error, the source is read to its end. */
+/** A stream's bytes, unpacked if they are gzip, xz, zstd or bzip2. Unless there is an error, the source is read to its end. */
 export async function* unpack(source: Chunks, signal: AbortSignal): Chunks {
   const { head, chunks } = await peek(source, 6);
   const packing = sniffPacking(head);

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { imagesForTest, nodeWith, pack, sha256, toQcow2, transform } from '../../test/support/images.ts';
+import { randomImage } from '../../test/support/lab.ts';
 import { folderForTest } from '../../test/support/service.ts';
 import { filesForTest, webForTest } from '../../test/support/web.ts';
 import { sleep } from '../base/clock.ts';
@@ -27,22 +28,21 @@ async function served(bytes: Buffer, more = {}) {
 }
 
 describe('formats', () => {
-  test.each(['raw', 'qcow2'].flatMap((format) => ['none', 'gzip', 'xz', 'zstd'].map((packing) => [format, packing])))(
-    '%s packed with %s reaches a machine as raw',
-    async (format, packing) => {
-      const plain = format === 'raw' ? raw : await toQcow2(raw);
-      const { node } = await served(packing === 'none' ? plain : await pack(plain, packing), {
-        image_disk_format: format,
-      });
-      const { images, signal, bytesFor } = imagesForTest();
-      expect(await images.prepare(node(), signal)).toMatchObject({
-        format: 'raw',
-        virtualSize: raw.length,
-        checksum: { value: sha256(raw) },
-      });
-      expect(sha256(await bytesFor(node()))).toBe(sha256(raw));
-    },
-  );
+  test.each(
+    ['raw', 'qcow2'].flatMap((format) => ['none', 'gzip', 'xz', 'zstd', 'bzip2'].map((packing) => [format, packing])),
+  )('%s packed with %s reaches a machine as raw', async (format, packing) => {
+    const plain = format === 'raw' ? raw : await toQcow2(raw);
+    const { node } = await served(packing === 'none' ? plain : await pack(plain, packing), {
+      image_disk_format: format,
+    });
+    const { images, signal, bytesFor } = imagesForTest();
+    expect(await images.prepare(node(), signal)).toMatchObject({
+      format: 'raw',
+      virtualSize: raw.length,
+      checksum: { value: sha256(raw) },
+    });
+    expect(sha256(await bytesFor(node()))).toBe(sha256(raw));
+  });
 
   test('a qcow2 stays as it is on request or for lack of room, unless only qemu-img can read it', async () => {
     const qcow2 = await toQcow2(raw);
@@ -55,6 +55,7 @@ describe('formats', () => {
   });
 
   const create = (...args: string[]) => transform(raw, 'qemu-img', 'create', ...args, 'OUT', '1M');
+  const ext4 = () => transform(raw, 'mkfs.ext4', '-q', 'OUT', '4M');
   const backed = () => create('-f', 'qcow2', '-b', 'IN', '-F', 'raw');
   describe.each(['local', 'http'])('from %s', (image_download_source) => {
     test.each([
@@ -66,6 +67,9 @@ describe('formats', () => {
       ['VMDK', () => create('-f', 'vmdk'), undefined],
       ['packed twice', async () => pack(await pack(raw, 'gzip'), 'xz'), undefined],
       ['web page', async () => Buffer.from('<!DOCTYPE html>Sign in'), undefined],
+      ['cut short: it has 1024 bytes, but its partitions end', async () => randomImage().subarray(0, 1024), undefined],
+      ['its partitions end at byte 1114112', async () => randomImage().subarray(0, mib + 512), undefined],
+      ['its file system ends at byte 4194304', async () => (await ext4()).subarray(0, mib), undefined],
       ['empty', async () => Buffer.alloc(0), undefined],
     ])('refused: %s', async (reason, make, image_disk_format) => {
       const { node } = await served(await make(), { image_disk_format, image_download_source });
@@ -78,6 +82,28 @@ describe('formats', () => {
     const { bytesFor, dataDir } = imagesForTest();
     await expect(bytesFor(node())).rejects.toThrow(`is ${sha256(raw)}, but ${sha256('other')} was expected`);
     expect(cacheFiles(dataDir)).toEqual([]);
+  });
+
+  test('a checksum may be that of the unpacked content, and one of neither is refused', async () => {
+    const qcow2 = await toQcow2(raw);
+    const packed = await pack(qcow2, 'gzip');
+    const fetch = async (bytes: Buffer, image_checksum: string) =>
+      imagesForTest().bytesFor((await served(bytes, { image_checksum })).node());
+    expect(sha256(await fetch(packed, sha256(qcow2)))).toBe(sha256(raw));
+    for (const bytes of [packed, packed.subarray(0, 999)])
+      await expect(fetch(bytes, sha256(raw))).rejects.toThrow(`is ${sha256(bytes)}, but ${sha256(raw)} was expected`);
+  });
+
+  test('bzip2 goes through the cache, even if the machine was to fetch it', async () => {
+    const { node } = await served(await pack(raw, 'bzip2'), { image_download_source: 'http' });
+    expect(sha256(await imagesForTest().bytesFor(node()))).toBe(sha256(raw));
+  });
+
+  test('a qcow2 that is cut short is refused, and an image that lacks only its backup GPT is not', async () => {
+    const { node } = await served((await toQcow2(raw)).subarray(0, 5 * 65_536));
+    await expect(imagesForTest().bytesFor(node())).rejects.toThrow('qcow2 image is cut short');
+    const trimmed = randomImage().subarray(0, -33 * 512);
+    expect(sha256(await imagesForTest().bytesFor((await served(trimmed)).node()))).toBe(sha256(trimmed));
   });
 
   test('packed data that is cut short is refused, though its checksum is right', async () => {

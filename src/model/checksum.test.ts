@@ -35,7 +35,9 @@ test("every form of file gives each name its own checksum, and no other's", () =
       ].join(end);
       for (const name of listed)
         expect(findChecksum(file, `/images/${name}`, null)).toEqual({ algorithm, value: sum(name, algorithm) });
-      expect(() => findChecksum(file, `/${absent}`, null)).toThrow('has no line for');
+      const unlisted = () => findChecksum(file, `/${absent}`, null);
+      if (listed.length > 1) expect(unlisted).toThrow('has no line for');
+      else expect(unlisted().value).toBe(sum(listed[0]!, algorithm));
     },
   );
   fc.assert(property, { seed: 1, numRuns: 300 });
@@ -43,6 +45,7 @@ test("every form of file gives each name its own checksum, and no other's", () =
 
 test.each([
   [`${a}\n`, '/disk.raw', a],
+  [`${a}  Tumbleweed-Snapshot20240101.qcow2\n`, '/Tumbleweed-Current.qcow2', a],
   [`${a}  -\n`, '/disk.raw', a],
   [`${b}  diskXraw\n${b}  my-disk.raw\n${b}  disk.raw.gz\n${a}  disk.raw`, '/disk.raw', a],
   [`${b}  arm/disk.raw\n${a}  x86/disk.raw\n${b}  disk.raw`, '/v1/x86/disk.raw', a],

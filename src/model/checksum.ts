@@ -51,7 +51,10 @@ function parseLine(line: string): Line[] {
   return gap > 0 ? entry(text.slice(gap + 1), text.slice(0, gap).trim()) : [];
 }
 
-/** The checksum of the file at `path`: by the longest name that ends the path, else by base name, else a lone value. */
+/**
+ * The checksum of the file at `path`: by the longest name that ends the path, else by base name, else a value without a
+ * name. A list of one file fits any path, since a link such as "latest" has another name than its target.
+ */
 export function findChecksum(file: string, path: string, declared: Algorithm | null): Checksum {
   const lines = file
     .split(/[\r\n]+/)
@@ -63,8 +66,11 @@ export function findChecksum(file: string, path: string, declared: Algorithm | n
   const sameBase = lines.filter((line) => line.name !== null && baseOf(line.name) === base);
   const fit = (line: Line): number => (`/${path}`.endsWith(`/${line.name}`) ? (line.name?.length ?? 0) : 0);
   const bestFit = sameBase.reduce((best, line) => Math.max(best, fit(line)), 0);
+  const isOfOneFile = lines.every((line) => line.name === lines[0]?.name);
   const candidates =
-    sameBase.length > 0 ? sameBase.filter((line) => fit(line) === bestFit) : lines.filter((line) => line.name === null);
+    sameBase.length > 0
+      ? sameBase.filter((line) => fit(line) === bestFit)
+      : lines.filter((line) => isOfOneFile || line.name === null);
   if (candidates.length === 0) {
     throw new Error(
       lines.length === 0

@@ -2,8 +2,8 @@ import type { DataMap } from '../wire/deploy.ts';
 import type { ImageFormat } from '../wire/image-format.ts';
 import type { Checksum } from './checksum.ts';
 
-/** `gptSectorSizes` are the sector sizes for which the image has a GPT. */
-export type ImageContent = { partitioned: boolean; gptSectorSizes: number[]; fileSystem: boolean };
+/** `gptSectorSizes` are the sector sizes for which the image has a GPT. `leastSize` is where its partitions or its file system end. */
+export type ImageContent = { partitioned: boolean; gptSectorSizes: number[]; fileSystem: boolean; leastSize?: number };
 
 export type ImageType = 'whole-disk' | 'partition';
 

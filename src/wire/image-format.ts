@@ -16,7 +16,6 @@ const foreignFormats: readonly [name: string, offset: number, magic: string][] =
   ['VHD', 0, 'conectix'],
   ['VDI', 64, '\x7f\x10\xda\xbe'],
   ['QED', 0, 'QED\0'],
-  ['bzip2', 0, 'BZh'],
   ['zip', 0, 'PK\x03\x04'],
   ['7z', 0, "7z\xbc\xaf'\x1c"],
   ['lz4', 0, '\x04\x22\x4d\x18'],
@@ -30,8 +29,10 @@ function sniffFormat(head: Buffer): ImageFormat {
   if (has(0, 'QFI\xfb')) return 'qcow2';
   const foreign = foreignFormats.find(([, offset, magic]) => has(offset, magic));
   if (foreign)
-    throw new Error(`The image is a ${foreign[0]} file. Use raw or qcow2, plain or packed with gzip, xz or zstd.`);
-  if (sniffPacking(head)) throw new Error('The image is packed twice. Pack it once, with gzip, xz or zstd.');
+    throw new Error(
+      `The image is a ${foreign[0]} file. Use raw or qcow2, plain or packed with gzip, xz, zstd or bzip2.`,
+    );
+  if (sniffPacking(head)) throw new Error('The image is packed twice. Pack it once, with gzip, xz, zstd or bzip2.');
   if (head.length === 0) throw new Error('The image is empty.');
   if (/^\s*<(!doctype html|html|\?xml)/i.test(head.toString('latin1', 0, imageHeadBytes)))
     throw new Error('The image is a web page. Check that image_source is the address of the file itself.');

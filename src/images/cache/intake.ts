@@ -1,12 +1,12 @@
 // Brings a source into the cache: download, verify, unpack, inspect, convert.
 //
-// Guarantee: no program sees the content before its checksum is verified, and qemu-img sees it only after its header
-// has been checked.
+// Guarantee: qemu-img sees the content only after its checksum and its header have been checked.
 
 import { createReadStream } from 'node:fs';
 import { open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { realInterval } from '../../base/clock.ts';
+import { TransientError } from '../../base/retry.ts';
 import { ProgramFailed, run } from '../../base/spawn.ts';
 import { codeOf } from '../../base/text.ts';
 import { type Chunks, peek, sniffPacking, unpack } from '../../base/unpack.ts';
@@ -15,7 +15,7 @@ import type { PreparedImage } from '../../model/prepared-image.ts';
 import { imageHeadBytes, inspectImage, parseQcow2Header } from '../../wire/image-format.ts';
 import type { FileSource } from '../sources/source.ts';
 import type { CacheJob } from './cache.ts';
-import { contentHeadBytes, contentOf } from './content.ts';
+import { contentHeadBytes, contentOf, refuseCutOff } from './content.ts';
 import { mapData } from './data-map.ts';
 import { hashFile } from './hash-file.ts';
 
@@ -79,10 +79,9 @@ const slow = { lapMs: 2000, bytesPerLap: 512 * 1024 };
 
 async function download(
   source: FileSource,
-  checksums: readonly Checksum[],
   cacheJob: CacheJob,
   checkHead: (head: Buffer) => void,
-) {
+): Promise<{ path: string; length: number }> {
   const { signal } = cacheJob;
   const path = join(cacheJob.folder, 'download');
   let inLap = 0;
@@ -106,24 +105,32 @@ async function download(
     clearInterval(laps);
     opened?.close();
   }
-  for (const { algorithm, value } of checksums) {
-    const found = await hashFile(path, algorithm, signal);
-    if (found.value !== value) {
-      throw new Error(
-        `The ${algorithm} checksum of ${source.name} is ${found.value}, but ${value} was expected. Correct the checksum, or replace the image.`,
-      );
-    }
-  }
-  return { path, length, checksum: checksums[0] };
+  return { path, length };
 }
+
+type Mismatch = Checksum & { found: string };
+
+async function mismatchesOf(path: string, checksums: readonly Checksum[], { signal }: CacheJob): Promise<Mismatch[]> {
+  const all: Mismatch[] = [];
+  for (const each of checksums) all.push({ ...each, found: (await hashFile(path, each.algorithm, signal)).value });
+  return all.filter(({ found, value }) => found !== value);
+}
+
+const wrongChecksum = ({ name }: FileSource, { algorithm, found, value }: Mismatch): Error =>
+  new Error(
+    `The ${algorithm} checksum of ${name} is ${found}, but ${value} was expected. Correct the checksum, or replace the image.`,
+  );
 
 const strongHash = (path: string, { signal }: CacheJob): Promise<Checksum> => hashFile(path, 'sha256', signal);
 
 /** Downloads a file without inspecting or converting it. */
 export async function downloadFile(source: FileSource, cacheJob: CacheJob): Promise<Made> {
-  const { path, length, checksum } = await download(source, source.digest ? [source.digest] : [], cacheJob, (head) => {
+  const { path, length } = await download(source, cacheJob, (head) => {
     if (head.length === 0) throw new Error(`${source.name} is empty.`);
   });
+  const checksum = source.digest;
+  const [mismatch] = await mismatchesOf(path, checksum ? [checksum] : [], cacheJob);
+  if (mismatch) throw wrongChecksum(source, mismatch);
   return {
     path,
     facts: { format: 'raw', virtualSize: length, checksum: checksum ?? (await strongHash(path, cacheJob)) },
@@ -139,6 +146,12 @@ async function convertToRaw(from: { path: string; length: number }, to: string, 
       signal,
     });
     await cacheJob.reserve(from.length + (JSON.parse(measured.stdout) as { required: number }).required);
+    // The conversion would fill what is missing with zeros. Other findings, such as leaks, do no harm.
+    const checked = await run('qemu-img', ['check', '-f', 'qcow2', from.path], { signal }).catch((error: unknown) =>
+      error instanceof ProgramFailed ? error.result : Promise.reject(error),
+    );
+    if (/end of the file/.test(checked.stderr))
+      throw new Error('The qcow2 image is cut short: its tables point beyond its end. Upload it again.');
     await run('qemu-img', ['convert', '-f', 'qcow2', '-O', 'raw', from.path, to], { signal });
     return true;
   } catch (error) {
@@ -161,16 +174,24 @@ export interface Recipe {
 export async function downloadImage(source: FileSource, recipe: Recipe, cacheJob: CacheJob): Promise<Made> {
   const { folder, signal } = cacheJob;
   const inspect = (head: Buffer): void => void inspectImage(head, recipe.declared);
-  let file = await download(source, recipe.checksums, cacheJob, (head) => sniffPacking(head) ?? inspect(head));
+  const downloaded = await download(source, cacheJob, (head) => sniffPacking(head) ?? inspect(head));
+  let file: typeof downloaded & { checksum?: Checksum } = { ...downloaded, checksum: recipe.checksums[0] };
+  const mismatches = await mismatchesOf(file.path, recipe.checksums, cacheJob);
+  const wrong = mismatches[0] && wrongChecksum(source, mismatches[0]);
 
   if (sniffPacking(await headOf(file.path))) {
-    const packed = file;
     const path = join(folder, 'unpacked');
-    const chunks = unpack(createReadStream(packed.path, { highWaterMark: blockBytes, signal }), signal);
-    const length = await store(withCheckedHead(chunks, inspect), path, cacheJob, packed.length);
-    await rm(packed.path);
-    file = { path, length, checksum: undefined };
-  }
+    const chunks = unpack(createReadStream(downloaded.path, { highWaterMark: blockBytes, signal }), signal);
+    const length = await store(withCheckedHead(chunks, inspect), path, cacheJob, downloaded.length).catch(
+      (error: unknown) => {
+        throw wrong && !(error instanceof TransientError) ? wrong : error;
+      },
+    );
+    await rm(downloaded.path);
+    file = { path, length };
+    // Some publishers give the checksum of the unpacked content.
+    if (wrong && (await mismatchesOf(path, mismatches, cacheJob)).length > 0) throw wrong;
+  } else if (wrong) throw wrong;
 
   const head = await headOf(file.path);
   let { format, virtualSize } = inspectImage(head, recipe.declared);
@@ -192,6 +213,7 @@ export async function downloadImage(source: FileSource, recipe: Recipe, cacheJob
   }
   const checksum = file.checksum ?? (await strongHash(file.path, cacheJob));
   const content = format === 'raw' ? await contentOf(await headOf(file.path)) : undefined;
+  refuseCutOff({ content, virtualSize });
   const data = format === 'raw' ? await mapData(file.path, signal) : undefined;
   return { path: file.path, facts: { format, virtualSize, checksum, content, data } };
 }

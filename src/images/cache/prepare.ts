@@ -14,7 +14,7 @@ import { findSource, readSource } from '../sources/index.ts';
 import type { FileSource, Origin } from '../sources/source.ts';
 import { buildBootCd } from './boot-cd.ts';
 import type { BorrowedFile, Cache, Make } from './cache.ts';
-import { contentHeadBytes, contentOf } from './content.ts';
+import { contentHeadBytes, contentOf, refuseCutOff } from './content.ts';
 import { type CachedImage, downloadFile, downloadImage } from './intake.ts';
 
 export interface PrepareContext {
@@ -71,6 +71,8 @@ async function checkAtOrigin(
   const opened = await origin.open(signal);
   try {
     const sent = await peek(opened.chunks, imageHeadBytes);
+    // No ramdisk has bzip2.
+    if (sniffPacking(sent.head) === 'bzip2') return undefined;
     const { head, chunks } = await peek(unpack(sent.chunks, signal), contentHeadBytes);
     // Leaving the loop stops the unpacker.
     for await (const _ of chunks) break;
@@ -91,6 +93,7 @@ async function prepareImage(wish: ImageWish, preparation: PrepareContext): Promi
   const declared = wish.format ?? source.format ?? null;
   if (wish.fromOrigin && source.origin && checksums[0]) {
     const facts = await checkAtOrigin(source.origin, declared, signal);
+    if (facts) refuseCutOff(facts);
     if (facts) return { image: { key: null, checksum: checksums[0], ...facts } };
   }
   // A checksum identifies the content, so the source need not be asked for a version.

@@ -65,7 +65,7 @@ function chooseLayer(manifest: JsonObject, name: string): JsonObject {
   const layers = objectsIn(manifest.layers);
   const disks =
     layers.length > 1
-      ? layers.filter((layer) => /\.(raw|img|qcow2|iso)(\.(gz|xz|zstd?))?$/.test(titleOf(layer)))
+      ? layers.filter((layer) => /\.(raw|img|qcow2|iso)(\.(gz|xz|bz2|zstd?))?$/.test(titleOf(layer)))
       : layers;
   if (disks[0] && disks.length === 1) return disks[0];
   throw new Error(

@@ -59,7 +59,7 @@ export async function checkPrograms(check: RunCheck, settings: Settings, nodes: 
   const ipxe = { [settings['pxe.bios_loader']]: 'ipxe', [settings['pxe.x86_64_loader']]: 'ipxe' };
   const needs: [name: string, purpose: string, tools: Tools, need: 'now' | 'maybe' | 'no'][] = [
     ['ipmi', 'IPMI', { ipmitool: 'ipmitool' }, uses('power_interface', /^ipmitool$/) ? 'now' : 'maybe'],
-    ['images', 'Unpacking images', { 'qemu-img': 'qemu-utils', xz: 'xz-utils', zstd: 'zstd' }, 'maybe'],
+    ['images', 'Unpacking images', { 'qemu-img': 'qemu-utils', xz: 'xz-utils', zstd: 'zstd', bzip2: 'bzip2' }, 'maybe'],
     ['dhcp', 'DHCP', { dnsmasq: 'dnsmasq-base', setpriv: 'util-linux' }, hasDhcp ? 'now' : 'no'],
     ['ipxe', 'Booting iPXE', ipxe, hasDhcp || uses('boot_interface', /ipxe$/) ? 'maybe' : 'no'],
     ['grub', 'Booting GRUB', { 'grub-mkimage': 'grub-common' }, uses('boot_interface', /^(pxe|http)$/) ? 'now' : 'no'],

@@ -138,11 +138,7 @@ describe.skipIf(lacksCloud('glance'))('Glance', () => {
       upload('admin', {}, null),
       upload('admin'),
       upload('admin'),
-      upload(
-        'admin',
-        { disk_format: 'vmdk' },
-        converted,
-      ),
+      upload('admin', { disk_format: 'vmdk' }, converted),
       upload('admin', { name }),
       upload('bob', { name }),
     ]);
