@@ -125,3 +125,19 @@ test('a file that is no ironic.conf is refused with its line, and variables cann
   expect(() => expand(parseIni('[DEFAULT]\na = $b$b\nb = $a$a'), 'a')).toThrow('$variable');
   expect(expand(parseIni('[a]\nb = 1$$ ${c.d}\n[c]\nd = 2'), 'a.b')).toBe('1$ 2');
 });
+
+test("Glance's and Swift's settings are carried over, or left out with the reason", () => {
+  const same = {
+    ignore_project_check_for_admin_tasks: false,
+    'glance.swift_temp_url_key': 'hunter2',
+    'glance.swift_store_multiple_containers_seed': 2,
+    'agent.image_download_source': 'swift',
+    'agent.deploy_logs_storage_backend': 'swift',
+    'inventory.data_backend': 'swift',
+    'deploy.configdrive_use_object_store': true,
+  };
+  const given = Object.entries({ ...same, 'glance.num_retries': 3 });
+  const { settings, leftOut } = translateSettings(new Map(given.map(([name, value]) => [name, String(value)])));
+  expect(Object.fromEntries(settings)).toMatchObject(same);
+  expect(leftOut).toEqual([expect.stringContaining('glance.num_retries: work waits for Glance')]);
+});
