@@ -49,7 +49,10 @@ describe('interfaces', () => {
 
   test.each([
     [{ driver_info: { deploy_kernel: 'http://a/k' } }, 'Set both driver_info.deploy_kernel and deploy_ramdisk'],
-    [{ driver_info: { deploy_kernel: 'kernel-id', deploy_ramdisk: 'http://a/r' } }, 'deploy_kernel must be a URL that starts with http'],
+    [
+      { driver_info: { deploy_kernel: 'kernel-id', deploy_ramdisk: 'http://a/r' } },
+      'deploy_kernel must be a URL that starts with http',
+    ],
     [{ boot_interface: 'http-ipxe', properties: { capabilities: 'boot_mode:bios' } }, 'HTTP boot needs UEFI'],
     ...['a\nshell', 'a || shell', 'a && b', '; shell', 'x=${password}', 'a #b', 'a="b', 'a\\', 'ä', 7].map(
       (kernel_append_params) => [{ driver_info: { kernel_append_params } }, 'kernel_append_params must be'] as const,
