@@ -147,6 +147,19 @@ describe('an import from a database', () => {
     expect((await undeploy('ansible')).fault).toContain("'ansible' is not supported");
   });
 
+  test("keeps Glance's ids once Glance is set, and forgets what Ironic copied from an image", async () => {
+    const [image_source, driver_info] = [randomUUID(), { deploy_kernel: randomUUID(), deploy_ramdisk: randomUUID() }];
+    const kept = { image_source, image_properties: { os: 'a' } };
+    const copied = { image_url: 'http://ironic/a', image_os_hash_value: 'a'.repeat(64), image_type: 'partition' };
+    const source = database2018({
+      one: { driver: 'ipmi', provision_state: 'enroll', driver_info, instance_info: { ...kept, ...copied } },
+    });
+    const here = target();
+    await here.run('import-ironic', source.path, '--set', 'glance.endpoint_override=http://127.0.0.1:1');
+    const { one } = await here.nodes();
+    expect([one!.driver_info, one!.instance_info]).toEqual([driver_info, kept]);
+  });
+
   test('run again, holds a skipped node on which Ironic has since put a tenant', async () => {
     const at = (year: number) => `${year}-01-01 00:00:00`;
     const source = database2018({
