@@ -20,7 +20,7 @@ async function deleteAll(store: Store, table: 'operations' | 'receipts', where: 
 }
 
 /** Deletes old records, in transactions small enough to hold nothing up. */
-async function prune(store: Store, settings: Settings): Promise<void> {
+export async function prune(store: Store, settings: Settings): Promise<void> {
   const kept = settings['conductor.node_history_max_entries'];
   for (const [node_uuid, count] of kept > 0 ? await store.history.countBy('node_uuid') : []) {
     if (count <= kept) continue;

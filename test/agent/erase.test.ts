@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import type { Host } from '../../src/agent/index.ts';
+import type { AgentHost } from '../../src/agent/index.ts';
 import { run } from '../../src/base/spawn.ts';
 import { type AgentSetup, agentForTest, mib, readAt, writeAt } from '../support/agent.ts';
 
@@ -65,7 +65,7 @@ test.each(['fails', 'pretends'] as const)(
 );
 
 test('a disk that drops a write is caught by reading back', async () => {
-  const forgetful = (host: Host): Host => ({
+  const forgetful = (host: AgentHost): AgentHost => ({
     ...host,
     async open(disk, signal) {
       const open = await host.open(disk, signal);
