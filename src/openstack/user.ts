@@ -1,18 +1,15 @@
 // Signs a user of the command line in, and finds the bare-metal service in the catalogue.
-import { type Connection, connectionOptions } from '../model/settings/openstack.ts';
+import type { Connection } from '../model/settings/openstack.ts';
 import { serviceKinds } from './catalog.ts';
 import { createService } from './service.ts';
 import { createSession } from './session.ts';
 import { createTransport } from './transport.ts';
 
-const defaults = Object.fromEntries(Object.entries(connectionOptions).map(([name, each]) => [name, each.default]));
-
 /** `token` is one that the user already has, in place of a password. The result renews its token when needed. */
 export async function signInUser(
-  given: Partial<Connection>,
+  connection: Connection,
   token: string | undefined,
 ): Promise<{ url: string; token: () => Promise<string | undefined> }> {
-  const connection = { ...defaults, valid_interfaces: ['public'], ...given } as Connection;
   const transport = createTransport(connection, '');
   const session = createSession(connection, '', transport, token);
   const service = createService({ kind: serviceKinds.ironic, connection, where: '', session, transport });

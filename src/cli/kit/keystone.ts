@@ -1,8 +1,7 @@
 // Sign-in through Keystone, from the keys of clouds.yaml or the OS_* variables.
-import { isTrue } from '../../base/json.ts';
 import { Outage } from '../../base/retry.ts';
 import { messageOf } from '../../base/text.ts';
-import { type Connection, connectionOptions } from '../../model/settings/openstack.ts';
+import type { Connection } from '../../model/settings/openstack.ts';
 import { signInUser } from '../../openstack/user.ts';
 import type { ServiceAccess } from './access.ts';
 import { CommandError, refused } from './exit.ts';
@@ -32,20 +31,22 @@ export async function throughKeystone({
     throw refused(
       `Wrought can't sign in by ${type}. Get a token with \`openstack token issue\`, and set OS_AUTH_TYPE=token and OS_TOKEN.`,
     );
-  const texts = Object.entries(keys).filter(
-    ([name]) => Object.hasOwn(connectionOptions, name) && connectionOptions[name as keyof Connection].default === null,
-  );
-  const connection: Partial<Connection> = {
-    project_name: keys.tenant_name ?? null,
-    default_domain_id: keys.default_domain ?? null,
-    ...Object.fromEntries(texts),
+  // Most keys have the names of the service's options. Their table is not loaded, to keep every command's start short.
+  const connection = {
+    project_name: keys.tenant_name,
+    default_domain_id: keys.default_domain,
+    ...keys,
     auth_type: authTypes[type],
-    endpoint_override: url ?? null,
-    cafile: caFile ?? null,
-    certfile: keys.cert ?? null,
-    keyfile: keys.key ?? null,
-    insecure: isTrue(insecure),
-  };
+    endpoint_override: url,
+    valid_interfaces: ['public'],
+    service_type: keys.baremetal_service_type,
+    service_name: keys.baremetal_service_name,
+    cafile: caFile,
+    certfile: keys.cert,
+    keyfile: keys.key,
+    insecure: insecure ?? false,
+    timeout: 60,
+  } as unknown as Connection;
   if (type.endsWith('token') && !keys.token)
     throw refused(`Sign-in by ${type} needs OS_TOKEN, or auth.token in clouds.yaml.`);
   return signInUser(connection, type.endsWith('token') ? keys.token : undefined).catch((error: unknown) => {
