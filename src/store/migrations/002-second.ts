@@ -25,7 +25,6 @@ WHERE uuid NOT IN (SELECT node_uuid FROM operations WHERE status = 'running') AN
   EXISTS (SELECT 1 FROM tokens WHERE project IN (nodes.owner, nodes.lessee))
   OR EXISTS (SELECT 1 FROM history WHERE node_uuid = nodes.uuid AND project IN (nodes.owner, nodes.lessee))
 );
-ALTER TABLE actions ADD COLUMN rights text;
 ALTER TABLE actions ADD COLUMN credential ${text};
 ALTER TABLE actions ADD COLUMN stop_reason ${text};
 
@@ -51,13 +50,6 @@ INSERT INTO restore_holds (uuid, created_at, provision_state, power_state, maint
   FROM (SELECT *, coalesce(substr(maintenance_reason, ${restoredPrefix.length + 1}), '') AS earlier FROM nodes) AS held
   WHERE fault = 'restored from backup';
 
-CREATE TABLE jobs (${stored}, due_at bigint, holder ${text}, failures integer NOT NULL DEFAULT 0);
-CREATE UNIQUE INDEX jobs__uuid ON jobs (uuid);
-CREATE INDEX jobs_by_due_at ON jobs (due_at);
-CREATE INDEX jobs_by_holder ON jobs (holder) WHERE holder IS NOT NULL;
-INSERT INTO jobs (uuid, created_at, due_at) SELECT 'action:' || uuid, created_at, 0 FROM actions WHERE status = 'running';
-ALTER TABLE webhooks DROP COLUMN holder;
-
 CREATE TABLE deleted_nodes (${stored}, node_uuid ${text} NOT NULL, name ${text}, owner ${text}, lessee ${text});
 CREATE UNIQUE INDEX deleted_nodes__uuid ON deleted_nodes (uuid);
 CREATE INDEX deleted_nodes_by_node_uuid ON deleted_nodes (node_uuid);
@@ -65,14 +57,6 @@ CREATE INDEX deleted_nodes_by_name ON deleted_nodes (name);
 INSERT INTO deleted_nodes (uuid, created_at, node_uuid, name, owner, lessee)
   SELECT node_uuid, created_at, node_uuid, ${nameInData}, owner, lessee FROM events
   WHERE id IN (SELECT max(id) FROM events WHERE kind = 'node-deleted' GROUP BY node_uuid);
-
-CREATE TABLE labels (
-  id ${id} PRIMARY KEY, node_id bigint NOT NULL REFERENCES nodes (id) ON DELETE CASCADE, path ${text} NOT NULL,
-  value ${text} NOT NULL
-);
-CREATE INDEX labels_by_value ON labels (path, value, node_id);
-CREATE INDEX labels_by_node_id ON labels (node_id);
-INSERT INTO labels (node_id, path, value) SELECT id, '', 'pending' FROM nodes;
 
 CREATE TABLE receipts (
   ${stored}, caller ${text} NOT NULL, key_hash ${text} NOT NULL, fingerprint text NOT NULL, changed integer NOT NULL,
