@@ -1,5 +1,6 @@
 // Stores what a step asked to have stored.
 
+import { isDeepStrictEqual } from 'node:util';
 import { breathe } from '../base/background.ts';
 import { omit } from '../base/json.ts';
 import { randomSecret } from '../base/secret.ts';
@@ -7,6 +8,7 @@ import type { Effect } from '../interfaces/step.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { stateOf } from '../model/states.ts';
 import { copiesToSwift, swiftJobKind } from '../model/swift-copies.ts';
+import { agentVifKeys } from '../model/vifs.ts';
 import { vifKeys } from '../model/wiring.ts';
 import { addHistory, type NewHistoryEntry, publicText } from '../store/history.ts';
 import type { Writer } from '../store/repository.ts';
@@ -52,6 +54,19 @@ async function releaseTenant({ tx, node }: OperationWork): Promise<void> {
   }
 }
 
+async function setAgentVifs(
+  { tx, node }: OperationWork,
+  { purpose, vifs }: Effect & { kind: 'agent-vifs' },
+): Promise<void> {
+  for (const { uuid, internal_info: before } of await tx.ports.list({ where: { node_uuid: node.value.uuid } })) {
+    const internal_info = {
+      ...omit(before, agentVifKeys),
+      ...(uuid in vifs && { [`${purpose}_vif_port_id`]: vifs[uuid] }),
+    };
+    if (!isDeepStrictEqual(internal_info, before)) await tx.ports.update(uuid, { internal_info });
+  }
+}
+
 async function replaceByName<T extends { uuid: string }>(
   table: Writer<T>,
   key: keyof T,
@@ -88,6 +103,8 @@ async function applyEffect(work: OperationWork, effect: Effect, settings: Settin
       return tx.ports.updateWhere({ ...own, uuid: effect.uuid }, effect.change);
     case 'delete-port':
       return tx.ports.deleteWhere({ ...own, uuid: effect.uuid });
+    case 'agent-vifs':
+      return setAgentVifs(work, effect);
     case 'update-volume-target':
       return tx.volumeTargets.updateWhere({ ...own, uuid: effect.uuid }, { properties: effect.properties });
     case 'inventory': {

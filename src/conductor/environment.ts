@@ -17,7 +17,7 @@ export interface Environment {
   store: Store;
   drivers: Drivers;
   images: Images;
-  dhcp?: Dhcp;
+  dhcp?: readonly Dhcp[];
   cloud: Cloud;
   settings: Settings;
   log: Logger;

@@ -99,7 +99,7 @@ function contextOf(
     driver: node.bmc_address === null && !driver.network ? driver : watchingBmc(driver, onSlow),
     drivers: { ...drivers, bind: (other) => drivers.bind(other, beforeWrite) },
     images: watchingCalls(env.images, onSlow),
-    dhcp: env.dhcp && watchingCalls(env.dhcp, onSlow),
+    dhcp: env.dhcp?.map((each) => watchingCalls(each, onSlow)) ?? [],
     callStepHook: (request, signal) => watchingCalls(drivers, onSlow).callStepHook(request, signal, beforeWrite),
     cloud: Object.fromEntries(Object.entries(env.cloud).map(([name, each]) => [name, watchingCalls(each, onSlow)])),
     requestId: operation.facts.request_id,

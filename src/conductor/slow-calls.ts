@@ -9,6 +9,7 @@ export function watchingCalls<T extends object>(methods: T, onSlow: () => void):
   return new Proxy(methods, {
     get(target, name) {
       const member: unknown = Reflect.get(target, name);
+      if (name === 'vifs' && member) return watchingCalls(member as object, onSlow);
       if (typeof member !== 'function') return member;
       return (...args: unknown[]): unknown => {
         const result: unknown = member.apply(target, args);

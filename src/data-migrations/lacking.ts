@@ -1,5 +1,5 @@
 // Finds the drivers and interfaces that an imported node needs, and that this service lacks or has not enabled.
-import { interfaceMismatch } from '../drivers/enabled.ts';
+import { conditionOf, interfaceMismatch } from '../drivers/enabled.ts';
 import { hardwareTypes, implementations } from '../drivers/table.ts';
 import type { HardwareType } from '../interfaces/drivers.ts';
 import { classicDrivers } from '../model/classic-drivers.ts';
@@ -26,7 +26,9 @@ export function missingSupport(node: Equipment, types: readonly HardwareType[]):
     const name = node[`${kind}_interface`];
     if (!isBuilt(kind, name)) absent.push(`${kind}_interface ${name}`);
     else if (type && interfaceMismatch(type, kind, name))
-      reasons.push(`${kind}_interface ${name} is not in enabled_${kind}_interfaces, or does not fit ${type.name}.`);
+      reasons.push(
+        `${kind}_interface ${name} is not in enabled_${kind}_interfaces, or does not fit ${type.name}.${conditionOf(name)}`,
+      );
   }
   if (absent.length === 0) return reasons;
   const advice = absent.some((each) => each.includes(' idrac')) ? `Run: ${commandFor('idrac')}.` : 'Choose another.';

@@ -1,21 +1,37 @@
 // Which hardware types and interfaces the settings allow, and which ones a node gets.
+
 import type { Drivers, HardwareType } from '../interfaces/drivers.ts';
 import { invalid } from '../model/errors.ts';
 import { didYouMean } from '../model/nearest.ts';
 import { type InterfaceFields, type InterfaceKind, interfaceKinds } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
+import { isLinked } from '../model/settings/openstack.ts';
 import { classicRefusal } from '../model/vendor-drivers.ts';
 import { hardwareTypes, implementations } from './table.ts';
+
+/** The hardware types and interfaces that exist only where the settings say whom to call. */
+const conditions = new Map<string, { holds(settings: Settings): boolean; needs: string }>([
+  ['hook', { holds: (all) => Boolean(all['driver_hook.command'] ?? all['driver_hook.url']), needs: '[driver_hook]' }],
+  ['neutron', { holds: (all) => isLinked(all, 'neutron'), needs: '[neutron]' }],
+]);
+
+/** With a leading space; empty for what always exists. */
+export function conditionOf(name: string): string {
+  const needs = conditions.get(name)?.needs;
+  return needs ? ` ${name} needs the settings in ${needs}.` : '';
+}
 
 function checkNames(setting: string, names: readonly string[], known: readonly string[]): void {
   const unknown = names.find((name) => !known.includes(name));
   if (unknown === undefined) return;
-  throw invalid(`The setting ${setting} names "${unknown}", which is not available. Use: ${known.join(', ')}.`);
+  throw invalid(
+    `The setting ${setting} names "${unknown}", which is not available.${conditionOf(unknown)} Use: ${known.join(', ')}.`,
+  );
 }
 
-/** The hardware type `hook` and its interfaces exist only where the site has such a hook. */
-export const available = (table: object, all: Settings): string[] =>
-  Object.keys(table).filter((name) => name !== 'hook' || all['driver_hook.command'] || all['driver_hook.url']);
+export function available(table: object, settings: Settings): string[] {
+  return Object.keys(table).filter((name) => conditions.get(name)?.holds(settings) ?? true);
+}
 
 export function enabledInterfaces(settings: Settings, kind: InterfaceKind): readonly string[] {
   const built = available(implementations[kind], settings);
@@ -62,7 +78,7 @@ export function interfaceMismatch(type: HardwareType, kind: InterfaceKind, name:
   if ((type.tolerated ?? type.interfaces)[kind].includes(name)) return undefined;
   return (
     `${kind} interface implementation '${name}' is not supported by hardware type ${type.name}, or is not enabled. ` +
-    `Set ${kind}_interface to one of: ${type.interfaces[kind].join(', ')}.`
+    `Set ${kind}_interface to one of: ${type.interfaces[kind].join(', ')}.${conditionOf(name)}`
   );
 }
 

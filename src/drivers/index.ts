@@ -1,6 +1,7 @@
 import type { Logger } from '../base/log.ts';
 import type { Drivers, Validation } from '../interfaces/drivers.ts';
 import type { Driver } from '../interfaces/hardware.ts';
+import type { NetworkService } from '../interfaces/network.ts';
 import { invalid, Refusal, unsupported } from '../model/errors.ts';
 import type { InterfaceKind, Node } from '../model/node.ts';
 import type { Probe } from '../model/probe.ts';
@@ -20,6 +21,7 @@ export interface DriverOptions {
   settings: Settings;
   log: Logger;
   observe?: Observe;
+  neutron?: NetworkService;
 }
 
 /** Replaces an interface that the settings no longer allow. Every call fails with the reason. */
@@ -59,7 +61,7 @@ function serialOf({ driver }: Node): OpenSerial {
   return open;
 }
 
-export function createDrivers({ settings, log, observe = () => {} }: DriverOptions): Drivers {
+export function createDrivers({ settings, log, neutron, observe = () => {} }: DriverOptions): Drivers {
   const types = enabledTypes(settings);
   const stepHook = openHook(settings, 'step_hook');
   if (!stepHook && settings['step_hook.steps'].length > 0)
@@ -76,7 +78,7 @@ export function createDrivers({ settings, log, observe = () => {} }: DriverOptio
   };
   const redfish = createRedfishPool(poolOptions);
   const hooks = { changeSwitch: openSwitch(settings), driverHook: openHook(settings, 'driver_hook') };
-  const shared = { settings, log, observe, turns, fakes, redfish, ...hooks };
+  const shared = { settings, log, observe, turns, fakes, redfish, neutron, ...hooks };
 
   function unusable(node: Node, kind: InterfaceKind): string | undefined {
     const type = types.find((each) => each.name === node.driver);

@@ -63,6 +63,16 @@ const instance: Implementation = {
 /** Nothing to bind: what it does, if anything, is in its steps. */
 const stepsOnly = { bind: () => undefined };
 
+const throughNeutron: Bindable<Driver['network']> = {
+  problems: ({ network_interface, disable_power_off }, settings) =>
+    network_interface === 'neutron' && disable_power_off && !settings['neutron.allow_disabling_power_off']
+      ? [
+          "With disable_power_off, a tenant's system would run on the agent's network. Unset it, or set neutron.allow_disabling_power_off.",
+        ]
+      : [],
+  bind: ({ neutron, node, beforeWrite }) => neutron?.bind(node, beforeWrite),
+};
+
 /** The driver detects Dell's quirks from the BMC, so `idrac-redfish` is only an alias of `redfish`. */
 function overRedfish<T>(bind: Bindable<T>['bind']): Record<'redfish' | 'idrac-redfish', Bindable<T>> {
   return { redfish: { ...redfish, bind }, 'idrac-redfish': { ...redfish, bind } };
@@ -97,7 +107,13 @@ export const implementations = {
     noop: { bind: () => noopManagement },
     hook: { ...hook, bind: hookManagement },
   },
-  network: { noop: stepsOnly, flat: stepsOnly, switch: switchNetwork, 'ironic-networking': switchNetwork },
+  network: {
+    noop: stepsOnly,
+    flat: throughNeutron,
+    neutron: throughNeutron,
+    switch: switchNetwork,
+    'ironic-networking': switchNetwork,
+  },
   power: {
     fake: { bind: fakePower },
     ...overRedfish(redfishPower),
@@ -141,7 +157,7 @@ const generic = {
   deploy: ['direct', 'iscsi', 'ramdisk', 'custom-agent'],
   firmware: ['no-firmware'],
   inspect: ['agent', 'no-inspect'],
-  network: ['noop', 'flat', 'switch', 'ironic-networking'],
+  network: ['noop', 'flat', 'neutron', 'switch', 'ironic-networking'],
   raid: ['no-raid', 'agent'],
   rescue: ['no-rescue', 'agent'],
   storage: ['noop', 'external'],

@@ -5,14 +5,13 @@ import { resolve } from 'node:path';
 import { isTrue } from '../base/json.ts';
 import { messageOf } from '../base/text.ts';
 import { interfacesOf } from '../data-migrations/hardware-types.ts';
-import { isBuilt } from '../data-migrations/lacking.ts';
 import { available } from '../drivers/enabled.ts';
 import { hardwareTypes, implementations } from '../drivers/table.ts';
 import { classicDrivers, currentInterface } from '../model/classic-drivers.ts';
 import { type InterfaceKind, interfaceKinds } from '../model/node.ts';
 import { defaultSettings, type SettingName, settingTable } from '../model/settings/index.ts';
 import { list } from '../model/settings/kinds.ts';
-import { openstackSections } from '../model/settings/openstack.ts';
+import { isLinked, openstackSections } from '../model/settings/openstack.ts';
 import { lacksCounterpart, vendorOf } from '../model/vendor-drivers.ts';
 import { checkStepSettings } from '../steps/requested-steps.ts';
 import { expand } from './ini.ts';
@@ -35,6 +34,9 @@ const renamed = new Map<string, SettingName>([
   ['agent.heartbeat_timeout', 'api.ramdisk_heartbeat_timeout'],
   ['ipmi.retry_timeout', 'ipmi.command_retry_timeout'],
   ['pxe.pxe_append_params', 'pxe.kernel_append_params'],
+  ['neutron.cleaning_network_uuid', 'neutron.cleaning_network'],
+  ['neutron.provisioning_network_uuid', 'neutron.provisioning_network'],
+  ['neutron.request_timeout', 'neutron.timeout'],
   ['ssl.cert_file', 'api.cert_file'],
   ['ssl.key_file', 'api.key_file'],
   ['ssl.ca_file', 'api.client_ca_file'],
@@ -109,9 +111,9 @@ function settleDrivers(conf: ReadonlyMap<string, string>, { settings, notes, lef
 
   for (const kind of interfaceKinds) {
     const [name, defaultName] = [`enabled_${kind}_interfaces`, `default_${kind}_interface`];
-    const built = Object.keys(implementations[kind]);
+    const built = available(implementations[kind], { ...defaultSettings, ...Object.fromEntries(settings) });
     const preferred = settings.has(defaultName) ? todays(kind, String(settings.get(defaultName))) : undefined;
-    if (preferred !== undefined && isBuilt(kind, preferred)) settings.set(defaultName, preferred);
+    if (preferred !== undefined && built.includes(preferred)) settings.set(defaultName, preferred);
     else if (settings.delete(defaultName)) leftOut.push(`${defaultName}: Wrought has no such interface.`);
     const enabled = listed(name);
     if (!enabled) {
@@ -136,6 +138,21 @@ function settleDrivers(conf: ReadonlyMap<string, string>, { settings, notes, lef
         names.push(offered.find((each) => each === `no-${kind}`) ?? offered[0] ?? '');
     }
     replace(name, names, built);
+  }
+}
+
+/** Writes down two defaults of Ironic's that are not ours. */
+function settleNeutron(conf: ReadonlyMap<string, string>, { settings, notes }: Translation): void {
+  if (!isLinked({ ...defaultSettings, ...Object.fromEntries(settings) }, 'neutron')) return;
+  const enabled = (settings.get('enabled_network_interfaces') ?? ['flat']) as readonly string[];
+  const defaults = {
+    default_network_interface: ['flat', 'neutron'].find((name) => enabled.includes(name)),
+    'pxe.tftp_server': conf.get('my_ip'),
+  };
+  for (const [name, value] of Object.entries(defaults)) {
+    if (!value || settings.has(name)) continue;
+    settings.set(name, value);
+    notes.push(`${name}: ${value}, which was Ironic's default.`);
   }
 }
 
@@ -211,5 +228,6 @@ export function translateSettings(original: ReadonlyMap<string, string>, folder?
       );
   }
   settleDrivers(conf, result);
+  settleNeutron(conf, result);
   return result;
 }

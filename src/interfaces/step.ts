@@ -6,6 +6,7 @@ import type { Logger } from '../base/log.ts';
 import type { BootSource } from '../model/instance/boot-source.ts';
 import type { NodeVolumes } from '../model/iscsi-volume.ts';
 import type { MachineEndpoint } from '../model/machine-endpoint.ts';
+import type { NetworkPurpose } from '../model/network-purpose.ts';
 import type { Node } from '../model/node.ts';
 import type { AgentBoot, Operation, PlannedStep } from '../model/operation.ts';
 import type { OperationFacts } from '../model/operation-facts.ts';
@@ -51,6 +52,8 @@ export type Effect =
   | { kind: 'add-port'; port: Partial<Fields<Port>> & { address: string } }
   | { kind: 'update-port'; uuid: string; change: Partial<Fields<Port>> }
   | { kind: 'delete-port'; uuid: string }
+  /** Replaces the agent's VIFs in the ports' `internal_info`. `vifs` is by the port's UUID. */
+  | { kind: 'agent-vifs'; purpose: NetworkPurpose; vifs: Record<string, string> }
   | { kind: 'update-volume-target'; uuid: string; properties: JsonObject }
   | { kind: 'inventory'; record: Fields<InventoryRecord> }
   /** Changes the newest inventory in place. */
@@ -106,8 +109,8 @@ export interface StepContext {
   log: Logger;
   driver: Driver;
   images: Images;
-  /** Missing where the site runs its own DHCP server. */
-  dhcp: Dhcp | undefined;
+  /** Empty where the site runs its own DHCP server. */
+  dhcp: readonly Dhcp[];
   callStepHook(request: JsonObject, signal: AbortSignal): Promise<JsonObject>;
   cloud: Cloud;
   /** Of the request that started the operation, for calls to the cloud. */

@@ -1,4 +1,4 @@
-import { isObject } from '../base/json.ts';
+import { isObject, type Json, type JsonObject, objectsIn } from '../base/json.ts';
 import { clip } from '../base/text.ts';
 import { invalid, Refusal } from './errors.ts';
 import { didYouMean } from './nearest.ts';
@@ -32,3 +32,10 @@ export function checkConfigDrive(value: unknown): void {
   if (Buffer.byteLength(JSON.stringify(value)) > largestConfigDrive)
     throw new Refusal('too-large', configDriveTooLarge);
 }
+
+/** Whether it is JSON that says nothing of the network. A finished image is never changed. */
+export const lacksNetworkData = (drive: Json | undefined): drive is JsonObject =>
+  isObject(drive) && !(isObject(drive.network_data) && objectsIn(drive.network_data.links).length > 0);
+
+export const withNetworkData = (drive: Json, network_data: JsonObject | undefined): Json =>
+  network_data && lacksNetworkData(drive) ? { ...drive, network_data } : drive;

@@ -22,7 +22,7 @@ export type InternalInfo = ShownSteps & {
   console_url?: string;
   /** The boot device to set before each start, for a BMC that can't remember one. */
   redfish_boot_device?: string;
-  /** The `NetworkPurpose` that the node's switch ports were last set up for. */
+  /** The `NetworkPurpose` that the node's ports were last set up for. */
   switch_network?: string;
   /** The image cache's receipt for each boot file, by the file's name. */
   boot_files?: Record<string, string>;

@@ -1,6 +1,6 @@
 // What an operation's request said beyond its steps, and what earlier steps found out for later ones.
 // The keys are stored, so never rename one. Each comment ends with the function that writes the fact.
-import type { Json } from '../base/json.ts';
+import type { Json, JsonObject } from '../base/json.ts';
 import type { BootTrail } from './boot-trail.ts';
 import type { RootDisk } from './disk-types.ts';
 import type { PowerTarget } from './node.ts';
@@ -37,6 +37,9 @@ export type OperationFacts = {
   booted?: boolean;
   /** The machine that the agent runs on. noteBootedMachine(). */
   machine?: BootedMachine;
+  /** Neutron's addresses for the agent's CD, or for a config drive that has none. noteNetworkData(). */
+  agent_network_data?: JsonObject;
+  tenant_network_data?: JsonObject;
   /** How far the agent's last boot got. noteTrail(). */
   boot_trail?: Omit<BootTrail, 'current'>;
   /** A node with disable_power_off was to go off, so its next power-on is a reset. switchPower(). */

@@ -2,32 +2,19 @@
 import { isObject } from '../base/json.ts';
 import { messageOf } from '../base/text.ts';
 import { invalid } from './errors.ts';
+import { type AgentNetwork, agentNetworks, isAgentNetwork, type NetworkPurpose } from './network-purpose.ts';
 import type { Node } from './node.ts';
 import type { Port, Portgroup } from './resources.ts';
 import type { Settings } from './settings/index.ts';
-import type { Phase } from './states.ts';
 import { parseSwitchport, type Switchport, vlansOf } from './switchport.ts';
-
-/** The networks on which an agent runs, and so those from which the service can be reached. */
-export const agentNetworks = ['provisioning', 'cleaning', 'inspection', 'rescuing', 'servicing'] as const;
-export type AgentNetwork = (typeof agentNetworks)[number];
-/** With `isolated`, no port is on any VLAN. */
-export type NetworkPurpose = AgentNetwork | 'tenant' | 'idle' | 'isolated';
-
-export const isAgentNetwork = (purpose: unknown): purpose is AgentNetwork =>
-  agentNetworks.some((each) => each === purpose);
-
-const byPhase: Partial<Record<Phase, AgentNetwork>> = {
-  clean: 'cleaning',
-  inspect: 'inspection',
-  rescue: 'rescuing',
-  service: 'servicing',
-};
-export const agentNetworkOf = (phase: Phase | null): AgentNetwork => (phase && byPhase[phase]) ?? 'provisioning';
 
 /** `ironic-networking` is Ironic's name for the same job. */
 export const usesSwitch = ({ network_interface }: Pick<Node, 'network_interface'>): boolean =>
   network_interface === 'switch' || network_interface === 'ironic-networking';
+
+/** `flat` uses it only where the settings name it. */
+export const mayUseNeutron = ({ network_interface }: Pick<Node, 'network_interface'>): boolean =>
+  network_interface === 'neutron' || network_interface === 'flat';
 
 /** The keys of a port's or port group's `internal_info`. */
 export const vifKeys = { id: 'tenant_vif_port_id', network: 'tenant_vif_network' } as const;

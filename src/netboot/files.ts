@@ -62,7 +62,7 @@ export const cdHasRoom = ({ images }: App, node: Node, source: BootSource, signa
 async function serveAgentCd(
   app: App,
   { endpoint, trust }: MachineSide,
-  { node, isPrivate }: { node: Node; isPrivate: boolean },
+  { node, operation, isPrivate }: { node: Node; operation: Operation; isPrivate: boolean },
   request: FastifyRequest,
   reply: FastifyReply,
 ): Promise<void> {
@@ -70,7 +70,8 @@ async function serveAgentCd(
   if (!boot || (boot.token_given_by === 'medium' && !isPrivate)) throw gone();
   if (request.method === 'GET') await noteFetch(app, boot);
   const token = boot.token_given_by === 'medium' ? boot.token : undefined;
-  const network_data = Object.keys(node.network_data).length > 0 ? node.network_data : undefined;
+  const network_data =
+    Object.keys(node.network_data).length > 0 ? node.network_data : operation.facts.agent_network_data;
   const settings = {
     api_url: boot.nonce ? withNonce(endpoint.tlsUrl, boot.nonce) : endpoint.tlsUrl,
     ...(await trust()),
@@ -107,7 +108,7 @@ export function addBootFiles(server: FastifyInstance, app: App, side: MachineSid
       if (!alive && !(await isTenantsCd(app, node, operation, name))) throw gone();
       try {
         if (name === 'boot.iso')
-          await serveAgentCd(app, side, { node, isPrivate: access === 'private' }, request, reply);
+          await serveAgentCd(app, side, { node, operation, isPrivate: access === 'private' }, request, reply);
         else if (!(await serveImageFile({ app, operation, node, name, request: request.raw, response: reply.raw })))
           throw gone();
       } catch (error) {

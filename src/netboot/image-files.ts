@@ -6,6 +6,7 @@ import { beginRangedAnswer, bytesIn, mapToSpans, type Span } from '../base/byte-
 import { TransientError } from '../base/retry.ts';
 import { messageOf } from '../base/text.ts';
 import { imageFiles } from '../interfaces/images.ts';
+import { withNetworkData } from '../model/config-drive.ts';
 import type { BootSource } from '../model/instance/boot-source.ts';
 import { chooseConfigDrive } from '../model/instance/instance.ts';
 import type { Node } from '../model/node.ts';
@@ -73,13 +74,14 @@ async function serveImage(
 }
 
 async function serveConfigDrive(
-  { app, node, request, response }: ImageFileRequest,
+  { app, node, operation, request, response }: ImageFileRequest,
   signal: AbortSignal,
 ): Promise<boolean> {
   const drive = chooseConfigDrive(node, (await app.store.configDrives.find({ node_uuid: node.uuid }))?.content);
   if (drive === undefined) return false;
   const sectorSize = /[?&]sector_size=4096(&|$)/.test(request.url ?? '') ? 4096 : 512;
-  const body = await app.images.encodeConfigDrive(node, drive, sectorSize, signal);
+  const complete = withNetworkData(drive, operation.facts.tenant_network_data);
+  const body = await app.images.encodeConfigDrive(node, complete, sectorSize, signal);
   beginAnswer(response, 'text/plain', body.length).end(body);
   return true;
 }

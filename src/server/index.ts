@@ -18,16 +18,19 @@ import { type RunningConductor, startConductor } from '../conductor/index.ts';
 import { createDrivers } from '../drivers/index.ts';
 import { hostJob } from '../hosts/watch.ts';
 import { createImages } from '../images/index.ts';
+import type { BootOffer } from '../interfaces/network.ts';
 import { unrestricted } from '../model/caller.ts';
 import type { Node } from '../model/node.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { copiesToSwift } from '../model/swift-copies.ts';
 import { startDhcp } from '../netboot/dhcp/index.ts';
+import { bootOffer } from '../netboot/dhcp/offer.ts';
 import { cdHasRoom } from '../netboot/files.ts';
 import { openBaseCd } from '../ramdisk/cd.ts';
 import type { App } from '../services/app.ts';
 import { classicDriversInUse } from '../services/classic-nodes.ts';
 import { inventoryJob } from '../services/inventory-refresh.ts';
+import { portSweepJob } from '../services/port-sweep.ts';
 import { requestPower } from '../services/power.ts';
 import { guardPower } from '../services/power-guard.ts';
 import { keepTerminalPorts } from '../services/terminal-ports.ts';
@@ -86,7 +89,10 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     throw new Error(
       'Inventories, config drives or agent logs are to be kept in Swift, but swift.auth_type is not set.',
     );
-  const drivers = createDrivers({ settings, log, observe: metrics.observeBmc });
+  const offerFor = (node: Node): BootOffer => bootOffer(node, settings, endpoint.url);
+  const neutron =
+    cloud.neutron && (await import('../openstack/neutron/index.ts')).createNeutron(cloud.neutron, settings, offerFor);
+  const drivers = createDrivers({ settings, log, neutron, observe: metrics.observeBmc });
   closers.push(() => drivers.close());
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
   const installation = {
@@ -162,7 +168,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
       self,
       agentOf: (boot, epoch) => agentClient(boot, epoch, settings),
       endpoint,
-      dhcp,
+      dhcp: [dhcp ?? [], neutron?.dhcp ?? []].flat(),
       cdHasRoom: (node, source, signal) => cdHasRoom(app, node, source, signal),
       ramdiskIsBuilt: async () => !(await openBaseCd(dataDir)).standIn,
       observeStep: metrics.observeStep,
@@ -176,6 +182,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
         inventoryJob(app),
         webhookJob(app),
         ...(cloud.swift ? [(await import('../services/swift-copies.ts')).swiftJob(app, cloud.swift)] : []),
+        ...(neutron ? [portSweepJob(app, neutron)] : []),
       ],
       onReplaced: () =>
         fail(`Another process has started as conductor ${name}. Give each its own name with the setting host.`),

@@ -1,9 +1,12 @@
 // The parts of a node that have routes of their own.
+
 import type { JsonObject } from '../base/json.ts';
+import { messageOf } from '../base/text.ts';
 import type { Validation } from '../interfaces/drivers.ts';
 import { invalid, Refusal } from '../model/errors.ts';
 import { type InterfaceKind, interfaceKinds, type Node } from '../model/node.ts';
 import type { PolicyName } from '../model/policy.ts';
+import { mayUseNeutron } from '../model/wiring.ts';
 import { resolveStep } from '../steps/requested-steps.ts';
 import { publicText } from '../store/history.ts';
 import { volumesOf } from '../store/volumes.ts';
@@ -12,6 +15,7 @@ import { nodes } from './nodes.ts';
 import { checkBootVolume, templateSteps } from './planning.ts';
 import { templatesOf } from './snapshot.ts';
 import { syncTerminalPorts } from './terminal-ports.ts';
+import { callOf, vifServiceOf } from './vifs.ts';
 import { cablesOf, wiringProblem } from './wiring.ts';
 
 async function edit(
@@ -56,9 +60,19 @@ const storedChecks: Partial<Record<InterfaceKind, (request: NodeRequest) => Prom
       if (step.priority !== 0) resolveStep(node, app.settings, 'deploy', step);
     }
   },
-  async network({ app, node }) {
-    const reason = wiringProblem(app, node, await cablesOf(app.store, node), ['provisioning', 'tenant']);
+  async network({ app, caller, node }) {
+    const cables = await cablesOf(app.store, node);
+    // Nova attaches its VIFs just before the deploy, so a node in Neutron is valid without one.
+    const purposes = mayUseNeutron(node)
+      ? (['provisioning', 'cleaning'] as const)
+      : (['provisioning', 'tenant'] as const);
+    const reason = wiringProblem(app, node, cables, purposes);
     if (reason !== undefined) throw invalid(reason);
+    const vifs = vifServiceOf(app, node);
+    for (const purpose of purposes)
+      await vifs
+        ?.verify(cables, purpose, callOf(caller))
+        .catch((error: unknown) => Promise.reject(invalid(messageOf(error))));
   },
   storage: async ({ app, node }) => checkBootVolume(node, await volumesOf(app.store, node)),
 };

@@ -1,10 +1,12 @@
 import { conflict, forbidden, invalid } from '../model/errors.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import type { Port } from '../model/resources.ts';
+import { tenantVifOf, type VifHolder } from '../model/vifs.ts';
 import { vifKeys } from '../model/wiring.ts';
 import { requireState, setupStates } from './node-edits.ts';
 import { checkMove, receivingNode, rightsOfPart } from './node-parts.ts';
-import { defineRecords, type Work } from './records.ts';
+import { defineRecords, type RecordUseCases, type Work } from './records.ts';
+import { syncVif } from './vifs.ts';
 
 const wiring = ['portgroup_uuid', 'pxe_enabled', 'local_link_connection', 'physical_network'] as const;
 
@@ -50,7 +52,31 @@ function refuseWithVif({ uuid, internal_info }: Pick<Port, 'uuid' | 'internal_in
   throw invalid(`Can't ${what} ${uuid} while VIF ${vif} is attached to it. Detach the VIF first.`);
 }
 
-export const ports = defineRecords({
+/** Passes a new MAC address or InfiniBand client id on to the VIF in Neutron. If that fails, both are put back. */
+function tellingNeutron<T extends VifHolder>(records: RecordUseCases<T>): RecordUseCases<T> {
+  const update: RecordUseCases<T>['update'] = async (app, caller, identity, edit) => {
+    let before: T | undefined;
+    const after = await records.update(app, caller, identity, {
+      ...edit,
+      change: (now) => edit.change((before = now)),
+    });
+    const vif = tenantVifOf(after);
+    if (!vif || !before || (before.address === after.address && before.extra['client-id'] === after.extra['client-id']))
+      return after;
+    const old = { address: before.address, extra: before.extra } as Partial<T>;
+    try {
+      await syncVif(app, caller, after.node_uuid, vif);
+      return after;
+    } catch (error) {
+      await records.update(app, caller, after.uuid, { ...edit, change: () => old });
+      await syncVif(app, caller, after.node_uuid, vif).catch(() => {});
+      throw error;
+    }
+  };
+  return { ...records, update };
+}
+
+const portRecords = defineRecords({
   table: 'ports',
   ...rightsOfPart('port'),
   async create(work, given) {
@@ -78,7 +104,7 @@ export const ports = defineRecords({
   beforeDelete: (_, port, node) => refuseWithVif(port, node, 'delete the port'),
 });
 
-export const portgroups = defineRecords({
+const portgroupRecords = defineRecords({
   table: 'portgroups',
   ...rightsOfPart('portgroup'),
   async create(work, given) {
@@ -103,6 +129,9 @@ export const portgroups = defineRecords({
     await requireEmpty(work, group.uuid);
   },
 });
+
+export const ports = tellingNeutron(portRecords);
+export const portgroups = tellingNeutron(portgroupRecords);
 
 async function requireEmpty({ tx }: Work, uuid: string): Promise<void> {
   const count = await tx.ports.count({ portgroup_uuid: uuid });

@@ -1,15 +1,34 @@
 // A VIF is a tenant's connection to a network, held by one port or port group. With the network interface `noop`
 // the calls change nothing, as in Ironic: Nova makes them for every instance.
+//
+// Guarantee: a VIF is stored before it is bound in Neutron, and unbound before it is forgotten.
 import { type Json, omit } from '../base/json.ts';
+import { Outage, TransientError } from '../base/retry.ts';
+import { messageOf } from '../base/text.ts';
+import type { Vifs } from '../interfaces/network.ts';
+import type { CallContext } from '../interfaces/openstack.ts';
 import type { Caller } from '../model/caller.ts';
-import { conflict, forbidden, invalid } from '../model/errors.ts';
+import { conflict, forbidden, invalid, notFound } from '../model/errors.ts';
+import { isAgentNetwork } from '../model/network-purpose.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import type { Port, Portgroup } from '../model/resources.ts';
+import { runningStates } from '../model/states.ts';
 import { holdsTenant } from '../model/tenancy.ts';
-import { readTenantNetwork, usesSwitch, vifKeys } from '../model/wiring.ts';
-import type { Readers, Transaction } from '../store/store.ts';
+import {
+  type HeldVif,
+  isPort,
+  neutronProjectOf,
+  portsOf,
+  tenantVifOf,
+  tenantVifs,
+  type VifHolder,
+} from '../model/vifs.ts';
+import { type Cables, mayUseNeutron, readTenantNetwork, usesSwitch, vifKeys } from '../model/wiring.ts';
+import type { Transaction } from '../store/store.ts';
 import type { App } from './app.ts';
+import { refuseAsLocked } from './node-edits.ts';
 import { lockNode } from './operations.ts';
+import { cablesOf } from './wiring.ts';
 
 export interface VifRequest {
   id: string;
@@ -19,29 +38,39 @@ export interface VifRequest {
   vlan?: Json;
 }
 
-type Holder = Port | Portgroup;
-const vifOf = ({ internal_info }: Holder): string | undefined => internal_info[vifKeys.id] as string | undefined;
+/** Only where Neutron keeps the node's VIFs. */
+export const vifServiceOf = ({ drivers }: App, node: Node): Vifs | undefined =>
+  mayUseNeutron(node) ? drivers.bind(node).network?.vifs : undefined;
 
-async function holdersOf(source: Readers, { uuid }: Node): Promise<{ ports: Port[]; groups: Portgroup[] }> {
-  const where = { node_uuid: uuid };
-  return { ports: await source.ports.list({ where }), groups: await source.portgroups.list({ where }) };
-}
+/** A client that goes away does not end the call, which would leave a change half made. */
+export const callOf = ({ requestId }: Caller): CallContext => ({ signal: new AbortController().signal, requestId });
 
 export async function listVifs({ store }: App, node: Node): Promise<{ id: string }[]> {
-  if (node.network_interface === 'noop') return [];
-  const { ports, groups } = await holdersOf(store, node);
-  return [...ports, ...groups].flatMap((holder) => vifOf(holder) ?? []).map((id) => ({ id }));
+  return tenantVifs(await cablesOf(store, node)).map(({ id }) => ({ id }));
 }
 
-/** Best first: groups, then ports that boot. A group and its ports never hold VIFs at the same time. */
-function freeHolders(ports: Port[], groups: Portgroup[]): Holder[] {
-  const membersOf = (group: Portgroup): Port[] => ports.filter((port) => port.portgroup_uuid === group.uuid);
+/**
+ * Best first: those known to be on one of the VIF's physical networks, then groups, then ports that boot. A group and
+ * its ports never hold VIFs at the same time.
+ */
+function freeHolders(cables: Cables, physicalNetworks: readonly string[]): VifHolder[] {
+  const { ports, portgroups } = cables;
+  const isFree = (group: Portgroup): boolean =>
+    portsOf(group, cables).length > 0 && !portsOf(group, cables).some(tenantVifOf);
   const standsAlone = (port: Port): boolean =>
-    !groups.some((group) => group.uuid === port.portgroup_uuid && (vifOf(group) || !group.standalone_ports_supported));
-  return [
-    ...groups.filter((group) => membersOf(group).length > 0 && !membersOf(group).some(vifOf)),
+    !portgroups.some(
+      (group) => group.uuid === port.portgroup_uuid && (tenantVifOf(group) || !group.standalone_ports_supported),
+    );
+  const free = [
+    ...portgroups.filter(isFree),
     ...ports.filter(standsAlone).sort((a, b) => Number(b.pxe_enabled) - Number(a.pxe_enabled)),
-  ].filter((holder) => !vifOf(holder));
+  ].filter((holder) => !tenantVifOf(holder));
+  if (physicalNetworks.length === 0) return free;
+  const networkOf = (holder: VifHolder): string => portsOf(holder, cables)[0]?.physical_network ?? '';
+  return [
+    ...free.filter((each) => physicalNetworks.includes(networkOf(each))),
+    ...free.filter((each) => !networkOf(each)),
+  ];
 }
 
 async function change(app: App, uuid: string, work: (tx: Transaction, node: Node) => Promise<unknown>): Promise<void> {
@@ -62,8 +91,8 @@ function refuseWhileWired(node: Node): void {
   );
 }
 
-const store = (tx: Transaction, holder: Holder, internal_info: Holder['internal_info']): Promise<unknown> =>
-  ('pxe_enabled' in holder ? tx.ports : tx.portgroups).update(holder.uuid, { internal_info });
+const store = (tx: Transaction, holder: VifHolder, internal_info: VifHolder['internal_info']): Promise<unknown> =>
+  (isPort(holder) ? tx.ports : tx.portgroups).update(holder.uuid, { internal_info });
 
 function networkOf({ settings }: App, caller: Caller, node: Node, vlan: Json | undefined): Json | undefined {
   if (vlan == null) return undefined;
@@ -77,31 +106,107 @@ function networkOf({ settings }: App, caller: Caller, node: Node, vlan: Json | u
   return readTenantNetwork(vlan, 'vlan', node, settings);
 }
 
-export function attachVif(app: App, caller: Caller, nodeUuid: string, vif: VifRequest): Promise<void> {
-  return change(app, nodeUuid, async (tx, node) => {
-    const network = networkOf(app, caller, node, vif.vlan);
-    const { ports, groups } = await holdersOf(tx, node);
-    const taken = [...ports, ...groups].find((holder) => vifOf(holder) === vif.id);
-    if (taken) throw conflict(`Unable to attach VIF because VIF ${vif.id} is already attached to ${taken.uuid}.`);
-    const named = vif.port_uuid ?? vif.portgroup_uuid;
-    const isCabled = (port: Port): boolean => !usesSwitch(node) || Boolean(port.local_link_connection.port_id);
-    const holder = freeHolders(ports.filter(isCabled), groups).find(({ uuid }) => uuid === (named ?? uuid));
-    if (!holder) {
-      const lack = named ? `${named} is not a free port or port group of the node` : 'not enough free physical ports';
-      const hint = usesSwitch(node) ? ' A port needs a local_link_connection.' : '';
-      throw invalid(`Unable to attach VIF ${vif.id}, ${lack}.${hint}`);
-    }
-    await store(tx, holder, { ...holder.internal_info, [vifKeys.id]: vif.id, [vifKeys.network]: network });
-  });
+const findVif = (cables: Cables, id: string): HeldVif | undefined => tenantVifs(cables).find((vif) => vif.id === id);
+
+const isOnTenantNetwork = ({ provision_state, driver_internal_info }: Node): boolean =>
+  ['active', 'rescue'].includes(provision_state) && !isAgentNetwork(driver_internal_info.switch_network);
+
+/** Neutron's refusal is the request's. While Neutron is down, the answer is 503. */
+async function inNeutron<T>(what: string, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    const message = `Unable to ${what}: ${messageOf(error)}`;
+    throw error instanceof TransientError ? new Outage(message) : invalid(message);
+  }
 }
 
-export function detachVif(app: App, nodeUuid: string, id: string): Promise<void> {
+/** Makes Neutron agree with what is stored about the VIF: its MAC address, and its binding under a running tenant. */
+export async function syncVif(app: App, caller: Caller, nodeUuid: string, id: string): Promise<void> {
+  async function look(): Promise<{ node: Node; cables: Cables; vif: HeldVif | undefined }> {
+    const node = await app.store.nodes.get(nodeUuid);
+    if (!node) throw notFound('Node', nodeUuid);
+    const cables = await cablesOf(app.store, node);
+    return { node, cables, vif: findVif(cables, id) };
+  }
+  const { node, cables, vif } = await look();
+  const [service, connect] = [vifServiceOf(app, node), isOnTenantNetwork(node)];
+  if (!service || !vif) return;
+  await inNeutron(`attach VIF ${id}`, () => service.plug(vif, cables, connect, callOf(caller)));
+  // An operation that began meanwhile may have unbound the node's VIFs before this one was bound.
+  const now = await look();
+  if (now.vif && (!connect || isOnTenantNetwork(now.node))) return;
+  await inNeutron(`attach VIF ${id}`, () => service.unplug(vif, cables, callOf(caller)));
+  throw invalid(`Unable to attach VIF ${id}: node ${nodeLabel(node)} began other work meanwhile. Try again after it.`);
+}
+
+function chooseHolder(node: Node, cables: Cables, vif: VifRequest, physicalNetworks: readonly string[]): VifHolder {
+  const named = vif.port_uuid ?? vif.portgroup_uuid;
+  const needsLink = usesSwitch(node) || node.network_interface === 'neutron';
+  const isCabled = ({ local_link_connection: link, extra }: Port): boolean =>
+    !needsLink || Boolean(usesSwitch(node) ? link.port_id : Object.keys(link).length > 0 || extra['client-id']);
+  const free = freeHolders({ ...cables, ports: cables.ports.filter(isCabled) }, physicalNetworks);
+  const holder = free.find(({ uuid }) => uuid === (named ?? uuid));
+  if (holder) return holder;
+  const lack = named ? `${named} is not a free port or port group of the node` : 'not enough free physical ports';
+  const hints = [
+    needsLink ? ' A port needs a local_link_connection.' : '',
+    physicalNetworks.length > 0 ? ` Its physical_network must be ${physicalNetworks.join(' or ')}, or unset.` : '',
+  ];
+  throw invalid(`Unable to attach VIF ${vif.id}, ${lack}.${hints.join('')}`);
+}
+
+function forget(app: App, nodeUuid: string, id: string, ifAbsent?: (node: Node) => Error): Promise<void> {
   return change(app, nodeUuid, async (tx, node) => {
-    const { ports, groups } = await holdersOf(tx, node);
-    const holder = [...ports, ...groups].find((each) => vifOf(each) === id);
-    if (!holder)
-      throw invalid(`Unable to detach VIF ${id} from node ${nodeLabel(node)} because it is not attached to it.`);
+    const holder = findVif(await cablesOf(tx, node), id)?.holder;
+    if (!holder) return ifAbsent && Promise.reject(ifAbsent(node));
     if (holder.internal_info[vifKeys.network]) refuseWhileWired(node);
     await store(tx, holder, omit(holder.internal_info, Object.values(vifKeys)));
   });
+}
+
+async function unplug(app: App, caller: Caller, node: Node, id: string): Promise<void> {
+  const service = vifServiceOf(app, node);
+  if (!service) return;
+  const cables = await cablesOf(app.store, node);
+  const vif = findVif(cables, id);
+  if (vif) await inNeutron(`detach VIF ${id}`, () => service.unplug(vif, cables, callOf(caller)));
+}
+
+export async function attachVif(app: App, caller: Caller, seen: Node, vif: VifRequest): Promise<void> {
+  const { id } = vif;
+  const service = vifServiceOf(app, seen);
+  const before = service && (await cablesOf(app.store, seen));
+  const project = neutronProjectOf(caller, app.settings);
+  const physicalNetworks = before
+    ? await inNeutron(`attach VIF ${id}`, () => service.admit(id, before, project, callOf(caller)))
+    : [];
+  // Nova takes the conflict below for success, so first finish what a crash may have cut short.
+  if (before && findVif(before, id)) await syncVif(app, caller, seen.uuid, id);
+  await change(app, seen.uuid, async (tx, node) => {
+    const network = networkOf(app, caller, node, vif.vlan);
+    const cables = await cablesOf(tx, node);
+    const taken = findVif(cables, id)?.holder;
+    if (taken) throw conflict(`Unable to attach VIF because VIF ${id} is already attached to ${taken.uuid}.`);
+    // A step may be binding the VIFs that it has read.
+    if (service && runningStates.includes(node.provision_state)) refuseAsLocked(node, "a VIF can't be attached");
+    const holder = chooseHolder(node, cables, vif, physicalNetworks);
+    await store(tx, holder, { ...holder.internal_info, [vifKeys.id]: id, [vifKeys.network]: network });
+  });
+  if (!service) return;
+  try {
+    await syncVif(app, caller, seen.uuid, id);
+  } catch (error) {
+    // If this fails too, the node's next move finds the port by its binding.
+    await unplug(app, caller, seen, id).catch(() => {});
+    await forget(app, seen.uuid, id);
+    throw error;
+  }
+}
+
+export async function detachVif(app: App, caller: Caller, node: Node, id: string): Promise<void> {
+  await unplug(app, caller, node, id);
+  await forget(app, node.uuid, id, (locked) =>
+    invalid(`Unable to detach VIF ${id} from node ${nodeLabel(locked)} because it is not attached to it.`),
+  );
 }

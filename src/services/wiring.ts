@@ -1,9 +1,10 @@
 // Whether a node's ports can be wired for what is asked of it. It is checked before the machine is touched.
 import { messageOf } from '../base/text.ts';
 import { Refusal } from '../model/errors.ts';
+import { agentNetworkOf, isAgentNetwork, type NetworkPurpose } from '../model/network-purpose.ts';
 import type { Node } from '../model/node.ts';
 import { type PlannedStep, stepId } from '../model/operation.ts';
-import { agentNetworkOf, type Cables, isAgentNetwork, type NetworkPurpose } from '../model/wiring.ts';
+import type { Cables } from '../model/wiring.ts';
 import type { Readers } from '../store/store.ts';
 import { readNetworkData } from '../wire/network-data.ts';
 import type { App } from './app.ts';

@@ -6,6 +6,7 @@ import { bootAgent } from './core/boot-agent.ts';
 import { bootSettingSteps } from './core/boot-settings.ts';
 import { childStep } from './core/child.ts';
 import { fakeSteps } from './core/fakes.ts';
+import { tidyNetwork } from './core/network.ts';
 import { pauseSteps } from './core/pause.ts';
 import { powerSteps } from './core/power.ts';
 import { recordDisks } from './core/record-disks.ts';
@@ -36,6 +37,7 @@ export const catalogue: readonly StepDefinition[] = [
   fail,
   claimMachine,
   recordDisks,
+  tidyNetwork,
   bootAgent,
   mergeAgentSteps(placeBoots),
   startDeploy,

@@ -51,7 +51,7 @@ export const vifRoutes: IronicRoute[] = [
     since: 28,
     body: vif,
     status: 204,
-    handle: ({ app, caller, node, body }) => attachVif(app, caller, node.uuid, body),
+    handle: ({ app, caller, node, body }) => attachVif(app, caller, node, body),
   }),
   nodeRoute({
     method: 'DELETE',
@@ -60,7 +60,7 @@ export const vifRoutes: IronicRoute[] = [
     policy: 'baremetal:node:vif:detach',
     since: 28,
     status: 204,
-    handle: ({ app, node, params }) => detachVif(app, node.uuid, readValue(uuidOrName, params.vif, 'vif')),
+    handle: ({ app, caller, node, params }) => detachVif(app, caller, node, readValue(uuidOrName, params.vif, 'vif')),
   }),
   ironicRoute({
     method: 'POST',

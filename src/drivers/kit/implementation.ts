@@ -1,5 +1,6 @@
 import type { Logger } from '../../base/log.ts';
 import type { Management } from '../../interfaces/hardware.ts';
+import type { NetworkService } from '../../interfaces/network.ts';
 import { invalid, type Refusal } from '../../model/errors.ts';
 import type { Node } from '../../model/node.ts';
 import type { Settings } from '../../model/settings/index.ts';
@@ -25,6 +26,7 @@ export interface Binding {
   turns: Turns;
   changeSwitch: Switch;
   driverHook: SiteHook | undefined;
+  neutron: NetworkService | undefined;
   fakes: FakeMachines;
   redfish: RedfishPool;
   /** The node's own management interface. */

@@ -1,13 +1,15 @@
 // The network interface `switch`. It makes a switch agree with a node's wiring; steps decide when.
+
 import { isDeepStrictEqual } from 'node:util';
 import { withDeadline } from '../../base/clock.ts';
 import { createLimiter } from '../../base/limiter.ts';
 import { TransientError } from '../../base/retry.ts';
 import type { NetworkInterface } from '../../interfaces/network.ts';
 import { invalid } from '../../model/errors.ts';
+import { agentNetworks } from '../../model/network-purpose.ts';
 import type { Settings } from '../../model/settings/index.ts';
 import type { Switchport } from '../../model/switchport.ts';
-import { agentNetworks, networkFor, wiringFor } from '../../model/wiring.ts';
+import { networkFor, wiringFor } from '../../model/wiring.ts';
 import { openHook } from '../../protocols/hook.ts';
 import { problemsOf } from '../kit/driver-info.ts';
 import type { Bindable, Switch } from '../kit/implementation.ts';
@@ -52,7 +54,7 @@ export const switchNetwork: Bindable<NetworkInterface> = {
       const wiring = wiringFor({ node, ...cables }, settings, purpose);
       if (settings['switch.driver'] === 'linux-bridge') bridgeMoves(wiring, settings);
       if (wiring.ports.length === 0) return undefined;
-      return async (signal) => {
+      return async ({ signal }) => {
         await changeSwitch(wiring, signal, beforeWrite);
         return { summary: wiring.ports.map((port) => `${port.address}: ${describe(port.switchport)}`).join('; ') };
       };

@@ -11,6 +11,7 @@ import { inspectionSettings } from './inspection.ts';
 import { keystoneSettings } from './keystone.ts';
 import { netbootSettings } from './netboot.ts';
 import { networkSettings } from './networks.ts';
+import { neutronSettings } from './neutron.ts';
 import { openstackSettings } from './openstack.ts';
 import { serviceSettings } from './service.ts';
 import { stepSettings } from './steps.ts';
@@ -31,6 +32,7 @@ export const settingTable = {
   ...inspectionSettings,
   ...netbootSettings,
   ...networkSettings,
+  ...neutronSettings,
   ...hookSettings,
   ...openstackSettings,
 };

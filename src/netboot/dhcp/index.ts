@@ -10,7 +10,6 @@ import { repeat } from '../../base/repeat.ts';
 import { backoff } from '../../base/retry.ts';
 import { messageOf } from '../../base/text.ts';
 import type { Dhcp } from '../../interfaces/network.ts';
-import { bootsFromNetwork } from '../../model/network-boot.ts';
 import type { App } from '../../services/app.ts';
 import { bootTargetOf, discovers, macsInUse, noteStage } from '../../services/network-boots.ts';
 import { loaderPath, loaders, missingLoader } from '../loaders.ts';
@@ -129,9 +128,9 @@ export async function startDhcp(app: App, url: string): Promise<(Dhcp & { stop: 
   const syncInTurn = (): Promise<void> => turns.run(sync, signal);
   const working = Promise.all([supervise(), repeat(syncEveryMs, signal, report, syncInTurn)]);
   return {
-    async prepare(node, { ports }, stepSignal) {
+    async prepare(_node, { ports }, fromNetwork, call) {
       const isKnown = (): boolean => ports.every((port) => !port.pxe_enabled || known.has(port.address));
-      if (bootsFromNetwork(node)) await turns.run(async () => isKnown() || sync().catch(report), stepSignal);
+      if (fromNetwork) await turns.run(async () => isKnown() || sync().catch(report), call.signal);
     },
     stop() {
       stop.abort();

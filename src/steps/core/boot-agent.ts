@@ -30,7 +30,7 @@ import { placeNonce } from './boot-proof.ts';
 import { describeTrail, type Stage, stagesOf, trailOf } from './boot-trail.ts';
 import { noteBootedMachine } from './booted-machine.ts';
 import { noteBooted, setOnNode, warning } from './changes.ts';
-import { isOnPhaseNetwork } from './network.ts';
+import { isOnPhaseNetwork, noteNetworkData, verifyNetworks } from './network.ts';
 import { switchPower } from './power.ts';
 import { restoreSecureBoot } from './secure-boot.ts';
 import { refuseSharedMachine } from './shared-machine.ts';
@@ -72,6 +72,7 @@ async function checkBoot(context: StepContext): Promise<void> {
   const { reason } = drivers.validate(node, 'boot');
   if (reason) throw new Error(reason);
   await requireBootPort(context);
+  await verifyNetworks(context);
   await prepareBootFiles(context, ownRamdiskFiles(node, settings, endpoint.url, step.phase === 'inspect'));
 }
 
@@ -80,6 +81,9 @@ async function prepareBoot(context: StepContext, own: OwnRamdisk | undefined): P
   const { node, driver, step, operation } = context;
   // Someone else's CD may have no room for the agent's settings.
   const onCd = driver.boot.carriesToken && (!own || !('iso' in own) || (await context.cdHasRoom(own)));
+  // Before the CD goes in, since a BMC may read it at once. A rescue system changes its network, so it uses DHCP.
+  if (onCd && Object.keys(node.network_data).length === 0 && step.phase !== 'rescue')
+    await noteNetworkData(context, 'agent');
   const placed = bootsFromNetwork(node) ? await placeNonce(context) : null;
   const before = (inClear: boolean): Promise<void> => {
     // A CD that anyone can read carries a nonce, which the agent trades for the token over TLS.

@@ -7,6 +7,7 @@ import { done, type Outcome, type StepContext, type StepDefinition } from '../..
 import { invalid } from '../../model/errors.ts';
 import { drawDelayMs } from '../../model/settings/kinds.ts';
 import { defineMemo } from '../kit/memo.ts';
+import { joinNetwork } from './network.ts';
 import { otherTenant } from './shared-machine.ts';
 
 const memo = defineMemo<{ delay: number }>();
@@ -41,8 +42,10 @@ export const fakeSteps: readonly StepDefinition[] = [
     afterCrash: 'rerun',
     async run(context) {
       const outcome = await afterDeployDelay(context);
-      if (outcome.kind !== 'wait' && !(await otherTenant(context)))
-        await context.driver.management.media?.ejectAll(context.signal);
+      if (outcome.kind === 'wait' || (await otherTenant(context))) return outcome;
+      await context.driver.management.media?.ejectAll(context.signal);
+      // A VIF that was attached to the active node is really bound.
+      if (context.driver.network?.vifs) await joinNetwork(context, 'idle');
       return outcome;
     },
   },

@@ -2,15 +2,19 @@
 //
 // Guarantee: only the agent is ever started on a network that reaches the service. Before any other start the ports are
 // moved off it; if that fails, the machine is not started.
-import { TransientError } from '../../base/retry.ts';
+import { Outage, TransientError } from '../../base/retry.ts';
 import { messageOf } from '../../base/text.ts';
-import type { StepContext } from '../../interfaces/step.ts';
+import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import { Refusal } from '../../model/errors.ts';
+import { runningBootKind, wantedBootKind } from '../../model/instance/tenant-boot.ts';
+import { bootsFromNetwork } from '../../model/network-boot.ts';
+import { agentNetworkOf, isAgentNetwork, type NetworkPurpose } from '../../model/network-purpose.ts';
 import type { Node } from '../../model/node.ts';
 import type { Phase } from '../../model/states.ts';
 import { holdsTenant } from '../../model/tenancy.ts';
-import { agentNetworkOf, type Cables, isAgentNetwork, type NetworkPurpose } from '../../model/wiring.ts';
-import { setInternal } from './changes.ts';
+import { agentVifs, presentVifs, tenantVifs } from '../../model/vifs.ts';
+import type { Cables } from '../../model/wiring.ts';
+import { setInternal, warning } from './changes.ts';
 
 const occupiedIn: readonly (Phase | null)[] = ['service', 'rescue', 'unrescue'];
 
@@ -35,13 +39,15 @@ export async function joinNetwork(context: StepContext, purpose: NetworkPurpose)
   };
   // Record an agent network before the move: after a crash, it is safer to assume that the ports are on it.
   if (isNew && isAgentNetwork(purpose)) await note();
-  const { summary } = await move(signal).catch((error: unknown) => {
+  const { summary, agentVifs: vifs } = await move(context).catch((error: unknown) => {
     signal.throwIfAborted();
     if (error instanceof Refusal) throw error;
     const what = purpose === 'isolated' ? 'taken off their network' : `moved to the ${purpose} network`;
     const message = `The node's ports could not be ${what}: ${messageOf(error)}`;
+    if (error instanceof Outage) throw new Outage(message);
     throw error instanceof TransientError ? new TransientError(message) : new Error(message);
   });
+  if (vifs) await context.save({ kind: 'agent-vifs', purpose, vifs });
   if (!isNew) return;
   context.record({ kind: 'history', severity: 'INFO', event: `Network: ${purpose} (${summary}).` });
   await note();
@@ -58,7 +64,9 @@ function restingNetwork(context: StepContext): NetworkPurpose {
 
 /** Call it only when the machine is off, or about to be reset. */
 export async function leaveAgentNetwork(context: StepContext): Promise<void> {
-  if (isAgentNetwork(presentNetwork(context))) await joinNetwork(context, restingNetwork(context));
+  // Only its ports show that a node from Ironic is on an agent's network.
+  const hasAgentVif = context.driver.network?.vifs && agentVifs(await cablesOf(context)).length > 0;
+  if (hasAgentVif || isAgentNetwork(presentNetwork(context))) await joinNetwork(context, restingNetwork(context));
 }
 
 async function leaveForStart(context: StepContext): Promise<void> {
@@ -70,11 +78,31 @@ async function leaveForStart(context: StepContext): Promise<void> {
   await (startsTenant ? joinNetwork(context, 'tenant') : leaveAgentNetwork(context));
 }
 
+async function startsFromNetwork({ node, step, records }: StepContext, into?: 'agent'): Promise<boolean> {
+  if (into || !bootsFromNetwork(node)) return bootsFromNetwork(node);
+  if (step.phase === 'deploy') return wantedBootKind(node) !== 'disk';
+  return holdsTenant(node) && runningBootKind(node, await records.volumes()) !== 'disk';
+}
+
+async function prepareDhcp(context: StepContext, into?: 'agent'): Promise<void> {
+  const { node, dhcp, step } = context;
+  const fromNetwork = await startsFromNetwork(context, into);
+  if (step.phase === null && !fromNetwork) return;
+  const cables = await cablesOf(context);
+  for (const server of dhcp) {
+    await server.prepare(node, cables, fromNetwork, context).catch((error: unknown) => {
+      // The options of the last start are still there, so a tenant's reboot need not wait for the server.
+      if (step.phase !== null || !(error instanceof Outage)) throw error;
+      context.record(warning(`The DHCP options could not be checked: ${error.message}`));
+    });
+  }
+}
+
 /** Puts the ports on the right network, and prepares DHCP there. Call it before every start. */
 export async function connectForStart(context: StepContext, into?: 'agent'): Promise<void> {
-  const { node, driver, dhcp, step, signal } = context;
+  const { driver, dhcp, step } = context;
   if (driver.network) await (into ? joinNetwork(context, agentNetworkOf(step.phase)) : leaveForStart(context));
-  await dhcp?.prepare(node, await cablesOf(context), signal);
+  if (dhcp.length > 0) await prepareDhcp(context, into);
 }
 
 /** Whether an agent that an earlier operation left running is on the network that this phase needs. */
@@ -83,3 +111,45 @@ export function isOnPhaseNetwork(context: StepContext): boolean {
   const present = presentNetwork(context);
   return !driver.network || (isAgentNetwork(present) && driver.network.isSame(present, agentNetworkOf(step.phase)));
 }
+
+/** Fails, before the machine is touched, if a network or VIF that this phase needs does not exist. */
+export async function verifyNetworks(context: StepContext): Promise<void> {
+  const { driver, step } = context;
+  const purposes = [agentNetworkOf(step.phase), ...(step.phase === 'deploy' ? ['tenant' as const] : [])];
+  for (const purpose of purposes) await driver.network?.vifs?.verify(await cablesOf(context), purpose, context);
+}
+
+/** Stores the addresses that the network service has given to the agent, or to the tenant. */
+export async function noteNetworkData(context: StepContext, whose: 'agent' | 'tenant'): Promise<void> {
+  const service = context.driver.network?.vifs;
+  if (!service) return;
+  if (whose === 'agent') await joinNetwork(context, agentNetworkOf(context.step.phase));
+  const cables = await cablesOf(context);
+  const data = await service.describe((whose === 'agent' ? presentVifs : tenantVifs)(cables), cables, context);
+  await context.save({ kind: 'facts', facts: { [`${whose}_network_data`]: data } });
+}
+
+export const tidyNetwork: StepDefinition = {
+  id: 'core.tidy_network',
+  summary: "Removes an agent's ports from Neutron, if no agent runs.",
+  offline: true,
+  afterCrash: 'rerun',
+  async run(context) {
+    const { driver, records } = context;
+    if (await records.boot()) return done;
+    // The machine may be on, so it gets no new network here. Its next start sees to that.
+    const purpose = presentNetwork(context) === 'tenant' ? 'tenant' : 'isolated';
+    // The next sweep tries again. Waiting here would hold up the node's other work.
+    await driver.network
+      ?.plan(
+        await cablesOf(context),
+        purpose,
+      )?.(context)
+      .catch((error: unknown) => Promise.reject(new Error(messageOf(error))));
+    context.record(
+      { kind: 'agent-vifs', purpose, vifs: {} },
+      warning("An agent's port was left in Neutron, and is removed."),
+    );
+    return done;
+  },
+};

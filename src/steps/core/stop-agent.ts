@@ -10,7 +10,7 @@ import { runningAgent } from './agent-command.ts';
 import { usesFastTrack } from './boot-agent.ts';
 import { clearBoot } from './boot-files.ts';
 import { noteBooted, warning } from './changes.ts';
-import { leaveAgentNetwork } from './network.ts';
+import { isOnPhaseNetwork, leaveAgentNetwork } from './network.ts';
 import { switchPower } from './power.ts';
 import { otherTenant } from './shared-machine.ts';
 import { deployedNode, startInstance } from './start-instance.ts';
@@ -74,8 +74,10 @@ export const agentEndSteps: readonly StepDefinition[] = [
     async run(context) {
       // A deploy that erases first continues on another network, so it can't keep this agent.
       const isLast = context.operation.goal !== 'active';
+      // Nor is it kept on a port in Neutron that later work could not use.
+      const mayStay = isLast && (!context.driver.network?.vifs || isOnPhaseNetwork(context));
       const keep =
-        isLast && usesFastTrack(context.node, context.settings) && (await context.records.boot())?.callback_url;
+        mayStay && usesFastTrack(context.node, context.settings) && (await context.records.boot())?.callback_url;
       // The medium's URL expires with the operation, and a running ramdisk no longer needs it.
       if (keep) await tryOrWarn(context, 'eject the boot medium', 60, clearBoot);
       else await stopAgent(context);
