@@ -15,6 +15,16 @@ const modern = { driver: 'fake-hardware' };
 const counts = (table: string, ...numbers: number[]) => new RegExp(`^${table} +${numbers.join(' +')}$`, 'm');
 
 describe('an import from a database', () => {
+  test('keeps a tenant and its VIF where the settings name Neutron', async () => {
+    const source = database2018({ web: { ...modern, network_interface: 'neutron', provision_state: 'active' } });
+    const internal_info = { tenant_vif_port_id: randomUUID() };
+    source.add('ports', { node_id: 1, address: '52:54:00:00:00:01', internal_info });
+    const here = target();
+    await here.run('import-ironic', source.path, '--set', 'neutron.auth_type=password');
+    expect((await here.nodes()).web).toMatchObject({ network_interface: 'neutron', maintenance: false });
+    expect(await here.store((store) => store.ports.list())).toMatchObject([{ internal_info }]);
+  });
+
   test('only reads the source, and a dry run leaves nothing behind', async () => {
     const source = database2018({
       a: { chassis_id: 1, instance_info: { configdrive: 'H4sI', root_gb: 10 }, provision_state: 'active' },

@@ -141,3 +141,29 @@ test("Glance's and Swift's settings are carried over, or left out with the reaso
   expect(Object.fromEntries(settings)).toMatchObject(same);
   expect(leftOut).toEqual([expect.stringContaining('glance.num_retries: work waits for Glance')]);
 });
+
+test("Neutron's settings are carried over, with Ironic's defaults where ours differ", () => {
+  const { settings } = translateSettings(
+    parseIni(`[DEFAULT]
+my_ip = 192.0.2.10
+enabled_network_interfaces = neutron,noop
+[dhcp]
+dhcp_provider = neutron
+[neutron]
+auth_type = password
+cleaning_network_uuid = cleaning
+provisioning_network_security_groups = a,b
+port_setup_delay = 15
+request_timeout = 90`),
+  );
+  expect(Object.fromEntries(settings)).toMatchObject({
+    enabled_network_interfaces: ['neutron', 'noop'],
+    default_network_interface: 'neutron',
+    'dhcp.dhcp_provider': 'neutron',
+    'neutron.cleaning_network': 'cleaning',
+    'neutron.provisioning_network_security_groups': ['a', 'b'],
+    'neutron.port_setup_delay': 15,
+    'neutron.timeout': 90,
+    'pxe.tftp_server': '192.0.2.10',
+  });
+});
