@@ -36,6 +36,8 @@ export interface Vifs {
   /** Gives the VIF its holder's MAC address. With `connect`, also connects the machine to it. */
   plug(vif: HeldVif, cables: Cables, connect: boolean, call: CallContext): Promise<void>;
   unplug(vif: HeldVif, cables: Cables, call: CallContext): Promise<void>;
+  /** Those that Wrought made for the node's agent. The tenant's VIFs stay as they are. */
+  removeAgentPorts(call: CallContext): Promise<void>;
   /** Their addresses and routes, as OpenStack's network_data.json. */
   describe(vifs: readonly HeldVif[], cables: Cables, call: CallContext): Promise<JsonObject>;
 }

@@ -2,11 +2,11 @@
 // after it timed out, or the deletion of a node.
 import type { NetworkService } from '../interfaces/network.ts';
 import { unrestricted } from '../model/caller.ts';
+import { plannedStep } from '../model/operation.ts';
 import { drives } from '../model/placement.ts';
 import { isRestored } from '../model/restore.ts';
 import { mayUseNeutron } from '../model/wiring.ts';
 import { tidyNetwork } from '../steps/core/network.ts';
-import { plannedStep } from '../steps/planner.ts';
 import type { JobHandler } from '../store/job-handler.ts';
 import type { App } from './app.ts';
 import { normalizeUuid } from './identity.ts';

@@ -127,6 +127,7 @@ const profiles: Record<string, Profile> = {
     life: () => [
       ['step', { target: 'core.note_power', args: { state: 'power on' } }],
       ['step', { target: 'inspect.discovered' }],
+      ['step', { target: 'core.tidy_network' }],
       ['step', { target: 'core.fail', args: { message: 'As planned.' } }],
     ],
   },

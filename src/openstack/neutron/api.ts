@@ -77,7 +77,7 @@ export function openNeutron(service: OpenStackService, call: CallContext, before
     const found = await service.list<NeutronPort>('/ports', 'ports', call, { query });
     if (found.every((port) => 'binding:vif_type' in port)) return found;
     // Unknown is not unbound.
-    throw new Error("Neutron hides the ports' bindings. Give the user in [neutron] the role service or admin.");
+    throw new Error("Neutron hides the ports' bindings. Give the user in [neutron] the roles service and admin.");
   }
 
   return {

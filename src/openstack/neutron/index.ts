@@ -97,6 +97,11 @@ export function createNeutron(
 ): NetworkService {
   const servesBoot = settings['dhcp.dhcp_provider'] === 'neutron';
 
+  async function removeAgentPorts(device_id: string, call: CallContext, before?: () => Promise<void>): Promise<void> {
+    const neutron = openNeutron(service, call, before);
+    await neutron.remove(await neutron.ports({ ...agentMark, device_id }));
+  }
+
   function bind(node: Node, beforeWrite: () => Promise<void>): NetworkInterface {
     const siteOf = (cables: Cables, call: CallContext): Site => ({
       neutron: openNeutron(service, call, beforeWrite),
@@ -125,6 +130,7 @@ export function createNeutron(
           await (connect ? bindVifs(siteOf(cables, call), [vif], []) : readyVif(siteOf(cables, call), vif));
         },
         unplug: (vif, cables, call) => releaseVif(siteOf(cables, call), vif),
+        removeAgentPorts: (call) => removeAgentPorts(node.uuid, call, beforeWrite),
         describe: (vifs, cables, call) => describeVifs(siteOf(cables, call), vifs),
       },
     };
@@ -145,9 +151,6 @@ export function createNeutron(
       const ports = await service.list<{ device_id: string }>('/ports', 'ports', call, { query });
       return [...new Set(ports.map((port) => port.device_id))];
     },
-    async removeAgentPorts(device_id, call) {
-      const neutron = openNeutron(service, call);
-      await neutron.remove(await neutron.ports({ ...agentMark, device_id }));
-    },
+    removeAgentPorts,
   };
 }

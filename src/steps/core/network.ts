@@ -2,6 +2,7 @@
 //
 // Guarantee: only the agent is ever started on a network that reaches the service. Before any other start the ports are
 // moved off it; if that fails, the machine is not started.
+import { objectsIn } from '../../base/json.ts';
 import { Outage, TransientError } from '../../base/retry.ts';
 import { messageOf } from '../../base/text.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
@@ -126,7 +127,8 @@ export async function noteNetworkData(context: StepContext, whose: 'agent' | 'te
   if (whose === 'agent') await joinNetwork(context, agentNetworkOf(context.step.phase));
   const cables = await cablesOf(context);
   const data = await service.describe((whose === 'agent' ? presentVifs : tenantVifs)(cables), cables, context);
-  await context.save({ kind: 'facts', facts: { [`${whose}_network_data`]: data } });
+  const known = objectsIn(data.networks).length > 0 ? data : undefined;
+  await context.save({ kind: 'facts', facts: { [`${whose}_network_data`]: known } });
 }
 
 export const tidyNetwork: StepDefinition = {
@@ -135,19 +137,12 @@ export const tidyNetwork: StepDefinition = {
   offline: true,
   afterCrash: 'rerun',
   async run(context) {
-    const { driver, records } = context;
-    if (await records.boot()) return done;
-    // The machine may be on, so it gets no new network here. Its next start sees to that.
-    const purpose = presentNetwork(context) === 'tenant' ? 'tenant' : 'isolated';
-    // The next sweep tries again. Waiting here would hold up the node's other work.
-    await driver.network
-      ?.plan(
-        await cablesOf(context),
-        purpose,
-      )?.(context)
-      .catch((error: unknown) => Promise.reject(new Error(messageOf(error))));
+    const service = context.driver.network?.vifs;
+    if (!service || (await context.records.boot())) return done;
+    // An outage is not waited for, which would hold up the node's other work. The next sweep tries again.
+    await service.removeAgentPorts(context).catch((error: unknown) => Promise.reject(new Error(messageOf(error))));
     context.record(
-      { kind: 'agent-vifs', purpose, vifs: {} },
+      { kind: 'agent-vifs', purpose: 'idle', vifs: {} },
       warning("An agent's port was left in Neutron, and is removed."),
     );
     return done;

@@ -5,7 +5,15 @@ import { run } from '../../../src/base/spawn.ts';
 import { as, lacksCloud, seatSettings } from '../../support/cloud.ts';
 import * as lab from '../../support/lab.ts';
 import { guestForTest, metadataOnly, onlySomeGuests, tenantImageForTest } from '../qemu-guests.ts';
-import { agentPortsOf, cabledNode, cabling, ensureCleaningNetwork, portOf, vifForTest, watchSwitch } from './neutron-support.ts';
+import {
+  agentPortsOf,
+  cabledNode,
+  cabling,
+  ensureCleaningNetwork,
+  portOf,
+  vifForTest,
+  watchSwitch,
+} from './neutron-support.ts';
 
 const ip = (command: string) => run('ip', command.split(' '));
 
@@ -15,14 +23,26 @@ describe.skipIf(onlySomeGuests || lacksCloud('neutron'))('on Neutron', () => {
     const bridge = `net-${(await ensureCleaningNetwork()).slice(0, 8)}`;
     await expect.poll(() => ip(`address replace 203.0.113.1/24 dev ${bridge}`)).toBeTruthy();
     await ip('tuntap add tap0 mode tap');
-    onTestFinished(async () => void (await ip('link delete tap0')));
+    onTestFinished(async () => {
+      await ip('link delete tap0');
+    });
     const guest = await guestForTest(
       { taps: ['tap0'], bootMode: 'bios' },
-      { ...seatSettings(), ...metadataOnly, 'machines.listen': '192.0.2.1:7385', 'neutron.cleaning_network': 'cleaning' },
+      {
+        ...seatSettings(),
+        ...metadataOnly,
+        'machines.listen': '192.0.2.1:7385',
+        'neutron.cleaning_network': 'cleaning',
+      },
     );
     const { machine } = guest;
     const api = lab.operate(guest.service.url, { headers: await as('system') });
-    const { uuid } = await cabledNode(api, machine, { boot_interface: 'ipxe', automated_clean: false }, cabling('tap0'));
+    const { uuid } = await cabledNode(
+      api,
+      machine,
+      { boot_interface: 'ipxe', automated_clean: false },
+      cabling('tap0'),
+    );
     const moves = watchSwitch(uuid);
     const agents = new Set<string>();
     const noteAgent = ({ driver_internal_info }: any) => void agents.add(driver_internal_info.agent_url ?? '');
@@ -30,7 +50,8 @@ describe.skipIf(onlySomeGuests || lacksCloud('neutron'))('on Neutron', () => {
     const vif = await vifForTest();
     await api.call('POST', `/v1/nodes/${uuid}/vifs`, { id: vif });
     await api.set(uuid, 'instance_info', (await tenantImageForTest('whole-disk')).instanceInfo);
-    const user_data = '#!/bin/sh\nmodprobe virtio_net\nip link set eth0 up\nbusybox udhcpc -i eth0 -n -q -t 30 -s /bin/true\n';
+    const user_data =
+      '#!/bin/sh\nmodprobe virtio_net\nip link set eth0 up\nbusybox udhcpc -i eth0 -n -q -t 30 -s /bin/true\n';
     await api.drive(uuid, 'active', { configdrive: { user_data } }, noteAgent);
     const { ip_address } = (await portOf(vif)).fixed_ips[0];
     expect((await guest.linesUpTo('wrought-tenant: ready')).join('\n')).toContain(`lease of ${ip_address} obtained`);
@@ -43,6 +64,6 @@ describe.skipIf(onlySomeGuests || lacksCloud('neutron'))('on Neutron', () => {
       expect.stringContaining('//192.0.2.'),
       expect.stringContaining('//203.0.113.'),
     ]);
-    expect([lab.isBootable(machine), await agentPortsOf(uuid)]).toEqual([false, []]);
+    expect([await lab.isBootable(machine), await agentPortsOf(uuid)]).toEqual([false, []]);
   });
 });

@@ -7,10 +7,12 @@ import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
 import type { JsonObject } from '../../../src/base/json.ts';
-import { cloudFacts, cloudPath, openstack } from '../../support/cloud.ts';
+import { as, cloudFacts, cloudPath, openstack } from '../../support/cloud.ts';
 import type * as lab from '../../support/lab.ts';
 
-export const neutron = (method: string, path: string, body?: unknown) => openstack('neutron', method, `/v2.0${path}`, body);
+/** Only a service may bind a port. */
+export const neutron = async (method: string, path: string, body?: unknown) =>
+  openstack('neutron', method, `/v2.0${path}`, body, await as('service'));
 
 /** Found by its name, or made with one subnet. */
 export async function ensureNetwork(name: string, subnet: object, fields: object = {}): Promise<string> {
@@ -51,7 +53,12 @@ export const editPort = (api: lab.Operator, port: string, fields: JsonObject) =>
   );
 
 /** A manageable node with one port on the switch. */
-export async function cabledNode(api: lab.Operator, machine: lab.LabMachine, fields: JsonObject = {}, cable = cabling()) {
+export async function cabledNode(
+  api: lab.Operator,
+  machine: lab.LabMachine,
+  fields: JsonObject = {},
+  cable = cabling(),
+) {
   const uuid = await api.enroll(machine, { network_interface: 'neutron', ...fields });
   const { ports } = await api.call<{ ports: { uuid: string; address: string }[] }>('GET', `/v1/nodes/${uuid}/ports`);
   await editPort(api, ports[0]!.uuid, cable);

@@ -62,7 +62,14 @@ describe.skipIf(lacksCloud('neutron'))('Neutron', () => {
     expect.poll(async () => (await api.node(uuid)).provision_state, { timeout: 300_000 }).toBe(state);
 
   async function labNode(fields: JsonObject = {}, cable = cabling()) {
-    onTestFailed(() => console.error(service.log().replace(/.*"route".*\n/g, '').slice(-3000)));
+    onTestFailed(() =>
+      console.error(
+        service
+          .log()
+          .replace(/.*"route".*\n/g, '')
+          .slice(-3000),
+      ),
+    );
     const machine = await lab.machineForTest({ netboot: service.machinesUrl });
     const node = await cabledNode(api, machine, fields, cable);
     return { ...node, machine, moves: watchSwitch(node.uuid) };
@@ -111,13 +118,11 @@ describe.skipIf(lacksCloud('neutron'))('Neutron', () => {
     const [vif, image] = [await vifForTest(), await lab.imageForTest()];
     await attach(uuid, vif);
     expect(await portOf(vif)).toMatchObject({ mac_address: mac, 'binding:host_id': '' });
-    await lab.deploy(api, uuid, image, { configdrive: { meta_data: { hostname: 'web' } } });
+    await lab.deploy(api, uuid, image);
     await lab.expectRunning(machine, image);
     expect(await moves()).toBe('+provisioning -provisioning +tenant');
     const bound = await portOf(vif);
     expect(bound).toMatchObject({ status: 'ACTIVE', 'binding:host_id': uuid, 'binding:vnic_type': 'baremetal' });
-    const endOfDisk = lab.readDisk(machine, 8 * 1024 ** 3 - 2 ** 27, 2 ** 27);
-    expect(endOfDisk.includes(`"ip_address":"${bound.fixed_ips[0].ip_address}"`), 'in the config drive').toBe(true);
 
     await api.drive(uuid, 'service', { service_steps: [{ interface: 'deploy', step: 'burnin_cpu' }] });
     expect(await moves()).toBe('-tenant +cleaning -cleaning +tenant');
@@ -166,7 +171,9 @@ describe.skipIf(lacksCloud('neutron'))('Neutron', () => {
     const { uuid, moves } = await labNode();
     const id = 'req-0a6a2b5e-7f0c-4c3a-9b57-6d0e5d1c2f11';
     relay.losesAnswer = async () => (relay.isCut = true);
-    await lab.operate(service.url, { headers: { ...(await as('system')), 'x-openstack-request-id': id } }).start(uuid, 'provide');
+    await lab
+      .operate(service.url, { headers: { ...(await as('system')), 'x-openstack-request-id': id } })
+      .start(uuid, 'provide');
     const activity = async () => JSON.stringify((await api.node(uuid)).driver_internal_info);
     await expect.poll(activity).toMatch(new RegExp(`Neutron can't be reached.*${id}`));
     await expect(attach(uuid, await vifForTest())).rejects.toThrow(/503 .*Neutron can't be reached/);
@@ -186,13 +193,18 @@ describe.skipIf(lacksCloud('neutron'))('Neutron', () => {
     const port_uuid = (await api.call<{ uuid: string }>('POST', '/v1/ports', second)).uuid;
     await api.drive(uuid, 'provide');
     await api.call('POST', `/v1/nodes/${uuid}/vifs`, { id: await vifForTest(), port_uuid });
-    await expect(lab.deploy(api, uuid, await lab.imageForTest())).rejects.toThrow(/tenant network: Neutron could not bind/);
+    await expect(lab.deploy(api, uuid, await lab.imageForTest())).rejects.toThrow(
+      /tenant network: Neutron could not bind/,
+    );
     expect(lab.story(machine)).toEqual(['power-on', 'agent', 'power-off']);
     expect([await agentPortsOf(uuid), await internalInfoOf(`ports/${port}`)]).toEqual([[], {}]);
   });
 
   test('mistakes are refused before the machine is touched', async () => {
-    const { uuid, port, machine } = await labNode({ automated_clean: false, owner: cloudFacts().tenants[1].project_id });
+    const { uuid, port, machine } = await labNode({
+      automated_clean: false,
+      owner: cloudFacts().tenants[1].project_id,
+    });
     const reason = async () => ((await api.call('GET', `/v1/nodes/${uuid}/validate`)).network as any).reason;
     expect(await reason()).toBeUndefined();
     await api.drive(uuid, 'provide');
@@ -221,7 +233,13 @@ describe.skipIf(lacksCloud('neutron'))('Neutron', () => {
 
   test("under a tenant, a port group's VIF is bound, follows a new MAC address, and is unbound", async () => {
     const { uuid, ports, moves } = await fakeNode({}, [cabling('eth1'), cabling('eth2'), cabling('eth3', 'broken')]);
-    const bond = { node_uuid: uuid, name: `bond-${uuid}`, address: newMac(), mode: '802.3ad', properties: { miimon: 100 } };
+    const bond = {
+      node_uuid: uuid,
+      name: `bond-${uuid}`,
+      address: newMac(),
+      mode: '802.3ad',
+      properties: { miimon: 100 },
+    };
     const group = (await api.call<{ uuid: string }>('POST', '/v1/portgroups', bond)).uuid;
     for (const port of ports.slice(0, 2)) await editPort(api, port.uuid, { portgroup_uuid: group });
     await api.drive(uuid, 'adopt');
@@ -240,7 +258,8 @@ describe.skipIf(lacksCloud('neutron'))('Neutron', () => {
     await expect(attach(uuid, second)).rejects.toThrow(/400 .*Neutron could not bind/);
     expect([await vifsOf(uuid), (await portOf(second))['binding:host_id']]).toEqual([[{ id: vif }], '']);
 
-    const setAddress = (value: string) => api.call('PATCH', `/v1/portgroups/${group}`, [{ op: 'add', path: '/address', value }]);
+    const setAddress = (value: string) =>
+      api.call('PATCH', `/v1/portgroups/${group}`, [{ op: 'add', path: '/address', value }]);
     await expect(setAddress((await portOf(second)).mac_address)).rejects.toThrow(/400 .*is in use/);
     expect(await api.call('GET', `/v1/portgroups/${group}`)).toMatchObject({ address: bond.address });
     const mac_address = newMac();
@@ -252,12 +271,15 @@ describe.skipIf(lacksCloud('neutron'))('Neutron', () => {
   });
 
   test("with flat, the agent boots on the tenant's VIF, which keeps no boot options", async () => {
-    const driver_info = { cleaning_network: 'provisioning' };
     const { uuid, mac, machine, moves } = await labNode({ network_interface: 'flat', boot_interface: 'ipxe' });
-    await api.set(uuid, 'driver_info/cleaning_network', driver_info.cleaning_network);
+    await api.set(uuid, 'driver_info/cleaning_network', 'provisioning');
     await api.set(uuid, 'driver_info/fast_track', true);
     await api.drive(uuid, 'provide');
-    const [vif, image, selfTest] = [await vifForTest(cloudFacts().networks.provisioning), await lab.imageForTest(), lab.gate()];
+    const [vif, image, selfTest] = [
+      await vifForTest(cloudFacts().networks.provisioning),
+      await lab.imageForTest(),
+      lab.gate(),
+    ];
     await attach(uuid, vif);
     machine.faults.selfTest = () => selfTest.passed;
     const deployed = lab.deploy(api, uuid, image);
@@ -322,6 +344,41 @@ describe.skipIf(lacksCloud('neutron'))('Neutron', () => {
     await expect.poll(() => lab.historyOf(api, kept.uuid)).toContain('was left in Neutron');
     const [stranger] = await agentPortsOf(foreign);
     await neutron('DELETE', `/ports/${stranger.id}`);
+  });
+
+  test("a config drive gets a bond's addresses, routes and name servers", async () => {
+    const network = await ensureNetwork('dual', {
+      cidr: '10.9.0.0/22',
+      enable_dhcp: false,
+      dns_nameservers: ['10.9.0.53'],
+      host_routes: [{ destination: '10.8.0.0/16', nexthop: '10.9.0.2' }],
+    });
+    if ((await neutron('GET', `/subnets?network_id=${network}`)).subnets.length === 1) {
+      const subnet = { network_id: network, cidr: '2001:db8:9::/64', ip_version: 6, enable_dhcp: false };
+      await neutron('POST', '/subnets', { subnet });
+    }
+    const { uuid, port, mac, machine } = await labNode({ automated_clean: false });
+    const bond = { node_uuid: uuid, address: mac, mode: '802.3ad', properties: { xmit_hash_policy: 'layer3+4' } };
+    const group = await api.call<{ uuid: string }>('POST', '/v1/portgroups', bond);
+    await editPort(api, port, { portgroup_uuid: group.uuid });
+    await api.drive(uuid, 'provide');
+    const vif = await vifForTest(network);
+    await attach(uuid, vif);
+    await lab.deploy(api, uuid, await lab.imageForTest(), { configdrive: { meta_data: { hostname: 'web' } } });
+    const [json] = /\{"links":[^\0]*/.exec(lab.readDisk(machine, 8 * 1024 ** 3 - 2 ** 27, 2 ** 27).toString('latin1'))!;
+    const { links, addresses, routes, nameServers } = readNetworkData(JSON.parse(json))!;
+    expect(links).toMatchObject([
+      { kind: 'card', mac, mtu: 1500 },
+      { kind: 'bond', mode: '802.3ad', members: [port], options: { xmit_hash_policy: 'layer3+4' } },
+    ]);
+    const given = (await portOf(vif)).fixed_ips.map(({ ip_address: ip }: any) => `${ip}/${ip.includes(':') ? 64 : 22}`);
+    expect(addresses.map(({ address }) => address).sort()).toEqual(given.sort());
+    expect(routes.map(({ to, gateway }) => `${to} ${gateway}`).sort()).toEqual([
+      '0.0.0.0/0 10.9.0.1',
+      '10.8.0.0/16 10.9.0.2',
+      '::/0 2001:db8:9::',
+    ]);
+    expect(nameServers).toEqual(['10.9.0.53']);
   });
 
   test('ironic-neutron-agent reports a node and its physical network', async () => {
