@@ -54,7 +54,10 @@ async function up(root) {
   // A service may start beside Keystone. It waits for `identity` before its first call.
   const start = (name) =>
     (starts[name] ??= Promise.all((services[name].needs ?? []).map(start)).then(async () => {
-      Object.assign(facts, await services[name].start({ services, facts, identity: () => start('keystone') }));
+      Object.assign(
+        facts,
+        await services[name].start({ services, facts, identity: () => start('keystone'), ready: start }),
+      );
       console.log(`${name} is ready after ${process.uptime().toFixed(0)} s`);
     }));
   await Promise.all(Object.keys(services).map(start));

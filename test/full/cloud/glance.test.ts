@@ -3,8 +3,9 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { JsonObject } from '../../../src/base/json.ts';
-import { as, cloudFacts, cloudPath, lacksCloud, openstack, whileOff } from '../../support/cloud.ts';
+import { as, cloudFacts, cloudPath, lacksCloud, openstack, seatForTest, whileOff } from '../../support/cloud.ts';
 import { probe } from '../../support/disks.ts';
+import { faultyLink } from '../../support/faulty-link.ts';
 import { openLinked, upload } from '../../support/glance.ts';
 import { sha256, toQcow2, transform } from '../../support/images.ts';
 import * as lab from '../../support/lab.ts';
@@ -155,6 +156,28 @@ describe.skipIf(lacksCloud('glance'))('Glance', () => {
     for (const [reference, reason] of reasons) expect(await verdict(api, uuid, reference)).toMatch(reason);
     await expect(deploy(uuid, { image_source: off.id })).rejects.toThrow('is deactivated');
     expect(lab.story(machine)).not.toContain('power-on');
+  });
+
+  test("under Keystone's sign-in, Nova's user names any image, and a download that breaks off starts again", async () => {
+    const bytes = lab.practiceImage(Buffer.concat([Buffer.alloc(2 ** 20), Buffer.alloc(4096, 'poison')]));
+    const image = await upload('bob', { visibility: 'private' }, bytes);
+    const link = await faultyLink(cloudFacts().endpoints.glance!, 'poison');
+    const set = { 'conductor.automated_clean': false, 'glance.endpoint_override': `${link.url}v2` };
+    const { url } = await seatForTest({ set });
+    const [system, nova] = [
+      lab.operate(url, { headers: await as('system') }),
+      lab.operate(url, { headers: await as('service') }),
+    ];
+    const machine = await lab.machineForTest();
+    const uuid = await lab.makeAvailable(system, machine);
+    await nova.set(uuid, 'instance_info', { image_source: image.id });
+    await nova.start(uuid, 'active');
+    await expect
+      .poll(async () => JSON.stringify(await system.node(uuid)))
+      .toMatch(/Glance's image \S+ broke off.*req-/);
+    link.armed = false;
+    expect(await system.settled(uuid)).toMatchObject({ provision_state: 'active' });
+    lab.expectPayload(machine, image);
   });
 
   test('a deploy waits while Glance is down, names it and the request, and then goes on', async () => {
