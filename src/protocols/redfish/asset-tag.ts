@@ -1,5 +1,6 @@
 import { isRefusal, RedfishError } from './errors.ts';
-import { type Machine, reread } from './system.ts';
+import { setProperty } from './property.ts';
+import type { Machine } from './system.ts';
 
 /** Undefined where the system has no such property; one that is null has not been set. */
 export function assetTagOf({ system: { body } }: Machine): string | undefined {
@@ -11,11 +12,11 @@ export function assetTagOf({ system: { body } }: Machine): string | undefined {
 export async function setAssetTag(machine: Machine, tag: string): Promise<boolean> {
   if (assetTagOf(machine) === tag) return true;
   try {
-    await machine.client.patch(machine.system, { AssetTag: tag });
+    // The machine boots without it too, so it gets no extra time to show.
+    return await setProperty(machine, machine.system, ['AssetTag', tag], { what: 'set the asset tag', limitMs: 0 });
   } catch (error) {
-    const forbidden = error instanceof RedfishError && error.problem === 'privilege';
-    if (forbidden || isRefusal(error, 400, 404, 405, 500, 501)) return false;
+    const isDeclined = error instanceof RedfishError && ['privilege', 'ignored', 'task'].includes(error.problem);
+    if (isDeclined || isRefusal(error, 400, 404, 405, 500, 501)) return false;
     throw error;
   }
-  return assetTagOf(await reread(machine)) === tag;
 }

@@ -2,9 +2,10 @@
 import type { JsonObject } from '../../base/json.ts';
 import { memberPaths, unlessMissing } from './collection.ts';
 import { RedfishError } from './errors.ts';
-import { jobOf } from './jobs.ts';
-import { lastSegment, linkAt, listAt, objectAt, type Resource, textAt, textsAt } from './resource.ts';
+import { settingsPathOf } from './property.ts';
+import { lastSegment, linkAt, listAt, objectAt, type Resource, targetOf, textAt, textsAt } from './resource.ts';
 import type { Machine } from './system.ts';
+import { ifNamed, propertyWaits, type RedfishWay, write } from './write.ts';
 
 export async function biosOf({ client, system }: Machine): Promise<Resource> {
   const path = linkAt(system.body, 'Bios');
@@ -25,7 +26,9 @@ export async function registryOf({ client, root }: Machine, bios: Resource): Pro
     listed.find((each) => lastSegment(each) === name) ??
     listed.find((each) => withoutVersion(lastSegment(each)) === withoutVersion(name));
   const locations = listAt(path && (await unlessMissing(client.get(path)))?.body, 'Location');
-  const uri = textAt(locations.find((each) => textAt(each, 'Language')?.startsWith('en')) ?? locations[0], 'Uri');
+  const location = locations.find((each) => textAt(each, 'Language')?.startsWith('en')) ?? locations[0];
+  // iLO 4 wraps the address in an object.
+  const uri = textAt(location, 'Uri') ?? textAt(location, 'Uri', 'extref');
   const registry = uri === undefined ? undefined : await unlessMissing(client.get(uri));
   return new Map(
     listAt(registry?.body, 'RegistryEntries', 'Attributes').map((each) => [
@@ -35,29 +38,74 @@ export async function registryOf({ client, root }: Machine, bios: Resource): Pro
   );
 }
 
-/** The resource that takes changes. Gigabyte has no settings object, and takes them on the resource itself. */
+/** Where BMCs that link to no settings object keep one. */
+const usualSettings = ({ path }: Resource): string[] =>
+  ['SD', 'Settings', 'Pending'].map((name) => `${path.replace(/\/$/, '')}/${name}`);
+
+/** The resource that takes changes: the settings object, linked or not, or else the resource itself. */
 export async function pendingOf({ client }: Machine, resource: Resource): Promise<Resource> {
-  const path = linkAt(resource.body, '@Redfish.Settings', 'SettingsObject');
-  return path === undefined ? resource : ((await unlessMissing(client.get(path))) ?? { path, body: {} });
+  const linked = settingsPathOf(resource);
+  if (linked !== undefined) return (await unlessMissing(client.get(linked))) ?? { path: linked, body: {} };
+  for (const path of usualSettings(resource)) {
+    const found = await client.get(path).catch((error: unknown) => {
+      if (error instanceof RedfishError && error.status >= 400 && error.status < 500) return undefined;
+      throw error;
+    });
+    if (found) return found;
+  }
+  return resource;
 }
 
-/** Stages a change for the next start, and yields its job if the BMC makes one. */
-export async function stageChange(machine: Machine, resource: Resource, change: JsonObject): Promise<string | null> {
-  const onReset = textsAt(resource.body, '@Redfish.Settings', 'SupportedApplyTimes').includes('OnReset');
-  const body = { ...change, ...(onReset && { '@Redfish.SettingsApplyTime': { ApplyTime: 'OnReset' } }) };
+export interface StagedChange {
+  what: string;
+  change: JsonObject;
+  /** Whether the resource or its settings object has the change. Left out if that can't be read. */
+  isIn?(resource: Resource): boolean;
+}
+
+/** Stages a change for the next start, and yields its job if the BMC makes one. The caller reads it back after that. */
+export async function stageChange(
+  machine: Machine,
+  resource: Resource,
+  { what, change, isIn }: StagedChange,
+): Promise<string | null> {
+  const { client, quirks } = machine;
   const pending = await pendingOf(machine, resource);
-  try {
-    return jobOf(await machine.client.patch(pending, body));
-  } catch (error) {
-    // Some BMCs hold this request open for minutes, and still apply it. Reading back will tell.
-    if (error instanceof RedfishError && error.problem === 'timeout') return null;
-    throw error;
-  }
+  const isListed = textsAt(resource.body, '@Redfish.Settings', 'SupportedApplyTimes').includes('OnReset');
+  const timed = { ...change, '@Redfish.SettingsApplyTime': { ApplyTime: 'OnReset' } };
+  const [usual, other] = isListed || quirks.needsApplyTime ? [timed, change] : [change, timed];
+  const patch = (target: Resource, body: JsonObject): RedfishWay => ({
+    name: `PATCH of ${lastSegment(target.path)}${body === timed ? ' with an apply time' : ''}`,
+    send: () =>
+      client.patch(target, body).catch((error: unknown) => {
+        // Some BMCs hold this request open for minutes, and still apply it. Reading back will tell.
+        if (error instanceof RedfishError && error.problem === 'timeout') return undefined;
+        throw error;
+      }),
+  });
+  // AMI's settings object exists only while it holds a change.
+  const unlisted = pending === resource ? usualSettings(resource).map((path) => patch({ path, body: {} }, usual)) : [];
+  const ways: RedfishWay[] = [
+    patch(pending, usual),
+    {
+      ...patch(pending, other),
+      fits: (failures) => (failures.at(-1)?.error ? ifNamed(/ApplyTime/)(failures) : other === timed),
+    },
+    ...unlisted,
+  ];
+  const check =
+    isIn &&
+    (async (): Promise<string | undefined> =>
+      isIn(await pendingOf(machine, resource)) ? undefined : 'its pending settings do not show the change');
+  const options = { ...propertyWaits(machine), mayShowLater: true, leavesJob: true };
+  return (await write(machine, { what, ways, check, ...options })).job;
 }
 
 export async function stageDefaults(machine: Machine): Promise<string | null> {
   const { client } = machine;
-  const target = textAt((await biosOf(machine)).body, 'Actions', '#Bios.ResetBios', 'target');
+  const bios = await biosOf(machine);
+  const target = targetOf(bios, '#Bios.ResetBios');
   if (!target) throw new RedfishError('unsupported', `The BMC at ${client.origin} cannot reset the BIOS settings.`);
-  return jobOf(await client.post(target, {}));
+  const ways = [{ name: 'ResetBios', send: () => client.post(bios, target, {}) }];
+  return (await write(machine, { what: 'reset the BIOS settings', ways, leavesJob: true })).job;
 }

@@ -2,7 +2,8 @@
 import { sleep, steadyNow } from '../../base/clock.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { backoff } from '../../base/retry.ts';
-import { isFlaky, RedfishError } from './errors.ts';
+import type { OnWrite } from '../../base/write-report.ts';
+import { isFlaky, isRefusal, RedfishError } from './errors.ts';
 import { refusals } from './quirks.ts';
 import { type Resource, textAt } from './resource.ts';
 import type { RedfishSession } from './session.ts';
@@ -18,18 +19,25 @@ export interface RetryLimits {
 export interface CallContext {
   signal: AbortSignal;
   beforeWrite: () => Promise<void>;
+  onWrite: OnWrite;
 }
 
 /** Bound to one call: every method ends when its signal fires. */
 export interface RedfishClient {
   origin: string;
+  call: CallContext;
+  /** How long a busy BMC is waited for. Shorter waits are shares of it. */
+  busyMs: number;
   root(): Promise<JsonObject>;
   get(path: string): Promise<Resource>;
   patch(resource: Resource, change: JsonObject): Promise<RedfishAnswer>;
-  /** A failed action may still have run, so it is retried only if the BMC clearly said "not now". */
-  post(path: string, body: JsonObject): Promise<RedfishAnswer>;
+  /**
+   * A failed action may still have run, so it is retried only if the BMC clearly said "not now". `owner` is the resource
+   * that has the action, since some BMCs want its ETag.
+   */
+  post(owner: Resource, path: string, body: JsonObject): Promise<RedfishAnswer>;
   /** Any other request. Writes are retried only as post() is. */
-  send(request: Request): Promise<RedfishAnswer>;
+  send(request: Request, ownerPath?: string): Promise<RedfishAnswer>;
   /**
    * Retries work that checks the state before acting: after a flaky failure, and while `isEarly` says it came too soon.
    */
@@ -38,12 +46,24 @@ export interface RedfishClient {
   poll<T>(look: () => Promise<T | undefined>, share?: number): Promise<T | undefined>;
 }
 
+const usableTag = (tag: string | undefined): string | undefined =>
+  tag && /^[ -~]+$/.test(tag) && !/^(W\/)?""$/.test(tag) ? tag : undefined;
+
+/** A web server may have weakened the ETag or added `-gzip` to it, and the one in the body may differ. */
+function tagsToTry(owner: Resource | undefined): Set<string | undefined> {
+  const inBody = owner?.body['@odata.etag'];
+  const given = [owner?.etag, typeof inBody === 'number' ? String(inBody) : usableTag(textAt(inBody))];
+  const forms = given.flatMap((tag) => (tag ? [tag, tag.replace(/^W\//, ''), tag.replace(/-gzip(?="?$)/, '')] : []));
+  return new Set([...forms, undefined, '*']);
+}
+
 export function createRedfishClient(
   origin: string,
   session: RedfishSession,
   limits: RetryLimits,
-  { signal, beforeWrite }: CallContext,
+  call: CallContext,
 ): RedfishClient {
+  const { signal, beforeWrite } = call;
   const pause = (round: number): Promise<void> => sleep(backoff(round, 200, 5000), signal);
   // Errors whose retries are used up, so that nested retry loops don't multiply the attempts.
   const exhausted = new WeakSet<RedfishError>();
@@ -76,27 +96,25 @@ export function createRedfishClient(
     const { json, headers } = await send({ method: 'GET', path }, limits.attempts);
     if (!isObject(json))
       throw new RedfishError('bad-answer', `The answer of the BMC at ${origin} for ${path} is not a JSON object.`);
-    const etag = headers.etag || textAt(json, '@odata.etag');
-    return { path, body: json, etag: etag && /^[ -~]+$/.test(etag) && !/^(W\/)?""$/.test(etag) ? etag : undefined };
+    return { path, body: json, etag: usableTag(headers.etag || textAt(json, '@odata.etag')) };
   }
 
-  async function patch({ path, etag }: Resource, body: JsonObject): Promise<RedfishAnswer> {
-    const attempt = async (tag: string | undefined): Promise<RedfishError | RedfishAnswer> => {
-      try {
-        return await send(
-          { method: 'PATCH', path, body, headers: tag ? { 'If-Match': tag } : {}, before: beforeWrite },
-          limits.attempts,
-        );
-      } catch (error) {
-        if (error instanceof RedfishError && refusals.etag(error)) return error;
-        throw error;
-      }
-    };
-    const refused = await attempt(etag);
+  /** Sends `first` as If-Match. If that is refused, tries each form of the owner's present ETag. */
+  async function change(
+    request: Request,
+    ownerPath: string,
+    first: string | undefined,
+    attempts: number,
+  ): Promise<RedfishAnswer> {
+    const attempt = (tag: string | undefined): Promise<RedfishError | RedfishAnswer> =>
+      send({ ...request, headers: tag ? { 'If-Match': tag } : {}, before: beforeWrite }, attempts).catch(
+        (error: unknown) => (error instanceof RedfishError && refusals.etag(error) ? error : Promise.reject(error)),
+      );
+    const refused = await attempt(first);
     if (!(refused instanceof RedfishError)) return refused;
-    const fresh = (await get(path)).etag;
-    for (const tag of new Set([fresh, fresh?.replace(/^W\//, ''), undefined, '*'])) {
-      const answer = tag === etag ? refused : await attempt(tag);
+    const owner = await get(ownerPath).catch((error: unknown) => (isRefusal(error) ? undefined : Promise.reject(error)));
+    for (const tag of tagsToTry(owner)) {
+      const answer = tag === first ? refused : await attempt(tag);
       if (!(answer instanceof RedfishError)) return answer;
     }
     throw refused;
@@ -104,12 +122,15 @@ export function createRedfishClient(
 
   return {
     origin,
+    call,
+    busyMs: limits.busyMs,
     root,
     get,
-    patch,
-    post: (path, body) => send({ method: 'POST', path, body, before: beforeWrite }, 1),
-    send: (request) =>
-      request.method === 'GET' ? send(request, limits.attempts) : send({ ...request, before: beforeWrite }, 1),
+    patch: ({ path, etag }, body) => change({ method: 'PATCH', path, body }, path, etag, limits.attempts),
+    // An action gets no ETag at first: Dell refuses one.
+    post: (owner, path, body) => change({ method: 'POST', path, body }, owner.path, undefined, 1),
+    send: (request, ownerPath = request.path) =>
+      request.method === 'GET' ? send(request, limits.attempts) : change(request, ownerPath, undefined, 1),
     persist: (work, isEarly) => repeat(work, isEarly, limits.attempts),
     async poll(look, share = 1) {
       const until = steadyNow() + limits.busyMs * share;

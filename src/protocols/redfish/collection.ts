@@ -1,7 +1,7 @@
-import type { Json } from '../../base/json.ts';
+import type { Json, JsonObject } from '../../base/json.ts';
 import type { RedfishClient } from './client.ts';
 import { RedfishError } from './errors.ts';
-import { linkAt, listAt, pathKey, type Resource, textAt } from './resource.ts';
+import { linkAt, listAt, pathKey, type Resource, textAt, textsAt } from './resource.ts';
 
 const mostMembers = 2000;
 const mostPages = 100;
@@ -51,4 +51,14 @@ export async function getEach(client: RedfishClient, paths: readonly string[]): 
 
 export async function membersOf(client: RedfishClient, path: string | undefined): Promise<Resource[]> {
   return getEach(client, (await unlessMissing(memberPaths(client, path))) ?? []);
+}
+
+/** The values that an action's parameter may have. Empty when the BMC does not say. */
+export async function allowedValues(client: RedfishClient, action: JsonObject, name: string): Promise<string[]> {
+  const inline = textsAt(action, `${name}@Redfish.AllowableValues`);
+  const infoPath = textAt(action, '@Redfish.ActionInfo');
+  if (inline.length > 0 || infoPath === undefined) return inline;
+  const info = await unlessMissing(client.get(infoPath));
+  const parameter = listAt(info?.body, 'Parameters').find((each) => textAt(each, 'Name') === name);
+  return textsAt(parameter, 'AllowableValues');
 }

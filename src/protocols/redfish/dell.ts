@@ -1,29 +1,66 @@
-// Dell's own way of booting the virtual CD: a fragment of a "server configuration profile".
+// Dell's own ways of booting the virtual CD, for the firmware on which the standard override misses it.
+import { unlessMissing } from './collection.ts';
 import { RedfishError } from './errors.ts';
-import { awaitJob, jobOf } from './jobs.ts';
-import { needsCdImport } from './quirks.ts';
-import { lastSegment, objectAt, textAt } from './resource.ts';
+import { openJobs } from './job-queue.ts';
+import { needsCdImport, refusals } from './quirks.ts';
+import { lastSegment, linksAt, objectAt, type Resource, targetOf } from './resource.ts';
 import { type Machine, managersOf } from './system.ts';
+import { propertyWaits, type RedfishWay, write } from './write.ts';
 
-/** Returns a function that makes the next boot use the virtual CD. Undefined if the standard override is enough. */
-export async function cdImportOf(machine: Machine): Promise<(() => Promise<void>) | undefined> {
-  const { client, quirks } = machine;
-  const manager = quirks.mayNeedCdImport ? (await managersOf(machine)).find(needsCdImport) : undefined;
-  if (!manager) return undefined;
-  const actions = Object.entries(objectAt(manager.body, 'Actions', 'Oem'));
-  const target = textAt(actions.find(([name]) => name.endsWith('.ImportSystemConfiguration'))?.[1], 'target');
-  if (!target) {
+const importAction = '.ImportSystemConfiguration';
+/** Always for one boot only: the standard override could not undo a persistent choice. */
+const wanted = Object.entries({ BootOnce: 'Enabled', FirstBootDevice: 'VCD-DVD' });
+
+/** The manager that must be told of the virtual CD. Undefined if the standard override is enough. */
+export async function cdManagerOf(machine: Machine): Promise<Resource | undefined> {
+  const isDells = (manager: Resource): boolean =>
+    machine.quirks.mayNeedCdImport === true || targetOf(manager, importAction) !== undefined;
+  return (await managersOf(machine)).find((manager) => isDells(manager) && needsCdImport(manager));
+}
+
+async function attributesOf({ client }: Machine, manager: Resource): Promise<Resource | undefined> {
+  const own = (path: string): boolean => lastSegment(path) === lastSegment(manager.path);
+  const path = linksAt(manager.body, 'Links', 'Oem', 'Dell', 'DellAttributes').find(own);
+  return path === undefined ? undefined : unlessMissing(client.get(path));
+}
+
+function importWay(machine: Machine, manager: Resource, target: string): RedfishWay {
+  const { client } = machine;
+  const id = lastSegment(manager.path).replace(/[^\w.-]/g, '');
+  const attributes = wanted.map(([name, value]) => `<Attribute Name="ServerBoot.1#${name}">${value}</Attribute>`);
+  const ImportBuffer = `<SystemConfiguration><Component FQDD="${id}">${attributes.join('')}</Component></SystemConfiguration>`;
+  // A running job ends by itself. One that waits for a restart doesn't, so its refusal stands.
+  let isWorthWaiting = false;
+  const send = () =>
+    client.post(manager, target, { ShareParameters: { Target: ['ALL'] }, ImportBuffer }).catch(async (error: unknown) => {
+      const jobs = refusals.jobInTheWay(error) ? ((await openJobs(machine)) ?? []) : undefined;
+      isWorthWaiting = jobs !== undefined && !jobs.some(({ state }) => state === 'staged');
+      throw error;
+    });
+  return { name: 'ImportSystemConfiguration', send: () => client.persist(send, () => isWorthWaiting) };
+}
+
+/** Makes the next boot use the virtual CD. */
+export async function chooseVirtualCd(machine: Machine, manager: Resource): Promise<void> {
+  const { client } = machine;
+  const target = targetOf(manager, importAction);
+  let attributes = await attributesOf(machine, manager);
+  const shown = (): unknown => objectAt(attributes?.body, 'Attributes')['ServerBoot.1.FirstBootDevice'];
+  const ways = target ? [importWay(machine, manager, target)] : [];
+  const check = async (): Promise<string | undefined> => {
+    attributes = await attributesOf(machine, manager);
+    return shown() === 'VCD-DVD' ? undefined : `its first boot device is ${JSON.stringify(shown())}`;
+  };
+  if (attributes) {
+    const { path } = attributes;
+    const Attributes = Object.fromEntries(wanted.map(([name, value]) => [`ServerBoot.1.${name}`, value]));
+    // This makes no job, so it also works while one is pending.
+    ways.push({ name: "PATCH of the iDRAC's attributes", send: () => client.patch({ path, body: {} }, { Attributes }) });
+  }
+  if (ways.length === 0) {
     const message = `The iDRAC at ${client.origin} boots a virtual CD only by ImportSystemConfiguration, and lacks it.`;
     throw new RedfishError('unsupported', message);
   }
-  const id = lastSegment(manager.path).replace(/[^\w.-]/g, '');
-  // Always for one boot only: the standard override could not undo a persistent choice.
-  const attributes = Object.entries({ BootOnce: 'Enabled', FirstBootDevice: 'VCD-DVD' })
-    .map(([name, value]) => `<Attribute Name="ServerBoot.1#${name}">${value}</Attribute>`)
-    .join('');
-  const ImportBuffer = `<SystemConfiguration><Component FQDD="${id}">${attributes}</Component></SystemConfiguration>`;
-  return async () => {
-    const answer = await client.post(target, { ShareParameters: { Target: ['ALL'] }, ImportBuffer });
-    await awaitJob(machine, jobOf(answer), 'chooses the virtual CD');
-  };
+  const what = 'choose the virtual CD for the next boot';
+  await write(machine, { what, ways, check: shown() === undefined ? undefined : check, ...propertyWaits(machine) });
 }

@@ -11,6 +11,8 @@ export type RedfishProblem =
   | 'other-origin'
   | 'sign-in'
   | 'privilege'
+  /** The account may do nothing until its password is changed. */
+  | 'password-change'
   | 'system'
   /** An answer that is too large or cannot be read. */
   | 'bad-answer'
@@ -18,7 +20,13 @@ export type RedfishProblem =
   | 'refused'
   /** The BMC went on saying "not now" for longer than we wait. */
   | 'busy'
-  /** The BMC accepted a medium and never showed it. */
+  /** The BMC can't see the device until the machine is on and has finished its self-test. */
+  | 'not-ready'
+  /** The BMC accepted a change and never showed it. */
+  | 'ignored'
+  /** The BMC's task for a change has failed. */
+  | 'task'
+  /** The BMC would not mount a medium. */
   | 'medium'
   | 'unsupported';
 
@@ -34,6 +42,11 @@ export class RedfishError extends Error {
     this.problem = problem;
     this.status = answer?.status ?? 0;
     this.#body = answer?.text.slice(0, 65_536) ?? '';
+  }
+
+  /** The same error in other words. */
+  retold(message: string, problem = this.problem): RedfishError {
+    return new RedfishError(problem, message, { status: this.status, text: this.#body });
   }
 
   /** Searches the whole answer, since vendors put the reason in different fields. */
@@ -56,9 +69,9 @@ export function isFlaky(error: unknown): error is RedfishError {
   return error instanceof RedfishError && (error.problem === 'dropped' || isRefusal(error, 429, 500, 502, 503, 504));
 }
 
-/** The messages of a Redfish error body on one line, without the given secrets. */
+/** The messages of a Redfish answer on one line, without the given secrets. */
 export function errorMessages(body: Json | undefined, secrets: readonly string[]): string {
-  const error = isObject(body) && isObject(body.error) ? body.error : {};
+  const error = !isObject(body) ? {} : isObject(body.error) ? body.error : body;
   // Dell may send one object where the standard has a list.
   const details = [error['@Message.ExtendedInfo']].flat().filter(isObject);
   const texts = details.length > 0 ? details.map((each) => each.Message ?? each.MessageId) : [error.message];

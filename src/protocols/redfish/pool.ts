@@ -1,9 +1,10 @@
 // The open sessions: one for each BMC and account, however many owners and calls use it.
+import { createHash } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
-import { withDeadline } from '../../base/clock.ts';
+import { realTimeout, withDeadline } from '../../base/clock.ts';
 import { type CallContext, createRedfishClient, type RetryLimits } from './client.ts';
 import { waitForShared } from './join.ts';
-import { createSession, type RedfishEndpoint, type RedfishSession } from './session.ts';
+import { createSession, type RedfishEndpoint, type RedfishSession, type SignInRecord } from './session.ts';
 import { type Machine, openMachine } from './system.ts';
 import { createTransport, type TransportOptions } from './transport.ts';
 
@@ -33,16 +34,32 @@ interface Entry {
 const logOutMs = 3000;
 const idleSessionMs = 15 * 60_000;
 
-export function createRedfishPool(options: TransportOptions & RetryLimits): RedfishPool {
+const mostRecords = 50_000;
+
+export interface PoolOptions extends TransportOptions, RetryLimits {
+  /** Shared by the pools of one service. */
+  signIns: Map<string, SignInRecord>;
+}
+
+export function createRedfishPool(options: PoolOptions): RedfishPool {
   const entries = new Map<string, Entry>();
   const held = new Map<string, Entry>();
   const loggingOut = new Set<Promise<void>>();
 
+  function recordOf(key: string): SignInRecord {
+    const { signIns } = options;
+    const digest = createHash('sha256').update(key).digest('base64');
+    const record = signIns.get(digest) ?? {};
+    if (signIns.size >= mostRecords) signIns.clear();
+    signIns.set(digest, record);
+    return record;
+  }
+
   function open(key: string, endpoint: RedfishEndpoint): Entry {
     const { origin } = endpoint;
     const transport = createTransport(endpoint, options);
-    const session = createSession(endpoint, transport, Math.min(options.readMs, 2 * options.connectMs + 1000));
-    const idle = setTimeout(() => (entry.calls > 0 ? idle.refresh() : void end(entry)), idleSessionMs).unref();
+    const session = createSession(endpoint, transport, recordOf(key));
+    const idle = realTimeout(() => (entry.calls > 0 ? idle.refresh() : void end(entry)), idleSessionMs).unref();
     const entry: Entry = { key, origin, session, owners: new Set(), calls: 0, systems: new Map(), idle };
     entries.set(key, entry);
     return entry;

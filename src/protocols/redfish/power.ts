@@ -1,8 +1,9 @@
-import { unlessMissing } from './collection.ts';
+import { allowedValues } from './collection.ts';
 import { RedfishError } from './errors.ts';
 import { refusals, resetTypes } from './quirks.ts';
-import { listAt, objectAt, textAt, textsAt } from './resource.ts';
+import { actionOf, textAt } from './resource.ts';
 import { type Machine, reread } from './system.ts';
+import { type RedfishWay, write } from './write.ts';
 
 export type Reset = keyof typeof resetTypes;
 
@@ -13,41 +14,45 @@ export function powerOf({ system }: Machine): 'on' | 'off' | undefined {
   return state === 'off' ? 'off' : undefined;
 }
 
-/** Empty when the BMC does not say. */
-async function allowedResets({ client, system }: Machine): Promise<string[]> {
-  const action = objectAt(system.body, 'Actions', '#ComputerSystem.Reset');
-  const inline = textsAt(action, 'ResetType@Redfish.AllowableValues');
-  const infoPath = textAt(action, '@Redfish.ActionInfo');
-  if (inline.length > 0 || infoPath === undefined) return inline;
-  const info = await unlessMissing(client.get(infoPath));
-  const parameter = listAt(info?.body, 'Parameters').find((each) => textAt(each, 'Name') === 'ResetType');
-  return textsAt(parameter, 'AllowableValues');
-}
-
-async function resetAction(machine: Machine, reset: Reset): Promise<() => Promise<unknown>> {
-  const { client, system } = machine;
-  const target = textAt(system.body, 'Actions', '#ComputerSystem.Reset', 'target');
+async function resetWays({ client, system }: Machine, reset: Reset): Promise<RedfishWay[]> {
+  const action = actionOf(system, '#ComputerSystem.Reset');
+  const target = textAt(action, 'target');
   const lacks = (what: string): RedfishError =>
     new RedfishError('unsupported', `The system ${system.path} of the BMC at ${client.origin} has no ${what}.`);
   if (!target) throw lacks('power control');
-  const allowed = await allowedResets(machine);
-  const type = resetTypes[reset].find((each) => allowed.length === 0 || allowed.includes(each));
-  if (!type) throw lacks(`reset type ${resetTypes[reset][0]}, only ${allowed.join(', ')}`);
-  return () => client.post(target, { ResetType: type });
+  const allowed = await allowedValues(client, action, 'ResetType');
+  const types = resetTypes[reset].filter((each) => allowed.length === 0 || allowed.includes(each));
+  if (types.length === 0) throw lacks(`reset type ${resetTypes[reset][0]}, only ${allowed.join(', ')}`);
+  return types.map((ResetType) => ({
+    name: `Reset ${ResetType}`,
+    send: () => client.post(system, target, { ResetType }),
+  }));
 }
 
-/** Does nothing if the machine is already in that state. After a refusal it reads the state, and retries if needed. */
-export async function switchPower(machine: Machine, reset: 'on' | 'off' | 'shutdown'): Promise<void> {
+/** Does nothing if the machine is already in that state. Fails unless it gets there within `limitMs`. */
+export async function switchPower(machine: Machine, reset: 'on' | 'off' | 'shutdown', limitMs: number): Promise<void> {
   const goal = reset === 'on' ? 'on' : 'off';
   if (powerOf(machine) === goal) return;
-  const send = await resetAction(machine, reset);
-  let tries = 0;
-  await machine.client.persist(async () => {
-    if (tries++ === 0 || powerOf(await reread(machine)) !== goal) await send();
-  }, refusals.powerState);
+  await write(machine, {
+    what: reset === 'shutdown' ? 'shut the machine down' : `power the machine ${goal}`,
+    ways: await resetWays(machine, reset),
+    async check() {
+      const now = await reread(machine);
+      const shown = textAt(now.system.body, 'PowerState') ?? 'no power state';
+      return powerOf(now) === goal
+        ? undefined
+        : `the machine did not reach "power ${goal}" within ${limitMs / 1000} s (it shows ${shown})`;
+    },
+    isEarly: refusals.powerState,
+    showsDuringTask: true,
+    once: reset === 'shutdown',
+    settleMs: limitMs / 3,
+    limitMs,
+  });
 }
 
 /** A restart or an NMI can't be read back, so one that may have arrived is not sent again. */
 export async function sendResetOnce(machine: Machine, reset: 'restart' | 'nmi'): Promise<void> {
-  await (await resetAction(machine, reset))();
+  const what = reset === 'nmi' ? 'send an NMI' : 'restart the machine';
+  await write(machine, { what, ways: await resetWays(machine, reset) });
 }

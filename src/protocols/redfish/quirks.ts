@@ -1,39 +1,7 @@
-// The known ways in which vendors depart from the standard. Most are detected from the BMC's answer, which also covers
-// models that we have not seen. The rest are detected by maker and model.
+// How to recognise a BMC's habits in its answers, whoever made it. vendors.ts says who has which.
 import type { Json, JsonObject } from '../../base/json.ts';
 import { isRefusal } from './errors.ts';
 import { type Resource, textAt } from './resource.ts';
-
-export interface Quirks {
-  /** A boot change without `BootSourceOverrideEnabled` resets it to `Once`. */
-  alwaysSendEnabled?: boolean;
-  /** A boot change must hold target, enabled and mode. */
-  wholeBootChange?: boolean;
-  /** The boot target of the virtual CD, where it is not `Cd`. */
-  cdTarget?: string;
-  /** SMBIOS shows the SKU as the serial number. */
-  serialInSku?: boolean;
-  /** Depending on its firmware, the standard override may miss the virtual CD. */
-  mayNeedCdImport?: boolean;
-  /** A firmware update must name what it is for. */
-  namesUpdateTargets?: boolean;
-}
-
-/** A later row overrides an earlier one. */
-const byMachine: readonly { maker: RegExp; model?: RegExp; quirks: Quirks }[] = [
-  { maker: /supermicro/i, quirks: { alwaysSendEnabled: true, cdTarget: 'UsbCd', namesUpdateTargets: true } },
-  { maker: /supermicro/i, model: /ARS-111GL-NHR/i, quirks: { cdTarget: 'Cd' } },
-  { maker: /\bAMI\b|american megatrends|asrock/i, quirks: { wholeBootChange: true } },
-  { maker: /\bdell\b/i, quirks: { serialInSku: true, mayNeedCdImport: true } },
-];
-
-export function quirksOf(root: JsonObject, system: JsonObject): Quirks {
-  const makers = `${textAt(root, 'Vendor') ?? ''} ${textAt(system, 'Manufacturer') ?? ''}`;
-  const matching = byMachine.filter(
-    ({ maker, model }) => maker.test(makers) && (model?.test(textAt(system, 'Model') ?? '') ?? true),
-  );
-  return Object.assign({}, ...matching.map((row) => row.quirks)) as Quirks;
-}
 
 /** An iDRAC before 9 6.00, or an iDRAC 10 (from the 17th generation), whose versions begin anew at 1. */
 export function needsCdImport({ body }: Resource): boolean {
@@ -44,6 +12,8 @@ export function needsCdImport({ body }: Resource): boolean {
 /** The states of tasks and jobs, with Dell's. Any other, such as `New`, is taken for running. */
 export const jobSigns = {
   staged: /^(Pending|Scheduled|ReadyForExecution|RebootPending|PendingActivation)$/,
+  /** Matches the message ids of a job that calls itself running while it waits for a restart. */
+  awaitsRestart: /ResetRequired|RestartRequired|RebootRequired|AwaitToActivate|AwaitToUpdate/,
   failed: /^(Exception|Killed|Cancelled|Failed|CompletedWithErrors|RebootFailed)$/,
   /** Matches the messages of a job that failed although its state is `Completed`. */
   failedAfterAll: /with errors|\bfailed\b/i,
@@ -60,6 +30,14 @@ export const dellRaid = {
   },
 };
 
+/** By these values the machine is on and has not yet found its devices, or has. */
+export const selfTestSigns = {
+  running: /InitializationStarted$|^PCIResourceConfigStarted$|^(InPost|InPostDiscoveryStart|Reset)$/,
+  over: /^(SystemHardwareInitializationComplete|SetupEntered|OS\w+|InPostDiscoveryComplete|FinishedPost)$/,
+  /** HPE's `DeviceDiscovery`. `vAux...` is what it finds on standby power. */
+  discovering: /^(Busy|Initial|vAuxDeviceDiscoveryComplete)$/,
+};
+
 type Reply = { status: number; text: string };
 
 const said = (error: unknown, pattern: RegExp): boolean => isRefusal(error) && error.mentions(pattern);
@@ -67,6 +45,10 @@ const said = (error: unknown, pattern: RegExp): boolean => isRefusal(error) && e
 export const refusals = {
   /** Nothing was done, and a later retry will work. Dell says this between jobs, and HPE during the self-test. */
   notNow: (error: unknown): boolean => said(error, /SYS518|UnableToModifyDuringSystemPOST/),
+  /** The device has no power, or the BMC has not found it yet. */
+  notReady: ({ text }: Reply): boolean => /ResourceNotReady|ResourceInStandby|PowerStateOnRequired/.test(text),
+  /** Dell refuses a change while another job is running or waits for a restart. */
+  jobInTheWay: (error: unknown): boolean => said(error, /LC068|RAC0679|SYS011/),
   /** A power request too soon after another: Dell's 409, HPE's 400. */
   powerState: (error: unknown): boolean =>
     isRefusal(error, 409) || said(error, /InvalidOperationForSystemState|ActionParameterValueConflict|system state/i),
@@ -84,6 +66,7 @@ export const refusals = {
   password: ({ status, text }: Reply): boolean =>
     !/SessionLimit/.test(text) &&
     (status === 401 || status === 403 || (status === 400 && /Unauthorized|Password/i.test(text))),
+  passwordChange: ({ text }: Reply): boolean => /\.PasswordChangeRequired"|"PasswordChangeRequired"(?!\s*:\s*false)/.test(text),
   expiredToken: ({ status, text }: Reply): boolean =>
     status === 401 || (status === 403 && /NoValidSession|SessionTerminated/.test(text)),
 };

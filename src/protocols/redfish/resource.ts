@@ -57,3 +57,21 @@ export function pathKey(path: string): string {
 export function lastSegment(path: string): string {
   return path.split('/').findLast(Boolean) ?? '';
 }
+
+/**
+ * The path in a `Location` header. Behind a proxy the BMC names itself by another host, so only the path counts. Some
+ * BMCs give it relative to the service root.
+ */
+export function pathInLocation(location: string): string | undefined {
+  return URL.parse(location.replace(/^redfish\//, '/redfish/'), 'http://bmc/redfish/v1/')?.pathname;
+}
+
+/** An action by its name, such as `VirtualMedia.InsertMedia`, also among the vendor's own. Empty if there is none. */
+export function actionOf({ body }: Resource, name: string): JsonObject {
+  const oems = [...Object.values(objectAt(body, 'Oem')).map((each) => at(each, 'Actions')), at(body, 'Actions', 'Oem')];
+  const all = [body.Actions, ...oems].flatMap((each) => Object.entries(objectAt(each)));
+  return objectAt(all.find(([key]) => key.endsWith(name))?.[1]);
+}
+
+export const targetOf = (resource: Resource, name: string): string | undefined =>
+  textAt(actionOf(resource, name), 'target');

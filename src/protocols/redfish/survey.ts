@@ -4,6 +4,7 @@ import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { entriesOf } from './collection.ts';
 import { RedfishError } from './errors.ts';
 import { at, linkAt, objectAt, pathKey, type Resource } from './resource.ts';
+import { discoveryNotice, isNotReady } from './self-test.ts';
 import type { Machine } from './system.ts';
 
 export interface SurveyListing {
@@ -19,6 +20,8 @@ export interface Survey {
   listEach(owners: readonly Resource[], ...keys: string[]): Promise<Resource[]>;
   warn(warning: string): void;
   warnings(): string[];
+  /** Set if something could not be read because the BMC can't see it now. */
+  notReady(): string | undefined;
 }
 
 const mostResources = 5000;
@@ -40,16 +43,19 @@ function isExpanded(entry: Json): entry is JsonObject {
 
 const once = (items: Resource[]): Resource[] => [...new Map(items.map((item) => [pathKey(item.path), item])).values()];
 
-export function createSurvey({ client, root }: Machine): Survey {
+export function createSurvey(machine: Machine): Survey {
+  const { client, root } = machine;
+  let notReady = discoveryNotice(machine);
   const readings = new Map<string, Promise<Resource | undefined>>();
   const warnings = new Set<string>();
   let expand = expandQuery(root);
   let silences = 0;
 
   function shrugOff(error: unknown): undefined {
-    if (!(error instanceof RedfishError) || ['unreachable', 'sign-in', 'certificate', 'busy'].includes(error.problem))
+    if (!(error instanceof RedfishError) || ['unreachable', 'sign-in', 'password-change', 'certificate', 'busy'].includes(error.problem))
       throw error;
-    if ((['timeout', 'dropped'].includes(error.problem) || error.status === 503) && ++silences > mostSilences)
+    if (isNotReady(machine, error)) notReady ??= error.message;
+    else if ((['timeout', 'dropped'].includes(error.problem) || error.status === 503) && ++silences > mostSilences)
       throw error;
     warnings.add(`${error.message} It is left out of the inventory.`);
     return undefined;
@@ -97,6 +103,7 @@ export function createSurvey({ client, root }: Machine): Survey {
       const listings = await Promise.all(owners.map((owner) => list(owner, ...keys)));
       return once(listings.flatMap((listing) => listing.items));
     },
+    notReady: () => notReady,
     warn: (warning) => void warnings.add(warning),
     warnings() {
       const all = [...warnings].sort();

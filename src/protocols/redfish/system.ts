@@ -6,8 +6,8 @@ import { clip } from '../../base/text.ts';
 import type { RedfishClient } from './client.ts';
 import { getEach, memberPaths, membersOf, unlessMissing } from './collection.ts';
 import { isRefusal, RedfishError } from './errors.ts';
-import { type Quirks, quirksOf } from './quirks.ts';
 import { at, lastSegment, linkAt, linksAt, pathKey, type Resource, textAt } from './resource.ts';
+import { type Quirks, quirksOf } from './vendors.ts';
 
 export interface Machine {
   client: RedfishClient;
@@ -81,8 +81,9 @@ export async function reread(machine: Machine): Promise<Machine> {
 }
 
 export async function managersOf({ client, root, system }: Machine): Promise<Resource[]> {
-  const linked = linksAt(system.body, 'Links', 'ManagedBy');
-  if (linked.length > 0) return getEach(client, linked);
+  // Huawei calls the link `Managers`.
+  const linked = ['ManagedBy', 'Managers'].map((key) => linksAt(system.body, 'Links', key)).find(({ length }) => length);
+  if (linked) return getEach(client, linked);
   // On Cray, only the manager links to the system.
   const all = await membersOf(client, linkAt(root, 'Managers'));
   const servers = ({ body }: Resource): string[] => linksAt(body, 'Links', 'ManagerForServers').map(pathKey);
@@ -93,4 +94,11 @@ export async function managersOf({ client, root, system }: Machine): Promise<Res
 export async function chassisOf({ client, system }: Machine): Promise<Resource | undefined> {
   const [path] = linksAt(system.body, 'Links', 'Chassis');
   return path === undefined ? undefined : unlessMissing(client.get(path));
+}
+
+/** The serial numbers that SMBIOS may show, the one on the machine's label first. */
+export function serialsOf({ system: { body }, quirks }: Machine): string[] {
+  return [quirks.serialInSku ? textAt(body, 'SKU') : undefined, textAt(body, 'SerialNumber')].filter(
+    (each) => each !== undefined,
+  );
 }

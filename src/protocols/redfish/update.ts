@@ -2,12 +2,12 @@
 import { randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
 import type { JsonObject } from '../../base/json.ts';
-import { memberPaths, unlessMissing } from './collection.ts';
+import { allowedValues, memberPaths, unlessMissing } from './collection.ts';
 import { isRefusal, RedfishError } from './errors.ts';
-import { jobOf } from './jobs.ts';
-import { linkAt, textAt } from './resource.ts';
+import { actionOf, lastSegment, linkAt, pathKey, type Resource, textAt } from './resource.ts';
 import { type Machine, managersOf } from './system.ts';
 import type { Upload } from './transport.ts';
+import { ifNamed, type RedfishWay, write } from './write.ts';
 
 export interface ImageFile {
   path: string;
@@ -17,42 +17,87 @@ export interface ImageFile {
 
 const longestUploadMs = 30 * 60_000;
 
-export async function updateWays({ client, root }: Machine): Promise<{ url?: string; form?: string; plain?: string }> {
+interface UpdateService {
+  resource: Resource;
+  simpleUpdate: JsonObject;
+  /** The paths that take an image's URL, an image in a form, and a bare image. */
+  url?: string;
+  form?: string;
+  plain?: string;
+}
+
+export async function updateServiceOf({ client, root }: Machine): Promise<UpdateService | undefined> {
   const path = linkAt(root, 'UpdateService');
-  const service = path === undefined ? undefined : (await unlessMissing(client.get(path)))?.body;
-  if (service?.ServiceEnabled === false) return {};
+  const resource = path === undefined ? undefined : await unlessMissing(client.get(path));
+  if (!resource || resource.body.ServiceEnabled === false) return undefined;
+  const simpleUpdate = actionOf(resource, '#UpdateService.SimpleUpdate');
   return {
-    url: textAt(service, 'Actions', '#UpdateService.SimpleUpdate', 'target'),
-    form: textAt(service, 'MultipartHttpPushUri'),
-    plain: textAt(service, 'HttpPushUri'),
+    resource,
+    simpleUpdate,
+    url: textAt(simpleUpdate, 'target'),
+    form: textAt(resource.body, 'MultipartHttpPushUri'),
+    plain: textAt(resource.body, 'HttpPushUri'),
   };
 }
 
 /**
- * An image identifies its own component. Targets are named only if the BMC requires them, or manages several servers.
+ * The values of `Targets` to try, best first. An image identifies its own component, so a target is named only if the
+ * BMC lists or demands one, or manages several servers. `listed` is empty if the BMC does not say which it takes.
  */
-async function targetsOf(machine: Machine, component: string): Promise<JsonObject> {
+async function targetsOf(machine: Machine, component: string, listed: string[]): Promise<JsonObject[]> {
   const { client, root, system, quirks } = machine;
-  if (quirks.namesUpdateTargets && component === 'bios')
-    return { Targets: [linkAt(system.body, 'Bios') ?? system.path] };
-  if (quirks.namesUpdateTargets && component === 'bmc')
-    return { Targets: (await managersOf(machine)).map(({ path }) => path) };
-  const shared = component === 'bios' && (await memberPaths(client, linkAt(root, 'Systems'))).length > 1;
-  return shared ? { Targets: [system.path] } : {};
+  const name = component.replace(/^nic:/, '').toLowerCase();
+  const own =
+    component === 'bmc'
+      ? (await managersOf(machine)).map(({ path }) => path)
+      : component === 'bios'
+        ? [linkAt(system.body, 'Bios') ?? [], system.path].flat()
+        : [];
+  const isShared = component === 'bios' && (await memberPaths(client, linkAt(root, 'Systems'))).length > 1;
+  const fitting = [
+    ...listed.filter((path) => own.map(pathKey).includes(pathKey(path))),
+    // With several servers, a name alone doesn't say whose BIOS it is.
+    ...(isShared ? [] : listed.filter((path) => lastSegment(path).toLowerCase() === name && !/Managers|Systems/.test(path))),
+  ];
+  const named = (paths: string[]): JsonObject[] => paths.map((path) => ({ Targets: [path] }));
+  if (fitting.length > 0) return named(fitting);
+  if (isShared) return named(quirks.namesUpdateTargets ? own : own.toReversed());
+  if (listed.length > 0) return [{}];
+  return quirks.namesUpdateTargets ? [...named(own), {}] : [{}, ...named(own)];
 }
 
 const lacks = ({ client }: Machine, what: string): RedfishError =>
   new RedfishError('unsupported', `The BMC at ${client.origin} cannot ${what}.`);
 
+/** Sends the update with each set of parameters in turn, for as long as the BMC refuses the last one by name. */
+async function update(
+  machine: Machine,
+  component: string,
+  name: string,
+  parameters: JsonObject[],
+  send: (parameters: JsonObject) => ReturnType<RedfishWay['send']>,
+): Promise<string | null> {
+  const ways = parameters.map((each, index) => ({
+    name: `${name}${Array.isArray(each.Targets) ? ` for ${each.Targets.join()}` : ''}`,
+    send: () => send(each),
+    fits: index === 0 ? undefined : ifNamed(/Targets/),
+  }));
+  return (await write(machine, { what: `update the firmware of ${component}`, ways, leavesJob: true })).job;
+}
+
 export async function updateFromUrl(machine: Machine, component: string, url: string): Promise<string | null> {
-  const target = (await updateWays(machine)).url;
+  const { client } = machine;
+  const service = await updateServiceOf(machine);
+  const target = service?.url;
   if (!target) throw lacks(machine, 'fetch a firmware image');
-  const body = { ImageURI: url, ...(await targetsOf(machine, component)) };
-  const answer = await machine.client.post(target, body).catch((error: unknown) => {
-    if (!isRefusal(error, 400) || !error.mentions(/TransferProtocol/)) throw error;
-    return machine.client.post(target, { ...body, TransferProtocol: url.split(':', 1)[0]?.toUpperCase() });
+  const targets = await targetsOf(machine, component, await allowedValues(client, service.simpleUpdate, 'Targets'));
+  return update(machine, component, 'SimpleUpdate', targets, (parameters) => {
+    const body = { ImageURI: url, ...parameters };
+    return client.post(service.resource, target, body).catch((error: unknown) => {
+      if (!isRefusal(error, 400) || !error.mentions(/TransferProtocol/)) throw error;
+      return client.post(service.resource, target, { ...body, TransferProtocol: url.split(':', 1)[0]?.toUpperCase() });
+    });
   });
-  return jobOf(answer);
 }
 
 function framed(file: ImageFile, type: string, head = '', tail = ''): Upload {
@@ -78,9 +123,17 @@ function asForm(file: ImageFile, parameters: JsonObject): Upload {
 }
 
 export async function updateFromFile(machine: Machine, component: string, file: ImageFile): Promise<string | null> {
-  const { form, plain } = await updateWays(machine);
-  const path = form ?? plain;
-  if (!path) throw lacks(machine, 'be sent a firmware image');
-  const upload = form ? asForm(file, await targetsOf(machine, component)) : framed(file, 'application/octet-stream');
-  return jobOf(await machine.client.send({ method: 'POST', path, upload, timeoutMs: longestUploadMs }));
+  const { client, quirks } = machine;
+  const service = await updateServiceOf(machine);
+  const path = service?.form ?? service?.plain;
+  if (!service || !path) throw lacks(machine, 'be sent a firmware image');
+  const push = (upload: Upload) =>
+    client.send({ method: 'POST', path, upload, timeoutMs: longestUploadMs }, service.resource.path);
+  if (!service.form) return update(machine, component, 'push', [{}], () => push(framed(file, 'application/octet-stream')));
+  // The list of targets belongs to SimpleUpdate, so for a form it is only the second choice.
+  const listed = await allowedValues(client, service.simpleUpdate, 'Targets');
+  const targets = [...(await targetsOf(machine, component, [])), ...(listed.length > 0 ? await targetsOf(machine, component, listed) : [])];
+  return update(machine, component, 'push of a form', targets, (parameters) =>
+    push(asForm(file, { ...parameters, ...quirks.updateForm?.[component] })),
+  );
 }
