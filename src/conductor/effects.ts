@@ -134,7 +134,10 @@ async function applyEffect(work: OperationWork, effect: Effect, settings: Settin
         initial_version: known.get(each.component)?.initial_version ?? each.initial_version,
         last_version_flashed: each.last_version_flashed ?? known.get(each.component)?.last_version_flashed ?? null,
       }));
-      return replaceByName(tx.firmwareComponents, 'component', stored, wanted);
+      const replaced = stored.filter(
+        (old) => !effect.keepsOthers || wanted.some((each) => each.component === old.component),
+      );
+      return replaceByName(tx.firmwareComponents, 'component', replaced, wanted);
     }
     case 'history':
       return addOperationHistory(work, omit(effect, ['kind']));

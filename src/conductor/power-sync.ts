@@ -13,7 +13,7 @@ import { withinReach } from '../store/leases.ts';
 import type { Environment } from './environment.ts';
 
 const pageSize = 200;
-const readingSeconds = 60;
+const readingSeconds = 120;
 // A read that takes longer gives up its slot, so that dead BMCs don't hold up the round.
 const slotMs = 1000;
 // Nodes are loaded a page at a time. One that waited longer than this for a slot is loaded again.

@@ -1,4 +1,5 @@
 import type { Logger } from '../base/log.ts';
+import type { OnWrite } from '../base/write-report.ts';
 import type { Drivers, Validation } from '../interfaces/drivers.ts';
 import type { Driver } from '../interfaces/hardware.ts';
 import type { NetworkService } from '../interfaces/network.ts';
@@ -7,7 +8,7 @@ import type { InterfaceKind, Node } from '../model/node.ts';
 import type { Probe } from '../model/probe.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { openHook } from '../protocols/hook.ts';
-import { createRedfishPool } from '../protocols/redfish/pool.ts';
+import { createRedfishPool, type PoolOptions } from '../protocols/redfish/pool.ts';
 import { createTurns } from '../protocols/turns.ts';
 import { enabledTypes, interfaceMismatch, interfaceResolver, unknownType } from './enabled.ts';
 import type { FakeMachines } from './kit/fake-machines.ts';
@@ -68,8 +69,9 @@ export function createDrivers({ settings, log, neutron, observe = () => {} }: Dr
     throw invalid('step_hook.steps needs step_hook.command or step_hook.url.');
   const fakes: FakeMachines = new Map();
   const turns = createTurns(settings['bmc.max_requests']);
-  const poolOptions: Parameters<typeof createRedfishPool>[0] = {
+  const poolOptions: PoolOptions = {
     turns,
+    signIns: new Map(),
     connectMs: settings['redfish.connect_timeout'] * 1000,
     readMs: settings['redfish.read_timeout'] * 1000,
     busyMs: settings['redfish.busy_timeout'] * 1000,
@@ -95,9 +97,16 @@ export function createDrivers({ settings, log, neutron, observe = () => {} }: Dr
     return reason ? { result: false, reason } : { result: true };
   }
 
-  function bind(node: Node, beforeWrite = async (): Promise<void> => {}): Driver {
+  function bind(node: Node, beforeWrite = async (): Promise<void> => {}, listener?: OnWrite): Driver {
     const management = (): Driver['management'] => part('management');
-    const binding: Binding = { ...shared, management, node, beforeWrite };
+    const onWrite: OnWrite = (report) => {
+      const { what, result, way, seconds, failures } = report;
+      // Not the reasons: they are the BMC's words, which may quote a secret.
+      const fields = { node: node.uuid, what, result, way, seconds, failed_ways: failures.map((each) => each.way) };
+      log[failures.length > 0 ? 'info' : 'debug'](fields, 'Wrote to a BMC');
+      listener?.(report);
+    };
+    const binding: Binding = { ...shared, management, node, beforeWrite, onWrite };
     const table: BindableTable = implementations;
     const part = <K extends DriverKind>(kind: K): Driver[K] => {
       const reason = unusable(node, kind);
@@ -130,7 +139,7 @@ export function createDrivers({ settings, log, neutron, observe = () => {} }: Dr
     const own = createRedfishPool({ ...poolOptions, attempts: 2, busyMs: 3000 });
     const beforeWrite = (): Promise<never> => Promise.reject(new Error('A probe changes nothing.'));
     const management = (): Driver['management'] => driver.management;
-    const binding = { ...shared, management, node, beforeWrite, redfish: own };
+    const binding = { ...shared, management, node, beforeWrite, onWrite() {}, redfish: own };
     return probeRedfish(binding, wantsMacs, signal).finally(() => own.close());
   }
 

@@ -1,4 +1,5 @@
 // A real test of a BMC, stage by stage. It only reads.
+import { valueIfKnown } from '../base/reading.ts';
 import { messageOf } from '../base/text.ts';
 import type { Driver } from '../interfaces/hardware.ts';
 import { type Probe, type ProbeCheck, type ProbedSystem, type ProbeStage, probeStages } from '../model/probe.ts';
@@ -7,7 +8,7 @@ import type { Trust } from '../protocols/redfish/connect.ts';
 import { RedfishError } from '../protocols/redfish/errors.ts';
 import { powerOf } from '../protocols/redfish/power.ts';
 import { linkAt, textAt } from '../protocols/redfish/resource.ts';
-import type { Machine } from '../protocols/redfish/system.ts';
+import { type Machine, serialsOf } from '../protocols/redfish/system.ts';
 import type { Binding } from './kit/implementation.ts';
 import { redfishAccess } from './redfish/access.ts';
 import { parseRedfishInfo } from './redfish/info.ts';
@@ -32,6 +33,7 @@ const stages: Partial<Record<RedfishError['problem'] | IpmiError['problem'], Pro
   cipher: 'sign-in',
   'sign-in': 'sign-in',
   privilege: 'sign-in',
+  'password-change': 'sign-in',
   system: 'system',
   'bad-answer': 'system',
 };
@@ -66,7 +68,7 @@ function systemOf(machine: Machine): ProbedSystem {
     path: linkAt(body)?.startsWith('/') ? (linkAt(body) ?? path) : path,
     vendor: textAt(body, 'Manufacturer') ?? null,
     model: textAt(body, 'Model') ?? null,
-    serial: textAt(body, 'SerialNumber') ?? null,
+    serial: serialsOf(machine)[0] ?? null,
     power_state: power ? `power ${power}` : null,
   };
 }
@@ -84,11 +86,13 @@ export async function probeRedfish(binding: Binding, wantsMacs: boolean, signal:
     let macs: string[] = [];
     if (wantsMacs) {
       try {
-        macs = await readMacs(machine);
+        const reading = await readMacs(machine);
+        macs = valueIfKnown(reading) ?? [];
+        const lack = reading.kind === 'unknown' ? reading.reason : 'The BMC lists no NIC.';
         verdicts.macs =
           macs.length > 0
             ? ['passed', macs.join(', ')]
-            : ['warning', 'The BMC lists no NIC. Give a MAC, or inspect the node with the agent.'];
+            : ['warning', `${lack} Give a MAC, or inspect the node with the agent.`];
       } catch (error) {
         verdicts.macs = ['warning', `The NICs could not be read. ${messageOf(error)}`];
       }

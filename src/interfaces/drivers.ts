@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { JsonObject } from '../base/json.ts';
+import type { OnWrite } from '../base/write-report.ts';
 import type { InterfaceFields, InterfaceKind, Node } from '../model/node.ts';
 import type { Probe } from '../model/probe.ts';
 import type { Driver, VendorMethod } from './hardware.ts';
@@ -30,8 +31,11 @@ export interface Drivers {
   bmcAddress(node: Pick<Node, 'driver' | 'driver_info'> & { power_interface?: string }): string | null;
   /** Checks the node's own fields, with no I/O. */
   validate(node: Node, kind: InterfaceKind): Validation;
-  /** Cheap, and never throws: bad driver_info surfaces from the first call. `beforeWrite` runs before each change to the machine. */
-  bind(node: Node, beforeWrite?: () => Promise<void>): Driver;
+  /**
+   * Cheap, and never throws: bad driver_info surfaces from the first call. `beforeWrite` runs before each request that
+   * changes the machine, and `onWrite` learns how each change went.
+   */
+  bind(node: Node, beforeWrite?: () => Promise<void>, onWrite?: OnWrite): Driver;
   /** Sends a request to the site's step_hook. `before` runs just ahead of it. */
   callStepHook(request: JsonObject, signal: AbortSignal, before?: () => Promise<void>): Promise<JsonObject>;
   /** Tests the BMC in a separate session. A failure is returned, not thrown. */

@@ -1,11 +1,16 @@
 // BIOS settings and firmware, as a BMC offers them.
 import type { Json, JsonObject } from '../base/json.ts';
+import type { Reading } from '../base/reading.ts';
 
 /** The id of work that the BMC has accepted and may not have finished; null if it gave none. */
 export type BmcJob = string | null;
 
-/** `staged` waits for the machine to restart. `vanished`: the BMC no longer lists it, so its result is unknown. */
-export type JobProgress = { state: 'running' | 'staged' | 'done' | 'vanished' } | { state: 'failed'; reason: string };
+/**
+ * `staged` waits for the machine to restart, and `starting` does if it stays so. `vanished`: the BMC no longer lists
+ * it, so its result is unknown.
+ */
+export type JobProgress =
+  { state: 'starting' | 'running' | 'staged' | 'done' | 'vanished' } | { state: 'failed'; reason: string };
 
 export interface FollowsJobs {
   readJob(job: string, signal: AbortSignal): Promise<JobProgress>;
@@ -20,12 +25,13 @@ export interface BiosAttribute {
 
 /** Changes take effect as the machine starts. */
 export interface Bios extends FollowsJobs {
-  read(signal: AbortSignal): Promise<BiosAttribute[]>;
+  read(signal: AbortSignal): Promise<Reading<BiosAttribute[]>>;
   /** Without the registry, which can have megabytes. */
   readValues(signal: AbortSignal): Promise<Map<string, Json>>;
   /** What the next start will apply. Some BMCs list every setting here. */
   readPending(signal: AbortSignal): Promise<Map<string, Json>>;
-  stage(values: JsonObject, signal: AbortSignal): Promise<BmcJob>;
+  /** `secrets` names the settings that can't be read back. */
+  stage(values: JsonObject, secrets: readonly string[], signal: AbortSignal): Promise<BmcJob>;
   stageDefaults(signal: AbortSignal): Promise<BmcJob>;
 }
 
@@ -38,6 +44,12 @@ export interface Component {
   serial: string | null;
 }
 
+export interface Components {
+  /** The BIOS and the BMC. */
+  onBoard: Component[];
+  cards: Reading<Component[]>;
+}
+
 export interface LocalFile {
   path: string;
   name: string;
@@ -46,7 +58,7 @@ export interface LocalFile {
 
 /** An update cannot be repeated safely. */
 export interface FirmwareInterface extends FollowsJobs {
-  read(signal: AbortSignal): Promise<Component[]>;
+  read(signal: AbortSignal): Promise<Components>;
   readWays(signal: AbortSignal): Promise<{ url: boolean; push: boolean }>;
   updateFromUrl(component: string, url: string, signal: AbortSignal): Promise<BmcJob>;
   updateFromFile(component: string, file: LocalFile, signal: AbortSignal): Promise<BmcJob>;

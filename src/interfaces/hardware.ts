@@ -4,6 +4,7 @@
 // unknown device), and any other Error, with the fix in its message, for a permanent failure.
 
 import type { Json, JsonObject } from '../base/json.ts';
+import type { Reading } from '../base/reading.ts';
 import type { Storage } from '../model/disk-types.ts';
 import type { NodeVolumes } from '../model/iscsi-volume.ts';
 import type { BootMode, PowerState } from '../model/node.ts';
@@ -14,8 +15,11 @@ import type { Raid } from './raid.ts';
 
 export interface Power {
   read(signal: AbortSignal): Promise<PowerState | 'unknown'>;
-  /** Returns once the BMC accepts. There is no reboot(): a toggle cannot be repeated safely. */
-  request(target: PowerState, how: 'hard' | 'soft', signal: AbortSignal): Promise<void>;
+  /**
+   * Returns once the BMC accepts. A driver with several ways to ask waits for the state, and fails after `limitMs`.
+   * There is no reboot(): a toggle cannot be repeated safely.
+   */
+  request(target: PowerState, how: 'hard' | 'soft', signal: AbortSignal, limitMs?: number): Promise<void>;
   /** The one exception to that, for a machine that must never be off (`disable_power_off`). */
   reset?(signal: AbortSignal): Promise<void>;
 }
@@ -46,20 +50,27 @@ export interface Management {
   supportedBootDevices(signal: AbortSignal): Promise<string[]>;
   readBootDevice(signal: AbortSignal): Promise<BootDevice | null>;
   /**
-   * Returns what was set. If the BMC refuses a persistent device, it is set for the next boot only. The caller then
+   * Returns what was set and read back. If the BMC refuses a persistent device, it is set for the next boot only. The caller then
    * keeps it in `driver_internal_info.redfish_boot_device`, and the driver sets it again before each start.
    */
   setBootDevice(wanted: BootDevice, signal: AbortSignal): Promise<BootDevice>;
   /** What the BMC would still show of a system that ran and has shut down. `lastStart` is by its clock, in ms. */
   readBootMemory?(signal: AbortSignal): Promise<{ keepsDevice: boolean; lastStart: number | null }>;
   identify?(signal: AbortSignal): Promise<MachineIdentity>;
-  /** Undefined where it can't tell. */
-  readStorage?(signal: AbortSignal): Promise<Storage | undefined>;
+  /** Null where the BMC keeps no complete list of drives. */
+  readStorage?(signal: AbortSignal): Promise<Reading<Storage | null>>;
   /** The MACs of the NICs that the BMC knows, which may not be all of them. */
-  readMacs?(signal: AbortSignal): Promise<string[]>;
+  readMacs?(signal: AbortSignal): Promise<Reading<string[]>>;
+  /** Null while the machine is off, or if the BMC does not say. */
+  readSelfTest?(signal: AbortSignal): Promise<'running' | 'over' | null>;
+  /** Deletes the BMC's jobs that have not ended, and checks that they are gone. */
+  clearJobs?(signal: AbortSignal): Promise<void>;
+  /** Returns once the BMC accepts. It is then away for minutes, while the machine keeps running. */
+  restartBmc?(signal: AbortSignal): Promise<void>;
   readBootMode?(signal: AbortSignal): Promise<BootMode | null>;
   setBootMode?(mode: BootMode, signal: AbortSignal): Promise<void>;
   readSecureBoot?(signal: AbortSignal): Promise<boolean | null>;
+  /** Some BMCs show this, and the boot mode, only after the next start. Read it back then. */
   setSecureBoot?(enabled: boolean, signal: AbortSignal): Promise<void>;
   readHealth?(signal: AbortSignal): Promise<string | null>;
   injectNmi?(signal: AbortSignal): Promise<void>;
@@ -85,8 +96,8 @@ export interface Management {
   };
 }
 
-/** The BMC refused a medium's https URL. `cause` is the error to report if there is no other URL to try. */
-export class HttpsMediumRefused extends Error {}
+/** The BMC would not mount a medium's URL. `cause` is the error to report if there is no other URL to try. */
+export class MediumRefused extends Error {}
 
 /** Every method is called while the machine is off, and can be repeated. */
 export interface Boot {
@@ -96,6 +107,12 @@ export interface Boot {
   prepare(isoUrl: string, persistent: boolean, signal: AbortSignal): Promise<void>;
   /** Only network boot has it: the boot device that leads to the machine's script. */
   networkDevice?(signal: AbortSignal): Promise<string>;
+  /** The boot device that prepare() sets, where it is not `networkDevice`. */
+  device?: string;
+  /** Whether the medium that prepare() inserted is still there. */
+  holdsMedium?(signal: AbortSignal): Promise<boolean>;
+  /** Whether prepare() would be refused once a BIOS, RAID or firmware job is pending. */
+  isBlockedByJobs?(signal: AbortSignal): Promise<boolean>;
   /** Takes away what prepare() set up. */
   cleanUp(signal: AbortSignal): Promise<void>;
 }
@@ -107,9 +124,18 @@ export interface StorageInterface {
   detach(volumes: NodeVolumes, signal: AbortSignal): Promise<void>;
 }
 
+export interface BmcInventory {
+  /** In the agent's shape. What the BMC can't tell is left out. */
+  inventory: JsonObject;
+  plugin_data: JsonObject;
+  warnings: string[];
+  /** Why it is not complete yet, if the BMC will know more once the machine is on and has finished its self-test. */
+  notYet?: string;
+}
+
 export interface Inspect {
-  /** Only an out-of-band interface has it. The inventory has the agent's shape. */
-  collect?(signal: AbortSignal): Promise<{ inventory: JsonObject; plugin_data: JsonObject; warnings: string[] }>;
+  /** Only an out-of-band interface has it. */
+  collect?(signal: AbortSignal): Promise<BmcInventory>;
 }
 
 export interface ConsoleInterface {

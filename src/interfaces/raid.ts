@@ -1,4 +1,5 @@
 // Hardware RAID, as a BMC offers it. Levels have Ironic's names, such as `1` and `1+0`.
+import type { Reading } from '../base/reading.ts';
 import type { BmcJob, FollowsJobs } from './firmware.ts';
 
 export interface RaidControllerDrive {
@@ -41,7 +42,7 @@ export type RaidChange = { controller: string } & (
 );
 
 export interface Raid extends FollowsJobs {
-  read(signal: AbortSignal): Promise<Controller[]>;
+  read(signal: AbortSignal): Promise<Reading<Controller[]>>;
   /** Cannot be repeated safely. */
   apply(change: RaidChange, signal: AbortSignal): Promise<BmcJob>;
 }

@@ -61,7 +61,8 @@ export type Effect =
   /** Once for each run of an erase or a disk's burn-in, also a failed one. After a crash the same report may come again. */
   | { kind: 'disk-report'; report: DiskReport }
   | { kind: 'bios-settings'; settings: Fields<BiosSetting>[] }
-  | { kind: 'firmware'; components: Fields<FirmwareComponent>[] }
+  /** With `keepsOthers`, a stored component that is not listed stays. */
+  | { kind: 'firmware'; components: Fields<FirmwareComponent>[]; keepsOthers: boolean }
   | { kind: 'history'; severity: HistoryEvent['severity']; event: string; event_type?: string }
   /** What the node's `activity` says while the step goes on. */
   | { kind: 'activity'; note: string }

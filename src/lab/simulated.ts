@@ -93,7 +93,7 @@ export function createSimulatedMachine(
     const { selfTest, hangsIn } = faults;
     if (selfTest) await Promise.race([selfTest(), untilAborted(signal)]);
     signal.throwIfAborted();
-    if (hangsIn === 'self-test') return;
+    if (hangsIn === 'self-test' || choice.device === 'setup') return;
     const settings = choice.device === 'disk' ? undefined : await tryDevice(choice, signal);
     const bootable = settings
       ? []

@@ -24,6 +24,8 @@ export interface Way {
   /** Such as `PATCH of the settings object`. */
   name: string;
   send(): Promise<Receipt | undefined>;
+  /** It gives a lesser result, so an earlier way that the BMC has accepted first gets all of its time to show. */
+  isSecondBest?: boolean;
   /** Left out for a way that is always worth trying. */
   fits?(failures: readonly Failure[]): boolean;
 }
@@ -37,7 +39,7 @@ export interface Write {
   /** Best first. */
   ways: Iterable<Way> | AsyncIterable<Way>;
   /** Reads back. Yields what the BMC shows instead, such as `it shows Disabled`, or undefined if the change is there. */
-  check?(): Promise<string | undefined>;
+  check?: () => Promise<string | undefined>;
   /** How long the change may take to show, before the next way is tried. */
   settleMs?: number;
   /** How long after the first request an accepted change may still show. */
@@ -51,7 +53,7 @@ export interface Write {
 export interface WriteRules {
   signal: AbortSignal;
   /** Whether the BMC said no and did nothing, so that another way may work. Any other error ends the write. */
-  isRefusal(error: unknown): boolean;
+  isRefusal: (error: unknown) => boolean;
   report: OnWrite;
 }
 
@@ -118,7 +120,11 @@ async function tryWays(write: Write, { signal, isRefusal }: WriteRules, failures
     }
   }
 
+  const showsLate = async (): Promise<boolean> =>
+    ignored.length > 0 && (await awaitChange(write, {}, deadline - steadyNow(), signal)) === undefined;
+
   for await (const way of write.ways) {
+    if (way.isSecondBest && (await showsLate())) return { result, way: ignored[0]?.name ?? null };
     if (way.fits?.(failures) !== false && (await works(way))) return { result, way: way.name };
     if (!maySendMore) break;
   }
@@ -127,7 +133,7 @@ async function tryWays(write: Write, { signal, isRefusal }: WriteRules, failures
   // Some BMCs drop a request now and then, and others are slow to show one.
   if (maySendMore && ignored.length === 1 && (await works(first))) return { result, way: `${first.name}, sent twice` };
   if (write.mayShowLater) return { result: 'accepted', way: (maySendMore ? first : (ignored.at(-1) ?? first)).name };
-  if ((await awaitChange(write, {}, deadline - steadyNow(), signal)) === undefined) return { result, way: first.name };
+  if (await showsLate()) return { result, way: first.name };
   throw new WriteFailed(write.what, failures);
 }
 

@@ -3,7 +3,9 @@
 // Guarantees:
 // - Every driver in the service is bound through here, so no request, step or background task can bypass a lock.
 // - The lock is read again right before each command to the BMC.
+
 import { isTrue } from '../base/json.ts';
+import type { OnWrite } from '../base/write-report.ts';
 import type { Drivers } from '../interfaces/drivers.ts';
 import type { Driver, VendorMethod } from '../interfaces/hardware.ts';
 import { conflict } from '../model/errors.ts';
@@ -33,7 +35,7 @@ export async function lockOn(source: Readers, node: Node): Promise<string | null
 type Call<Args extends unknown[], T> = (...args: Args) => Promise<T>;
 
 export function guardPower(drivers: Drivers, store: Readers): Drivers {
-  function bind(node: Node, beforeWrite?: () => Promise<void>): Driver {
+  function bind(node: Node, beforeWrite?: () => Promise<void>, onWrite?: OnWrite): Driver {
     async function check(): Promise<void> {
       const notice = await lockOn(store, node);
       if (notice) throw conflict(notice);
@@ -42,9 +44,9 @@ export function guardPower(drivers: Drivers, store: Readers): Drivers {
       <Args extends unknown[], T>(call: Call<Args, T>): Call<Args, T> =>
       (...args) =>
         check().then(() => call(...args));
-    const driver = drivers.bind(node, beforeWrite);
+    const driver = drivers.bind(node, beforeWrite, onWrite);
     // A request may wait and try again for a long time, so each of its writes is checked too.
-    const { power, firmware, management, vendor } = drivers.bind(node, () => check().then(beforeWrite));
+    const { power, firmware, management, vendor } = drivers.bind(node, () => check().then(beforeWrite), onWrite);
     const methods = Object.entries(vendor).map(([name, method]): [string, VendorMethod] => [
       name,
       method.mayChangePower ? method : (driver.vendor[name] ?? method),
@@ -53,9 +55,9 @@ export function guardPower(drivers: Drivers, store: Readers): Drivers {
       ...driver,
       power: {
         ...power,
-        async request(target, how, signal) {
+        async request(target, how, signal, limitMs) {
           const notice = await lockOn(store, node);
-          if (!notice) return power.request(target, how, signal);
+          if (!notice) return power.request(target, how, signal, limitMs);
           if ((await power.read(signal)) !== target) throw conflict(notice);
         },
         reset: power.reset && checked(power.reset.bind(power)),

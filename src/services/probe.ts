@@ -1,10 +1,9 @@
 import { withDeadline } from '../base/clock.ts';
+import { longestAnswerSeconds } from '../model/bmc-time.ts';
 import type { Node } from '../model/node.ts';
 import type { Probe } from '../model/probe.ts';
 import { publicText } from '../store/history.ts';
 import type { App } from './app.ts';
-
-const patienceSeconds = 20;
 
 export interface ProbeOptions {
   signal?: AbortSignal;
@@ -14,6 +13,7 @@ export interface ProbeOptions {
 
 /** Tests the BMC of a node, stored or not. A bad BMC is a result, not an error. The caller checks the rights. */
 export async function probeNode(app: App, node: Node, { signal, macs = true }: ProbeOptions = {}): Promise<Probe> {
+  const patienceSeconds = longestAnswerSeconds(app.settings);
   const late = (): Error => new Error(`The BMC did not answer within ${patienceSeconds} s. Check its address.`);
   const probe = await withDeadline(patienceSeconds * 1000, signal, late, (limited) =>
     app.drivers.probe(node, macs, limited),

@@ -1,3 +1,4 @@
+import { valueIfKnown } from '../base/reading.ts';
 import { TransientError } from '../base/retry.ts';
 import { messageOf } from '../base/text.ts';
 import { done, type StepContext, type StepDefinition } from '../interfaces/step.ts';
@@ -11,7 +12,7 @@ import { firmwareEffect } from './hardware/firmware.ts';
 async function compareMacs({ node, driver, records, signal, record }: StepContext): Promise<void> {
   if (!node.disk_record?.macs_unchecked) return;
   const own = (await records.ports()).map(({ address }) => address);
-  const question = macMismatchQuestion(own, (await driver.management.readMacs?.(signal)) ?? []);
+  const question = macMismatchQuestion(own, valueIfKnown(await driver.management.readMacs?.(signal)) ?? []);
   if (question !== undefined) record({ kind: 'node', change: (current) => withMachineDoubt(current, question) });
   if (question) record(warning(`${question} It is not erased until somebody answers.`));
 }
@@ -41,7 +42,7 @@ export const verify: StepDefinition = {
       optional(noteMissingAssetTag(context)),
       optional(compareMacs(context)),
     ]);
-    if (attributes) context.record(biosEffect(attributes));
+    if (attributes?.kind === 'known') context.record(biosEffect(attributes.value));
     if (components) context.record(firmwareEffect(components));
     context.record(setOnNode({ power_state: state === 'unknown' ? null : state, boot_mode, secure_boot }));
     const vendor = identity?.vendor;

@@ -1,4 +1,5 @@
 import type { Logger } from '../../base/log.ts';
+import type { OnWrite } from '../../base/write-report.ts';
 import type { Management } from '../../interfaces/hardware.ts';
 import type { NetworkService } from '../../interfaces/network.ts';
 import { invalid, type Refusal } from '../../model/errors.ts';
@@ -22,6 +23,8 @@ export interface Binding {
   settings: Settings;
   log: Logger;
   beforeWrite: () => Promise<void>;
+  /** For protocols/write.ts. */
+  onWrite: OnWrite;
   observe: Observe;
   turns: Turns;
   changeSwitch: Switch;

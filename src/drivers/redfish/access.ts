@@ -4,11 +4,14 @@ import type { FollowsJobs } from '../../interfaces/firmware.ts';
 import { unsupported } from '../../model/errors.ts';
 import { isFlaky, RedfishError, type RedfishProblem } from '../../protocols/redfish/errors.ts';
 import { readJob } from '../../protocols/redfish/jobs.ts';
+import { jobInTheWay } from '../../protocols/redfish/quirks.ts';
 import type { Machine } from '../../protocols/redfish/system.ts';
 import type { Binding } from '../kit/implementation.ts';
 import { redfishTarget } from './info.ts';
 
 const checkAddress = 'Check driver_info.redfish_address, and that the BMC is up.';
+
+const jobAdvice = 'A job is in its queue. If nobody needs that job, run the step management.clear_job_queue.';
 
 const advice: Partial<Record<RedfishProblem, string>> = {
   unreachable: checkAddress,
@@ -22,16 +25,20 @@ const advice: Partial<Record<RedfishProblem, string>> = {
   'bad-answer': 'Check driver_info.redfish_address and driver_info.redfish_system_id.',
   'other-origin': 'If that is the same BMC, set driver_info.redfish_address to it.',
   'sign-in': 'Check driver_info.redfish_username and driver_info.redfish_password.',
+  'password-change': 'Then set driver_info.redfish_password to the new one.',
+  ignored: "Look at the BMC's log.",
   privilege: 'The account in driver_info.redfish_username may lack the privilege, or the BMC a licence.',
   system: 'Set driver_info.redfish_system_id to the path of the right one.',
   medium: "Check that the BMC can reach the medium's address; for the boot CD that is the setting machines.url.",
 };
 
-const passing: readonly RedfishProblem[] = ['unreachable', 'timeout', 'busy'];
+const passing: readonly RedfishProblem[] = ['unreachable', 'timeout', 'busy', 'not-ready'];
 
 export function withRedfishAdvice(error: unknown): unknown {
   if (!(error instanceof RedfishError)) return error;
-  const message = [error.message, advice[error.problem]].filter(Boolean).join(' ');
+  const message = [error.message, error.mentions(jobInTheWay) ? jobAdvice : advice[error.problem]]
+    .filter(Boolean)
+    .join(' ');
   if (error.problem === 'unsupported') return unsupported(message);
   return new (passing.includes(error.problem) || isFlaky(error) ? TransientError : Error)(message, { cause: error });
 }
@@ -42,11 +49,11 @@ export const followingJobs = (access: RedfishAccess): FollowsJobs => ({
   readJob: (job, signal) => access(signal, (machine) => readJob(machine, job)),
 });
 
-export function redfishAccess({ node, settings, redfish, beforeWrite }: Binding): RedfishAccess {
+export function redfishAccess({ node, settings, redfish, beforeWrite, onWrite }: Binding): RedfishAccess {
   return async (signal, work) => {
     const target = redfishTarget(node, settings);
     try {
-      return await redfish.use(node.uuid, target, { signal, beforeWrite }, async (machine) => work(machine));
+      return await redfish.use(node.uuid, target, { signal, beforeWrite, onWrite }, async (machine) => work(machine));
     } catch (error) {
       throw withRedfishAdvice(error);
     }

@@ -1,7 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Json, JsonObject } from '../../base/json.ts';
-import type { Bios } from '../../interfaces/firmware.ts';
+import type { Reading } from '../../base/reading.ts';
+import type { Bios, BiosAttribute } from '../../interfaces/firmware.ts';
 import { biosOf, pendingOf, registryOf, stageChange, stageDefaults } from '../../protocols/redfish/bios.ts';
 import { listAt, objectAt, type Resource, textAt } from '../../protocols/redfish/resource.ts';
+import { readFromMachine } from '../../protocols/redfish/self-test.ts';
+import type { Machine } from '../../protocols/redfish/system.ts';
 import type { Binding } from '../kit/implementation.ts';
 import { followingJobs, redfishAccess } from './access.ts';
 
@@ -44,27 +48,46 @@ function describe(entry: JsonObject, choices: string): JsonObject {
   };
 }
 
+async function attributesOf(machine: Machine): Promise<BiosAttribute[]> {
+  const bios = await biosOf(machine);
+  const registry = await registryOf(machine, bios);
+  const values = valuesOf(bios);
+  const choices = choiceKey(values, registry);
+  return [...values].map(([name, value]) => ({ name, value, registry: describe(registry.get(name) ?? {}, choices) }));
+}
+
+/** Some BMCs learn the settings from the BIOS, as the machine starts. */
+const readSettings = (machine: Machine): Promise<Reading<BiosAttribute[]>> =>
+  readFromMachine(
+    machine,
+    'BIOS settings',
+    () => attributesOf(machine),
+    ({ length }) => length === 0,
+  );
+
+async function stage(machine: Machine, Attributes: JsonObject, secrets: readonly string[]): Promise<string | null> {
+  const readable = Object.entries(Attributes).filter(([name]) => !secrets.includes(name));
+  const isIn = (resource: Resource): boolean => {
+    const shown = valuesOf(resource);
+    return readable.every(([name, value]) => isDeepStrictEqual(shown.get(name), value));
+  };
+  const staged = {
+    what: 'take the BIOS settings',
+    change: { Attributes },
+    isIn: readable.length > 0 ? isIn : undefined,
+  };
+  return stageChange(machine, await biosOf(machine), staged);
+}
+
 export function redfishBios(binding: Binding): Bios {
   const access = redfishAccess(binding);
   return {
     ...followingJobs(access),
-    read: (signal) =>
-      access(signal, async (machine) => {
-        const bios = await biosOf(machine);
-        const registry = await registryOf(machine, bios);
-        const values = valuesOf(bios);
-        const choices = choiceKey(values, registry);
-        return [...values].map(([name, value]) => ({
-          name,
-          value,
-          registry: describe(registry.get(name) ?? {}, choices),
-        }));
-      }),
+    read: (signal) => access(signal, readSettings),
     readValues: (signal) => access(signal, async (machine) => valuesOf(await biosOf(machine))),
     readPending: (signal) =>
       access(signal, async (machine) => valuesOf(await pendingOf(machine, await biosOf(machine)))),
-    stage: (Attributes, signal) =>
-      access(signal, async (machine) => stageChange(machine, await biosOf(machine), { Attributes })),
+    stage: (values, secrets, signal) => access(signal, (machine) => stage(machine, values, secrets)),
     stageDefaults: (signal) => access(signal, stageDefaults),
   };
 }

@@ -1,7 +1,6 @@
 // Boot devices in Ironic's names, and the boot interface `redfish-virtual-media`.
 
-import { type Boot, type BootDevice, HttpsMediumRefused } from '../../interfaces/hardware.ts';
-import { isHttps } from '../../model/machine-endpoint.ts';
+import { type Boot, type BootDevice, MediumRefused } from '../../interfaces/hardware.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
 import { type BootMode, type Node, wantedBootMode } from '../../model/node.ts';
 import {
@@ -13,9 +12,9 @@ import {
   standardTarget,
   targetFor,
 } from '../../protocols/redfish/boot.ts';
-import { cdImportOf } from '../../protocols/redfish/dell.ts';
+import { cdManagerOf, chooseVirtualCd } from '../../protocols/redfish/dell.ts';
 import { isRefusal, RedfishError } from '../../protocols/redfish/errors.ts';
-import { ejectMedium, insertMedium } from '../../protocols/redfish/media.ts';
+import { ejectMedium, holdsMedium, insertMedium } from '../../protocols/redfish/media.ts';
 import { type Machine, reread } from '../../protocols/redfish/system.ts';
 import { persistence } from '../kit/driver-info.ts';
 import { type Binding, unknownDevice } from '../kit/implementation.ts';
@@ -54,10 +53,10 @@ export async function chooseDevice(
   const standard = targets.get(device);
   const target = standard && targetFor(override, standard);
   if (!target) throw unknownDevice(device, devicesOf(override));
-  const importCd = device === 'cdrom' ? await cdImportOf(override.machine) : undefined;
-  const lasting = persistence(node.driver_info, persistent) && !importCd;
+  const idrac = device === 'cdrom' ? await cdManagerOf(override.machine) : undefined;
+  const lasting = persistence(node.driver_info, persistent) && !idrac;
   const lasts = await setTarget(override, target, lasting, askedMode(node));
-  await importCd?.();
+  if (idrac) await chooseVirtualCd(override.machine, idrac);
   return { device, persistent: lasts };
 }
 
@@ -76,7 +75,7 @@ async function insertCd(machine: Machine, url: string): Promise<void> {
   await insertMedium(machine, 'CD', url).catch((error: unknown) => {
     // Some BMCs answer 500 when they cannot mount an image.
     const refused = error instanceof RedfishError && (error.problem === 'medium' || isRefusal(error, 500));
-    throw refused && isHttps(url) ? new HttpsMediumRefused(error.message, { cause: withRedfishAdvice(error) }) : error;
+    throw refused ? new MediumRefused(error.message, { cause: withRedfishAdvice(error) }) : error;
   });
 }
 
@@ -87,6 +86,10 @@ export function virtualMediaBoot(binding: Binding): Boot {
   const setsDevice = node.management_interface !== 'noop';
   return {
     carriesToken: true,
+    device: 'cdrom',
+    holdsMedium: (signal) => access(signal, (machine) => holdsMedium(machine, 'CD')),
+    isBlockedByJobs: (signal) =>
+      access(signal, async (machine) => setsDevice && (await cdManagerOf(machine)) !== undefined),
     prepare: (isoUrl, persistent, signal) =>
       access(signal, async (machine) => {
         await insertCd(machine, isoUrl);

@@ -1,8 +1,9 @@
-import type { Component, FirmwareInterface } from '../../interfaces/firmware.ts';
+import type { Component, Components, FirmwareInterface } from '../../interfaces/firmware.ts';
 import { membersOf } from '../../protocols/redfish/collection.ts';
 import { lastSegment, linkAt, listAt, type Resource, textAt } from '../../protocols/redfish/resource.ts';
+import { readDevices } from '../../protocols/redfish/self-test.ts';
 import { chassisOf, type Machine, managersOf } from '../../protocols/redfish/system.ts';
-import { updateFromFile, updateFromUrl, updateWays } from '../../protocols/redfish/update.ts';
+import { updateFromFile, updateFromUrl, updateServiceOf } from '../../protocols/redfish/update.ts';
 import type { Binding } from '../kit/implementation.ts';
 import { followingJobs, redfishAccess } from './access.ts';
 
@@ -18,18 +19,26 @@ function componentOf(name: string, { body }: Resource, version: string | undefin
   };
 }
 
-async function componentsOf(machine: Machine): Promise<Component[]> {
-  const { client, system } = machine;
-  const [managers, chassis] = await Promise.all([managersOf(machine), chassisOf(machine)]);
-  const adapters = await membersOf(client, linkAt(chassis?.body, 'NetworkAdapters'));
-  return [
+async function cardsOf(machine: Machine): Promise<Component[]> {
+  const adapters = await membersOf(machine.client, linkAt((await chassisOf(machine))?.body, 'NetworkAdapters'));
+  return adapters.map((each) => {
+    const versions = listAt(each.body, 'Controllers').flatMap((one) => textAt(one, 'FirmwarePackageVersion') ?? []);
+    return componentOf(`nic:${lastSegment(each.path)}`, each, versions[0]);
+  });
+}
+
+async function componentsOf(machine: Machine): Promise<Components> {
+  const { system } = machine;
+  const showsNone = (cards: Component[]): boolean => cards.every(({ version }) => version === null);
+  const [managers, cards] = await Promise.all([
+    managersOf(machine),
+    readDevices(machine, 'network cards', () => cardsOf(machine), showsNone),
+  ]);
+  const onBoard = [
     componentOf('bios', system, textAt(system.body, 'BiosVersion')),
     ...managers.slice(0, 1).map((each) => componentOf('bmc', each, textAt(each.body, 'FirmwareVersion'))),
-    ...adapters.map((each) => {
-      const versions = listAt(each.body, 'Controllers').flatMap((one) => textAt(one, 'FirmwarePackageVersion') ?? []);
-      return componentOf(`nic:${lastSegment(each.path)}`, each, versions[0]);
-    }),
   ];
+  return { onBoard, cards };
 }
 
 export function redfishFirmware(binding: Binding): FirmwareInterface {
@@ -39,7 +48,7 @@ export function redfishFirmware(binding: Binding): FirmwareInterface {
     read: (signal) => access(signal, componentsOf),
     readWays: (signal) =>
       access(signal, async (machine) => {
-        const { url, form, plain } = await updateWays(machine);
+        const { url, form, plain } = (await updateServiceOf(machine)) ?? {};
         return { url: url !== undefined, push: (form ?? plain) !== undefined };
       }),
     updateFromUrl: (component, url, signal) => access(signal, (machine) => updateFromUrl(machine, component, url)),

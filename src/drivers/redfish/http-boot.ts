@@ -13,6 +13,7 @@ export function redfishHttpBoot(binding: Binding): Boot {
   return {
     // The URL reaches the machine through its BMC, so no other machine learns it.
     carriesToken: true,
+    device: 'uefihttp',
     prepare: (isoUrl, persistent, signal) =>
       access(signal, async (machine) => {
         const override = await readOverride(machine);

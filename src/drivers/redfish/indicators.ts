@@ -1,6 +1,8 @@
 // The locator LEDs. Newer BMCs have a boolean where older ones have three states.
+import type { Json } from '../../base/json.ts';
 import type { Indicator, IndicatorState, Management } from '../../interfaces/hardware.ts';
 import { invalid } from '../../model/errors.ts';
+import { setProperty } from '../../protocols/redfish/property.ts';
 import { lastSegment, type Resource, textAt } from '../../protocols/redfish/resource.ts';
 import { chassisOf, type Machine } from '../../protocols/redfish/system.ts';
 import type { RedfishAccess } from './access.ts';
@@ -49,10 +51,13 @@ export function redfishIndicators(access: RedfishAccess): Management['indicators
           throw invalid(`Invalid indicator state ${state}. Use one of: ${indicator.states.join(', ')}.`);
         }
         const hasLed = typeof resource.body.IndicatorLED === 'string';
-        await machine.client.patch(
-          resource,
-          hasLed ? { IndicatorLED: ledValues[state] } : { LocationIndicatorActive: state === 'on' },
-        );
+        const change: [string, Json] = hasLed
+          ? ['IndicatorLED', ledValues[state]]
+          : ['LocationIndicatorActive', state === 'on'];
+        // Some lights have one way to shine, and show it under the other name.
+        const accepts = (shown: Json | undefined): boolean =>
+          shown === change[1] || (state !== 'off' && (shown === 'Lit' || shown === 'Blinking'));
+        await setProperty(machine, resource, change, { what: `set the indicator to ${state}`, accepts });
       }),
   };
 }

@@ -4,6 +4,7 @@ import type { BootMode } from '../../model/node.ts';
 import { assetTagOf, setAssetTag } from '../../protocols/redfish/asset-tag.ts';
 import { currentMode, offersLasting, readOverride, setMode } from '../../protocols/redfish/boot.ts';
 import { unlessMissing } from '../../protocols/redfish/collection.ts';
+import { clearJobs, restartBmc } from '../../protocols/redfish/job-queue.ts';
 import {
   ejectEveryMedium,
   ejectMedium,
@@ -15,26 +16,27 @@ import {
   slotsOf,
 } from '../../protocols/redfish/media.ts';
 import { sendResetOnce } from '../../protocols/redfish/power.ts';
+import { setProperty } from '../../protocols/redfish/property.ts';
 import { linkAt, pathKey, type Resource, textAt } from '../../protocols/redfish/resource.ts';
-import type { Machine } from '../../protocols/redfish/system.ts';
+import { selfTestOf } from '../../protocols/redfish/self-test.ts';
+import { type Machine, serialsOf } from '../../protocols/redfish/system.ts';
 import { persistence } from '../kit/driver-info.ts';
 import type { Binding } from '../kit/implementation.ts';
 import { redfishAccess } from './access.ts';
 import { chooseDevice, deviceOf, devicesOf, redfishModes } from './boot.ts';
 import { redfishIndicators } from './indicators.ts';
-import { storageOf } from './inventory/disks.ts';
+import { readStorage } from './inventory/disks.ts';
 import { readMacs } from './inventory/network.ts';
 
 const mediaTypes: Readonly<Record<MediaKind, MediaType>> = { cdrom: 'CD', disk: 'USBStick', floppy: 'Floppy' };
 
-function identityOf({ system, quirks }: Machine): MachineIdentity {
-  const { body } = system;
-  const serials = [textAt(body, 'SerialNumber'), quirks.serialInSku ? textAt(body, 'SKU') : undefined];
+function identityOf(machine: Machine): MachineIdentity {
+  const { body, path } = machine.system;
   return {
     uuid: textAt(body, 'UUID')?.toLowerCase() ?? null,
-    serials: serials.filter((each) => each !== undefined),
+    serials: serialsOf(machine),
     vendor: textAt(body, 'Manufacturer') ?? null,
-    system: pathKey(linkAt(body) ?? system.path),
+    system: pathKey(linkAt(body) ?? path),
   };
 }
 
@@ -55,7 +57,8 @@ async function setSecureBoot(machine: Machine, enabled: boolean): Promise<void> 
   if (enabled && (await readOverride(machine)).mode === redfishModes.bios) {
     throw invalid('Secure boot needs UEFI. Set the boot mode to uefi first.');
   }
-  await machine.client.patch(resource, { SecureBootEnable: enabled });
+  const what = `turn Secure Boot ${enabled ? 'on' : 'off'}`;
+  await setProperty(machine, resource, ['SecureBootEnable', enabled], { what, mayShowLater: true });
 }
 
 export function redfishManagement(binding: Binding): Management {
@@ -74,8 +77,11 @@ export function redfishManagement(binding: Binding): Management {
         lastStart: Date.parse(textAt(machine.system.body, 'LastResetTime') ?? '') || null,
       })),
     identify: (signal) => access(signal, identityOf),
-    readStorage: (signal) => access(signal, storageOf),
+    readStorage: (signal) => access(signal, readStorage),
     readMacs: (signal) => access(signal, readMacs),
+    readSelfTest: (signal) => access(signal, selfTestOf),
+    clearJobs: (signal) => access(signal, clearJobs),
+    restartBmc: (signal) => access(signal, restartBmc),
     readBootMode: (signal) => access(signal, bootModeOf),
     setBootMode: (mode, signal) =>
       access(signal, async (machine) => setMode(await readOverride(machine), redfishModes[mode])),

@@ -1,10 +1,11 @@
 // Hardware RAID: a controller is a `Storage` resource that has volumes.
-import type { Json } from '../../base/json.ts';
+import type { Json, JsonObject } from '../../base/json.ts';
+import type { Reading } from '../../base/reading.ts';
 import type { Controller, Raid, RaidChange, RaidControllerDrive, Volume } from '../../interfaces/raid.ts';
 import { unsupported } from '../../model/errors.ts';
 import { stageChange } from '../../protocols/redfish/bios.ts';
-import { getEach, membersOf, unlessMissing } from '../../protocols/redfish/collection.ts';
-import { jobOf } from '../../protocols/redfish/jobs.ts';
+import { getEach, memberPaths, membersOf, unlessMissing } from '../../protocols/redfish/collection.ts';
+import { dellAction } from '../../protocols/redfish/job-queue.ts';
 import { dellRaid } from '../../protocols/redfish/quirks.ts';
 import {
   at,
@@ -16,7 +17,9 @@ import {
   textAt,
   textsAt,
 } from '../../protocols/redfish/resource.ts';
+import { doubtAbout, readDevices } from '../../protocols/redfish/self-test.ts';
 import type { Machine } from '../../protocols/redfish/system.ts';
+import { ifNamed, type RedfishWay, write } from '../../protocols/redfish/write.ts';
 import type { Binding } from '../kit/implementation.ts';
 import { followingJobs, redfishAccess } from './access.ts';
 
@@ -95,46 +98,93 @@ async function controllerOf(machine: Machine, storage: Resource): Promise<Contro
   ];
 }
 
-async function create(machine: Machine, storage: Resource, change: RaidChange & { kind: 'create' }) {
-  const { client } = machine;
-  const path = linkAt(storage.body, 'Volumes') ?? '';
-  const times = textsAt((await client.get(path)).body, '@Redfish.OperationApplyTimeSupport', 'SupportedValues');
+/** Whether every controller, and its list of volumes, is there and has power. */
+async function isWhole({ client, system }: Machine, storages: Resource[]): Promise<boolean> {
+  const listed = await unlessMissing(memberPaths(client, linkAt(system.body, 'Storage')));
+  const lists = await Promise.all(
+    storages.map(({ body }) => unlessMissing(memberPaths(client, linkAt(body, 'Volumes')))),
+  );
+  const isAsleep = ({ body }: Resource): boolean => /Offline|Starting/.test(textAt(body, 'Status', 'State') ?? '');
+  return listed?.length === storages.length && !lists.includes(undefined) && !storages.some(isAsleep);
+}
+
+function readControllers(machine: Machine): Promise<Reading<Controller[]>> {
+  let isPartial = false;
+  async function read(): Promise<Controller[]> {
+    const storages = await storagesOf(machine);
+    isPartial = doubtAbout(machine) !== undefined && !(await isWhole(machine, storages));
+    return (await Promise.all(storages.map((storage) => controllerOf(machine, storage)))).flat();
+  }
+  const isBare = ({ drives, volumes }: Controller): boolean => drives.length + volumes.length === 0;
+  const showsNone = (all: Controller[]): boolean => isPartial || all.length === 0 || all.some(isBare);
+  return readDevices(machine, 'RAID controller with all of its drives and volumes', read, showsNone);
+}
+
+async function creations(
+  { client }: Machine,
+  storage: Resource,
+  change: RaidChange & { kind: 'create' },
+): Promise<RedfishWay[]> {
+  const volumes = await client.get(linkAt(storage.body, 'Volumes') ?? '');
+  const listed = textsAt(volumes.body, '@Redfish.OperationApplyTimeSupport', 'SupportedValues');
   const links = linksAt(storage.body, 'Drives');
-  const linkTo = (id: string): Json => ({ '@odata.id': links.find((each) => lastSegment(each) === id) });
-  return client.post(path, {
+  const Drives = change.drives.map((id) => ({ '@odata.id': links.find((each) => lastSegment(each) === id) }));
+  const volume = {
     Name: change.name ?? undefined,
     RAIDType: `RAID${change.level.replace('+', '')}`,
     CapacityBytes: change.bytes ?? undefined,
-    Links: { Drives: change.drives.map(linkTo) },
-    '@Redfish.OperationApplyTime': ['Immediate', 'OnReset'].find((each) => times.includes(each)),
-  });
+    Links: { Drives },
+  };
+  const times = ['Immediate', 'OnReset'].filter((each) => listed.includes(each));
+  const post = (body: JsonObject) => () => client.post(volumes, volumes.path, body);
+  return [
+    ...(times.length > 0 ? times : [undefined]).map((time) => ({
+      name: `POST of a volume${time ? `, applied ${time}` : ''}`,
+      send: post({ ...volume, '@Redfish.OperationApplyTime': time }),
+    })),
+    {
+      name: 'POST of a volume with a DisplayName',
+      send: post({ ...volume, Name: undefined, DisplayName: volume.Name }),
+      fits: ifNamed(/[ "/]Name\b/),
+    },
+  ];
 }
 
-async function askDell({ client, system }: Machine, action: string, body: Record<string, Json>) {
-  const path = linkAt(system.body, 'Links', 'Oem', 'Dell', 'DellRaidService');
-  const service = path === undefined ? undefined : await unlessMissing(client.get(path));
-  const target = textAt(service?.body, 'Actions', `#DellRaidService.${action}`, 'target');
-  if (!target) throw unsupported(`The BMC at ${client.origin} has no action ${action}. Do that in its own interface.`);
-  return client.post(target, body);
+async function askDell(
+  machine: Machine,
+  action: string,
+  body: Record<string, string | string[]>,
+): Promise<RedfishWay[]> {
+  const way = await dellAction(machine, machine.system, `DellRaidService.${action}`, body);
+  if (way) return [way];
+  throw unsupported(`The BMC at ${machine.client.origin} has no action ${action}. Do that in its own interface.`);
 }
 
+/** The step follows the job and reads the controller back, since that may take a restart. */
 async function apply(machine: Machine, change: RaidChange): Promise<string | null> {
   const storage = (await storagesOf(machine)).find(({ path }) => lastSegment(path) === change.controller);
   if (!storage) throw new Error(`The controller ${change.controller} is no longer there.`);
+  const send = async (what: string, ways: RedfishWay[]): Promise<string | null> =>
+    (await write(machine, { what, ways, leavesJob: true })).job;
   switch (change.kind) {
     case 'create':
-      return jobOf(await create(machine, storage, change));
+      return send('create a volume', await creations(machine, storage, change));
     // Send no apply time: iDRAC 6.00.02 and later refuse one here.
     case 'delete':
-      return jobOf(await machine.client.send({ method: 'DELETE', path: change.volume }));
+      return send('delete a volume', [
+        { name: 'DELETE of the volume', send: () => machine.client.send({ method: 'DELETE', path: change.volume }) },
+      ]);
     case 'clear-foreign':
-      return jobOf(await askDell(machine, 'ClearForeignConfig', { TargetFQDD: change.controller }));
+      return send(
+        'clear a foreign configuration',
+        await askDell(machine, 'ClearForeignConfig', { TargetFQDD: change.controller }),
+      );
     case 'convert':
-      return jobOf(await askDell(machine, 'ConvertToRAID', { PDArray: change.drives }));
+      return send('convert drives for RAID', await askDell(machine, 'ConvertToRAID', { PDArray: change.drives }));
     case 'raid-mode': {
       const chip = (await chipsOf(machine, storage)).find(({ body }) => dellRaid.isHba(body));
       if (!chip) throw unsupported(`Set the controller ${change.controller} to RAID mode in the BMC's own interface.`);
-      return stageChange(machine, chip, dellRaid.raidMode);
+      return stageChange(machine, chip, { what: 'switch the controller to RAID mode', change: dellRaid.raidMode });
     }
   }
 }
@@ -143,11 +193,7 @@ export function redfishRaid(binding: Binding): Raid {
   const access = redfishAccess(binding);
   return {
     ...followingJobs(access),
-    read: (signal) =>
-      access(signal, async (machine) => {
-        const storages = await storagesOf(machine);
-        return (await Promise.all(storages.map((storage) => controllerOf(machine, storage)))).flat();
-      }),
+    read: (signal) => access(signal, readControllers),
     apply: (change, signal) => access(signal, (machine) => apply(machine, change)),
   };
 }

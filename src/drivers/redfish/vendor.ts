@@ -3,10 +3,11 @@ import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import type { VendorMethod } from '../../interfaces/hardware.ts';
 import { invalid, notFound, unsupported } from '../../model/errors.ts';
 import { memberPaths, unlessMissing } from '../../protocols/redfish/collection.ts';
-import { isRefusal } from '../../protocols/redfish/errors.ts';
 import { ejectMedium, type MediaType } from '../../protocols/redfish/media.ts';
 import { lastSegment, linkAt } from '../../protocols/redfish/resource.ts';
 import type { Machine } from '../../protocols/redfish/system.ts';
+import type { RedfishAnswer } from '../../protocols/redfish/transport.ts';
+import { ifNamed, propertyWaits, write } from '../../protocols/redfish/write.ts';
 import type { Binding } from '../kit/implementation.ts';
 import { redfishAccess } from './access.ts';
 
@@ -78,15 +79,43 @@ async function pathOf(machine: Machine, id: string): Promise<string> {
 async function subscribe(machine: Machine, wanted: JsonObject): Promise<JsonObject> {
   const { client } = machine;
   const path = await subscriptionsPath(machine);
+  const collection = await client.get(path);
+  let answer: RedfishAnswer | undefined;
+  const post = (body: JsonObject) => async () => (answer = await client.post(collection, path, body));
   // Older BMCs demand EventTypes, and newer ones refuse it.
-  const { json, headers } = await client
-    .post(path, { ...wanted, EventTypes: wanted.EventTypes ?? ['Alert'] })
-    .catch((error: unknown) => {
-      if (wanted.EventTypes || !isRefusal(error, 400) || !error.mentions(/EventTypes/)) throw error;
-      return client.post(path, wanted);
-    });
-  if (isObject(json) && json.Destination !== undefined) return shown(json);
-  return shown({ ...wanted, Id: lastSegment(headers.location ?? '') });
+  const ways = [
+    { name: 'POST with EventTypes', send: post({ ...wanted, EventTypes: wanted.EventTypes ?? ['Alert'] }) },
+    ...(wanted.EventTypes
+      ? []
+      : [{ name: 'POST without EventTypes', send: post(wanted), fits: ifNamed(/EventTypes/) }]),
+  ];
+  const before = await memberPaths(client, path);
+  let made: JsonObject = {};
+  async function check(): Promise<string | undefined> {
+    const named = lastSegment(answer?.headers.location ?? linkAt(answer?.json) ?? '');
+    const added = (await memberPaths(client, path)).filter(
+      (each) => !before.includes(each) || lastSegment(each) === named,
+    );
+    const own = added.find((each) => lastSegment(each) === named) ?? added.at(-1);
+    if (!answer || own === undefined) return 'it lists no new subscription';
+    made = { ...wanted, Id: lastSegment(own), ...(await client.get(own)).body };
+    return undefined;
+  }
+  await write(machine, { what: 'create the subscription', ways, check, once: true, ...propertyWaits(machine) });
+  return shown(made);
+}
+
+async function unsubscribe(machine: Machine, id: string): Promise<null> {
+  const { client } = machine;
+  const path = await pathOf(machine, id);
+  await write(machine, {
+    what: 'delete the subscription',
+    ways: [{ name: 'DELETE of the subscription', send: () => client.send({ method: 'DELETE', path }) }],
+    check: async () =>
+      (await memberPaths(client, await subscriptionsPath(machine))).includes(path) ? 'it still lists it' : undefined,
+    ...propertyWaits(machine),
+  });
+  return null;
 }
 
 export function redfishVendor(binding: Binding): Record<string, VendorMethod> {
@@ -115,10 +144,7 @@ export function redfishVendor(binding: Binding): Record<string, VendorMethod> {
       ...anyTime,
     },
     delete_subscription: {
-      ...method('DELETE', 'Ends the subscription "id".', idIn, async (machine, id) => {
-        await machine.client.send({ method: 'DELETE', path: await pathOf(machine, id) });
-        return null;
-      }),
+      ...method('DELETE', 'Ends the subscription "id".', idIn, unsubscribe),
       ...anyTime,
     },
     get_subscription: method('GET', 'Shows the subscription "id".', idIn, async (machine, id) =>

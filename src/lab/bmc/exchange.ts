@@ -1,12 +1,13 @@
 // One request to the emulated BMC and its reply, as plain data.
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import { gzipSync } from 'node:zlib';
-import { isObject, type JsonObject } from '../../base/json.ts';
+import { isObject, type JsonObject, parseJson } from '../../base/json.ts';
 
 export interface BmcRequest {
   method: string;
   /** Without a trailing slash. */
   path: string;
+  endsInSlash?: boolean;
   query: URLSearchParams;
   headers: IncomingHttpHeaders;
   /** Missing when the request had none. */
@@ -50,6 +51,7 @@ export async function readRequest(incoming: IncomingMessage): Promise<BmcRequest
   const request = {
     method: incoming.method ?? 'GET',
     path: path.endsWith('/') ? path.slice(0, -1) : path,
+    endsInSlash: path.endsWith('/'),
     query: new URLSearchParams(query),
     headers: incoming.headers,
   };
@@ -58,14 +60,6 @@ export async function readRequest(incoming: IncomingMessage): Promise<BmcRequest
     return { ...request, upload: Buffer.concat(chunks) };
   const body = parseJson(Buffer.concat(chunks).toString());
   return isObject(body) ? { ...request, body } : problem(400, 'MalformedJSON', 'The body must be a JSON object.');
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 export function sendReply(response: ServerResponse, { status, headers, body }: BmcReply): void {

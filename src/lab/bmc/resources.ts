@@ -6,7 +6,7 @@ import { firmwareResources } from './firmware.ts';
 import { resets } from './power.ts';
 import { raidResources } from './raid.ts';
 import { type BmcResource, collection, healthy, link, resource } from './schema.ts';
-import { type BmcState, bootDevices, bootModes, bootRepeats, paths } from './state.ts';
+import { type BmcState, bootModes, bootRepeats, bootTargets, paths } from './state.ts';
 import { taskResources } from './tasks.ts';
 
 export function resources(state: BmcState): BmcResource[] {
@@ -66,7 +66,7 @@ function system(state: BmcState): BmcResource {
     IndicatorLED: state.indicator,
     Boot: {
       ...state.boot,
-      'BootSourceOverrideTarget@Redfish.AllowableValues': Object.keys(bootDevices),
+      'BootSourceOverrideTarget@Redfish.AllowableValues': bootTargets,
       'BootSourceOverrideEnabled@Redfish.AllowableValues': [...bootRepeats],
       'BootSourceOverrideMode@Redfish.AllowableValues': Object.keys(bootModes),
     },
@@ -90,6 +90,7 @@ function manager({ hardware, firmware }: BmcState): BmcResource {
     FirmwareVersion: firmware.bmc,
     Status: healthy,
     VirtualMedia: link(`${paths.manager}/VirtualMedia`),
+    Actions: { '#Manager.Reset': { target: paths.resetManager } },
     Links: { ManagerForServers: [link(paths.system)], ManagerForChassis: [link(paths.chassis)] },
   });
 }

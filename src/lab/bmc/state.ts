@@ -1,10 +1,20 @@
 // What one emulated BMC remembers, and where its resources are.
+import { wallNow } from '../../base/clock.ts';
 import type { JsonObject } from '../../base/json.ts';
 import type { BootChoice, BootMode, Hardware, Machine } from '../kit/machine.ts';
 import type { BmcReply, BmcRequest } from './exchange.ts';
 import type { BmcResource } from './schema.ts';
 
-export const bootDevices = { None: 'disk', Hdd: 'disk', Cd: 'cd', Pxe: 'network', UefiHttp: 'network' } as const;
+export const bootDevices = {
+  None: 'disk',
+  Hdd: 'disk',
+  Cd: 'cd',
+  Pxe: 'network',
+  UefiHttp: 'network',
+  BiosSetup: 'setup',
+} as const;
+/** The targets that the BMC lists. */
+export const bootTargets = Object.keys(bootDevices).filter((target) => target !== 'BiosSetup');
 export const bootModes = { UEFI: 'uefi', Legacy: 'bios' } as const;
 export const bootRepeats = ['Disabled', 'Once', 'Continuous'] as const;
 export const indicatorStates = ['Off', 'Lit', 'Blinking'] as const;
@@ -54,6 +64,8 @@ export interface BmcState {
   assetTag: string;
   /** How many non-maskable interrupts were asked for. */
   interrupts: number;
+  /** How often the BMC itself was restarted. */
+  restarts: number;
   indicator: (typeof indicatorStates)[number];
   /** Whether the target `Cd` means the machine's own drive, which is empty. */
   bootsOwnDrive: boolean;
@@ -83,6 +95,7 @@ export function initialState(hardware: Hardware, machine: Machine, mode: BootMod
     secureBoot: false,
     assetTag: '',
     interrupts: 0,
+    restarts: 0,
     indicator: 'Off',
     bootsOwnDrive: false,
     bios: { changed: {}, pending: {} },
@@ -96,7 +109,7 @@ export function initialState(hardware: Hardware, machine: Machine, mode: BootMod
 
 /** What the firmware should boot as it starts. This uses up a one-time override. */
 export function takeBootChoice(state: BmcState): BootChoice {
-  state.startedAt = new Date().toISOString();
+  state.startedAt = new Date(wallNow()).toISOString();
   for (const work of state.atStart.splice(0)) work();
   const { BootSourceOverrideTarget: target, BootSourceOverrideEnabled: repeat, BootSourceOverrideMode } = state.boot;
   // Firmware treats an image that it has downloaded as a CD.
@@ -146,6 +159,7 @@ export const paths = {
   eventService: `${root}/EventService`,
   subscriptions: `${root}/EventService/Subscriptions`,
   reset: `${system}/Actions/ComputerSystem.Reset`,
+  resetManager: `${manager}/Actions/Manager.Reset`,
   addDisk: `${system}/Actions/Oem/Lab.AddDisk`,
   removeDisk: `${system}/Actions/Oem/Lab.RemoveDisk`,
   insertMedia: `${cd}/Actions/VirtualMedia.InsertMedia`,

@@ -16,6 +16,7 @@ export const writes: ReadonlyMap<string, Write> = new Map<string, Write>([
   [`PATCH ${paths.system}`, patchSystem],
   [`PATCH ${paths.secureBoot}`, patchSecureBoot],
   [`POST ${paths.reset}`, reset],
+  [`POST ${paths.resetManager}`, resetManager],
   [`POST ${paths.insertMedia}`, insertMedia],
   [`POST ${paths.ejectMedia}`, ejectMedia],
   [`POST ${paths.addDisk}`, plugDisk],
@@ -70,6 +71,11 @@ async function reset(state: BmcState, { ResetType }: JsonObject): Promise<BmcRep
   if (!act)
     return problem(400, 'ActionParameterNotSupported', `ResetType must be one of ${Object.keys(resets).join(', ')}.`);
   await act(state);
+  return noContent;
+}
+
+function resetManager(state: BmcState): BmcReply {
+  state.restarts++;
   return noContent;
 }
 

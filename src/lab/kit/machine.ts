@@ -41,8 +41,8 @@ export interface Hardware {
 }
 
 export interface BootChoice {
-  /** As in real firmware, the disks are tried next if this device doesn't boot. */
-  device: 'disk' | 'cd' | 'network';
+  /** As in real firmware, the disks are tried next if this device doesn't boot. `setup` boots nothing. */
+  device: 'disk' | 'cd' | 'network' | 'setup';
   mode: BootMode;
   /** Counts only in UEFI mode. A simulated machine checks no signature. */
   secureBoot?: boolean;

@@ -39,7 +39,7 @@ export const hardwareSettings = {
     "A PEM file or folder with the authority of BMCs' certificates, where driver_info names none.",
   ),
   'redfish.connect_timeout': integer(
-    5,
+    30,
     'Seconds to wait for a connection to a BMC, and again for its TLS handshake.',
     1,
     3600,
@@ -68,6 +68,10 @@ export const hardwareSettings = {
   'redfish.firmware_update_wait_unresponsive_bmc': seconds(
     300,
     'How long an updated BMC that still shows its old version is expected to restart.',
+  ),
+  'redfish.firmware_update_nic_starting_wait': seconds(
+    30,
+    'How long a job may stay at Starting before the machine is restarted for it.',
   ),
   'redfish.firmware_update_required_successes': integer(3, 'Good reads in a row that show an updated BMC steady.', 1),
   'redfish.firmware_update_validation_interval': seconds(30, 'The time between those reads.'),

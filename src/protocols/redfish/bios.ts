@@ -60,7 +60,7 @@ export interface StagedChange {
   what: string;
   change: JsonObject;
   /** Whether the resource or its settings object has the change. Left out if that can't be read. */
-  isIn?(resource: Resource): boolean;
+  isIn?: (resource: Resource) => boolean;
 }
 
 /** Stages a change for the next start, and yields its job if the BMC makes one. The caller reads it back after that. */

@@ -106,7 +106,7 @@ interface BootWrite extends Pick<RedfishWrite, 'what' | 'mayShowLater'> {
   /** The machine's intended boot mode, for BMCs that accept no change without one. */
   mode: Mode | undefined;
   /** What is wrong with the override, if anything. `sent` is the last change that the BMC was sent. */
-  mismatch(now: Override, sent: JsonObject): string | undefined;
+  mismatch: (now: Override, sent: JsonObject) => string | undefined;
 }
 
 /** Tries each choice in each place and form. Returns the override as it is afterwards. */
@@ -147,7 +147,7 @@ async function change(before: Override, { choices, mode: asked, mismatch, ...res
       }
       return answer;
     }
-    const suffix = `${pending ? ` ${place}` : ''}${wanted === choices[0] ? '' : `: ${Object.values(wanted).join(', ')}`}`;
+    const suffix = `${pending ? ` ${place}` : ''}${wanted === choices[0] ? '' : `: ${JSON.stringify(Object.values(wanted))}`}`;
     const least = { name: `PATCH of the changed properties${suffix}`, send: () => send(changed(), place) };
     const all = { name: `PATCH of all properties${suffix}`, send: () => send(whole, place) };
     const apart: RedfishWay = {
@@ -155,7 +155,8 @@ async function change(before: Override, { choices, mode: asked, mismatch, ...res
       send: oneByOne,
       fits: () => Object.keys(wanted).length > 1,
     };
-    return quirks.wholeBootChange ? [all, least, apart] : [least, all, apart];
+    const forms = quirks.wholeBootChange ? [all, least, apart] : [least, all, apart];
+    return forms.map((form) => ({ ...form, isSecondBest: wanted !== choices[0] }));
   }
 
   const placesFor = (wanted: JsonObject): Place[] => {
@@ -239,7 +240,8 @@ export async function setMode(before: Override, mode: Mode): Promise<void> {
 
 /** The address that the target `UefiHttp` boots; with null, firmware asks DHCP for one. */
 export async function setHttpBootUri(before: Override, uri: string | null): Promise<void> {
-  const copies = ({ machine, pending }: Override) => [pending, machine.system].map((each) => textAt(bootOf(each), uriKey));
+  const copies = ({ machine, pending }: Override) =>
+    [pending, machine.system].map((each) => textAt(bootOf(each), uriKey));
   if (uri === null && !copies(before).some(Boolean)) return;
   await change(before, {
     what: `${uri === null ? 'clear' : 'set'} the address for HTTP boot`,
@@ -247,7 +249,8 @@ export async function setHttpBootUri(before: Override, uri: string | null): Prom
     mode: 'UEFI',
     mismatch(now) {
       const [staged, live] = copies(now);
-      const isShown = uri === null ? (uriKey in bootOf(now.pending) ? staged : live) === undefined : [staged, live].includes(uri);
+      const isShown =
+        uri === null ? (uriKey in bootOf(now.pending) ? staged : live) === undefined : [staged, live].includes(uri);
       return isShown ? undefined : `${uriKey} keeps another value`;
     },
   });

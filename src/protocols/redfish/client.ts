@@ -77,7 +77,7 @@ export function createRedfishClient(
         if (!(error instanceof RedfishError) || exhausted.has(error)) throw error;
         if (isEarly(error)) {
           if (steadyNow() >= until)
-            throw new RedfishError('busy', `${error.message} It stayed busy for ${limits.busyMs / 1000} s.`);
+            throw error.retold(`${error.message} It stayed busy for ${limits.busyMs / 1000} s.`, 'busy');
         } else if (!isFlaky(error) || attempts === 1) throw error;
         else if (++failures >= attempts) {
           exhausted.add(error);
@@ -112,7 +112,9 @@ export function createRedfishClient(
       );
     const refused = await attempt(first);
     if (!(refused instanceof RedfishError)) return refused;
-    const owner = await get(ownerPath).catch((error: unknown) => (isRefusal(error) ? undefined : Promise.reject(error)));
+    const owner = await get(ownerPath).catch((error: unknown) =>
+      isRefusal(error) ? undefined : Promise.reject(error),
+    );
     for (const tag of tagsToTry(owner)) {
       const answer = tag === first ? refused : await attempt(tag);
       if (!(answer instanceof RedfishError)) return answer;

@@ -1,8 +1,8 @@
 // Dell's own ways of booting the virtual CD, for the firmware on which the standard override misses it.
 import { unlessMissing } from './collection.ts';
-import { RedfishError } from './errors.ts';
+import { isRefusal, RedfishError } from './errors.ts';
 import { openJobs } from './job-queue.ts';
-import { needsCdImport, refusals } from './quirks.ts';
+import { jobInTheWay, needsCdImport } from './quirks.ts';
 import { lastSegment, linksAt, objectAt, type Resource, targetOf } from './resource.ts';
 import { type Machine, managersOf } from './system.ts';
 import { propertyWaits, type RedfishWay, write } from './write.ts';
@@ -32,11 +32,13 @@ function importWay(machine: Machine, manager: Resource, target: string): Redfish
   // A running job ends by itself. One that waits for a restart doesn't, so its refusal stands.
   let isWorthWaiting = false;
   const send = () =>
-    client.post(manager, target, { ShareParameters: { Target: ['ALL'] }, ImportBuffer }).catch(async (error: unknown) => {
-      const jobs = refusals.jobInTheWay(error) ? ((await openJobs(machine)) ?? []) : undefined;
-      isWorthWaiting = jobs !== undefined && !jobs.some(({ state }) => state === 'staged');
-      throw error;
-    });
+    client
+      .post(manager, target, { ShareParameters: { Target: ['ALL'] }, ImportBuffer })
+      .catch(async (error: unknown) => {
+        const jobs = isRefusal(error) && error.mentions(jobInTheWay) ? ((await openJobs(machine)) ?? []) : undefined;
+        isWorthWaiting = jobs !== undefined && !jobs.some(({ state }) => state === 'staged');
+        throw error;
+      });
   return { name: 'ImportSystemConfiguration', send: () => client.persist(send, () => isWorthWaiting) };
 }
 
@@ -55,7 +57,10 @@ export async function chooseVirtualCd(machine: Machine, manager: Resource): Prom
     const { path } = attributes;
     const Attributes = Object.fromEntries(wanted.map(([name, value]) => [`ServerBoot.1.${name}`, value]));
     // This makes no job, so it also works while one is pending.
-    ways.push({ name: "PATCH of the iDRAC's attributes", send: () => client.patch({ path, body: {} }, { Attributes }) });
+    ways.push({
+      name: "PATCH of the iDRAC's attributes",
+      send: () => client.patch({ path, body: {} }, { Attributes }),
+    });
   }
   if (ways.length === 0) {
     const message = `The iDRAC at ${client.origin} boots a virtual CD only by ImportSystemConfiguration, and lacks it.`;

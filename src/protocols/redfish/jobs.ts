@@ -9,8 +9,7 @@ import type { RedfishAnswer } from './transport.ts';
 
 /** `staged` waits for the machine to restart, and `starting` may. `vanished` means that the result is unknown. */
 export type Progress =
-  | { state: 'starting' | 'running' | 'staged' | 'done' | 'vanished' }
-  | { state: 'failed'; reason: string };
+  { state: 'starting' | 'running' | 'staged' | 'done' | 'vanished' } | { state: 'failed'; reason: string };
 
 const stateOf = (body: Json | undefined): string | undefined =>
   textAt(body, 'Oem', 'Dell', 'JobState') ?? textAt(body, 'JobState') ?? textAt(body, 'TaskState');
@@ -45,7 +44,7 @@ export function progressOf(body: Json | undefined): Progress | undefined {
 
 /** A task may end by handing its work to a job. */
 function successorOf(body: Json | undefined): string | undefined {
-  const handsOver = (message: Json): boolean => /OperationTransitionedToJob$/.test(textAt(message, 'MessageId') ?? '');
+  const handsOver = (message: Json): boolean => (textAt(message, 'MessageId') ?? '').endsWith('OperationTransitionedToJob');
   return textsAt(messagesOf(objectAt(body)).find(handsOver), 'MessageArgs')[0];
 }
 

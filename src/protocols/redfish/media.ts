@@ -96,7 +96,12 @@ async function empty(machine: Machine, slot: Resource, limitMs = machine.client.
   let now = slot;
   await write(machine, {
     what: 'eject the medium',
-    ways: waysOf(machine, () => now, ejectForms, (send, body) => send(body)),
+    ways: waysOf(
+      machine,
+      () => now,
+      ejectForms,
+      (send, body) => send(body),
+    ),
     async check() {
       now = await machine.client.get(slot.path);
       return isInserted(now) ? `${slot.path} still holds its medium` : undefined;

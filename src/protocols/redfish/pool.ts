@@ -1,9 +1,9 @@
 // The open sessions: one for each BMC and account, however many owners and calls use it.
 import { createHash } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
+import { unlessAborted } from '../../base/abort.ts';
 import { realTimeout, withDeadline } from '../../base/clock.ts';
 import { type CallContext, createRedfishClient, type RetryLimits } from './client.ts';
-import { waitForShared } from './join.ts';
 import { createSession, type RedfishEndpoint, type RedfishSession, type SignInRecord } from './session.ts';
 import { type Machine, openMachine } from './system.ts';
 import { createTransport, type TransportOptions } from './transport.ts';
@@ -103,7 +103,7 @@ export function createRedfishPool(options: PoolOptions): RedfishPool {
       entry.calls++;
       try {
         // Wait for the old session to close, as it may hold this BMC's last slot. One on another BMC doesn't matter.
-        if (released && previous?.origin === entry.origin) await waitForShared(released, call.signal);
+        if (released && previous?.origin === entry.origin) await unlessAborted(released, call.signal);
         const client = createRedfishClient(entry.origin, entry.session, options, call);
         return await work(await openMachine(client, system, entry.systems));
       } finally {

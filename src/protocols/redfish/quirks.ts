@@ -38,6 +38,9 @@ export const selfTestSigns = {
   discovering: /^(Busy|Initial|vAuxDeviceDiscoveryComplete)$/,
 };
 
+/** Dell refuses a change while another job is running, or waits for a restart. */
+export const jobInTheWay = /LC068|RAC0679|SYS011/;
+
 type Reply = { status: number; text: string };
 
 const said = (error: unknown, pattern: RegExp): boolean => isRefusal(error) && error.mentions(pattern);
@@ -47,8 +50,6 @@ export const refusals = {
   notNow: (error: unknown): boolean => said(error, /SYS518|UnableToModifyDuringSystemPOST/),
   /** The device has no power, or the BMC has not found it yet. */
   notReady: ({ text }: Reply): boolean => /ResourceNotReady|ResourceInStandby|PowerStateOnRequired/.test(text),
-  /** Dell refuses a change while another job is running or waits for a restart. */
-  jobInTheWay: (error: unknown): boolean => said(error, /LC068|RAC0679|SYS011/),
   /** A power request too soon after another: Dell's 409, HPE's 400. */
   powerState: (error: unknown): boolean =>
     isRefusal(error, 409) || said(error, /InvalidOperationForSystemState|ActionParameterValueConflict|system state/i),
@@ -66,7 +67,8 @@ export const refusals = {
   password: ({ status, text }: Reply): boolean =>
     !/SessionLimit/.test(text) &&
     (status === 401 || status === 403 || (status === 400 && /Unauthorized|Password/i.test(text))),
-  passwordChange: ({ text }: Reply): boolean => /\.PasswordChangeRequired"|"PasswordChangeRequired"(?!\s*:\s*false)/.test(text),
+  passwordChange: ({ text }: Reply): boolean =>
+    /\.PasswordChangeRequired"|"PasswordChangeRequired"(?!\s*:\s*false)/.test(text),
   expiredToken: ({ status, text }: Reply): boolean =>
     status === 401 || (status === 403 && /NoValidSession|SessionTerminated/.test(text)),
 };

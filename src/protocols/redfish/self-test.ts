@@ -19,7 +19,7 @@ export function selfTestOf(machine: Machine): 'running' | 'over' | null {
 }
 
 /** Why a missing device proves nothing now; undefined if there is no such reason. */
-function doubtAbout(machine: Machine): string | undefined {
+export function doubtAbout(machine: Machine): string | undefined {
   if (powerOf(machine) !== 'on') return 'The machine is off.';
   return selfTestOf(machine) === 'running' ? 'The machine is in its self-test.' : undefined;
 }
@@ -36,26 +36,28 @@ export const isNotReady = (machine: Machine, error: unknown): boolean =>
   (error instanceof RedfishError && error.problem === 'not-ready') ||
   (isRefusal(error, 400, 409, 500, 503) && doubtAbout(machine) !== undefined);
 
-/** `what` completes "The BMC shows no ...". Unknown if it shows none while it may not be able to see them. */
-export function unlessBlind<T>(machine: Machine, what: string, value: T, showsNone: boolean): Reading<T> {
-  const doubt = showsNone ? doubtAbout(machine) : undefined;
-  return doubt ? unknown(`The BMC shows no ${what}. ${doubt}`) : known(value);
-}
-
-/** Reads a list of devices, and tells "there are none" from "can't tell now". */
-export async function readDevices<T>(
+/**
+ * Reads what the BMC learns from the running machine, and tells "there is none" from "can't tell now". `what` completes
+ * "The BMC shows no ...".
+ */
+export async function readFromMachine<T>(
   machine: Machine,
   what: string,
   read: () => Promise<T>,
   showsNone: (value: T) => boolean,
 ): Promise<Reading<T>> {
-  const notice = discoveryNotice(machine);
-  if (notice) return unknown(notice);
   try {
     const value = await read();
-    return unlessBlind(machine, what, value, showsNone(value));
+    const doubt = showsNone(value) && doubtAbout(machine);
+    return doubt ? unknown(`The BMC shows no ${what}. ${doubt}`) : known(value);
   } catch (error) {
     if (isNotReady(machine, error)) return unknown(messageOf(error));
     throw error;
   }
+}
+
+/** The same for drives and cards, of which the BMC may have found only some. */
+export async function readDevices<T>(...args: Parameters<typeof readFromMachine<T>>): Promise<Reading<T>> {
+  const notice = discoveryNotice(args[0]);
+  return notice ? unknown(notice) : readFromMachine(...args);
 }

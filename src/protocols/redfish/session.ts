@@ -2,12 +2,13 @@
 //
 // Guarantee: BMCs lock accounts, so a refused password is tried once in a call. Only at its very first refusal is it
 // tried a second time, by basic authentication, since some BMCs refuse every session.
+
+import { unlessAborted } from '../../base/abort.ts';
 import { steadyNow } from '../../base/clock.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
 import { secretsIn } from '../../base/redact.ts';
 import type { Place } from './connect.ts';
 import { errorMessages, RedfishError } from './errors.ts';
-import { waitForShared } from './join.ts';
 import { refusals } from './quirks.ts';
 import { lastSegment, linkAt, pathInLocation, textAt } from './resource.ts';
 import type { RedfishAnswer, Request, Transport } from './transport.ts';
@@ -117,7 +118,7 @@ export function createSession(endpoint: RedfishEndpoint, transport: Transport, r
       greeting = undefined;
       throw error;
     });
-    return waitForShared(greeting, signal);
+    return unlessAborted(greeting, signal);
   }
 
   async function signIn(): Promise<SignIn> {
@@ -169,7 +170,7 @@ export function createSession(endpoint: RedfishEndpoint, transport: Transport, r
       throw error;
     });
     const used = signingIn;
-    const { headers, standIn, restricted, location } = await waitForShared(used, signal);
+    const { headers, standIn, restricted, location } = await unlessAborted(used, signal);
     const drop = (): void => {
       if (signingIn === used) signingIn = undefined;
     };
@@ -203,7 +204,7 @@ export function createSession(endpoint: RedfishEndpoint, transport: Transport, r
 
   async function logOut(signal: AbortSignal): Promise<void> {
     try {
-      const { location, headers } = signingIn ? await waitForShared(signingIn, signal) : basic;
+      const { location, headers } = signingIn ? await unlessAborted(signingIn, signal) : basic;
       if (location) await transport.send({ method: 'DELETE', path: location, headers }, signal);
     } catch {
       // The BMC ends a forgotten session by itself.

@@ -52,7 +52,10 @@ export function createSurvey(machine: Machine): Survey {
   let silences = 0;
 
   function shrugOff(error: unknown): undefined {
-    if (!(error instanceof RedfishError) || ['unreachable', 'sign-in', 'password-change', 'certificate', 'busy'].includes(error.problem))
+    if (
+      !(error instanceof RedfishError) ||
+      ['unreachable', 'sign-in', 'password-change', 'certificate', 'busy'].includes(error.problem)
+    )
       throw error;
     if (isNotReady(machine, error)) notReady ??= error.message;
     else if ((['timeout', 'dropped'].includes(error.problem) || error.status === 503) && ++silences > mostSilences)

@@ -82,7 +82,9 @@ export async function reread(machine: Machine): Promise<Machine> {
 
 export async function managersOf({ client, root, system }: Machine): Promise<Resource[]> {
   // Huawei calls the link `Managers`.
-  const linked = ['ManagedBy', 'Managers'].map((key) => linksAt(system.body, 'Links', key)).find(({ length }) => length);
+  const linked = ['ManagedBy', 'Managers']
+    .map((key) => linksAt(system.body, 'Links', key))
+    .find(({ length }) => length);
   if (linked) return getEach(client, linked);
   // On Cray, only the manager links to the system.
   const all = await membersOf(client, linkAt(root, 'Managers'));

@@ -4,7 +4,7 @@ import { createReadStream } from 'node:fs';
 import type { JsonObject } from '../../base/json.ts';
 import { allowedValues, memberPaths, unlessMissing } from './collection.ts';
 import { isRefusal, RedfishError } from './errors.ts';
-import { actionOf, lastSegment, linkAt, pathKey, type Resource, textAt } from './resource.ts';
+import { actionOf, lastSegment, linkAt, pathKey, type Resource, textAt, textsAt } from './resource.ts';
 import { type Machine, managersOf } from './system.ts';
 import type { Upload } from './transport.ts';
 import { ifNamed, type RedfishWay, write } from './write.ts';
@@ -57,7 +57,9 @@ async function targetsOf(machine: Machine, component: string, listed: string[]):
   const fitting = [
     ...listed.filter((path) => own.map(pathKey).includes(pathKey(path))),
     // With several servers, a name alone doesn't say whose BIOS it is.
-    ...(isShared ? [] : listed.filter((path) => lastSegment(path).toLowerCase() === name && !/Managers|Systems/.test(path))),
+    ...(isShared
+      ? []
+      : listed.filter((path) => lastSegment(path).toLowerCase() === name && !/Managers|Systems/.test(path))),
   ];
   const named = (paths: string[]): JsonObject[] => paths.map((path) => ({ Targets: [path] }));
   if (fitting.length > 0) return named(fitting);
@@ -78,7 +80,7 @@ async function update(
   send: (parameters: JsonObject) => ReturnType<RedfishWay['send']>,
 ): Promise<string | null> {
   const ways = parameters.map((each, index) => ({
-    name: `${name}${Array.isArray(each.Targets) ? ` for ${each.Targets.join()}` : ''}`,
+    name: `${name}${each.Targets ? ` for ${textsAt(each, 'Targets').join()}` : ''}`,
     send: () => send(each),
     fits: index === 0 ? undefined : ifNamed(/Targets/),
   }));
@@ -129,10 +131,14 @@ export async function updateFromFile(machine: Machine, component: string, file: 
   if (!service || !path) throw lacks(machine, 'be sent a firmware image');
   const push = (upload: Upload) =>
     client.send({ method: 'POST', path, upload, timeoutMs: longestUploadMs }, service.resource.path);
-  if (!service.form) return update(machine, component, 'push', [{}], () => push(framed(file, 'application/octet-stream')));
+  if (!service.form)
+    return update(machine, component, 'push', [{}], () => push(framed(file, 'application/octet-stream')));
   // The list of targets belongs to SimpleUpdate, so for a form it is only the second choice.
   const listed = await allowedValues(client, service.simpleUpdate, 'Targets');
-  const targets = [...(await targetsOf(machine, component, [])), ...(listed.length > 0 ? await targetsOf(machine, component, listed) : [])];
+  const targets = [
+    ...(await targetsOf(machine, component, [])),
+    ...(listed.length > 0 ? await targetsOf(machine, component, listed) : []),
+  ];
   return update(machine, component, 'push of a form', targets, (parameters) =>
     push(asForm(file, { ...parameters, ...quirks.updateForm?.[component] })),
   );

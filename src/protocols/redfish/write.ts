@@ -15,7 +15,7 @@ export interface RedfishWay extends Omit<Way, 'send'> {
 export interface RedfishWrite extends Omit<Write, 'ways'> {
   ways: Iterable<RedfishWay> | AsyncIterable<RedfishWay>;
   /** A refusal that passes by itself, so that the same way is tried again. */
-  isEarly?(error: unknown): boolean;
+  isEarly?: (error: unknown) => boolean;
   /** The change can be read back while its task still runs. */
   showsDuringTask?: boolean;
   /** The caller follows the job, which may take a restart. A job then counts as the BMC's acceptance. */
@@ -39,7 +39,8 @@ function taskOf(machine: Machine, write: RedfishWrite, answer: RedfishAnswer, pa
     // A new task may be missing for a moment. One that stays missing has ended, and only its result counts.
     if (progress ? progress.state === 'done' : waitedMs > busyMs / 4) return 'ended';
     if (progress?.state === 'staged' && write.mayShowLater) return 'ended';
-    if (waitedMs > limitMs) throw new RedfishError('busy', `${start} has not ended within ${limitMs / 1000} s (${path}).`);
+    if (waitedMs > limitMs)
+      throw new RedfishError('busy', `${start} has not ended within ${limitMs / 1000} s (${path}).`);
     const isRunning = progress !== undefined && progress.state !== 'staged';
     const isBelieved = write.check !== undefined && (!isRunning || write.showsDuringTask || waitedMs > busyMs);
     return isBelieved ? 'waiting' : 'running';

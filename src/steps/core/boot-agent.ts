@@ -27,6 +27,7 @@ import type { SystemIdentity } from '../../wire/protocol.ts';
 import { defineMemo } from '../kit/memo.ts';
 import { prepareBootFiles, prepareCdBoot, requireBootPort } from './boot-files.ts';
 import { placeNonce } from './boot-proof.ts';
+import { preparedSource } from './boot-source.ts';
 import { describeTrail, type Stage, stagesOf, trailOf } from './boot-trail.ts';
 import { noteBootedMachine } from './booted-machine.ts';
 import { noteBooted, setOnNode, warning } from './changes.ts';
@@ -77,7 +78,7 @@ async function checkBoot(context: StepContext): Promise<void> {
 }
 
 /** Stores the boot and how its token will reach only this machine, then sets the boot device or medium. */
-async function prepareBoot(context: StepContext, own: OwnRamdisk | undefined): Promise<void> {
+async function prepareBoot(context: StepContext, own: OwnRamdisk | undefined, persistent: boolean): Promise<void> {
   const { node, driver, step, operation } = context;
   // Someone else's CD may have no room for the agent's settings.
   const onCd = driver.boot.carriesToken && (!own || !('iso' in own) || (await context.cdHasRoom(own)));
@@ -93,22 +94,33 @@ async function prepareBoot(context: StepContext, own: OwnRamdisk | undefined): P
     return context.save({ kind: 'begin-boot', boot: { token: randomSecret(), token_given_by, nonce, inspect } });
   };
   const avoidsTls = memo.read(operation).stalled?.reached === 0;
-  await prepareCdBoot(context, { name: 'boot.iso', persistent: false, avoidsTls, before });
+  await prepareCdBoot(context, { name: 'boot.iso', persistent, avoidsTls, before });
 }
 
-async function beginBoot(context: StepContext): Promise<Outcome> {
-  const { step, settings } = context;
+/** Leaves the machine off, and set to boot the agent: with `persistent`, also if its firmware restarts it first. */
+export async function prepareAgentBoot(context: StepContext, persistent: boolean): Promise<void> {
+  const { settings } = context;
   await checkBoot(context);
   await refuseSharedMachine(context);
   await switchPower(context, 'power off');
   const own = ownRamdiskOf(context.node, settings);
   await context.save(noteBooted());
   await applyBootMode(context);
-  await prepareBoot(context, own);
+  await prepareBoot(context, own, persistent);
   // Only Wrought's own CD is known to be signed.
   if (own || bootsFromNetwork(context.node)) await restoreSecureBoot(context);
-  await switchPower(context, 'power on', 'agent');
-  context.record({ kind: 'update-boot', change: { powered_on_at: steadyNow() } });
+}
+
+/** Call it after prepareAgentBoot(). */
+export async function powerOnIntoAgent(context: StepContext, persistent: boolean): Promise<void> {
+  await switchPower(context, 'power on', { into: 'agent', from: await preparedSource(context, persistent) });
+  context.record({ kind: 'update-boot', change: { powered_on_at: steadyNow(), cut_off_at: null } });
+}
+
+async function beginBoot(context: StepContext): Promise<Outcome> {
+  const { step, settings } = context;
+  await prepareAgentBoot(context, false);
+  await powerOnIntoAgent(context, false);
   const { seconds } = callbackTimeout(settings, step.phase);
   return waitFor(
     'The machine is on, and booting the agent.',

@@ -1,5 +1,5 @@
 // What must be in place before a machine can fetch what it boots.
-import { HttpsMediumRefused } from '../../interfaces/hardware.ts';
+import { MediumRefused } from '../../interfaces/hardware.ts';
 import type { StepContext } from '../../interfaces/step.ts';
 import type { BootFiles } from '../../model/instance/boot-source.ts';
 import { fileUrl, isHttps } from '../../model/machine-endpoint.ts';
@@ -63,15 +63,16 @@ export async function prepareCdBoot(
   { name, persistent, avoidsTls, before }: CdBoot,
 ): Promise<void> {
   const { driver, operation, signal } = context;
-  const servers = cdServers(context).slice(avoidsTls ? -1 : 0);
+  const servers = avoidsTls ? cdServers(context).toReversed() : cdServers(context);
   for (const server of servers) {
     await before?.(!isHttps(server));
     try {
       return await driver.boot.prepare(fileUrl(server, operation, name), persistent, signal);
     } catch (error) {
-      if (!(error instanceof HttpsMediumRefused)) throw error;
+      if (!(error instanceof MediumRefused)) throw error;
       if (server === servers.at(-1)) throw error.cause;
-      context.record(warning(`The BMC does not take the CD by HTTPS, so it gets it by HTTP. ${error.message}`));
+      const [refused, next] = isHttps(server) ? ['HTTPS', 'HTTP'] : ['HTTP', 'HTTPS'];
+      context.record(warning(`The BMC does not take the CD by ${refused}, so it gets it by ${next}. ${error.message}`));
     }
   }
 }

@@ -17,14 +17,23 @@ async function takeEffect<T>(
   wanted: T,
   read: () => Promise<T | null> | undefined,
 ): Promise<void> {
-  const { driver, operation, settings, signal } = context;
+  const { driver, operation, signal } = context;
   const shown = await read();
   if (shown === null) throw new Error(`This node's BMC has no ${what} to set.`);
   const restarting = memo.read(operation).restarting === true;
   if (!restarting && (shown === wanted || (await driver.power.read(signal)) === 'power off')) return;
   await context.save(memo.set('restarting', true));
   await restart(context);
+  await awaitShown(context, what, wanted, read);
+}
 
+/** Call it after a start. */
+export async function awaitShown<T>(
+  { settings, signal }: StepContext,
+  what: string,
+  wanted: T,
+  read: () => Promise<T | null> | undefined,
+): Promise<void> {
   const seconds = settings['redfish.boot_mode_config_timeout'];
   const deadline = steadyNow() + seconds * 1000;
   const ignoreTransient = (error: unknown): null => {

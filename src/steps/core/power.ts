@@ -2,12 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { sleep, steadyNow } from '../../base/clock.ts';
 import { isTrue } from '../../base/json.ts';
 import { backoff } from '../../base/retry.ts';
-import type { Power } from '../../interfaces/hardware.ts';
+import type { BootDevice, Power } from '../../interfaces/hardware.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import type { Node, PowerState } from '../../model/node.ts';
 import { holdsTenant } from '../../model/tenancy.ts';
 import { defineMemo } from '../kit/memo.ts';
 import { grantVolumeBoot } from './boot-proof.ts';
+import { confirmSource } from './boot-source.ts';
 import { setOnNode } from './changes.ts';
 import { connectForStart, leaveAgentNetwork } from './network.ts';
 import { attachVolumes, detachVolumes } from './volumes.ts';
@@ -22,7 +23,7 @@ async function requestAndWait(
   const { settings, signal } = context;
   const setting = how === 'soft' ? 'conductor.soft_power_off_timeout' : 'conductor.power_state_change_timeout';
   const limit = seconds ?? settings[setting];
-  await power.request(state, how, signal);
+  await power.request(state, how, signal, limit * 1000);
   const deadline = steadyNow() + limit * 1000;
   for (let attempt = 0; (await power.read(signal)) !== state; attempt++) {
     if (steadyNow() > deadline) {
@@ -71,14 +72,19 @@ async function reset(context: StepContext): Promise<void> {
   await power.reset(context.signal);
 }
 
-/**
- * Resolves once the machine is in that state. With disable_power_off it stays on, and the next "power on" resets it.
- * `into` says what will boot, which decides the network that its ports join first.
- */
-export async function switchPower(context: StepContext, state: PowerState, into?: 'agent'): Promise<void> {
+export interface Start {
+  /** Decides the network that the ports join first. */
+  into?: 'agent';
+  /** The boot source that was set for this start. It is confirmed last. */
+  from?: BootDevice;
+}
+
+/** Resolves once the machine is in that state. With disable_power_off it stays on, and the next "power on" resets it. */
+export async function switchPower(context: StepContext, state: PowerState, { into, from }: Start = {}): Promise<void> {
   const { node, operation } = context;
   if (state === 'power on') await connectForStart(context, into);
   if (state === 'power on' && !into) await grantVolumeBoot(context, operation.facts.reset_pending === true);
+  if (from) await confirmSource(context, from);
   // Stored before the power goes, so that no later code assumes the agent is still running.
   if (state === 'power off' && (await context.records.boot())) await context.save({ kind: 'end-boot' });
   if (!node.disable_power_off) return bringToState(context, state, 'hard');

@@ -2,6 +2,7 @@
 
 import type { StepContext } from '../../interfaces/step.ts';
 import { cannotSetSecureBoot, wantsSecureBoot, withFix } from '../../model/instance/dropped-options.ts';
+import { awaitShown } from './boot-settings.ts';
 import { setInternal, setOnNode, warning } from './changes.ts';
 
 export async function restoreSecureBoot({ node, driver, signal, save }: StepContext): Promise<void> {
@@ -35,4 +36,11 @@ export async function applySecureBoot(context: StepContext): Promise<void> {
     await driver.management.setSecureBoot?.(true, signal);
   }
   context.record(setOnNode({ secure_boot: true }));
+}
+
+/** Call it once the machine is on: only then do some BMCs show whether they have turned Secure Boot on. */
+export async function confirmSecureBoot(context: StepContext): Promise<void> {
+  if (!wantsSecureBoot(context.node)) return;
+  // Null is a BMC that can't set it, of which applySecureBoot() has warned.
+  await awaitShown(context, 'secure boot state', true, async () => (await settableState(context)) ?? true);
 }

@@ -7,7 +7,7 @@ import { applyBootMode } from './boot-agent.ts';
 import { requireBootPort } from './boot-files.ts';
 import { setInternal } from './changes.ts';
 import { switchPower } from './power.ts';
-import { applySecureBoot } from './secure-boot.ts';
+import { applySecureBoot, confirmSecureBoot } from './secure-boot.ts';
 import { attachVolumes } from './volumes.ts';
 
 /** The node, with what its image's source said when the image was checked. */
@@ -36,5 +36,6 @@ export async function startInstance(context: StepContext, kind: BootKind): Promi
   // If the BMC can't remember the device, the driver sets it again before every start.
   context.record(setInternal({ redfish_boot_device: set.persistent ? undefined : device }));
   await applySecureBoot(context);
-  await switchPower(context, 'power on');
+  await switchPower(context, 'power on', { from: set });
+  await confirmSecureBoot(context);
 }

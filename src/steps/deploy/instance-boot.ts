@@ -6,9 +6,10 @@ import type { InstallBootloaderParams, PartitionUuids } from '../../wire/deploy.
 import { runningAgent, runOnAgent } from '../core/agent-command.ts';
 import { applyBootMode } from '../core/boot-agent.ts';
 import { prepareCdBoot, requireBootPort } from '../core/boot-files.ts';
+import { preparedSource } from '../core/boot-source.ts';
 import { noteBooted, setInternal } from '../core/changes.ts';
 import { switchPower } from '../core/power.ts';
-import { applySecureBoot } from '../core/secure-boot.ts';
+import { applySecureBoot, confirmSecureBoot } from '../core/secure-boot.ts';
 import { refuseSharedMachine } from '../core/shared-machine.ts';
 import { deployedNode, requireTenantBoot, startInstance } from '../core/start-instance.ts';
 import { attachVolumes } from '../core/volumes.ts';
@@ -60,7 +61,8 @@ async function bootFromCd(context: StepContext): Promise<void> {
   await applyBootMode(context);
   await prepareCdBoot(context, { name: imageFiles.cd, persistent: true });
   await applySecureBoot(context);
-  await switchPower(context, 'power on');
+  await switchPower(context, 'power on', { from: await preparedSource(context, true) });
+  await confirmSecureBoot(context);
 }
 
 export const bootRamdisk: StepDefinition = {

@@ -1,5 +1,5 @@
 // Asks the agent and the BMC which disks the machine has, and adds their answers to the disk record.
-import { withDeadline } from '../../base/clock.ts';
+import { sleep, steadyNow, withDeadline } from '../../base/clock.ts';
 import { isObject } from '../../base/json.ts';
 import { messageOf } from '../../base/text.ts';
 import { valueAt } from '../../inspection/kit/values.ts';
@@ -25,11 +25,25 @@ export async function agentDisks(context: StepContext): Promise<SeenDisk[] | und
   return readSeenDisks(isObject(answer) ? answer.disks : undefined);
 }
 
+/** A BMC may find the drives some time after the machine has started. While it is off, waiting would not help. */
+async function awaitStorage(context: StepContext, signal: AbortSignal): Promise<Storage | undefined> {
+  const { management, power } = context.driver;
+  const until = steadyNow() + context.settings['redfish.settle_timeout'] * 1000;
+  for (;;) {
+    const reading = await management.readStorage?.(signal);
+    if (reading?.kind !== 'unknown') return reading?.value ?? undefined;
+    if (steadyNow() >= until || (await power.read(signal)) !== 'power on') throw new Error(reading.reason);
+    await sleep(context.settings['redfish.job_poll_interval'] * 1000, signal);
+  }
+}
+
 /** Undefined if the BMC can't tell or fails. The record then keeps the BMC's earlier answer. */
-export async function bmcStorage({ driver, signal, log }: StepContext): Promise<Storage | undefined> {
-  const late = (): Error => new Error('no answer within 120 s');
+export async function bmcStorage(context: StepContext): Promise<Storage | undefined> {
+  const { settings, signal, log } = context;
+  const seconds = 120 + settings['redfish.settle_timeout'];
+  const late = (): Error => new Error(`no answer within ${seconds} s`);
   try {
-    return await withDeadline(120_000, signal, late, async (bounded) => driver.management.readStorage?.(bounded));
+    return await withDeadline(seconds * 1000, signal, late, (bounded) => awaitStorage(context, bounded));
   } catch (error) {
     signal.throwIfAborted();
     log.warn({ error: messageOf(error) }, "Could not read the BMC's list of drives");

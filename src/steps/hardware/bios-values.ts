@@ -23,9 +23,11 @@ export function askedSettings({ settings }: JsonObject): Map<string, Plain> {
   return asked;
 }
 
-/** Such a setting cannot be read back. */
-export const isWriteOnly = ({ registry }: BiosAttribute): boolean =>
-  registry.attribute_type === 'Password' || registry.write_only === true;
+/** Such a setting cannot be read back. Without a registry, a password shows only by having no value. */
+export const isWriteOnly = ({ value, registry }: BiosAttribute): boolean =>
+  registry.attribute_type === 'Password' ||
+  registry.write_only === true ||
+  (!registry.attribute_type && value === null);
 
 export const isSecretSetting = (attribute: BiosAttribute): boolean =>
   isWriteOnly(attribute) || isSecretEntry({ name: attribute.name }, 'value');

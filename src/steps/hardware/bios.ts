@@ -1,10 +1,13 @@
 import type { JsonObject } from '../../base/json.ts';
+import { redactText } from '../../base/redact.ts';
+import { TransientError } from '../../base/retry.ts';
 import type { BiosAttribute, BmcJob } from '../../interfaces/firmware.ts';
 import { done, type Effect, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import { defineMemo } from '../kit/memo.ts';
 import { askedSettings, checkedSettings, isSecretSetting, isWriteOnly, sameValue } from './bios-values.ts';
+import { requireAnswer } from './discovery.ts';
 import { driverPart, hasEnded, jobState, lookAgain, onRequest, outOfBand } from './jobs.ts';
-import { finish, restartOnce, selfTestIsOver } from './restart.ts';
+import { finish, prepareRestart, restartOnce, selfTestIsOver } from './restart.ts';
 
 type Staged = { job: BmcJob; readable: string[] };
 
@@ -21,15 +24,23 @@ export const biosEffect = (attributes: BiosAttribute[]): Effect => ({
 });
 
 async function cache(context: StepContext): Promise<true> {
-  await context.save(biosEffect(await driverPart(context, 'bios').read(context.signal)));
+  const reading = await driverPart(context, 'bios').read(context.signal);
+  if (reading.kind === 'unknown') throw new TransientError(reading.reason);
+  await context.save(biosEffect(reading.value));
   return true;
 }
 
+const askSettings = (context: StepContext) =>
+  requireAnswer(context, {
+    what: 'the BIOS settings',
+    read: () => driverPart(context, 'bios').read(context.signal),
+    isEmpty: ({ length }) => length === 0,
+  });
+
 /** Returns null if there is nothing to change. Only names are remembered, since a value may be a password. */
-async function stage(context: StepContext): Promise<Staged | null> {
+async function stage(context: StepContext, attributes: BiosAttribute[]): Promise<Staged | null> {
   const { step, signal } = context;
   const bios = driverPart(context, 'bios');
-  const attributes = await bios.read(signal);
   await context.save(biosEffect(attributes));
   const wanted = checkedSettings(askedSettings(step.args), attributes);
   const pending = await bios.readPending(signal);
@@ -45,7 +56,9 @@ async function stage(context: StepContext): Promise<Staged | null> {
   const names = changing.map(({ name }) => name);
   const readable = changing.filter((each) => !isWriteOnly(each)).map(({ name }) => name);
   const values: JsonObject = Object.fromEntries(names.map((name) => [name, wanted[name]]));
-  const job = await bios.stage(values, signal).catch(async (error: unknown) => {
+  const secrets = names.filter((name) => !readable.includes(name));
+  await prepareRestart(context, 'bios');
+  const job = await bios.stage(values, secrets, signal).catch(async (error: unknown) => {
     // Dell refuses a second change while one is pending, and that one may be ours, from an earlier try.
     const now = await bios.readPending(signal);
     if (names.every((name) => sameValue(now.get(name), wanted[name]))) return null;
@@ -92,6 +105,25 @@ async function complete(context: StepContext, job: BmcJob, names: string[]): Pro
   return finish(context);
 }
 
+async function applySettings(context: StepContext): Promise<Outcome> {
+  let { staged } = memo.read(context.operation);
+  if (staged === undefined) {
+    const attributes = await askSettings(context);
+    if (attributes.kind === 'wait') return attributes;
+    staged = await memo.once(context, 'staged', () => stage(context, attributes.value));
+  }
+  return staged ? complete(context, staged.job, staged.readable) : finish(context);
+}
+
+/** A BMC may quote a password in its refusal. Every value counts as one, unless the BMC shows that setting's value. */
+async function hideSecrets({ step, records }: StepContext, error: unknown): Promise<never> {
+  if (!(error instanceof Error)) throw error;
+  const shown = new Set((await records.biosSettings()).flatMap(({ name, value }) => (value === null ? [] : name)));
+  const secrets = [...askedSettings(step.args)].flatMap(([name, value]) => (shown.has(name) ? [] : String(value)));
+  const message = redactText(error.message, secrets);
+  throw message === error.message ? error : new (error instanceof TransientError ? TransientError : Error)(message);
+}
+
 export const biosSteps: readonly StepDefinition[] = [
   {
     ...outOfBand,
@@ -108,10 +140,7 @@ export const biosSteps: readonly StepDefinition[] = [
     checkArgs: (args) => void askedSettings(args),
     restarts: true,
     abortable: false,
-    async run(context) {
-      const staged = await memo.once(context, 'staged', () => stage(context));
-      return staged ? complete(context, staged.job, staged.readable) : done;
-    },
+    run: (context) => applySettings(context).catch((error: unknown) => hideSecrets(context, error)),
   },
   {
     ...outOfBand,
@@ -121,9 +150,10 @@ export const biosSteps: readonly StepDefinition[] = [
     restarts: true,
     abortable: false,
     async run(context) {
-      const job = await resetMemo.once(context, 'staged', () =>
-        driverPart(context, 'bios').stageDefaults(context.signal),
-      );
+      const job = await resetMemo.once(context, 'staged', async () => {
+        await prepareRestart(context, 'bios');
+        return driverPart(context, 'bios').stageDefaults(context.signal);
+      });
       return complete(context, job, []);
     },
   },
@@ -133,6 +163,14 @@ export const biosSteps: readonly StepDefinition[] = [
     summary: 'Reads the BIOS settings anew.',
     priority: onRequest,
     patience: 120,
-    run: (context) => cache(context).then(() => done),
+    restarts: true,
+    async run(context) {
+      if (!memo.read(context.operation).applied) {
+        const attributes = await askSettings(context);
+        if (attributes.kind === 'wait') return attributes;
+        await context.save(biosEffect(attributes.value), memo.set('applied', true));
+      }
+      return finish(context);
+    },
   },
 ];

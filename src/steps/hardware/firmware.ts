@@ -1,17 +1,19 @@
 // `firmware.update`. The BMC is updated first, since its restart can lose staged images. The rest share one restart.
 
-import { steadyNow } from '../../base/clock.ts';
 import { isObject, type JsonObject } from '../../base/json.ts';
+import { known, valueIfKnown } from '../../base/reading.ts';
 import { urlHoldsSecret } from '../../base/redact.ts';
 import { messageOf } from '../../base/text.ts';
-import type { BmcJob, Component } from '../../interfaces/firmware.ts';
+import type { BmcJob, Component, Components } from '../../interfaces/firmware.ts';
 import { done, type Effect, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import { type Checksum, parseChecksum } from '../../model/checksum.ts';
 import { invalid } from '../../model/errors.ts';
 import { warning } from '../core/changes.ts';
 import { defineMemo } from '../kit/memo.ts';
+import { awaitSteadyBmc } from './bmc.ts';
+import { requireAnswer } from './discovery.ts';
 import { driverPart, hasEnded, type JobState, jobState, lookAgain, onRequest, outOfBand, sendOnce } from './jobs.ts';
-import { finish, restartOnce, selfTestIsOver } from './restart.ts';
+import { finish, prepareRestart, restartOnce, selfTestIsOver } from './restart.ts';
 
 type Update = { component: string; url: string; wait: number; checksum: Checksum | null };
 type Versions = Record<string, string | null>;
@@ -24,9 +26,8 @@ const memo = defineMemo<{
   [component: `delivered ${string}`]: number;
   'bmc sent': number;
   'bmc flashed': number;
-  /** How often in a row the updated BMC has answered, and when it last did. */
-  goodReads: number;
-  goodReadAt: number;
+  /** Its update was staged, so it was asked to restart. */
+  'bmc restarted': boolean;
   applied: boolean;
 }>();
 
@@ -54,11 +55,14 @@ function askedUpdates({ settings }: JsonObject): Update[] {
   return updates.sort((a, b) => Number(b.component === 'bmc') - Number(a.component === 'bmc'));
 }
 
-/** A component that shows no version is left out. */
-export function firmwareEffect(components: Component[], flashed: readonly string[] = []): Effect {
+const allOf = ({ onBoard, cards }: Components): Component[] => [...onBoard, ...(valueIfKnown(cards) ?? [])];
+
+/** A component that shows no version is left out. Cards that the BMC can't see now stay as they are stored. */
+export function firmwareEffect(components: Components, flashed: readonly string[] = []): Effect {
   return {
     kind: 'firmware',
-    components: components.flatMap(({ name, version, vendor, model, serial }) =>
+    keepsOthers: components.cards.kind === 'unknown',
+    components: allOf(components).flatMap(({ name, version, vendor, model, serial }) =>
       version === null
         ? []
         : {
@@ -74,13 +78,27 @@ export function firmwareEffect(components: Component[], flashed: readonly string
   };
 }
 
-const versionsOf = (components: Component[]): Versions =>
-  Object.fromEntries(components.map(({ name, version }) => [name, version]));
+const versionsOf = (components: Components): Versions =>
+  Object.fromEntries(allOf(components).map(({ name, version }) => [name, version]));
+
+const isCard = (component: string): boolean => component.startsWith('nic:');
+
+/** Waits for the cards only if one of them is to be updated. */
+function askComponents(context: StepContext, updates: Update[]) {
+  const needed = updates.map(({ component }) => component).filter(isCard);
+  return requireAnswer<Components>(context, {
+    what: 'the network cards',
+    async read() {
+      const components = await driverPart(context, 'firmware').read(context.signal);
+      return needed.length > 0 && components.cards.kind === 'unknown' ? components.cards : known(components);
+    },
+    isEmpty: (components) => needed.length > 0 && !allOf(components).some(({ name }) => isCard(name)),
+  });
+}
 
 /** Refuses an impossible update before anything is flashed, and decides which images the service pushes to the BMC. */
-async function prepare(context: StepContext, updates: Update[]): Promise<Prepared> {
+async function prepare(context: StepContext, updates: Update[], components: Components): Promise<Prepared> {
   const firmware = driverPart(context, 'firmware');
-  const components = await firmware.read(context.signal);
   await context.save(firmwareEffect(components));
   const before = versionsOf(components);
   const unknownUpdate = updates.find(({ component }) => !Object.hasOwn(before, component));
@@ -106,9 +124,10 @@ async function prepare(context: StepContext, updates: Update[]): Promise<Prepare
   return { before, pushed: updates.filter(pushes).map(({ component }) => component) };
 }
 
-function start(context: StepContext, update: Update, push: boolean): Promise<BmcJob> {
+async function start(context: StepContext, update: Update, push: boolean): Promise<BmcJob> {
   const { images, node, signal } = context;
   const { component, url } = update;
+  if (component !== 'bmc') await prepareRestart(context, 'firmware');
   const firmware = driverPart(context, 'firmware');
   if (!push) return sendOnce(context, component, () => firmware.updateFromUrl(component, url, signal));
   return images.withDownload(node, { ...update, fromTenant: context.step.fromTenant }, signal, (file) =>
@@ -131,23 +150,18 @@ async function awaitBmc(context: StepContext, job: BmcJob, before: Versions): Pr
     const last = typeof seen === 'string' ? ` ${seen}` : '';
     throw new Error(`The BMC was not steady within ${limit} s of its update (redfish.job_timeout).${last}`);
   }
-  if (typeof seen === 'string') {
-    await context.save(memo.set('goodReads', 0));
-    return lookAgain(context, 'The BMC is restarting after its update.');
-  }
+  if (typeof seen === 'string') return awaitSteadyBmc(context, false);
   if (seen.bmc === before.bmc) {
-    if ((await jobState(context, job, updating('bmc'))) === 'running')
-      return lookAgain(context, 'The BMC is updating its own firmware.');
+    const state = await jobState(context, job, updating('bmc'), true);
+    if (state === 'running') return lookAgain(context, 'The BMC is updating its own firmware.');
+    if (state === 'staged' && !memo.read(operation)['bmc restarted']) {
+      await context.save(memo.set('bmc restarted', true));
+      await context.driver.management.restartBmc?.(signal);
+    }
     if ((await memo.secondsSince(context, 'bmc flashed')) < settings['redfish.firmware_update_wait_unresponsive_bmc'])
       return lookAgain(context, 'Waiting for the BMC to restart with its new firmware.');
   }
-  // A heartbeat also wakes this step, so a read counts only if the interval has passed.
-  const interval = settings['redfish.firmware_update_validation_interval'] * 1000;
-  const { goodReads = 0, goodReadAt = 0 } = memo.read(operation);
-  const counts = goodReads === 0 || steadyNow() - goodReadAt >= interval;
-  if (counts) await context.save(memo.set('goodReads', goodReads + 1), memo.set('goodReadAt', steadyNow()));
-  if (counts && goodReads + 1 >= settings['redfish.firmware_update_required_successes']) return done;
-  return lookAgain(context, 'The BMC is back. Waiting to see that it stays.');
+  return awaitSteadyBmc(context, true);
 }
 
 /** Done once the BMC has flashed or staged the image. */
@@ -181,6 +195,10 @@ async function takeEffect(context: StepContext, jobs: Map<string, BmcJob>, befor
   if (onHost.some((each) => same.includes(each)) && !(await selfTestIsOver(context, 'firmware', true)))
     return restarting;
 
+  if (components.cards.kind === 'unknown' && same.some(isCard))
+    throw new Error(
+      `The update could not be read back, since the BMC can't show the network cards. ${components.cards.reason}`,
+    );
   const ends = new Map<string, JobState>();
   for (const each of same) ends.set(each, await jobState(context, jobs.get(each) ?? null, updating(each)));
   const doubtful = same.filter((each) => ends.get(each) !== 'done');
@@ -225,7 +243,13 @@ export const updateFirmware: StepDefinition = {
   async run(context) {
     if (memo.read(context.operation).applied) return finish(context);
     const updates = askedUpdates(context.step.args);
-    const { before, pushed } = await memo.once(context, 'prepared', () => prepare(context, updates));
+    let { prepared } = memo.read(context.operation);
+    if (!prepared) {
+      const components = await askComponents(context, updates);
+      if (components.kind === 'wait') return components;
+      prepared = await memo.once(context, 'prepared', () => prepare(context, updates, components.value));
+    }
+    const { before, pushed } = prepared;
     const jobs = new Map<string, BmcJob>();
     for (const update of updates) {
       const { component } = update;

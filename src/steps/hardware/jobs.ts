@@ -26,6 +26,8 @@ const memo = defineMemo<{
   [request: `sending ${string}`]: boolean;
   /** When the job was first seen unfinished. */
   [job: `began ${string}`]: number;
+  /** When it was first seen to be starting. */
+  [job: `starting ${string}`]: number;
   [job: `ended ${string}`]: JobState;
 }>();
 
@@ -42,17 +44,16 @@ export async function sendOnce(context: StepContext, name: string, send: () => P
   });
 }
 
-export type JobState = Exclude<JobProgress['state'], 'failed'>;
+export type JobState = Exclude<JobProgress['state'], 'failed' | 'starting'>;
 
-/** The job's final state, once jobState() has seen it. */
-export const storedEnd = ({ operation }: StepContext, what: string): JobState | undefined =>
-  memo.read(operation)[`ended ${what}`];
-
-/** Throws if the job failed or takes too long. Its final state is stored, since a BMC soon forgets a finished job. */
-export async function jobState(context: StepContext, job: BmcJob, what: string): Promise<JobState> {
+/**
+ * Throws if the job failed or takes too long. Its final state is stored, since a BMC soon forgets a finished job. A job
+ * that stays at "starting" waits for the machine to restart, unless it is the BMC's `own`.
+ */
+export async function jobState(context: StepContext, job: BmcJob, what: string, own = false): Promise<JobState> {
   const { step, settings, signal } = context;
   if (job === null) return 'done';
-  const ended = storedEnd(context, what);
+  const ended = memo.read(context.operation)[`ended ${what}`];
   if (ended) return ended;
   const progress = await driverPart(context, step.interface as Part).readJob(job, signal);
   if (progress.state === 'failed') throw new Error(`The BMC could not ${what}: ${progress.reason}`);
@@ -61,7 +62,9 @@ export async function jobState(context: StepContext, job: BmcJob, what: string):
     await context.save(memo.set(`ended ${what}`, progress.state));
   else if ((await memo.secondsSince(context, `began ${what}`)) > limit)
     throw new Error(`The BMC did not ${what} within ${limit} s (redfish.job_timeout). Its job ${job} may still run.`);
-  return progress.state;
+  if (progress.state !== 'starting') return progress.state;
+  const waited = await memo.secondsSince(context, `starting ${what}`);
+  return !own && waited >= settings['redfish.firmware_update_nic_starting_wait'] ? 'staged' : 'running';
 }
 
 export const hasEnded = (state: JobState): boolean => state === 'done' || state === 'vanished';

@@ -7,6 +7,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { timestamp } from '../../base/clock.ts';
 import { isTrue, type JsonObject, objectsIn, omit } from '../../base/json.ts';
+import { type Reading, valueIfKnown } from '../../base/reading.ts';
 import type { BmcJob } from '../../interfaces/firmware.ts';
 import type { Controller, RaidChange } from '../../interfaces/raid.ts';
 import { done, type Effect, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
@@ -16,9 +17,18 @@ import type { Node } from '../../model/node.ts';
 import { runsStockAgent } from '../core/stock-agent.ts';
 import { bmcStorage, noteSighting } from '../disks/look.ts';
 import { defineMemo } from '../kit/memo.ts';
-import { driverPart, hasEnded, jobState, lookAgain, onRequest, outOfBand, sendOnce, storedEnd } from './jobs.ts';
+import { requireAnswer } from './discovery.ts';
+import { driverPart, hasEnded, jobState, lookAgain, onRequest, outOfBand, sendOnce } from './jobs.ts';
 import { emptied, type LogicalDisk, logicalDisks, planCreation, planDeletion } from './raid-plan.ts';
-import { awaitAgent, finish, restartHasBegun, restartOnce, selfTestIsOver } from './restart.ts';
+import {
+  awaitAgent,
+  finish,
+  isPrepared,
+  prepareRestart,
+  restartHasBegun,
+  restartOnce,
+  selfTestIsOver,
+} from './restart.ts';
 
 const memo = defineMemo<{
   changes: RaidChange[];
@@ -29,11 +39,13 @@ const memo = defineMemo<{
   [index: `made ${number}`]: string;
   /** The disk record has the change. */
   [index: `noted ${number}`]: boolean;
+  /** When the BMC first could not show the controllers. */
+  [stage: `blind ${string}`]: number;
   /** The node's raid_config has the result. */
   stored: boolean;
 }>();
 
-const readControllers = (context: StepContext): Promise<Controller[]> =>
+const readControllers = (context: StepContext): Promise<Reading<Controller[]>> =>
   driverPart(context, 'raid').read(context.signal);
 
 const wording: Readonly<Record<RaidChange['kind'], string>> = {
@@ -62,39 +74,60 @@ function evidenceOf(change: RaidChange, controllers: Controller[], earlier: stri
   return remains ? undefined : change.kind;
 }
 
-async function applyChange(context: StepContext, change: RaidChange, index: number): Promise<Outcome> {
-  const name = `change ${index + 1}`;
-  const what = `${wording[change.kind]} on ${change.controller} (${name})`;
-  const controllers = await readControllers(context);
+/** A controller may be out of sight while the machine restarts. */
+async function awaitSight(context: StepContext, stage: string, reason: string): Promise<Outcome> {
+  const limit = context.settings['redfish.job_timeout'];
+  if ((await memo.secondsSince(context, `blind ${stage}`)) <= limit)
+    return lookAgain(context, 'Waiting for the BMC to show the RAID controllers.');
+  throw new Error(`The BMC did not show the RAID controllers within ${limit} s (redfish.job_timeout). ${reason}`);
+}
+
+/** Sends the change, unless the controller already shows it. */
+async function sendChange(context: StepContext, change: RaidChange, name: string, controllers: Controller[]) {
   const earlier = await memo.once(context, `before ${name}`, () =>
     controllers.flatMap(({ volumes }) => volumes.map(({ id }) => id)),
   );
-  const sent = memo.read(context.operation)[`job ${name}`] !== undefined;
-  const evidence = evidenceOf(change, controllers, earlier);
-  if (evidence === undefined && !sent) {
-    const send = () => driverPart(context, 'raid').apply(change, context.signal);
-    await memo.once(context, `job ${name}`, () => sendOnce(context, name, send));
-    return applyChange(context, change, index);
+  await memo.once(context, `job ${name}`, async () => {
+    if (evidenceOf(change, controllers, earlier) !== undefined) return null;
+    await prepareRestart(context, name);
+    return sendOnce(context, name, () => driverPart(context, 'raid').apply(change, context.signal));
+  });
+}
+
+async function applyChange(context: StepContext, change: RaidChange, index: number): Promise<Outcome> {
+  const name = `change ${index + 1}`;
+  const what = `${wording[change.kind]} on ${change.controller} (${name})`;
+  if (memo.read(context.operation)[`job ${name}`] === undefined) {
+    // The last change may have restarted the machine, and this one may stop it.
+    const agent = restartHasBegun(context, name) ? done : await awaitAgent(context);
+    if (agent.kind === 'wait') return agent;
+    const before = await readControllers(context);
+    if (before.kind === 'unknown' && !isPrepared(context, name)) return awaitSight(context, name, before.reason);
+    await sendChange(context, change, name, valueIfKnown(before) ?? []);
   }
-  const job = memo.read(context.operation)[`job ${name}`];
-  const wasOver = typeof job !== 'string' || storedEnd(context, what) !== undefined;
-  const state = await jobState(context, typeof job === 'string' ? job : null, what);
-  // The job ended after we read the controllers, so read them again.
-  if (hasEnded(state) && !wasOver) return applyChange(context, change, index);
+  const { [`job ${name}` as const]: job = null, [`before ${name}` as const]: earlier = [] } = memo.read(
+    context.operation,
+  );
+  const state = await jobState(context, job, what);
+  if (isPrepared(context, name)) await restartOnce(context, name);
   const working = lookAgain(context, `Waiting for the BMC to ${what}.`);
   if (state === 'running') return working;
-  if (hasEnded(state) && evidence !== undefined) {
-    await context.save(memo.set(`made ${index}`, evidence));
-    return done;
-  }
-  if (!restartHasBegun(context, name)) {
-    const agent = await awaitAgent(context);
-    if (agent.kind === 'wait') return agent;
+  if (hasEnded(state)) {
+    // Read after the job, so that its result is there.
+    const after = await readControllers(context);
+    if (after.kind === 'unknown') return awaitSight(context, name, after.reason);
+    const evidence = evidenceOf(change, after.value, earlier);
+    if (evidence !== undefined) {
+      await context.save(memo.set(`made ${index}`, evidence));
+      return done;
+    }
+    if (restartHasBegun(context, name) && (await selfTestIsOver(context, name, true))) {
+      await context.save(layoutEffect(after.value, undefined));
+      throw new Error(`The BMC took the request to ${what}, but did not do it, even in a restart. Look at its log.`);
+    }
   }
   await restartOnce(context, name);
-  if (state === 'staged' || !(await selfTestIsOver(context, name, true))) return working;
-  await context.save(layoutEffect(controllers, undefined));
-  throw new Error(`The BMC took the request to ${what}, but did not do it, even in a restart. Look at its log.`);
+  return working;
 }
 
 const rootIn = ({ raid_config }: Node): JsonObject | undefined =>
@@ -134,13 +167,20 @@ function layoutEffect(controllers: Controller[], rootId: string | undefined): Ef
 }
 
 async function configure(context: StepContext, deletes: boolean, disks: LogicalDisk[]): Promise<Outcome> {
-  const changes = await memo.once(context, 'changes', async () => {
-    const controllers = await readControllers(context);
+  let { changes } = memo.read(context.operation);
+  if (!changes) {
+    const found = await requireAnswer(context, {
+      what: 'the RAID controllers',
+      read: () => readControllers(context),
+      isEmpty: (controllers) => controllers.every(({ drives, volumes }) => drives.length + volumes.length === 0),
+    });
+    if (found.kind === 'wait') return found;
     await noteSighting(context, { during: 'step', storage: await bmcStorage(context) });
-    return deletes
-      ? [...planDeletion(controllers), ...planCreation(disks, emptied(controllers))]
-      : planCreation(disks, controllers);
-  });
+    changes = deletes
+      ? [...planDeletion(found.value), ...planCreation(disks, emptied(found.value))]
+      : planCreation(disks, found.value);
+    await context.save(memo.set('changes', changes));
+  }
   for (const [index, change] of changes.entries()) {
     const outcome = memo.read(context.operation)[`made ${index}`] ? done : await applyChange(context, change, index);
     if (outcome.kind === 'wait') return outcome;
@@ -152,12 +192,15 @@ async function configure(context: StepContext, deletes: boolean, disks: LogicalD
       return true;
     });
   }
-  await memo.once(context, 'stored', async () => {
+  if (!memo.read(context.operation).stored) {
+    const result = await readControllers(context);
+    if (result.kind === 'unknown') return awaitSight(context, 'result', result.reason);
     const root = changes.findIndex((change) => change.kind === 'create' && change.isRoot);
-    const rootId = memo.read(context.operation)[`made ${root}`];
-    context.record(layoutEffect(await readControllers(context), rootId));
-    return true;
-  });
+    await context.save(
+      layoutEffect(result.value, memo.read(context.operation)[`made ${root}`]),
+      memo.set('stored', true),
+    );
+  }
   const outcome = await finish(context);
   // ironic-python-agent lists disks only at start-up, so the next step that needs it must boot it again.
   if (outcome.kind === 'done' && (await runsStockAgent(context))) context.record({ kind: 'end-boot' });

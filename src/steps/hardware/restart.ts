@@ -4,9 +4,11 @@
 import { steadyNow } from '../../base/clock.ts';
 import { done, type Outcome, type StepContext } from '../../interfaces/step.ts';
 import { stepId } from '../../model/operation.ts';
-import { bootAgent } from '../core/boot-agent.ts';
+import { bootAgent, powerOnIntoAgent, prepareAgentBoot } from '../core/boot-agent.ts';
+import { noteBooted } from '../core/changes.ts';
 import { leaveAgentNetwork } from '../core/network.ts';
 import { switchPower } from '../core/power.ts';
+import { refuseSharedMachine } from '../core/shared-machine.ts';
 import { agentCapableDeploys } from '../kit/agent-based.ts';
 import { defineMemo } from '../kit/memo.ts';
 
@@ -16,31 +18,71 @@ const memo = defineMemo<{
   [restart: `started ${string}`]: number;
   /** When its agent was first seen to have called. */
   [restart: `called ${string}`]: number;
+  /** The agent's boot was set up ahead of a job. */
+  [restart: `prepared ${string}`]: boolean;
   restarted: boolean;
+  /** The last start went into the firmware's setup, so no agent will call. */
+  inSetup: boolean;
   /** The agent's boot timeout is running. */
   awaiting: boolean;
   /** finish() has begun to power the machine off. */
   leaving: boolean;
 }>();
 
-const usesAgent = ({ node, step }: StepContext): boolean =>
-  agentCapableDeploys.includes(node.deploy_interface) && !step.withoutRamdisk;
+export const usesAgent = ({ node, step }: StepContext): boolean =>
+  agentCapableDeploys.includes(node.deploy_interface) && !step.withoutRamdisk && step.phase !== 'verify';
 
-/** Restarts the machine once for each name. After that its power is left alone, since it may be writing its flash. */
-export async function restartOnce(context: StepContext, name: string): Promise<void> {
-  const { driver, node, signal } = context;
+/** `firmware setup` stops in the firmware's menu, and boots nothing. */
+export type Destination = 'usual' | 'firmware setup';
+
+async function stopOnce(context: StepContext, name: string): Promise<void> {
   await memo.once(context, `stopped ${name}`, async () => {
     await switchPower(context, 'power off');
     await context.save(memo.set('restarted', true), memo.set('awaiting', false));
     return true;
   });
+}
+
+/**
+ * Call it before staging a change that restartOnce() will apply. If the change's job would keep the agent's boot from
+ * being set up, this does that first. Returns whether it did: the machine is then off until restartOnce().
+ */
+export function prepareRestart(context: StepContext, name: string): Promise<boolean> {
+  return memo.once(context, `prepared ${name}`, async () => {
+    if (!usesAgent(context) || !(await context.driver.boot.isBlockedByJobs?.(context.signal))) return false;
+    await stopOnce(context, name);
+    await prepareAgentBoot(context, true);
+    return true;
+  });
+}
+
+export const isPrepared = ({ operation }: StepContext, name: string): boolean =>
+  memo.read(operation)[`prepared ${name}`] === true;
+
+async function startIntoSetup(context: StepContext): Promise<void> {
+  await refuseSharedMachine(context);
+  await context.save(noteBooted());
+  const from = await context.driver.management.setBootDevice({ device: 'bios', persistent: false }, context.signal);
+  await switchPower(context, 'power on', { into: 'agent', from });
+}
+
+/** The override is persistent, since firmware that has applied a change often restarts once more. */
+async function startIntoAgent(context: StepContext, name: string): Promise<void> {
+  const { driver, records, signal } = context;
+  const isReady = isPrepared(context, name) && (await records.boot()) && (await driver.boot.holdsMedium?.(signal));
+  if (!isReady) await prepareAgentBoot(context, true);
+  await powerOnIntoAgent(context, true);
+}
+
+/** Restarts the machine once for each name. After that its power is left alone, since it may be writing its flash. */
+export async function restartOnce(context: StepContext, name: string, to: Destination = 'usual'): Promise<void> {
+  const { driver, node, signal } = context;
+  await stopOnce(context, name);
   await memo.once(context, `started ${name}`, async () => {
+    await context.save(memo.set('inSetup', to === 'firmware setup'));
     if (!node.disable_power_off && (await driver.power.read(signal)) === 'power on') return steadyNow();
-    if (!usesAgent(context)) await switchPower(context, 'power on');
-    else {
-      await context.save({ kind: 'end-boot' });
-      await bootAgent.run(context);
-    }
+    if (to === 'firmware setup') await startIntoSetup(context);
+    else await (usesAgent(context) ? startIntoAgent(context, name) : switchPower(context, 'power on'));
     return steadyNow();
   });
 }
@@ -48,7 +90,7 @@ export async function restartOnce(context: StepContext, name: string): Promise<v
 export const restartHasBegun = ({ operation }: StepContext, name: string): boolean =>
   memo.read(operation)[`stopped ${name}`] !== undefined;
 
-const agentHasCalled = async ({ records }: StepContext): Promise<boolean> =>
+export const agentHasCalled = async ({ records }: StepContext): Promise<boolean> =>
   Boolean((await records.boot())?.heartbeat_at);
 
 /** Whether the firmware has finished, or timed out. With `grace`, also waits for the BMC to show the result. */
@@ -61,8 +103,8 @@ export async function selfTestIsOver(context: StepContext, name: string, grace: 
 
 /** Waits for the agent that a restart has booted, so that nothing cuts the power in the middle of a start. */
 export async function awaitAgent(context: StepContext): Promise<Outcome> {
-  const { restarted, leaving, awaiting } = memo.read(context.operation);
-  if (!restarted || leaving || !usesAgent(context)) return done;
+  const { restarted, leaving, awaiting, inSetup } = memo.read(context.operation);
+  if (!restarted || leaving || inSetup || !usesAgent(context)) return done;
   const boot = await context.records.boot();
   if (boot?.powered_on_at && !boot.heartbeat_at && !awaiting) {
     // Time the agent's boot from now, so that the firmware's work doesn't count against its timeout.
@@ -83,13 +125,13 @@ export async function finish(context: StepContext): Promise<Outcome> {
   const later = operation.steps.slice(operation.cursor + 1).filter(({ phase }) => phase === step.phase);
   const comes = (ids: string[]): boolean => later.some((each) => ids.includes(stepId(each)));
   if (comes(stopsAgent)) return done;
-  if (step.phase !== 'clean' && !comes(startsTenant)) {
+  if ((step.phase === 'deploy' || step.phase === 'service') && !comes(startsTenant)) {
     const resume = { ...step, interface: 'core', step: 'resume_instance', args: {} };
     return { kind: 'done', replan: (rest) => [resume, ...rest] };
   }
   await context.save(memo.set('leaving', true));
   await switchPower(context, 'power off');
-  if (usesAgent(context)) await driver.boot.cleanUp(signal);
+  if (usesAgent(context) && !memo.read(operation).inSetup) await driver.boot.cleanUp(signal);
   await leaveAgentNetwork(context);
   return done;
 }

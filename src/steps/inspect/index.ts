@@ -1,13 +1,18 @@
 import { sleep } from '../../base/clock.ts';
+import { known, unknown } from '../../base/reading.ts';
 import { configuredHooks } from '../../inspection/hooks/index.ts';
 import { readAgentReport } from '../../inspection/report.ts';
-import { done, type StepDefinition } from '../../interfaces/step.ts';
+import type { BmcInventory } from '../../interfaces/hardware.ts';
+import { done, type StepContext, type StepDefinition, type Wait } from '../../interfaces/step.ts';
 import { unsupported } from '../../model/errors.ts';
 import { type Node, nodeLabel } from '../../model/node.ts';
 import { isStockAgent } from '../../model/operation.ts';
 import { drawDelayMs } from '../../model/settings/kinds.ts';
 import { readSeenDisks } from '../../wire/disk-reading.ts';
 import { agentDisks, bmcStorage, noteSighting } from '../disks/look.ts';
+import { discover, hasStartedMachine } from '../hardware/discovery.ts';
+import { finish } from '../hardware/restart.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { hooksArgument, phaseArgument, readHooks, readPhase, readStoring, storingArguments } from './arguments.ts';
 import { reprocess, takeReport } from './processing.ts';
 
@@ -15,6 +20,29 @@ export { checkInspectionSettings } from './site-files.ts';
 
 /** The inspect interfaces that ask the BMC. */
 export const outOfBandInterfaces: readonly string[] = ['redfish', 'idrac-redfish', 'ipmitool'];
+
+const memo = defineMemo<{ inspected: boolean }>();
+
+/** If the BMC never shows all devices, its report says so, and counts as incomplete. */
+async function askBmc(context: StepContext): Promise<BmcInventory | Wait> {
+  const { driver, node, signal } = context;
+  let last: BmcInventory = { inventory: {}, plugin_data: {}, warnings: [] };
+  const answer = await discover(context, {
+    what: 'its drives and NICs',
+    async read() {
+      if (!driver.inspect.collect)
+        throw unsupported(`The inspect interface ${node.inspect_interface} cannot ask the BMC.`);
+      last = await driver.inspect.collect(signal);
+      return last.notYet ? unknown(last.notYet) : known(last);
+    },
+    isEmpty: ({ inventory }) =>
+      hasStartedMachine(context) &&
+      [inventory.disks, inventory.interfaces].some((list) => !Array.isArray(list) || list.length === 0),
+    prefersSetup: true,
+  });
+  if (answer.kind === 'unknown') return { ...last, warnings: [...last.warnings, answer.reason] };
+  return answer.kind === 'wait' ? answer : last;
+}
 
 const inspect: StepDefinition = {
   id: 'inspect.inspect',
@@ -25,14 +53,17 @@ const inspect: StepDefinition = {
   checkArgs: readStoring,
   afterCrash: 'rerun',
   patience: 20,
+  // Only if the BMC shows nothing while the machine is off.
+  restarts: true,
   async run(context) {
-    const { driver, node, signal } = context;
-    if (!driver.inspect.collect)
-      throw unsupported(`The inspect interface ${node.inspect_interface} cannot ask the BMC.`);
-    const report = await driver.inspect.collect(signal);
-    await noteSighting(context, { during: 'inspection', storage: await bmcStorage(context) });
-    await takeReport(context, 'bmc', report);
-    return done;
+    if (!memo.read(context.operation).inspected) {
+      const report = await askBmc(context);
+      if ('kind' in report) return report;
+      await noteSighting(context, { during: 'inspection', storage: await bmcStorage(context) });
+      await takeReport(context, 'bmc', report);
+      context.record(memo.set('inspected', true));
+    }
+    return finish(context);
   },
 };
 

@@ -1,8 +1,18 @@
 import { isObject, type JsonObject } from '../../../base/json.ts';
+import { known, type Reading, unknown } from '../../../base/reading.ts';
 import type { Volume } from '../../../interfaces/raid.ts';
 import type { Storage, VolumePlace } from '../../../model/disk-types.ts';
 import { dellRaid } from '../../../protocols/redfish/quirks.ts';
-import { lastSegment, linksAt, listAt, type Resource, textAt, textsAt } from '../../../protocols/redfish/resource.ts';
+import {
+  lastSegment,
+  linkAt,
+  linksAt,
+  listAt,
+  type Resource,
+  textAt,
+  textsAt,
+} from '../../../protocols/redfish/resource.ts';
+import { readDevices } from '../../../protocols/redfish/self-test.ts';
 import { createSurvey, type Survey } from '../../../protocols/redfish/survey.ts';
 import type { Machine } from '../../../protocols/redfish/system.ts';
 import { readDiskFacts } from '../../../wire/disk-reading.ts';
@@ -68,8 +78,8 @@ type Described = JsonObject & { name: string };
 
 /** Undefined where the BMC can't tell. */
 export async function disksOf(survey: Survey, system: Resource): Promise<JsonObject[] | undefined> {
-  const { drives, known } = await drivesOf(survey, system);
-  return known ? withUniqueNames(drives.map((drive) => describe(survey, drive))).map(omitEmpty) : undefined;
+  const { drives, known: isListed } = await drivesOf(survey, system);
+  return isListed ? withUniqueNames(drives.map((drive) => describe(survey, drive))).map(omitEmpty) : undefined;
 }
 
 function placeOf({ level, bytes }: Volume, members: readonly DiskFacts[]): VolumePlace {
@@ -127,12 +137,24 @@ async function subsystemOf(survey: Survey, subsystem: Resource): Promise<Storage
   };
 }
 
-/** Undefined where the BMC can't tell, or a part of its answer could not be read. */
-export async function storageOf(machine: Machine): Promise<Storage | undefined> {
+/** Null where the BMC has no list of drives, or a part of it could not be read. */
+export async function readStorage(machine: Machine): Promise<Reading<Storage | null>> {
+  if (linkAt(machine.system.body, 'Storage') === undefined) return known(null);
   const survey = createSurvey(machine);
-  const { items } = await survey.list(machine.system, 'Storage');
+  const reading = await readDevices(
+    machine,
+    'drives',
+    () => storageOf(survey, machine.system),
+    (found) => !found?.drives.length,
+  );
+  const notReady = survey.notReady();
+  return notReady ? unknown(notReady) : reading;
+}
+
+async function storageOf(survey: Survey, system: Resource): Promise<Storage | null> {
+  const { items } = await survey.list(system, 'Storage');
   const parts = await Promise.all(items.map((subsystem) => subsystemOf(survey, subsystem)));
-  if (survey.warnings().length > 0 || !items.some(({ body }) => Array.isArray(body.Drives))) return undefined;
+  if (survey.warnings().length > 0 || !items.some(({ body }) => Array.isArray(body.Drives))) return null;
   const drives = [...new Map(parts.flatMap((part) => part.drives).map((each) => [each.disk.by_path, each])).values()];
   const named = withUniqueNames(drives.map(({ disk }) => disk));
   return {

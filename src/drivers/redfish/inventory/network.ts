@@ -1,6 +1,7 @@
 // NICs are taken whatever their status says: several vendors give none, or call every NIC disabled.
 import { isIP } from 'node:net';
 import type { JsonObject } from '../../../base/json.ts';
+import { known, type Reading, unknown } from '../../../base/reading.ts';
 import { clip } from '../../../base/text.ts';
 import {
   at,
@@ -12,6 +13,7 @@ import {
   textAt,
   textsAt,
 } from '../../../protocols/redfish/resource.ts';
+import { doubtAbout } from '../../../protocols/redfish/self-test.ts';
 import { createSurvey, type Survey } from '../../../protocols/redfish/survey.ts';
 import type { Machine } from '../../../protocols/redfish/system.ts';
 import { amountOf, omitEmpty, withUniqueNames } from './values.ts';
@@ -136,8 +138,10 @@ export async function ownChassis(survey: Survey, system: Resource): Promise<Reso
   return items.find(({ body }) => linksAt(body, 'Links', 'ComputerSystems').length <= 1);
 }
 
-export async function readMacs(machine: Machine): Promise<string[]> {
+export async function readMacs(machine: Machine): Promise<Reading<string[]>> {
   const survey = createSurvey(machine);
   const { interfaces } = await networkOf(survey, machine.system, await ownChassis(survey, machine.system));
-  return interfaces.flatMap((nic) => textAt(nic, 'mac_address') ?? []);
+  const macs = interfaces.flatMap((nic) => textAt(nic, 'mac_address') ?? []);
+  const doubt = macs.length === 0 ? (survey.notReady() ?? doubtAbout(machine)) : undefined;
+  return doubt ? unknown(`The BMC lists no NIC. ${doubt}`) : known(macs);
 }

@@ -1,8 +1,8 @@
 // Boot overrides and power.
 import { type JsonObject, omit } from '../../../base/json.ts';
-import { type BmcRequest, problem } from '../exchange.ts';
+import { type BmcRequest, noContent, problem } from '../exchange.ts';
 import { link } from '../schema.ts';
-import { bootDevices, paths } from '../state.ts';
+import { bootTargets, paths } from '../state.ts';
 import { type BmcHandler, bootChange, bootIn, countdown, type Quirk, refusing, showing } from './quirk.ts';
 
 const target = 'BootSourceOverrideTarget';
@@ -63,6 +63,7 @@ function tooSoon(after: RegExp, isEarly: (request: BmcRequest) => boolean, statu
 export const bootQuirks = {
   'settings-object': settingsObject([target, enabled, mode], [target, enabled, mode]),
   'settings-object-for-mode': settingsObject([mode], [mode]),
+  'settings-object-bare': settingsObject([], [target, enabled, mode]),
   'settings-object-read-only': settingsObject([target, enabled, mode], []),
 
   'busy-in-self-test': tooSoon(
@@ -116,7 +117,7 @@ export const bootQuirks = {
       typeof boot[target] === 'string' ? { ...boot, [target]: names[boot[target]] ?? boot[target] } : boot;
     const shown = showingBoot(rewritingBoot(pass, renamed({ UsbCd: 'Cd', Cd: 'Hdd' })), (boot) => ({
       ...renamed({ Cd: 'UsbCd' })(boot),
-      [choicesOf(target)]: [...Object.keys(bootDevices), 'UsbCd'],
+      [choicesOf(target)]: [...bootTargets, 'UsbCd'],
     }));
     return asSupermicro(shown);
   },
@@ -137,4 +138,41 @@ export const bootQuirks = {
       return reply;
     };
   },
+
+  'ignores-override': (pass) => rewritingBoot(pass, (boot) => ({ ...boot, [enabled]: 'Disabled' })),
+  'ignores-partial-override': (pass, state) =>
+    refusing(pass, (request) => {
+      const boot = bootChange(request);
+      return (
+        boot?.[target] !== undefined &&
+        Object.keys(state.boot).some((key) => key !== 'HttpBootUri' && !boot[key]) &&
+        noContent
+      );
+    }),
+  // Any other write to the system, or to its Secure Boot, clears the override.
+  'forgets-override': (pass, state) => async (request) => {
+    if (request.method === 'PATCH' && request.path.startsWith(paths.system) && !request.body?.Boot)
+      state.boot[enabled] = 'Disabled';
+    return pass(request);
+  },
+  'always-continuous': (pass, state) => {
+    state.boot[enabled] = 'Continuous';
+    return rewritingBoot(pass, (boot) => ({ ...boot, [enabled]: 'Continuous' }));
+  },
+  'pxe-as-boot-next': (pass) => {
+    const options = `${paths.system}/BootOptions`;
+    const option = { BootOptionReference: 'Boot0003', DisplayName: 'UEFI PXE IPv4 Lab NIC' };
+    const next = { [target]: 'UefiBootNext', BootNext: 'Boot0003', BootOptions: link(options) };
+    const shown = showingBoot(pass, (boot) => (boot[target] === 'Pxe' ? { ...boot, ...next } : boot));
+    return refusing(
+      shown,
+      ({ path }) =>
+        path.startsWith(options) && {
+          status: 200,
+          body: path === options ? { Members: [link(`${options}/3`)] } : option,
+        },
+    );
+  },
+  'offers-setup': (pass) =>
+    showingBoot(pass, (boot) => ({ ...boot, [choicesOf(target)]: [...bootTargets, 'BiosSetup'] })),
 } satisfies Record<string, Quirk>;

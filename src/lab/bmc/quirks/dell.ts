@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from '../../../base/json.ts';
 import { type BmcRequest, hangUp, noContent, problem } from '../exchange.ts';
 import { createVolume, deleteVolume, raidDrivePaths } from '../raid.ts';
 import { link } from '../schema.ts';
-import { paths } from '../state.ts';
+import { type BmcState, paths } from '../state.ts';
 import { beginTask, deferToStart } from '../tasks.ts';
 import { type BmcHandler, bootChange, type Quirk, showing } from './quirk.ts';
 
@@ -13,11 +13,29 @@ const found = (body: JsonObject) => ({ status: 200, body });
 
 const importPath = `${paths.manager}/Actions/Oem/ImportSystemConfiguration`;
 
+function chooseVirtualCd(state: BmcState): void {
+  state.bootsOwnDrive = false;
+  state.boot = { ...state.boot, BootSourceOverrideTarget: 'Cd', BootSourceOverrideEnabled: 'Once' };
+}
+
+/** Adds to the links that a resource has under `Oem.Dell`. */
+const linking = (pass: BmcHandler, path: string, more: JsonObject): BmcHandler =>
+  showing(pass, path, (body) => {
+    const links = isObject(body.Links) ? body.Links : {};
+    const own = isObject(links.Oem) && isObject(links.Oem.Dell) ? links.Oem.Dell : {};
+    return { ...body, Links: { ...links, Oem: { Dell: { ...own, ...more } } } };
+  });
+
 /** `Cd` is the machine's own drive, which is empty. Only an imported profile reaches the virtual one. */
 function cdByImport(Model: string, FirmwareVersion: string): Quirk {
   return (pass, state) => {
     const Actions = { Oem: { '#OemManager.ImportSystemConfiguration': { target: importPath } } };
-    const manager = adding(pass, paths.manager, { Model, FirmwareVersion, Actions });
+    const manager = showing(pass, paths.manager, (body) => ({
+      ...body,
+      Model,
+      FirmwareVersion,
+      Actions: { ...(isObject(body.Actions) && body.Actions), ...Actions },
+    }));
     const shown = adding(manager, paths.system, { Manufacturer: 'Dell Inc.' });
     return async (request) => {
       if (request.path === `${importPath}/Job`) return found({ TaskState: 'Completed' });
@@ -27,8 +45,7 @@ function cdByImport(Model: string, FirmwareVersion: string): Quirk {
       }
       if (!/FQDD="1".*#BootOnce">Enabled<.*#FirstBootDevice">VCD-DVD</.test(request.body?.ImportBuffer as string))
         return problem(400, 'GeneralError', 'The profile is not understood.');
-      state.bootsOwnDrive = false;
-      state.boot = { ...state.boot, BootSourceOverrideTarget: 'Cd', BootSourceOverrideEnabled: 'Once' };
+      chooseVirtualCd(state);
       return { status: 202, headers: { Location: `${importPath}/Job` } };
     };
   };
@@ -40,7 +57,48 @@ const changesVolumes = ({ method, path }: BmcRequest): boolean => method !== 'GE
 const raidService = `${paths.system}/Oem/DellRaidService`;
 const chip = `${paths.raid}/Controllers/1`;
 
+const jobs = `${paths.manager}/Oem/Dell/Jobs`;
+const jobService = `${paths.manager}/Oem/Dell/DellJobService`;
+const attributes = `${paths.manager}/Oem/Dell/DellAttributes/1`;
+
 export const dellQuirks = {
+  // Every change that waits for a start is a job. While there is one, an import and a BIOS change are refused.
+  'job-queue': (pass, state) => {
+    const shown = linking(pass, paths.manager, { Jobs: link(jobs), DellJobService: link(jobService) });
+    const clear = `${jobService}/Actions/DellJobService.DeleteJobQueue`;
+    return async (request) => {
+      const { path } = request;
+      const queue = state.atStart.map((_, index) => link(`${jobs}/JID_${index}`));
+      if (path === jobs) return found({ Members: queue });
+      if (path.startsWith(jobs)) return found({ JobState: 'Scheduled' });
+      if (path === jobService) return found({ Actions: { '#DellJobService.DeleteJobQueue': { target: clear } } });
+      if (path === clear && request.body?.JobID === 'JID_CLEARALL') {
+        [state.atStart, state.bios.pending] = [[], {}];
+        state.tasks = state.tasks.filter((task) => task.state !== 'Pending');
+        return noContent;
+      }
+      if (queue.length > 0 && path === importPath) return problem(400, 'LC068', 'A configuration job is pending.');
+      if (queue.length > 0 && changesBios(request))
+        return problem(400, 'SYS011', 'Pending values are already committed.');
+      return shown(request);
+    };
+  },
+  'cd-by-attribute': (pass, state) => {
+    const shown = linking(pass, paths.manager, { DellAttributes: [link(attributes)] });
+    return async (request) => {
+      if (request.path !== attributes) return shown(request);
+      if (JSON.stringify(request.body ?? {}).includes('"ServerBoot.1.FirstBootDevice":"VCD-DVD"'))
+        chooseVirtualCd(state);
+      const isChosen = !state.bootsOwnDrive && state.boot.BootSourceOverrideTarget === 'Cd';
+      return found({ Attributes: { 'ServerBoot.1.FirstBootDevice': isChosen ? 'VCD-DVD' : 'Normal' } });
+    };
+  },
+  'service-tag': (pass, { hardware }) =>
+    adding(pass, paths.system, {
+      Manufacturer: 'Dell Inc.',
+      SKU: hardware.serial,
+      SerialNumber: `CN${hardware.serial}0`,
+    }),
   'idrac9-cd': cdByImport('14G Monolithic', '5.10.50.00'),
   'idrac10-cd': cdByImport('17G Monolithic', '1.20.25.00'),
 
@@ -69,10 +127,7 @@ export const dellQuirks = {
   'raid-unprepared': (pass, state) => {
     let mode = 'EnhancedHBA';
     const drives = new Map(raidDrivePaths.map((path, bay) => [path, bay === 0 ? 'Foreign' : 'NonRAID']));
-    const withService = showing(pass, paths.system, (body) => ({
-      ...body,
-      Links: { ...(isObject(body.Links) && body.Links), Oem: { Dell: { DellRaidService: link(raidService) } } },
-    }));
+    const withService = linking(pass, paths.system, { DellRaidService: link(raidService) });
     const shown = adding(withService, paths.raid, { Controllers: link(`${paths.raid}/Controllers`) });
     const action = (name: string) => ({ [`#DellRaidService.${name}`]: { target: `${raidService}/${name}` } });
     const ready = (fits: (path: string, status: string) => boolean) => {

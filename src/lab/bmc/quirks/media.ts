@@ -1,5 +1,5 @@
 // Virtual media.
-import { omit } from '../../../base/json.ts';
+import { type JsonObject, omit } from '../../../base/json.ts';
 import { type BmcRequest, problem } from '../exchange.ts';
 import { link } from '../schema.ts';
 import { paths } from '../state.ts';
@@ -7,6 +7,7 @@ import { countdown, type Quirk, refusing, showing } from './quirk.ts';
 
 const inserts = ({ path }: BmcRequest): boolean => path === paths.insertMedia;
 const ejects = ({ path }: BmcRequest): boolean => path === paths.ejectMedia;
+const isHttps = (image: unknown): boolean => typeof image === 'string' && image.startsWith('https:');
 const failed = problem(500, 'InternalError', 'The request failed.');
 
 const demanding =
@@ -25,6 +26,22 @@ const deadSlots = new Map([
   [`${slots}/2`, 400],
 ]);
 
+/** The slot has no actions. `isInsert` reads a PATCH, and gives undefined for one that is refused. */
+const byPatch =
+  (isInsert: (body: JsonObject) => boolean | undefined): Quirk =>
+  (pass) => {
+    const shown = showing(pass, paths.cd, (body) => omit(body, ['Actions']));
+    return async (request) => {
+      if (inserts(request) || ejects(request)) return problem(405, 'OperationNotAllowed', 'There is no such action.');
+      if (request.method !== 'PATCH' || request.path !== paths.cd) return shown(request);
+      const { body = {} } = request;
+      const puts = isInsert(body);
+      if (puts === undefined) return problem(400, 'GeneralError', 'A property is missing, or cannot be written.');
+      const path = puts ? paths.insertMedia : paths.ejectMedia;
+      return pass({ ...request, method: 'POST', path, body: omit(body, ['Inserted']) });
+    };
+  };
+
 export const mediaQuirks = {
   'dud-slots': (pass) => {
     const dvdOnly = showing(pass, paths.cd, (body) => ({ ...body, MediaTypes: ['DVD'] }));
@@ -37,16 +54,7 @@ export const mediaQuirks = {
       return { status: 200, body: { ...link(path), MediaTypes: ['CD'], Inserted: false, Actions } };
     };
   },
-  'media-by-patch': (pass) => {
-    const shown = showing(pass, paths.cd, (body) => omit(body, ['Actions']));
-    return async (request) => {
-      if (inserts(request) || ejects(request)) return problem(405, 'OperationNotAllowed', 'There is no such action.');
-      if (request.method !== 'PATCH' || request.path !== paths.cd) return shown(request);
-      const { Inserted, ...body } = request.body ?? {};
-      if (typeof Inserted !== 'boolean') return problem(400, 'GeneralError', 'A property is missing.');
-      return pass({ ...request, method: 'POST', path: Inserted ? paths.insertMedia : paths.ejectMedia, body });
-    };
-  },
+  'media-by-patch': byPatch(({ Inserted }) => (typeof Inserted === 'boolean' ? Inserted : undefined)),
   'no-media-defaults': (pass) =>
     refusing(pass, (request) => {
       const hasDefault =
@@ -89,4 +97,24 @@ export const mediaQuirks = {
       return ejects(request) && state.medium === null && problem(400, 'GeneralError', 'There is nothing to eject.');
     });
   },
+  // iLO 4: no actions, and only the image can be patched.
+  'media-by-bare-patch': byPatch(({ Image, ...rest }) => (Object.keys(rest).length > 0 ? undefined : Image !== null)),
+  'media-by-vmm-control': (pass) => {
+    const control = `${paths.cd}/Oem/Huawei/Actions/VirtualMedia.VmmControl`;
+    const Oem = { Huawei: { Actions: { '#VirtualMedia.VmmControl': { target: control } } } };
+    const shown = showing(pass, paths.cd, (body) => ({ ...omit(body, ['Actions']), Oem }));
+    return (request) => {
+      const { VmmControlType, ...body } = request.body ?? {};
+      const path = VmmControlType === 'Connect' ? paths.insertMedia : paths.ejectMedia;
+      return request.path === control ? pass({ ...request, path, body }) : shown(request);
+    };
+  },
+  'https-media-only': (pass) =>
+    refusing(
+      pass,
+      (request) =>
+        inserts(request) &&
+        !isHttps(request.body?.Image) &&
+        problem(400, 'ResourceAtUriInUnknownFormat', 'The resource is in a format not recognized by the service.'),
+    ),
 } satisfies Record<string, Quirk>;

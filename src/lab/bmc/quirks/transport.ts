@@ -93,4 +93,16 @@ export const transportQuirks = {
     const reply = retagged(await pass(request), () => '');
     return { ...reply, headers: omit(reply.headers ?? {}, ['ETag']) };
   },
+  'etag-on-actions': (pass) => async (request) => {
+    const [owner = '', action] = request.path.split('/Actions/');
+    if (request.method !== 'POST' || !action) return pass(request);
+    const { headers } = await pass({ ...request, method: 'GET', path: owner });
+    return headers?.ETag === request.headers['if-match'] ? pass(request) : mismatch;
+  },
+  // The header has an ETag of the web server's, which is not the one to send.
+  'etag-in-body': (pass) => async (request) => {
+    if (request.method === 'PATCH' && (request.headers['if-match'] ?? '*') === '*') return mismatch;
+    const reply = await pass(request);
+    return reply.headers?.ETag ? { ...reply, headers: { ...reply.headers, ETag: '"static"' } } : reply;
+  },
 } satisfies Record<string, Quirk>;

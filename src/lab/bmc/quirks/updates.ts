@@ -18,13 +18,14 @@ const offering =
     showing(pass, paths.updateService, (body) => omit(body, lacking));
 
 export const updateQuirks = {
-  // After its own update the BMC is down, briefly up, then down again. An undefined entry lets a request through.
+  // After its own update, or a reset, the BMC is down, briefly up, then down again. An undefined entry lets a request through.
   'bmc-restarts': (pass, state) => {
-    let version = state.firmware.bmc;
+    const life = (): string => `${state.firmware.bmc} ${state.restarts}`;
+    let last = life();
     const outage: (typeof hangUp | undefined)[] = [];
     return async (request) => {
-      if (version !== state.firmware.bmc) {
-        version = state.firmware.bmc;
+      if (last !== life()) {
+        last = life();
         state.tasks.length = 0;
         outage.push(hangUp, unavailable, notSignedIn, notSignedIn, ...Array<undefined>(8), missing, missing, hangUp);
       }
@@ -64,4 +65,32 @@ export const updateQuirks = {
   },
   'form-push-only': offering('Actions', 'HttpPushUri'),
   'plain-push-only': offering('Actions', 'MultipartHttpPushUri'),
+  'update-waits-at-starting': (pass) => async (request) => {
+    const reply = await pass(request);
+    return reply.body?.TaskState === 'Pending' ? { ...reply, body: { ...reply.body, TaskState: 'Starting' } } : reply;
+  },
+  // Each task is complete at once, and names the job that does the work.
+  'tasks-become-jobs': (pass) => async (request) => {
+    const { path } = request;
+    if (path.startsWith(`${paths.root}/Work/`))
+      return pass({ ...request, path: path.replace(`${paths.root}/Work`, paths.tasks) });
+    if (!isTask(path)) return pass(request);
+    const MessageArgs = [path.replace(paths.tasks, `${paths.root}/Work`)];
+    const Messages = [{ MessageId: 'Update.1.0.OperationTransitionedToJob', MessageArgs }];
+    return { status: 200, body: { TaskState: 'Completed', Messages } };
+  },
+  'lists-update-targets': (pass) => {
+    const info = `${paths.updateService}/SimpleUpdateActionInfo`;
+    const AllowableValues = [paths.manager, `${paths.updateService}/FirmwareInventory/BIOS`];
+    const action = { target: paths.simpleUpdate, '@Redfish.ActionInfo': info };
+    const shown = showing(pass, paths.updateService, (body) => ({
+      ...body,
+      Actions: { '#UpdateService.SimpleUpdate': action },
+    }));
+    return refusing(shown, ({ path, body }) => {
+      if (path === info) return { status: 200, body: { Parameters: [{ Name: 'Targets', AllowableValues }] } };
+      const isListed = AllowableValues.some((each) => JSON.stringify(body?.Targets) === JSON.stringify([each]));
+      return path === paths.simpleUpdate && !isListed && problem(400, 'GeneralError', 'A value is not in the list.');
+    });
+  },
 } satisfies Record<string, Quirk>;
