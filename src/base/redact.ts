@@ -32,6 +32,13 @@ export function isSecretEntry(object: JsonObject, key: string): boolean {
   return [object.name, object.path].some((name) => typeof name === 'string' && named.test(name));
 }
 
+/**
+ * Whether this is the `value` of a BIOS setting, as in `settings: [{name: 'SetupKey', value: ...}]`. Only a BMC's
+ * registry knows which are passwords, so without it each may be one.
+ */
+export const isSettingValue = (under: string, object: JsonObject, key: string): boolean =>
+  key === 'value' && under === 'settings' && typeof object.name === 'string';
+
 /** Whether the text is a URL with credentials, or with a query, which may be a signature. */
 export function urlHoldsSecret(text: string): boolean {
   return /^\s*[a-z][a-z0-9+.-]*:\/\//i.test(text) && (/\?[^#]/.test(text) || maskUserInfo(text) !== text);

@@ -131,7 +131,7 @@ export function hardwareDifferences(old: Findings, fresh: Findings): Difference[
     );
     if (before === undefined || after === undefined || before === after) return [];
     // Older inventories of a Dell have the board's number as the serial number, and the service tag as the SKU.
-    if (part === 'serial number' && after === textAt(old.inventory, 'system_vendor', 'sku')) return [];
+    if (part === 'serial number' && after === stringAt(old.inventory, 'system_vendor', 'sku')) return [];
     return [{ part, change: 'changed', before, after, summary: `${part} changed: ${before} -> ${after}` }];
   });
   return [...ofParts, ...ofValues];

@@ -1,6 +1,6 @@
 // Turns records into rows and back. Secrets are encrypted here, so no other code can forget to.
 import { isObject, type JsonObject } from '../base/json.ts';
-import { isSecretEntry, mask, urlHoldsSecret } from '../base/redact.ts';
+import { isSecretEntry, isSettingValue, mask, urlHoldsSecret } from '../base/redact.ts';
 import { urlOutline } from '../model/lost-secrets.ts';
 
 import type { ColumnDefinition } from './tables.ts';
@@ -8,17 +8,23 @@ import type { Vault } from './vault.ts';
 
 const marker = '$sealed';
 
-function sealInside(value: unknown, vault: Vault, secret = false): unknown {
+/** `under` is the key that holds the value, or the list that it is in. */
+function sealInside(value: unknown, vault: Vault, secret = false, under = ''): unknown {
   if (value === null || value === undefined || typeof value === 'boolean') return value;
   // A user's own "$sealed" key is sealed too, so it can never be mistaken for ours.
   const isSecret = secret || (typeof value === 'string' ? urlHoldsSecret(value) : isObject(value) && marker in value);
   if (isSecret)
     return { [marker]: vault.seal(value, !secret && typeof value === 'string' ? urlOutline(value) : undefined) };
-  if (Array.isArray(value)) return value.map((item) => sealInside(item, vault));
+  if (Array.isArray(value)) return value.map((item) => sealInside(item, vault, false, under));
   if (!isObject(value)) return value;
   let copy: JsonObject | undefined;
   for (const name of Object.keys(value)) {
-    const sealed = sealInside(value[name], vault, isSecretEntry(value, name));
+    const sealed = sealInside(
+      value[name],
+      vault,
+      isSecretEntry(value, name) || isSettingValue(under, value, name),
+      name,
+    );
     if (sealed !== value[name]) (copy ??= { ...value })[name] = sealed as JsonObject;
   }
   return copy ?? value;

@@ -1,14 +1,27 @@
 // Whole deploys through the service, behind each vendor quirk alone and behind seeded mixes of them.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { type QuirkName, quirkNames } from '../../src/lab/bmc/quirks/index.ts';
+import { quirkNames as allQuirks, fatalQuirks, type QuirkName } from '../../src/lab/bmc/quirks/index.ts';
 import * as lab from '../support/lab.ts';
 import { serviceForTest } from '../support/service.ts';
 
+// These take their time on purpose. test/hardware has them, with shorter waits.
+const slow = ['slow-to-answer', 'drops-first-write'];
+const quirkNames = allQuirks.filter((name) => ![...fatalQuirks, ...slow].includes(name));
+
 /** No client could satisfy two of one group, and no BMC has both. */
 const exclusive: QuirkName[][] = [
-  ['etag-required', 'etag-weak', 'etag-refused', 'etag-empty'],
-  ['settings-object', 'settings-object-for-mode', 'settings-object-read-only'],
+  ['etag-required', 'etag-weak', 'etag-refused', 'etag-empty', 'etag-in-body', 'etag-on-actions'],
+  ['basic-only', 'sessions-elsewhere'],
+  ['media-by-patch', 'media-by-bare-patch', 'media-by-vmm-control', 'etag-on-actions'],
+  ['media-by-bare-patch', 'needs-transfer-protocol'],
+  ['media-by-bare-patch', 'needs-transfer-method'],
+  ['media-by-bare-patch', 'needs-media-credentials'],
+  ['always-continuous', 'no-continuous', 'refuses-unchanged-enabled', 'idrac9-cd', 'idrac10-cd'],
+  ['ignores-partial-override', 'settings-object-for-mode', 'no-boot-mode', 'refuses-unchanged-enabled'],
+  ['service-tag', 'usb-cd', 'resets-enabled'],
+  ['usb-cd', 'offers-setup'],
+  ['settings-object', 'settings-object-for-mode', 'settings-object-read-only', 'settings-object-bare'],
   ['settings-object-for-mode', 'whole-boot-change', 'no-boot-mode', 'device-changes-mode'],
   ['no-boot-mode', 'device-changes-mode', 'changes-after-reboot'],
   ['whole-boot-change', 'refuses-unchanged-enabled'],

@@ -166,12 +166,15 @@ describe('TLS', () => {
 
 describe('sign-in', () => {
   test.each([
-    [{ redfish_password: 'planted-secret' }, /refused the sign-in of "admin" with this password/],
+    [
+      { redfish_password: 'planted-secret', redfish_auth_type: 'session' },
+      /refused the sign-in of "admin" with this password/,
+    ],
     [
       { redfish_password: 'planted-secret', redfish_auth_type: 'basic' },
       /refused the sign-in of "admin" with this password/,
     ],
-    [{ redfish_password: null }, /refused the sign-in of "admin" without a password/],
+    [{ redfish_password: null, redfish_auth_type: 'session' }, /refused the sign-in of "admin" without a password/],
     [{ redfish_username: null, redfish_password: null }, /asks for a user name and password/],
   ])('%j is tried once', async (change, message) => {
     const { bmc, node } = await machineForTest();

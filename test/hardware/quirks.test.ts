@@ -2,12 +2,16 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { TransientError } from '../../src/base/retry.ts';
 import { problem } from '../../src/lab/bmc/exchange.ts';
-import { type QuirkName, quirkNames } from '../../src/lab/bmc/quirks/index.ts';
+import { quirkNames as allQuirks, fatalQuirks, type QuirkName } from '../../src/lab/bmc/quirks/index.ts';
 import { paths } from '../../src/lab/bmc/state.ts';
 import type { Node } from '../../src/model/node.ts';
 import { driversForTest, failureOf, noAbort, openDrivers } from '../support/drivers.ts';
 import { type Lab, machineForTest, openLab } from '../support/lab.ts';
 
+// habits.test.ts has the ones that are left out.
+const quirkNames = allQuirks.filter(
+  (name) => ![...fatalQuirks, 'slow-to-answer', 'always-continuous', 'https-media-only'].includes(name),
+);
 const iso = 'http://127.0.0.1:1/boot.iso';
 const lastingDisk = { device: 'disk', persistent: true };
 
@@ -18,7 +22,7 @@ async function setUp(quirks: QuirkName[], fields?: Partial<Node>, settings = {})
 }
 
 let lab: Lab;
-const drivers = openDrivers();
+const drivers = openDrivers({ 'redfish.busy_timeout': 6, 'conductor.power_state_change_timeout': 3 });
 beforeAll(async () => void (lab = await openLab({ machines: quirkNames.length })));
 afterAll(() => drivers.close().then(() => lab.close()));
 
@@ -47,7 +51,7 @@ test.concurrent.each(quirkNames)('the calls of a deploy get past %s', async (qui
   await boot.prepare(iso, false, noAbort);
   expect(bmc.state).toMatchObject({ medium: iso, boot: override('Cd', 'Once') });
   expect(
-    bmc.requests.filter((request) => /Eject|PATCH .*Cd/.test(request)),
+    bmc.requests.filter((request) => /Eject|Vmm|PATCH .*Cd/.test(request)),
     'the same address is ejected too',
   ).not.toEqual([]);
   await power.request('power on', 'hard', noAbort);
@@ -62,11 +66,11 @@ test.concurrent.each(quirkNames)('the calls of a deploy get past %s', async (qui
   expect(bmc.state).toMatchObject({ medium: null, boot: override('Hdd', persistent ? 'Continuous' : 'Once') });
   await power.request('power on', 'hard', noAbort);
   expect(machine.machine.isOn()).toBe(true);
-  expect(bmc.sessions.open).toBe(1);
+  expect(bmc.sessions.open).toBe(quirk === 'basic-only' ? 0 : 1);
 
   // The others are traps that a careful client never meets.
   const unavoidable =
-    /^(drops|passing|refuses-id|tokens|busy|etag-(weak|ref)|settings-object-read|power|whole|no-cont|dud|needs|first|slow|empty)/;
+    /^(drops-conn|passing|refuses-id|tokens|busy|etag-(weak|ref|on|in)|settings-object-(read|bare)|root|basic|media-by-bare|power|whole|no-cont|dud|needs|first|slow|empty)/;
   expect(obstacles > 0, 'whether the BMC had to refuse something').toBe(unavoidable.test(quirk));
 });
 

@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import type { Json, JsonObject } from '../../src/base/json.ts';
+import { valueIfKnown } from '../../src/base/reading.ts';
 import { driversForTest, failureOf, noAbort } from '../support/drivers.ts';
 import { lacksShared, sharedPath } from '../support/shared.ts';
 
@@ -37,16 +38,18 @@ describe.skipIf(missing)('recordings', () => {
     ['supermicro-sys821ge-x13', []],
   ])('%s shows its BIOS registry, its firmware and its RAID volumes', async (name, levels) => {
     const { bios, firmware, raid } = await replay(`${name}.json.gz`);
-    const attributes = await bios!.read(noAbort);
+    const attributes = valueIfKnown(await bios!.read(noAbort))!;
     const choices = attributes.filter(({ registry }) => registry.attribute_type === 'Enumeration');
     const valid = choices.filter(({ value, registry }) => (registry.allowable_values as Json[]).includes(value));
     expect(valid.length).toBeGreaterThan(Math.max(50, choices.length * 0.9));
     const version = expect.stringMatching(/\d/);
-    expect((await firmware!.read(noAbort)).slice(0, 2)).toMatchObject([
+    expect((await firmware!.read(noAbort)).onBoard).toMatchObject([
       { name: 'bios', version },
       { name: 'bmc', version },
     ]);
-    expect((await raid!.read(noAbort)).flatMap(({ volumes }) => volumes.map(({ level }) => level))).toEqual(levels);
+    expect(
+      valueIfKnown(await raid!.read(noAbort))!.flatMap(({ volumes }) => volumes.map(({ level }) => level)),
+    ).toEqual(levels);
   });
 
   test.each(systems)('$file $path', async (expected) => {
@@ -71,6 +74,8 @@ describe.skipIf(missing)('recordings', () => {
     const { manufacturer = null, product_name: model = null, serial_number: serial = null } = inventory.system_vendor;
     if (expected.manufacturer === null)
       expect({ manufacturer, model }).toEqual({ manufacturer: 'NVIDIA', model: 'GB200 NVL' });
+    else if (manufacturer === 'Dell Inc.')
+      expect({ model, serial }).toEqual({ model: expected.model, serial: 'F54P1G3' });
     else expect(expected).toMatchObject({ manufacturer, model, serial });
     expect(JSON.stringify(inventory)).not.toMatch(/:(null|""|\[\]|\{\})/);
 
@@ -98,9 +103,9 @@ describe.skipIf(missing)('recordings', () => {
     expect(message).toMatch(/several servers.*redfish_system_id/);
   });
 
-  test("Dell's service tag counts as a serial number", async () => {
+  test("Dell's service tag is its first serial number", async () => {
     const { management } = await replay('dell-r750-idrac9-v6.json.gz');
-    expect((await management.identify!(noAbort)).serials).toEqual(['CNIVC0014M0388', 'F54P1G3']);
+    expect((await management.identify!(noAbort)).serials).toEqual(['F54P1G3', 'CNIVC0014M0388']);
   });
 
   test.each([

@@ -147,6 +147,7 @@ describe('operations', () => {
     const { power } = driversForTest({}, (protocol, _seconds, ok) => seen.push([protocol, ok])).redfish({
       ...info,
       redfish_password: 'wrong',
+      redfish_auth_type: 'session',
     });
     await failureOf(power.read(noAbort));
     expect(bmc.requests).toHaveLength(2);

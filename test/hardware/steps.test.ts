@@ -89,7 +89,7 @@ describe('BIOS settings', () => {
       return request.method === 'PATCH' ? new Promise<never>(() => {}) : reply;
     };
     const { bios } = driversForTest({ 'redfish.read_timeout': 4 }).redfish(machine.node.driver_info);
-    expect(await bios!.stage({ BootDelay: 1 }, noAbort)).toBeNull();
+    expect(await bios!.stage({ BootDelay: 1 }, [], noAbort)).toBeNull();
     expect(machine.bmc.state.bios.pending).toEqual({ BootDelay: 1 });
   });
 

@@ -44,7 +44,8 @@ export function progressOf(body: Json | undefined): Progress | undefined {
 
 /** A task may end by handing its work to a job. */
 function successorOf(body: Json | undefined): string | undefined {
-  const handsOver = (message: Json): boolean => (textAt(message, 'MessageId') ?? '').endsWith('OperationTransitionedToJob');
+  const handsOver = (message: Json): boolean =>
+    (textAt(message, 'MessageId') ?? '').endsWith('OperationTransitionedToJob');
   return textsAt(messagesOf(objectAt(body)).find(handsOver), 'MessageArgs')[0];
 }
 

@@ -4,7 +4,7 @@ import { hangUp, problem } from '../exchange.ts';
 import { link } from '../schema.ts';
 import { notSignedIn } from '../sessions.ts';
 import { paths } from '../state.ts';
-import { type Quirk, showing } from './quirk.ts';
+import { type Quirk, refusing, showing } from './quirk.ts';
 
 const isTask = (path: string): boolean => path.startsWith(`${paths.tasks}/`);
 const missing = problem(404, 'ResourceMissingAtURI', 'There is no such task.');
