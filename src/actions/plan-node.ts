@@ -7,7 +7,7 @@
  * - Two plans have the same fingerprint only if they do the same things to the same tenant.
  */
 
-import { maskForReaders } from '../base/masking.ts';
+import { maskForReaders, maskSettings } from '../base/masking.ts';
 import type { SubRequest } from '../model/action-records.ts';
 import { holdsData } from '../model/disk-state.ts';
 import { withEraseDue } from '../model/disks/record.ts';
@@ -130,7 +130,7 @@ function notesOn(
 export const shownStep = (step: Step): NodePlan['steps'][number] => ({
   id: stepId(step),
   phase: step.phase,
-  args: isVisible(step) ? maskForReaders(step.args) : {},
+  args: isVisible(step) ? maskForReaders(maskSettings(step.args)) : {},
   only_if: step.only_if,
   child: step.child,
 });

@@ -2,7 +2,7 @@
 //
 // Guarantee: writing back what any caller was shown changes no secret.
 import { isObject, type Json, type JsonObject } from './json.ts';
-import { isSecretEntry, isSecretKey, mask, maskSecrets, maskUrls } from './redact.ts';
+import { isSecretEntry, isSecretKey, isSettingValue, mask, maskSecrets, maskUrls } from './redact.ts';
 
 /** As in a rule's arguments: ["/driver_info/ipmi_password", "the password"]. */
 const namesSecret = (item: unknown): boolean =>
@@ -29,6 +29,20 @@ function masked(value: unknown, keysToo: boolean): unknown {
 
 /** Masks values under secret keys, and the credentials and queries of URLs. Without any, it returns the same object. */
 export const maskForReaders = <T>(value: T): T => masked(value, true) as T;
+
+/** Masks the values of BIOS settings in steps or their arguments, except those that are known to be `plain`. */
+export function maskSettings<T>(value: T, plain: readonly string[] = [], under = ''): T {
+  if (typeof value !== 'object' || value === null) return value;
+  const entries = Object.entries(value as JsonObject).map(([key, item]): [string, unknown] => {
+    const isSecret = isObject(value) && isSettingValue(under, value, key) && !plain.includes(value.name as string);
+    return [
+      key,
+      isSecret && typeof item !== 'boolean' ? mask : maskSettings(item, plain, Array.isArray(value) ? under : key),
+    ];
+  });
+  if (entries.every(([key, item]) => item === (value as JsonObject)[key])) return value;
+  return (Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries)) as T;
+}
 
 /** Masks only URLs. For values in which a key such as `credentialsName` names a secret without holding one. */
 export const maskUrlsIn = <T>(value: T): T => masked(value, false) as T;

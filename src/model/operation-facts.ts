@@ -42,6 +42,8 @@ export type OperationFacts = {
   tenant_network_data?: JsonObject;
   /** How far the agent's last boot got. noteTrail(). */
   boot_trail?: Omit<BootTrail, 'current'>;
+  /** The BIOS settings in its steps that are no passwords, by the BMC's registry. notePlainSettings(). */
+  plain_settings?: string[];
   /** A node with disable_power_off was to go off, so its next power-on is a reset. switchPower(). */
   reset_pending?: boolean;
 };

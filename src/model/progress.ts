@@ -2,9 +2,11 @@
 
 import { timestamp } from '../base/clock.ts';
 import { type JsonObject, omit } from '../base/json.ts';
+import { maskSettings } from '../base/masking.ts';
 import type { InternalInfo } from './internal-info.ts';
 import type { Node } from './node.ts';
 import { coreInterface, type Operation, type PlannedStep } from './operation.ts';
+import type { OperationFacts } from './operation-facts.ts';
 import { type Phase, type PhaseActivity, type ProvisionState, stateOf } from './states.ts';
 
 const shownPhases = ['clean', 'deploy', 'service'] as const;
@@ -12,9 +14,19 @@ const viewKeys = ['activity', ...shownPhases.flatMap((phase) => [`${phase}_steps
 
 export const isVisible = (step: PlannedStep): boolean => step.interface !== coreInterface;
 
-function stepView(step: PlannedStep): JsonObject {
+/** A step's arguments without what may be a BIOS password. The fake interface has no registry, and no real ones. */
+export const shownArgs = (
+  node: Pick<Node, 'bios_interface'>,
+  facts: OperationFacts | undefined,
+  step: PlannedStep,
+): JsonObject =>
+  step.interface !== 'bios' || node.bios_interface === 'fake'
+    ? step.args
+    : maskSettings(step.args, facts?.plain_settings);
+
+function stepView(step: PlannedStep, args: JsonObject): JsonObject {
   const abortable = step.inBand && { abortable: step.inBand.abortable };
-  return { interface: step.interface, step: step.step, priority: step.priority, args: step.args, ...abortable };
+  return { interface: step.interface, step: step.step, priority: step.priority, args, ...abortable };
 }
 
 function entering(node: Node, state: ProvisionState): Partial<Node> {
@@ -40,7 +52,7 @@ export function atRest(node: Node, state: ProvisionState, target: ProvisionState
 /** The node while the step under the cursor runs, waits or holds. */
 export function inProgress(
   node: Node,
-  operation: Pick<Operation, 'steps' | 'cursor' | 'goal' | 'attempt'>,
+  operation: Pick<Operation, 'steps' | 'cursor' | 'goal' | 'attempt'> & { facts?: OperationFacts },
   activity: PhaseActivity,
 ): Partial<Node> {
   const current = operation.steps[operation.cursor];
@@ -56,9 +68,10 @@ export function inProgress(
     // Clients expect a deploy to name a step from its start, so the boot counts towards the step that needs it.
     const shown = phase === 'deploy' ? operation.steps.slice(operation.cursor).find(isVisible) : current;
     const index = shown ? visible.indexOf(shown) : -1;
-    info[`${phase}_steps`] = visible.map(stepView);
+    const viewOf = (step: PlannedStep): JsonObject => stepView(step, shownArgs(node, operation.facts, step));
+    info[`${phase}_steps`] = visible.map(viewOf);
     info[`${phase}_step_index`] = index < 0 ? null : index;
-    if (shown && index >= 0) view[`${phase}_step`] = stepView(shown);
+    if (shown && index >= 0) view[`${phase}_step`] = viewOf(shown);
   }
   return { ...view, driver_internal_info: info };
 }

@@ -131,7 +131,7 @@ async function tryWays(write: Write, { signal, isRefusal }: WriteRules, failures
   const [first] = ignored;
   if (!first) throw new WriteFailed(write.what, failures);
   // Some BMCs drop a request now and then, and others are slow to show one.
-  if (maySendMore && ignored.length === 1 && (await works(first))) return { result, way: `${first.name}, sent twice` };
+  if (maySendMore && ignored.length <= 2 && (await works(first))) return { result, way: `${first.name}, sent twice` };
   if (write.mayShowLater) return { result: 'accepted', way: (maySendMore ? first : (ignored.at(-1) ?? first)).name };
   if (await showsLate()) return { result, way: first.name };
   throw new WriteFailed(write.what, failures);

@@ -115,16 +115,23 @@ describe('boot overrides', () => {
     expect(await management.setBootDevice(lastingDisk, noAbort)).toEqual({ device: 'disk', persistent: false });
   });
 
-  test("Supermicro's ARS-111GL-NHR boots its virtual CD as Cd", async () => {
-    const { bmc, management } = await setUp(['usb-cd']);
-    const sent: unknown[] = [];
+  test.each([
+    [{ Manufacturer: 'Supermicro', Model: 'ARS-111GL-NHR' }, 'Cd'],
+    [{ Manufacturer: 'Supermicro' }, 'UsbCd'],
+    [{ Manufacturer: 'Rebadged' }, 'UsbCd'],
+  ])('where both are listed, %j boots its virtual CD as %s', async (nameplate, target) => {
+    const { bmc, management } = await setUp([]);
+    const Boot = {
+      'BootSourceOverrideTarget@Redfish.AllowableValues': ['Cd', 'UsbCd'],
+      BootSourceOverrideTarget: 'None',
+    };
     bmc.faults.intercept = async (request, pass) => {
-      if (request.method === 'PATCH') sent.push(request.body);
+      if (request.method === 'PATCH') return Object.assign(Boot, request.body?.Boot) && { status: 204 };
       const reply = await pass(request);
-      return { ...reply, body: reply.body && { ...reply.body, Model: 'ARS-111GL-NHR' } };
+      return { ...reply, body: reply.body && { ...reply.body, ...nameplate, Boot } };
     };
     await management.setBootDevice({ device: 'cdrom', persistent: false }, noAbort);
-    expect(sent).toEqual([{ Boot: { BootSourceOverrideTarget: 'Cd', BootSourceOverrideEnabled: 'Once' } }]);
+    expect(Boot).toMatchObject({ BootSourceOverrideTarget: target, BootSourceOverrideEnabled: 'Once' });
   });
 
   test('a whole boot change does not undo a mode that waits for the reboot', async () => {

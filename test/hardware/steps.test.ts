@@ -1,5 +1,7 @@
 // BIOS settings, RAID and firmware through the service, on BMCs that keep to the standard and ones that don't.
 import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { JsonObject } from '../../src/base/json.ts';
 import { problem } from '../../src/lab/bmc/exchange.ts';
@@ -7,19 +9,21 @@ import type { QuirkName } from '../../src/lab/bmc/quirks/index.ts';
 import { paths } from '../../src/lab/bmc/state.ts';
 import { driversForTest, noAbort } from '../support/drivers.ts';
 import * as lab from '../support/lab.ts';
-import { openService, type TestService } from '../support/service.ts';
+import { openService, serviceForTest, type TestService } from '../support/service.ts';
 
 let service: TestService;
 let api: lab.Operator;
+const quick = {
+  job_poll_interval: 0.1,
+  settle_timeout: 0.5,
+  busy_timeout: 4,
+  boot_mode_config_timeout: 1,
+  firmware_update_nic_starting_wait: 0.3,
+  firmware_update_validation_interval: 0,
+};
+const quickSettings = Object.fromEntries(Object.entries(quick).map(([name, value]) => [`redfish.${name}`, value]));
 beforeAll(async () => {
-  const quick = {
-    job_poll_interval: 0.1,
-    settle_timeout: 0.5,
-    busy_timeout: 4,
-    firmware_update_validation_interval: 0,
-  };
-  const set = Object.fromEntries(Object.entries(quick).map(([name, value]) => [`redfish.${name}`, value]));
-  service = await openService({ set: { ...set, 'conductor.automated_clean': false } });
+  service = await openService({ set: { ...quickSettings, 'conductor.automated_clean': false } });
   api = lab.operate(service.url, { pollMs: 200 });
 });
 afterAll(() => service.close());
@@ -47,23 +51,32 @@ async function setUp(quirks: QuirkName[] = []) {
 }
 
 describe('BIOS settings', () => {
-  test.each<[QuirkName[]]>([[[]], [['bios-apply-time', 'tasks-vanish', 'bios-answer-lost']]])(
-    'are applied in one restart into the agent, and read back, behind %j',
-    async (quirks) => {
-      const { machine, uuid, state, clean, bios } = await setUp(quirks);
-      expect(await bios()).toMatchObject({ ProcTurboMode: 'Enabled', BootDelay: '5' });
-      const wanted = { ProcTurboMode: 'Disabled', BootDelay: '10', QuietBoot: 'False' };
-      await clean(setBios({ ...wanted, SetupKey: 'planted-secret' }), setBios(wanted));
-      expect(state.bios.changed).toEqual({ ...wanted, BootDelay: 10, QuietBoot: false, SetupKey: 'planted-secret' });
-      expect(await bios()).toMatchObject({ ...wanted, QuietBoot: 'false', SetupKey: null });
-      expect(lab.story(machine)).toEqual(['power-on', 'agent', 'power-off']);
-      expect(state.medium).toBeNull();
-      expect(service.log() + (await lab.historyOf(api, uuid))).not.toContain('planted-secret');
+  test.each<[QuirkName[]]>([
+    [[]],
+    [['bios-apply-time', 'tasks-vanish', 'bios-answer-lost']],
+    [['bios-settings-unlinked', 'refuses-apply-time', 'etag-on-actions']],
+    [['idrac10-cd', 'job-queue']],
+  ])('are applied in one restart into the agent, and read back, behind %j', async (quirks) => {
+    const { machine, uuid, state, clean, bios } = await setUp(quirks);
+    expect(await bios()).toMatchObject({ ProcTurboMode: 'Enabled', BootDelay: '5' });
+    const wanted = { ProcTurboMode: 'Disabled', BootDelay: '10', QuietBoot: 'False' };
+    await clean(setBios({ ...wanted, SetupKey: 'planted-secret' }), setBios(wanted));
+    expect(state.bios.changed).toEqual({ ...wanted, BootDelay: 10, QuietBoot: false, SetupKey: 'planted-secret' });
+    expect(await bios()).toMatchObject({ ...wanted, QuietBoot: 'false', SetupKey: null });
+    expect(lab.story(machine)).toEqual(['power-on', 'agent', 'power-off']);
+    expect(state.medium).toBeNull();
+    expect(service.log() + (await lab.historyOf(api, uuid))).not.toContain('planted-secret');
+    const operations = JSON.stringify(await api.call('GET', `/wrought/v1/nodes/${uuid}/operations`));
+    expect(operations).toContain('{"name":"BootDelay","value":"10"},');
+    expect(operations).toContain('{"name":"SetupKey","value":"******"}');
+    const stored = readdirSync(service.dataDir).filter((name) => /\.(db|sqlite)/.test(name));
+    expect(stored).not.toEqual([]);
+    for (const name of stored)
+      expect(readFileSync(join(service.dataDir, name)).includes('planted-secret'), name).toBe(false);
 
-      await clean(step('bios.factory_reset'));
-      expect(await bios()).toMatchObject({ ProcTurboMode: 'Enabled', BootDelay: '5' });
-    },
-  );
+    await clean(step('bios.factory_reset'));
+    expect(await bios()).toMatchObject({ ProcTurboMode: 'Enabled', BootDelay: '5' });
+  });
 
   test('one outside the registry is refused by name, and nothing is staged or restarted', async () => {
     const { machine, state, clean } = await setUp();
@@ -80,6 +93,27 @@ describe('BIOS settings', () => {
     machine.bmc.faults.intercept = (request, pass) =>
       request.method === 'PATCH' && request.path === paths.biosPending ? { status: 204 } : pass(request);
     await expect(clean(setBios({ BootDelay: 1 }))).rejects.toThrow(/do not have the values.*BootDelay/);
+  });
+
+  test('a password that the BMC quotes in its refusal is not passed on', async () => {
+    const { machine, clean } = await setUp();
+    machine.bmc.faults.intercept = (request, pass) =>
+      request.method === 'PATCH'
+        ? problem(400, 'PropertyValueFormatError', 'The value planted-secret is too weak.')
+        : pass(request);
+    await expect(clean(setBios({ SetupKey: 'planted-secret' }))).rejects.toThrow('The value ****** is too weak.');
+  });
+
+  test('firmware that restarts once more after a change still boots the agent', async () => {
+    const { machine, state, clean } = await setUp();
+    const repeats: string[] = [];
+    state.atStart.push(() => repeats.push(state.boot.BootSourceOverrideEnabled));
+    await clean(setBios({ BootDelay: 1 }));
+    expect(repeats).toEqual(['Continuous']);
+    expect([state.boot.BootSourceOverrideEnabled, lab.story(machine)]).toEqual([
+      'Disabled',
+      ['power-on', 'agent', 'power-off'],
+    ]);
   });
 
   test('a request that the BMC holds open is no failure', async () => {
@@ -124,6 +158,10 @@ describe('RAID', () => {
   test.each<[QuirkName[], number]>([
     [[], 0],
     [['raid-on-reset', 'raid-unprepared', 'tasks-start-late'], 3],
+    [['raid-on-reset', 'idrac9-cd', 'job-queue'], 2],
+    [['devices-need-power'], 1],
+    [['devices-hidden'], 1],
+    [['devices-not-ready'], 1],
   ])('volumes are created and deleted behind %j', async (quirks, restarts) => {
     const { machine, uuid, state, clean } = await setUp(quirks);
     await api.call('PUT', `/v1/nodes/${uuid}/states/raid`, { logical_disks });
@@ -136,6 +174,25 @@ describe('RAID', () => {
     const emptied = await clean(step('raid.delete_configuration'));
     expect([state.raid?.volumes, emptied.raid_config]).toEqual([[], {}]);
     expect(emptied.properties).not.toHaveProperty('root_device');
+    expect([lab.story(machine).includes('disk'), machine.machine.isOn()]).toEqual([false, false]);
+  });
+
+  test.each<[QuirkName[], string | undefined]>([
+    [['offers-setup'], undefined],
+    [[], 'could only boot a disk that is not erased'],
+  ])("without the ramdisk, a tenant's disk is not booted to find the volumes, behind %j", async (more, error) => {
+    const { machine, uuid, state, clean } = await setUp();
+    await api.call('PUT', `/v1/nodes/${uuid}/states/raid`, { logical_disks });
+    await clean(create);
+    lab.plantImage(machine, await lab.imageForTest());
+    machine.bmc.setQuirks(['devices-hidden', ...more]);
+    const deleting = api.drive(uuid, 'clean', {
+      clean_steps: [step('raid.delete_configuration')],
+      disable_ramdisk: true,
+    });
+    await (error ? expect(deleting).rejects.toThrow(error) : deleting);
+    expect(state.raid?.volumes).toHaveLength(error ? 2 : 0);
+    expect(lab.story(machine)).toEqual(error ? [] : ['power-on', 'power-off']);
   });
 
   test('a layout that cannot be built deletes nothing', async () => {
@@ -158,11 +215,14 @@ describe('firmware', () => {
     [['bmc-restarts', 'tasks-start-late'], paths.simpleUpdate],
     [['form-push-only', 'tasks-vanish'], paths.pushForm],
     [['plain-push-only'], paths.pushPlain],
+    [['update-waits-at-starting', 'idrac10-cd', 'job-queue'], paths.simpleUpdate],
+    [['tasks-become-jobs', 'etag-on-actions'], paths.simpleUpdate],
   ])('three components take one restart behind %j', async (quirks, way) => {
     const { machine, state, clean, firmware } = await setUp(quirks);
     const bmcVersions: string[] = [];
     machine.bmc.faults.intercept = (request, pass) => {
-      if (request.path === way) bmcVersions.push(state.firmware.bmc);
+      if (request.path === way && (request.headers['if-match'] || !quirks.includes('etag-on-actions')))
+        bmcVersions.push(state.firmware.bmc);
       return pass(request);
     };
     await clean(update(await entry('bios'), await entry('nic:1'), await entry('bmc')));
@@ -170,6 +230,18 @@ describe('firmware', () => {
     expect(await firmware('last_version_flashed')).toEqual({ bios: '2.0', bmc: '2.0', 'nic:1': '2.0' });
     expect(await firmware('initial_version')).toEqual({ bios: '1.0', bmc: '1.0', 'nic:1': '1.0' });
     expect(starts(machine)).toBe(1);
+  });
+
+  test.each<[QuirkName, string, number]>([
+    ['lists-update-targets', 'bios', 1],
+    ['lists-update-targets', 'bmc', 0],
+    ['devices-need-power', 'bios', 1],
+    ['devices-need-power', 'nic:1', 2],
+  ])('behind %s, %s is updated in %i starts', async (quirk, component, count) => {
+    const { machine, clean, firmware } = await setUp([quirk]);
+    await clean(update(await entry(component)));
+    expect(await firmware('last_version_flashed')).toMatchObject({ [component]: '2.0' });
+    expect(starts(machine)).toBe(count);
   });
 
   test('a wrong checksum or component sends nothing, and a right checksum is pushed', async () => {
@@ -217,4 +289,109 @@ test.each<QuirkName>(['idrac9-cd', 'idrac10-cd'])('the agent boots behind %s', a
   const { machine, uuid } = await setUp([quirk]);
   await api.drive(uuid, 'inspect');
   expect(lab.story(machine)).toContain('agent');
+});
+
+describe("Dell's job queue", () => {
+  test('a stale job fails the boot before any power-on, and a step clears it', async () => {
+    const { machine, uuid, state, clean } = await setUp(['idrac10-cd', 'job-queue']);
+    state.atStart.push(() => {});
+    await expect(clean(setBios({ BootDelay: 1 }))).rejects.toThrow(/job is pending.*management\.clear_job_queue/);
+    expect(starts(machine)).toBe(0);
+    await api.call('DELETE', `/v1/nodes/${uuid}/maintenance`);
+    await api.drive(uuid, 'manage');
+    await clean(step('management.clear_job_queue'), setBios({ BootDelay: 1 }));
+    expect(state.bios.changed).toEqual({ BootDelay: 1 });
+  });
+
+  test('the CD is chosen by an attribute while a job is pending', async () => {
+    const { machine, state, clean } = await setUp(['idrac9-cd', 'job-queue', 'cd-by-attribute']);
+    state.atStart.push(() => {});
+    await clean(step('deploy.erase_devices_metadata'));
+    expect(lab.story(machine)).toEqual(['power-on', 'agent', 'power-off']);
+  });
+
+  test('a running job is waited for', async () => {
+    const { machine, clean } = await setUp(['idrac9-cd', 'job-queue']);
+    let imports = 0;
+    machine.bmc.faults.intercept = (request, pass) =>
+      request.path.endsWith('ImportSystemConfiguration') && imports++ < 2
+        ? problem(503, 'RAC0679', 'A job is running.')
+        : pass(request);
+    await clean(step('deploy.erase_devices_metadata'));
+    expect([imports, starts(machine)]).toEqual([3, 1]);
+  });
+
+  test('known_good_state restarts the BMC, waits for it, and clears the queue', async () => {
+    const { machine, state, clean } = await setUp(['bmc-restarts', 'job-queue']);
+    state.atStart.push(() => {});
+    await clean(step('management.known_good_state'));
+    expect([state.restarts, state.atStart, starts(machine)]).toEqual([1, [], 0]);
+  });
+
+  test('in verification, a BMC without a queue gives only a warning', async () => {
+    const override = 'management.known_good_state:10';
+    const own = await serviceForTest({
+      set: { ...quickSettings, 'conductor.verify_step_priority_override': override },
+    });
+    const [operator, machine] = [lab.operate(own.url), await lab.machineForTest()];
+    const uuid = await lab.makeManageable(operator, machine);
+    expect(machine.bmc.state.restarts).toBe(1);
+    expect(await lab.historyOf(operator, uuid)).toContain('has no job queue');
+  });
+});
+
+describe('inspection by a BMC that shows nothing while the machine is off', () => {
+  test.each<[QuirkName[], string[]]>([
+    [
+      ['devices-need-power', 'offers-setup'],
+      ['power-on', 'power-off'],
+    ],
+    [['devices-hidden'], ['power-on', 'agent', 'power-off']],
+    [[], []],
+  ])('behind %j', async (quirks, story) => {
+    const machine = await lab.machineForTest({ quirks });
+    lab.plantImage(machine, await lab.imageForTest());
+    const uuid = await lab.makeManageable(api, machine, { inspect_interface: 'redfish' });
+    await api.drive(uuid, 'inspect');
+    expect(await api.call('GET', `/v1/nodes/${uuid}/inventory`)).toMatchObject({
+      inventory: {
+        disks: [{ serial: machine.hardware.disks[0]!.serial }],
+        interfaces: [{ mac_address: machine.hardware.macs[0] }],
+      },
+    });
+    expect(lab.story(machine)).toEqual(story);
+  });
+});
+
+describe('the boot source', () => {
+  test('an override that reads back Disabled fails a cleaning before any power-on', async () => {
+    const { machine, clean } = await setUp(['ignores-override']);
+    lab.plantImage(machine, await lab.imageForTest());
+    await expect(clean(step('deploy.erase_devices_metadata'))).rejects.toThrow(/boot override reads Cd, Disabled/);
+    expect(lab.story(machine)).toEqual([]);
+  });
+
+  test.each<[QuirkName, string | undefined]>([
+    ['forgets-override', undefined],
+    ['ignores-secure-boot', 'secure boot state did not show'],
+  ])('is confirmed last, and Secure Boot after the start, behind %s', async (quirk, error) => {
+    const [{ machine, uuid, state }, image] = [await setUp([quirk]), await lab.imageForTest()];
+    await api.drive(uuid, 'provide');
+    await api.set(uuid, 'instance_info', { ...image.instanceInfo, capabilities: { secure_boot: 'true' } });
+    const deploying = api.drive(uuid, 'active');
+    if (error) return expect(deploying).rejects.toThrow(error);
+    await deploying;
+    await lab.expectRunning(machine, image);
+    expect(state).toMatchObject({ secureBoot: true, boot: { BootSourceOverrideEnabled: 'Continuous' } });
+  });
+
+  test('one service gives HTTPS to a BMC that needs it, and HTTP to a boot loader', async () => {
+    const { machine, clean } = await setUp(['https-media-only']);
+    const netbooted = await lab.machineForTest({ netboot: service.machinesUrl });
+    const uuid = await lab.makeManageable(api, netbooted);
+    const erase = step('deploy.erase_devices_metadata');
+    await Promise.all([clean(erase), api.drive(uuid, 'clean', { clean_steps: [erase] })]);
+    expect(service.machinesUrl).toMatch(/^http:/);
+    for (const each of [machine, netbooted]) expect(lab.story(each)).toEqual(['power-on', 'agent', 'power-off']);
+  });
 });

@@ -1,8 +1,10 @@
 // Pages that are made from the code. `npx vitest run test/references -u` brings them up to date.
 import { expect, test } from 'vitest';
+import { quirkNames } from '../../src/lab/bmc/quirks/index.ts';
 import { settingTable } from '../../src/model/settings/index.ts';
 import { connectionSettings, openstackSections } from '../../src/model/settings/openstack.ts';
 import { type Phase, phases, transitions } from '../../src/model/states.ts';
+import { vendors } from '../../src/protocols/redfish/vendors.ts';
 import { catalogue } from '../../src/steps/catalogue.ts';
 import { agentSummaries } from '../../src/steps/listing.ts';
 import { type BuiltInStepId, builtInAgentSteps } from '../../src/wire/agent-steps.ts';
@@ -159,4 +161,29 @@ test('docs/states.md draws the state table', async () => {
       table(['Phase', 'Running', 'Waiting', 'Held', 'Failed'], (Object.keys(phases) as Phase[]).map(named)),
     ),
   ).toMatchFileSnapshot('../../docs/states.md');
+});
+
+test('docs/vendors.md', async () => {
+  const sections = vendors.flatMap(({ name, habits }) => [
+    `## ${name}`,
+    '',
+    '| The BMC | Wrought | In the lab | Source |',
+    '|---|---|---|---|',
+    ...habits.map(({ does, answer, lab, source }) => {
+      expect(quirkNames, does).toEqual(expect.arrayContaining(lab));
+      const { hostname, pathname } = new URL(source);
+      const from = hostname === 'github.com' ? pathname.split('/').slice(1, 3).join('/') : hostname;
+      return `| ${does} | ${answer} | ${lab.map((each) => `\`${each}\``).join(', ')} | [${from}](${source}) |`;
+    }),
+    '',
+  ]);
+  const head = [
+    "# Vendors' habits",
+    '',
+    "What is known of each maker's Redfish BMCs. Nearly all of these are recognised in the answers, so they need no setting,",
+    'and are handled under any name. `wrought lab --quirks NAME` imitates them. [Hardware](hardware.md#what-was-tried) says what was tried.',
+    'This page is made from `src/protocols/redfish/vendors.ts`.',
+    '',
+  ];
+  await expect([...head, ...sections].join('\n')).toMatchFileSnapshot('../../docs/vendors.md');
 });

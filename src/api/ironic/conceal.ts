@@ -1,7 +1,7 @@
 // Hides secrets in records.
 //
 // Guarantee: a caller who cannot change a field sees its secrets masked, and cannot infer them by filtering or sorting.
-import { maskForReaders } from '../../base/masking.ts';
+import { maskForReaders, maskSettings } from '../../base/masking.ts';
 import { maskUrls } from '../../base/redact.ts';
 import { isSystemAdmin } from '../../model/caller.ts';
 import { Refusal } from '../../model/errors.ts';
@@ -41,7 +41,7 @@ export function concealerOf<T>(records: RecordUseCases<T>): Concealer<T> {
 
   return {
     async show(field, value, uuid, call) {
-      const masked = maskForReaders(value);
+      const masked = maskForReaders(maskSettings(value));
       return masked === value || (await mayChange(field, uuid, call)) ? value : masked;
     },
     async textsWithUrls(name, field, call, where) {

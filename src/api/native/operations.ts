@@ -1,8 +1,10 @@
 import { timestamp, toWallTime } from '../../base/clock.ts';
 import { pick } from '../../base/json.ts';
 import { maskForReaders } from '../../base/masking.ts';
+import type { Node } from '../../model/node.ts';
 import { type Operation, stepId } from '../../model/operation.ts';
 import type { OperationView } from '../../model/operation-view.ts';
+import { shownArgs } from '../../model/progress.ts';
 import { agentLogsOf, operationsOf } from '../../services/node-records.ts';
 import { nodes } from '../../services/nodes.ts';
 import { integer, readValue, uuid } from '../kit/kinds.ts';
@@ -11,7 +13,7 @@ import { type Route, route } from '../kit/route.ts';
 const reading = { method: 'GET', policy: 'baremetal:node:history:get', ownerAware: true } as const;
 const time = (ms: number | null | undefined): string | null => (ms ? timestamp(ms) : null);
 
-function operationView(operation: Operation, hasLogs: boolean): OperationView {
+function operationView(node: Node, operation: Operation, hasLogs: boolean): OperationView {
   const { cursor, attempt, status } = operation;
   const unended = (index: number): 'pending' | 'running' | 'interrupted' =>
     index > cursor ? 'pending' : status === 'running' ? 'running' : 'interrupted';
@@ -23,7 +25,7 @@ function operationView(operation: Operation, hasLogs: boolean): OperationView {
     steps: operation.steps.map((step, index) => ({
       id: stepId(step),
       phase: step.phase,
-      args: maskForReaders(step.args),
+      args: maskForReaders(shownArgs(node, operation.facts, step)),
       status: step.ran?.outcome ?? unended(index),
       started_at: time(
         step.ran?.from ?? (index === cursor && attempt.startedAt ? toWallTime(attempt.startedAt) : null),
@@ -41,7 +43,9 @@ export const operationRoutes: Route[] = [
     query: { limit: integer(1, 200) },
     async handle({ app, caller, params, query }) {
       const node = await nodes.get(app, caller, params.node, reading.policy);
-      return { operations: (await operationsOf(app, node, query.limit ?? 20)).map((each) => operationView(...each)) };
+      return {
+        operations: (await operationsOf(app, node, query.limit ?? 20)).map((each) => operationView(node, ...each)),
+      };
     },
   }),
   route({

@@ -1,5 +1,6 @@
 // Boot devices in Ironic's names, and the boot interface `redfish-virtual-media`.
 
+import { messageOf } from '../../base/text.ts';
 import { type Boot, type BootDevice, MediumRefused } from '../../interfaces/hardware.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
 import { type BootMode, type Node, wantedBootMode } from '../../model/node.ts';
@@ -75,7 +76,9 @@ async function insertCd(machine: Machine, url: string): Promise<void> {
   await insertMedium(machine, 'CD', url).catch((error: unknown) => {
     // Some BMCs answer 500 when they cannot mount an image.
     const refused = error instanceof RedfishError && (error.problem === 'medium' || isRefusal(error, 500));
-    throw refused ? new MediumRefused(error.message, { cause: withRedfishAdvice(error) }) : error;
+    if (!refused) throw error;
+    const cause = withRedfishAdvice(error);
+    throw new MediumRefused(messageOf(cause), { cause });
   });
 }
 

@@ -1,6 +1,6 @@
 // Dell's own ways of booting the virtual CD, for the firmware on which the standard override misses it.
 import { unlessMissing } from './collection.ts';
-import { isRefusal, RedfishError } from './errors.ts';
+import { isRefusal } from './errors.ts';
 import { openJobs } from './job-queue.ts';
 import { jobInTheWay, needsCdImport } from './quirks.ts';
 import { lastSegment, linksAt, objectAt, type Resource, targetOf } from './resource.ts';
@@ -13,9 +13,7 @@ const wanted = Object.entries({ BootOnce: 'Enabled', FirstBootDevice: 'VCD-DVD' 
 
 /** The manager that must be told of the virtual CD. Undefined if the standard override is enough. */
 export async function cdManagerOf(machine: Machine): Promise<Resource | undefined> {
-  const isDells = (manager: Resource): boolean =>
-    machine.quirks.mayNeedCdImport === true || targetOf(manager, importAction) !== undefined;
-  return (await managersOf(machine)).find((manager) => isDells(manager) && needsCdImport(manager));
+  return (await managersOf(machine)).find((manager) => targetOf(manager, importAction) && needsCdImport(manager));
 }
 
 async function attributesOf({ client }: Machine, manager: Resource): Promise<Resource | undefined> {
@@ -24,7 +22,8 @@ async function attributesOf({ client }: Machine, manager: Resource): Promise<Res
   return path === undefined ? undefined : unlessMissing(client.get(path));
 }
 
-function importWay(machine: Machine, manager: Resource, target: string): RedfishWay {
+function importWay(machine: Machine, manager: Resource): RedfishWay {
+  const target = targetOf(manager, importAction) ?? '';
   const { client } = machine;
   const id = lastSegment(manager.path).replace(/[^\w.-]/g, '');
   const attributes = wanted.map(([name, value]) => `<Attribute Name="ServerBoot.1#${name}">${value}</Attribute>`);
@@ -45,10 +44,9 @@ function importWay(machine: Machine, manager: Resource, target: string): Redfish
 /** Makes the next boot use the virtual CD. */
 export async function chooseVirtualCd(machine: Machine, manager: Resource): Promise<void> {
   const { client } = machine;
-  const target = targetOf(manager, importAction);
   let attributes = await attributesOf(machine, manager);
   const shown = (): unknown => objectAt(attributes?.body, 'Attributes')['ServerBoot.1.FirstBootDevice'];
-  const ways = target ? [importWay(machine, manager, target)] : [];
+  const ways = [importWay(machine, manager)];
   const check = async (): Promise<string | undefined> => {
     attributes = await attributesOf(machine, manager);
     return shown() === 'VCD-DVD' ? undefined : `its first boot device is ${JSON.stringify(shown())}`;
@@ -61,10 +59,6 @@ export async function chooseVirtualCd(machine: Machine, manager: Resource): Prom
       name: "PATCH of the iDRAC's attributes",
       send: () => client.patch({ path, body: {} }, { Attributes }),
     });
-  }
-  if (ways.length === 0) {
-    const message = `The iDRAC at ${client.origin} boots a virtual CD only by ImportSystemConfiguration, and lacks it.`;
-    throw new RedfishError('unsupported', message);
   }
   const what = 'choose the virtual CD for the next boot';
   await write(machine, { what, ways, check: shown() === undefined ? undefined : check, ...propertyWaits(machine) });

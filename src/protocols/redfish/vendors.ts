@@ -16,8 +16,6 @@ export interface Quirks {
   showsPxeAsBootNext?: boolean;
   /** SMBIOS shows the SKU as the serial number. */
   serialInSku?: boolean;
-  /** Depending on its firmware, the standard override may miss the virtual CD. */
-  mayNeedCdImport?: boolean;
   /** Matches the ids of slots that take no medium through Redfish. */
   dudSlots?: RegExp;
   /** Without an apply time, pending settings are never applied. */
@@ -78,7 +76,6 @@ export const vendors: readonly Vendor[] = [
         answer: 'Imports a configuration profile',
         source: ironicNote('fix-redfish-idrac-vmedia-version-range-a083a3385cef4a5d'),
         lab: ['idrac9-cd', 'idrac10-cd'],
-        quirks: { mayNeedCdImport: true },
       },
       {
         does: 'Refuses that import while a job is in its queue',

@@ -37,11 +37,20 @@ const askSettings = (context: StepContext) =>
     isEmpty: ({ length }) => length === 0,
   });
 
+function notePlainSettings({ step, operation }: StepContext, attributes: BiosAttribute[]): Effect {
+  const asked = askedSettings(step.args);
+  const names = attributes.filter((each) => asked.has(each.name) && !isSecretSetting(each)).map(({ name }) => name);
+  return {
+    kind: 'facts',
+    facts: { plain_settings: [...new Set([...(operation.facts.plain_settings ?? []), ...names])] },
+  };
+}
+
 /** Returns null if there is nothing to change. Only names are remembered, since a value may be a password. */
 async function stage(context: StepContext, attributes: BiosAttribute[]): Promise<Staged | null> {
   const { step, signal } = context;
   const bios = driverPart(context, 'bios');
-  await context.save(biosEffect(attributes));
+  await context.save(biosEffect(attributes), notePlainSettings(context, attributes));
   const wanted = checkedSettings(askedSettings(step.args), attributes);
   const pending = await bios.readPending(signal);
   const isPending = (name: string): boolean => sameValue(pending.get(name), wanted[name]);
