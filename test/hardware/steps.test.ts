@@ -190,7 +190,8 @@ describe('RAID', () => {
       clean_steps: [step('raid.delete_configuration')],
       disable_ramdisk: true,
     });
-    await (error ? expect(deleting).rejects.toThrow(error) : deleting);
+    if (error) await expect(deleting).rejects.toThrow(error);
+    else await deleting;
     expect(state.raid?.volumes).toHaveLength(error ? 2 : 0);
     expect(lab.story(machine)).toEqual(error ? [] : ['power-on', 'power-off']);
   });
@@ -215,7 +216,7 @@ describe('firmware', () => {
     [['bmc-restarts', 'tasks-start-late'], paths.simpleUpdate],
     [['form-push-only', 'tasks-vanish'], paths.pushForm],
     [['plain-push-only'], paths.pushPlain],
-    [['update-waits-at-starting', 'idrac10-cd', 'job-queue'], paths.simpleUpdate],
+    [['update-waits-at-starting'], paths.simpleUpdate],
     [['tasks-become-jobs', 'etag-on-actions'], paths.simpleUpdate],
   ])('three components take one restart behind %j', async (quirks, way) => {
     const { machine, state, clean, firmware } = await setUp(quirks);
@@ -301,6 +302,13 @@ describe("Dell's job queue", () => {
     await api.drive(uuid, 'manage');
     await clean(step('management.clear_job_queue'), setBios({ BootDelay: 1 }));
     expect(state.bios.changed).toEqual({ BootDelay: 1 });
+  });
+
+  test('a firmware update does not get in the way of its own restart', async () => {
+    const { machine, state, clean } = await setUp(['idrac10-cd', 'job-queue']);
+    const { url } = await lab.imageForTest(Buffer.from('lab-firmware bios 2.0'));
+    await clean(step('firmware.update', { settings: [{ component: 'bios', url }] }));
+    expect([state.firmware.bios, lab.story(machine)]).toEqual(['2.0', ['power-on', 'agent', 'power-off']]);
   });
 
   test('the CD is chosen by an attribute while a job is pending', async () => {
