@@ -11,7 +11,9 @@ type OpenJob = { path: string; state: Progress['state'] };
 
 /** An iDRAC that has just restarted links to services that are not there yet. That must not pass for an empty queue. */
 const linked = <T>(reading: Promise<T>): Promise<T> =>
-  reading.catch((error: unknown) => Promise.reject(isRefusal(error, 404) ? error.retold(error.message, 'busy') : error));
+  reading.catch((error: unknown) =>
+    Promise.reject(isRefusal(error, 404) ? error.retold(error.message, 'busy') : error),
+  );
 
 /** The jobs that have not ended; undefined if the BMC has no queue. */
 export async function openJobs(machine: Machine): Promise<OpenJob[] | undefined> {
