@@ -1,7 +1,8 @@
 // What the services' modules share. The current folder is the cloud's, and its programs see it as /mnt.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, copyFileSync, existsSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { closeSync, copyFileSync, cpSync, existsSync, openSync, readFileSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 
@@ -58,15 +59,52 @@ export async function prepare(name, ...commands) {
 
 /** Keeps a daemon running, except while NAME.off exists. If it ends by itself, so does the cloud. */
 export function keepRunning(name, command) {
-  let child = launch(name, command);
+  supervise(name, command, () => true, () => {
+    throw failure(name);
+  });
+}
+
+let seatIsTaken;
+
+/** For a client of the bare-metal API. It starts once that answers, and again if it gives up. */
+export function keepRunningWithSeat(name, command) {
+  if (seatIsTaken === undefined) setInterval(async () => (seatIsTaken = await isOpen(6385)), 500);
+  seatIsTaken ??= false;
+  supervise(name, command, () => seatIsTaken, () => {});
+}
+
+function supervise(name, command, mayStart, onEnd) {
+  let child;
   setInterval(() => {
-    if (child && (child.exitCode ?? child.signalCode) !== null) throw failure(name);
-    if (!existsSync(`${name}.off`)) child ??= launch(name, command);
+    if (child && (child.exitCode ?? child.signalCode) !== null) child = onEnd();
+    if (!existsSync(`${name}.off`)) child ??= mayStart() ? launch(name, command) : undefined;
     else if (child) {
       process.kill(-Number(child.pid), 'SIGKILL');
       child = undefined;
     }
   }, 100);
+}
+
+async function isOpen(port) {
+  const socket = connect(port, '127.0.0.1');
+  return once(socket, 'connect').then(() => Boolean(socket.destroy()), () => false);
+}
+
+export const awaitPort = (port) => until(`Port ${port}`, () => isOpen(port));
+
+/** The command that calls a Python module's main(). Debian has the launchers in packages that set up system services. */
+export const program = (module, ...words) => [
+  'EVENTLET_NO_GREENDNS=yes',
+  'python3',
+  '-c',
+  `import sys; sys.argv[0] = '${module.split('.')[0]}-${module.split('.').at(-1)}'; from ${module} import main; sys.exit(main())`,
+  ...words,
+];
+
+/** Lets the command import the modules in plugins/. */
+export function withPlugins(command) {
+  cpSync(new URL('plugins', import.meta.url), 'etc/plugins', { recursive: true });
+  return ['PYTHONPATH=/mnt/etc/plugins', ...command];
 }
 
 /** The command that serves the WSGI application of a Python module. */

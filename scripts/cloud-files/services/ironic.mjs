@@ -1,0 +1,41 @@
+// Ironic, to switch a cloud over from. It takes the seat only while ironic.off is removed.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { authtoken, configure, keepRunning, prepare, program, signInOptions } from '../kit.mjs';
+import { createDatabase, databaseOptions } from './mariadb.mjs';
+
+export const packages = ['python3-ironic', 'python3-sushy', 'python3-pymysql'];
+export const needs = ['mariadb'];
+
+export async function start({ services }) {
+  const folder = (name) => {
+    mkdirSync(`data/ironic/${name}`, { recursive: true });
+    return `/mnt/data/ironic/${name}`;
+  };
+  const linked = Object.entries(services).filter(([, { seat }]) => seat);
+  const settings = configure('ironic', {
+    DEFAULT: {
+      host: 'cloud',
+      my_ip: '127.0.0.1',
+      auth_strategy: 'keystone',
+      rbac_service_role_elevated_access: true,
+      rpc_transport: 'none',
+      enabled_hardware_types: 'redfish',
+      enabled_boot_interfaces: 'ipxe',
+      enabled_management_interfaces: 'redfish',
+      enabled_power_interfaces: 'redfish',
+      enabled_network_interfaces: 'neutron,flat,noop',
+      enabled_storage_interfaces: 'noop,cinder',
+    },
+    api: { host_ip: '127.0.0.1', api_workers: 1 },
+    conductor: { automated_clean: false },
+    database: databaseOptions('ironic'),
+    deploy: { http_root: folder('http'), http_url: 'http://127.0.0.1:8089' },
+    pxe: { tftp_root: folder('tftp'), images_path: folder('images') },
+    keystone_authtoken: authtoken('ironic'),
+    service_catalog: signInOptions('ironic'),
+    ...Object.fromEntries(linked.map(([name, { seat }]) => [name, { ...signInOptions('ironic'), ...seat }])),
+  });
+  await prepare('ironic', createDatabase('ironic'), program('ironic.cmd.dbsync', settings, 'create_schema'));
+  writeFileSync('ironic.off', '');
+  keepRunning('ironic', program('ironic.cmd.singleprocess', settings));
+}
