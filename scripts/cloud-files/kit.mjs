@@ -59,9 +59,14 @@ export async function prepare(name, ...commands) {
 
 /** Keeps a daemon running, except while NAME.off exists. If it ends by itself, so does the cloud. */
 export function keepRunning(name, command) {
-  supervise(name, command, () => true, () => {
-    throw failure(name);
-  });
+  supervise(
+    name,
+    command,
+    () => true,
+    () => {
+      throw failure(name);
+    },
+  );
 }
 
 let seatIsTaken;
@@ -70,7 +75,12 @@ let seatIsTaken;
 export function keepRunningWithSeat(name, command) {
   if (seatIsTaken === undefined) setInterval(async () => (seatIsTaken = await isOpen(6385)), 500);
   seatIsTaken ??= false;
-  supervise(name, command, () => seatIsTaken, () => {});
+  supervise(
+    name,
+    command,
+    () => seatIsTaken,
+    () => {},
+  );
 }
 
 function supervise(name, command, mayStart, onEnd) {
@@ -87,7 +97,10 @@ function supervise(name, command, mayStart, onEnd) {
 
 async function isOpen(port) {
   const socket = connect(port, '127.0.0.1');
-  return once(socket, 'connect').then(() => Boolean(socket.destroy()), () => false);
+  return once(socket, 'connect').then(
+    () => Boolean(socket.destroy()),
+    () => false,
+  );
 }
 
 export const awaitPort = (port) => until(`Port ${port}`, () => isOpen(port));

@@ -14,6 +14,7 @@ import { addHistory, type NewHistoryEntry, publicText } from '../store/history.t
 import type { Writer } from '../store/repository.ts';
 import { certify } from './certify.ts';
 import type { OperationWork } from './draft.ts';
+import { reportPower } from './power-reports.ts';
 
 const keptAgentLogs = 10;
 const copiedToSwift: readonly Effect['kind'][] = ['inventory', 'amend-inventory', 'agent-log', 'release-tenant'];
@@ -91,6 +92,7 @@ async function applyEffect(work: OperationWork, effect: Effect, settings: Settin
   switch (effect.kind) {
     case 'node': {
       const change = effect.change(node.value);
+      await reportPower(tx, settings, node.value, change);
       return node.set(change.power_state ? { ...change, power_observed: true } : change);
     }
     case 'add-port': {

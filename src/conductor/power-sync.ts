@@ -11,6 +11,7 @@ import { maybeSameSystem } from '../model/tenancy.ts';
 import { addHistory, type NewHistoryEntry, publicText } from '../store/history.ts';
 import { withinReach } from '../store/leases.ts';
 import type { Environment } from './environment.ts';
+import { reportPower } from './power-reports.ts';
 
 const pageSize = 200;
 const readingSeconds = 120;
@@ -43,6 +44,7 @@ export function powerSync(env: Environment, forcePower: ForcePower, signal: Abor
       const node = await tx.nodes.lock(before.uuid);
       if (!node || node.updated_at !== before.updated_at || node.reservation !== null) return;
       await tx.nodes.update(node.uuid, change);
+      await reportPower(tx, settings, node, change);
       if (entry) await addHistory(tx, node, { ...entry, event_type: 'monitoring' });
     });
 

@@ -13,6 +13,7 @@ import { hardwareTypes, implementations } from './table.ts';
 const conditions = new Map<string, { holds(settings: Settings): boolean; needs: string }>([
   ['hook', { holds: (all) => Boolean(all['driver_hook.command'] ?? all['driver_hook.url']), needs: '[driver_hook]' }],
   ['neutron', { holds: (all) => isLinked(all, 'neutron'), needs: '[neutron]' }],
+  ['cinder', { holds: (all) => isLinked(all, 'cinder'), needs: '[cinder]' }],
 ]);
 
 /** With a leading space; empty for what always exists. */

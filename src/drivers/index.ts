@@ -1,7 +1,7 @@
 import type { Logger } from '../base/log.ts';
 import type { OnWrite } from '../base/write-report.ts';
 import type { Drivers, Validation } from '../interfaces/drivers.ts';
-import type { Driver } from '../interfaces/hardware.ts';
+import type { Driver, StorageService } from '../interfaces/hardware.ts';
 import type { NetworkService } from '../interfaces/network.ts';
 import { invalid, Refusal, unsupported } from '../model/errors.ts';
 import type { InterfaceKind, Node } from '../model/node.ts';
@@ -23,6 +23,7 @@ export interface DriverOptions {
   log: Logger;
   observe?: Observe;
   neutron?: NetworkService;
+  cinder?: StorageService;
 }
 
 /** Replaces an interface that the settings no longer allow. Every call fails with the reason. */
@@ -62,7 +63,7 @@ function serialOf({ driver }: Node): OpenSerial {
   return open;
 }
 
-export function createDrivers({ settings, log, neutron, observe = () => {} }: DriverOptions): Drivers {
+export function createDrivers({ settings, log, neutron, cinder, observe = () => {} }: DriverOptions): Drivers {
   const types = enabledTypes(settings);
   const stepHook = openHook(settings, 'step_hook');
   if (!stepHook && settings['step_hook.steps'].length > 0)
@@ -80,7 +81,7 @@ export function createDrivers({ settings, log, neutron, observe = () => {} }: Dr
   };
   const redfish = createRedfishPool(poolOptions);
   const hooks = { changeSwitch: openSwitch(settings), driverHook: openHook(settings, 'driver_hook') };
-  const shared = { settings, log, observe, turns, fakes, redfish, neutron, ...hooks };
+  const shared = { settings, log, observe, turns, fakes, redfish, neutron, cinder, ...hooks };
 
   function unusable(node: Node, kind: InterfaceKind): string | undefined {
     const type = types.find((each) => each.name === node.driver);

@@ -127,7 +127,8 @@ export const implementations = {
     fake: stepsOnly,
     noop: stepsOnly,
     // The operator attaches the volumes, and writes into each target how it is reached.
-    external: { bind: () => ({ attach: async () => [], detach: async () => {} }) },
+    external: { bind: () => ({ attach: async () => {}, detach: async () => {} }) },
+    cinder: { bind: ({ cinder, node, beforeWrite }) => cinder?.(node, beforeWrite) },
   },
   vendor: {
     fake: { bind: fakeVendor },
@@ -160,7 +161,7 @@ const generic = {
   network: ['noop', 'flat', 'neutron', 'switch', 'ironic-networking'],
   raid: ['no-raid', 'agent'],
   rescue: ['no-rescue', 'agent'],
-  storage: ['noop', 'external'],
+  storage: ['noop', 'cinder', 'external'],
   vendor: ['no-vendor'],
 } as const satisfies Partial<Choices>;
 

@@ -7,10 +7,11 @@ import type { Json, JsonObject } from '../base/json.ts';
 import type { Reading } from '../base/reading.ts';
 import type { Storage } from '../model/disk-types.ts';
 import type { NodeVolumes } from '../model/iscsi-volume.ts';
-import type { BootMode, PowerState } from '../model/node.ts';
+import type { BootMode, Node, PowerState } from '../model/node.ts';
 import type { VolumeTarget } from '../model/resources.ts';
 import type { Bios, FirmwareInterface } from './firmware.ts';
 import type { NetworkInterface } from './network.ts';
+import type { CallContext } from './openstack.ts';
 import type { Raid } from './raid.ts';
 
 export interface Power {
@@ -119,10 +120,17 @@ export interface Boot {
 
 /** A tenant's remote volumes. Both methods can be repeated. */
 export interface StorageInterface {
-  /** Lets the node's connectors reach its targets. Returns the targets that are now reached in another way. */
-  attach(volumes: NodeVolumes, signal: AbortSignal): Promise<Pick<VolumeTarget, 'uuid' | 'properties'>[]>;
-  detach(volumes: NodeVolumes, signal: AbortSignal): Promise<void>;
+  /** Lets the node's connectors reach its targets. `keep` stores how a target is now reached. */
+  attach(
+    volumes: NodeVolumes,
+    context: CallContext,
+    keep: (target: Pick<VolumeTarget, 'uuid' | 'properties'>) => Promise<void>,
+  ): Promise<void>;
+  detach(volumes: NodeVolumes, context: CallContext): Promise<void>;
 }
+
+/** A service that has the volumes of many nodes. */
+export type StorageService = (node: Node, beforeWrite: () => Promise<void>) => StorageInterface;
 
 export interface BmcInventory {
   /** In the agent's shape. What the BMC can't tell is left out. */

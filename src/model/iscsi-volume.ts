@@ -2,6 +2,7 @@
 import { isIPv6 } from 'node:net';
 import type { Json } from '../base/json.ts';
 import { invalid, type Refusal } from './errors.ts';
+import type { Node } from './node.ts';
 import type { VolumeConnector, VolumeTarget } from './resources.ts';
 
 export type IscsiPath = { host: string; port: number; iqn: string; lun: number };
@@ -14,6 +15,9 @@ export interface NodeVolumes {
 
 /** The first volume is the one that boots. Without an `initiator`, iPXE makes up a name. */
 export type VolumeBoot = { initiator: string | null; volumes: IscsiVolume[] };
+
+export const usesVolumes = ({ storage_interface }: Node): boolean =>
+  storage_interface === 'cinder' || storage_interface === 'external';
 
 const mostPaths = 8;
 const mostVolumes = 16;
@@ -75,12 +79,16 @@ const isIscsi = ({ volume_type }: VolumeTarget): boolean => volume_type.toLowerC
 export const hasBootVolume = ({ targets }: NodeVolumes): boolean =>
   targets.some((target) => target.boot_index === 0 && isIscsi(target));
 
-export function volumeBootOf(all: NodeVolumes): VolumeBoot {
+export function requireBootVolume(all: NodeVolumes): void {
   if (!hasBootVolume(all))
     throw invalid(
-      'With storage_interface external and no instance_info.image_source, the node boots from a volume. ' +
+      'With storage_interface cinder or external and no instance_info.image_source, the node boots from a volume. ' +
         'Create a volume target of type iscsi with boot_index 0, or name an image.',
     );
+}
+
+export function volumeBootOf(all: NodeVolumes): VolumeBoot {
+  requireBootVolume(all);
   const targets = all.targets.filter(isIscsi).sort((a, b) => a.boot_index - b.boot_index);
   if (targets.length > mostVolumes) throw invalid(`A node can boot with at most ${mostVolumes} iSCSI volume targets.`);
   const connector = all.connectors.find(({ type }) => type === 'iqn');

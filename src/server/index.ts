@@ -15,6 +15,7 @@ import { messageOf } from '../base/text.ts';
 import { prepareCertificates } from '../certificates/prepare.ts';
 import { agentClient } from '../conductor/agent-client.ts';
 import { type RunningConductor, startConductor } from '../conductor/index.ts';
+import { powerReportJob } from '../conductor/power-reports.ts';
 import { createDrivers } from '../drivers/index.ts';
 import { hostJob } from '../hosts/watch.ts';
 import { createImages } from '../images/index.ts';
@@ -92,7 +93,8 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   const offerFor = (node: Node): BootOffer => bootOffer(node, settings, endpoint.url);
   const neutron =
     cloud.neutron && (await import('../openstack/neutron/index.ts')).createNeutron(cloud.neutron, settings, offerFor);
-  const drivers = createDrivers({ settings, log, neutron, observe: metrics.observeBmc });
+  const cinder = cloud.cinder && (await import('../openstack/cinder/index.ts')).createCinder(cloud.cinder, settings);
+  const drivers = createDrivers({ settings, log, neutron, cinder, observe: metrics.observeBmc });
   closers.push(() => drivers.close());
   mkdirSync(dataDir, { recursive: true, mode: 0o700 });
   const installation = {
@@ -183,6 +185,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
         webhookJob(app),
         ...(cloud.swift ? [(await import('../services/swift-copies.ts')).swiftJob(app, cloud.swift)] : []),
         ...(neutron ? [portSweepJob(app, neutron)] : []),
+        ...(cloud.nova ? [powerReportJob(app, cloud.nova)] : []),
       ],
       onReplaced: () =>
         fail(`Another process has started as conductor ${name}. Give each its own name with the setting host.`),

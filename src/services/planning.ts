@@ -1,10 +1,11 @@
 // Lists the steps of a provision verb, with those of the deploy templates and the cleaning runbook. It is pure.
 
 import { messageOf } from '../base/text.ts';
+import { checkCinderVolumes } from '../model/cinder-volumes.ts';
 import { withEraseDue } from '../model/disks/record.ts';
 import { invalid, Refusal } from '../model/errors.ts';
 import { expectsVolume } from '../model/instance/instance.ts';
-import { type NodeVolumes, volumeBootOf } from '../model/iscsi-volume.ts';
+import { type NodeVolumes, requireBootVolume, volumeBootOf } from '../model/iscsi-volume.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import { type PlannedStep, plannedStep, stepId } from '../model/operation.ts';
 import type { DeployTemplate, StepRequest } from '../model/resources.ts';
@@ -27,7 +28,10 @@ export function templateSteps(node: Node, templates: readonly DeployTemplate[]):
 }
 
 export function checkBootVolume(node: Node, volumes: NodeVolumes): void {
-  if (expectsVolume(node)) volumeBootOf(volumes);
+  const inCinder = node.storage_interface === 'cinder';
+  if (inCinder) checkCinderVolumes(node, volumes);
+  // Cinder tells how a volume is reached only when it attaches it.
+  if (expectsVolume(node)) (inCinder ? requireBootVolume : volumeBootOf)(volumes);
 }
 
 /** `remarks` are for the node's history. */

@@ -1,8 +1,14 @@
-import { invalid } from '../model/errors.ts';
+import type { Caller } from '../model/caller.ts';
+import { isVolumeId } from '../model/cinder-volumes.ts';
+import { forbidden, invalid } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
+import type { VolumeTarget } from '../model/resources.ts';
+import { neutronProjectOf } from '../model/vifs.ts';
 import type { RecordOf } from '../store/tables.ts';
+import type { App } from './app.ts';
 import { checkMove, receivingNode, rightsOfPart } from './node-parts.ts';
-import { defineRecords, type Work } from './records.ts';
+import { defineRecords, type RecordUseCases, type Work } from './records.ts';
+import { callOf } from './vifs.ts';
 
 /** A running machine may be using the volume. Clients ask for the power change, and don't wait for it. */
 function requirePowerOff(node: Node, action: string): void {
@@ -36,4 +42,29 @@ function volumeRules<K extends 'volumeConnectors' | 'volumeTargets'>(table: K, n
 }
 
 export const volumeConnectors = defineRecords(volumeRules('volumeConnectors', 'volume connector'));
-export const volumeTargets = defineRecords(volumeRules('volumeTargets', 'volume target'));
+const targets = defineRecords(volumeRules('volumeTargets', 'volume target'));
+
+/** Wrought attaches a volume with its own rights, so a project could otherwise read any other project's. */
+async function requireOwnVolume({ cloud, settings }: App, caller: Caller, id: string | undefined): Promise<void> {
+  const project = neutronProjectOf(caller, settings);
+  if (!cloud.cinder || project === null || !id || !isVolumeId(id)) return;
+  type Shown = { volume: { 'os-vol-tenant-attr:tenant_id'?: string } };
+  const { status, body } = await cloud.cinder.call<Shown>('GET', `/volumes/${id}`, callOf(caller), { accept: [404] });
+  if (status !== 404 && body.volume['os-vol-tenant-attr:tenant_id'] !== project)
+    throw forbidden(`Volume ${id} is not in your project. Check volume_id.`);
+}
+
+export const volumeTargets: RecordUseCases<VolumeTarget> = {
+  ...targets,
+  async create(app, caller, given) {
+    await requireOwnVolume(app, caller, given.volume_id);
+    return targets.create(app, caller, given);
+  },
+  async update(app, caller, identity, edit) {
+    const before = await targets.get(app, caller, identity, targets.policies.update);
+    const { volume_id = before.volume_id, node_uuid = before.node_uuid } = edit.change(before);
+    if (volume_id !== before.volume_id || node_uuid !== before.node_uuid)
+      await requireOwnVolume(app, caller, volume_id);
+    return targets.update(app, caller, identity, edit);
+  },
+};

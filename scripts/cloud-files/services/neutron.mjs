@@ -19,8 +19,15 @@ import { createDatabase, databaseOptions } from './mariadb.mjs';
 import { sharedSections } from './rabbitmq.mjs';
 
 export const packages = [
-  ...['python3-neutron', 'neutron-common', 'python3-ironic-neutron-agent', 'python3-pymysql'],
-  ...['dnsmasq-base', 'dnsmasq-utils', 'iproute2', 'mount', 'procps'],
+  'python3-neutron',
+  'neutron-common',
+  'python3-ironic-neutron-agent',
+  'python3-pymysql',
+  'dnsmasq-base',
+  'dnsmasq-utils',
+  'iproute2',
+  'mount',
+  'procps',
 ];
 export const needs = ['mariadb', 'rabbitmq'];
 export const catalog = { type: 'network', url: 'http://127.0.0.1:9696' };

@@ -1,6 +1,6 @@
 import type { Logger } from '../../base/log.ts';
 import type { OnWrite } from '../../base/write-report.ts';
-import type { Management } from '../../interfaces/hardware.ts';
+import type { Management, StorageService } from '../../interfaces/hardware.ts';
 import type { NetworkService } from '../../interfaces/network.ts';
 import { invalid, type Refusal } from '../../model/errors.ts';
 import type { Node } from '../../model/node.ts';
@@ -30,6 +30,7 @@ export interface Binding {
   changeSwitch: Switch;
   driverHook: SiteHook | undefined;
   neutron: NetworkService | undefined;
+  cinder: StorageService | undefined;
   fakes: FakeMachines;
   redfish: RedfishPool;
   /** The node's own management interface. */

@@ -14,6 +14,7 @@ import { algorithmNamed, type Checksum, hashAlgorithms, parseChecksum } from '..
 import { checkConfigDrive } from '../config-drive.ts';
 import { invalid } from '../errors.ts';
 import type { InternalInfo } from '../internal-info.ts';
+import { usesVolumes } from '../iscsi-volume.ts';
 import { capability, type Node, wantedBootMode } from '../node.ts';
 import type { ImageType } from '../prepared-image.ts';
 import type { Settings } from '../settings/index.ts';
@@ -272,7 +273,7 @@ export const writesImage = (node: Node): boolean => ['direct', 'iscsi'].includes
 
 /** Such a node boots from its volume: no image is written, and no agent is booted. */
 export const expectsVolume = (node: Node): boolean =>
-  writesImage(node) && node.storage_interface === 'external' && !isSet(node.instance_info.image_source);
+  writesImage(node) && usesVolumes(node) && !isSet(node.instance_info.image_source);
 
 export function instanceUrl(node: Node, key: 'boot_iso' | 'kernel' | 'ramdisk'): string {
   const { image_source, [key]: own } = node.instance_info;

@@ -75,7 +75,7 @@ function kernelLineOf(node: Node, settings: Settings): string {
 const purposes = {
   kernel: 'boot_option netboot',
   iso: 'Booting instance_info.boot_iso from the network',
-  volume: 'Booting from a volume (storage_interface external, and no instance_info.image_source)',
+  volume: 'Booting from a volume (storage_interface cinder or external, and no instance_info.image_source)',
 };
 
 /** Refuses what can be known to fail before any disk is written. */

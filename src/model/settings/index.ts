@@ -1,5 +1,6 @@
 import { apiSettings } from './api.ts';
 import { authSettings } from './auth.ts';
+import { cinderNovaSettings } from './cinder-nova.ts';
 import { clusterSettings } from './cluster.ts';
 import { diskSettings } from './disks.ts';
 import { glanceSwiftSettings } from './glance-swift.ts';
@@ -33,6 +34,7 @@ export const settingTable = {
   ...netbootSettings,
   ...networkSettings,
   ...neutronSettings,
+  ...cinderNovaSettings,
   ...hookSettings,
   ...openstackSettings,
 };

@@ -18,7 +18,7 @@ interface Attaching {
   volume: RemoteVolume;
   connector: () => JsonObject;
   instance_uuid: string;
-  keep(properties: JsonObject): Promise<void>;
+  keep: (properties: JsonObject) => Promise<void>;
 }
 
 async function detach(volume: RemoteVolume, connectorOf: () => JsonObject): Promise<void> {

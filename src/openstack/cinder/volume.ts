@@ -52,8 +52,9 @@ export function remoteVolume(
       const note = parseJson(metadata[noteKey] ?? '');
       return {
         status,
-        attachment: attachments.find(({ server_id }) => server_id && [node.instance_uuid, node.uuid].includes(server_id))
-          ?.attachment_id,
+        attachment: attachments.find(
+          ({ server_id }) => server_id && [node.instance_uuid, node.uuid].includes(server_id),
+        )?.attachment_id,
         isReserved: status === 'attaching' && isObject(note) && note.last_action === 'attaching',
       };
     },

@@ -11,7 +11,7 @@ import { grantVolumeBoot } from './boot-proof.ts';
 import { confirmSource } from './boot-source.ts';
 import { setOnNode } from './changes.ts';
 import { connectForStart, leaveAgentNetwork } from './network.ts';
-import { attachVolumes, detachVolumes } from './volumes.ts';
+import { attachVolumes, detachAfterPowerOff } from './volumes.ts';
 
 async function requestAndWait(
   context: StepContext,
@@ -148,13 +148,15 @@ export const powerSteps: readonly StepDefinition[] = [
         how: 'hard' | 'soft';
         timeout?: number;
       };
+      // A reboot keeps its volumes, and waits for their service while the machine still runs.
+      const endsOn = context.operation.steps.at(-1)?.args.state === 'power on';
+      if (endsOn && holdsTenant(context.node)) await attachVolumes(context);
       if (state === 'power on') {
-        if (holdsTenant(context.node)) await attachVolumes(context);
         await connectForStart(context);
         await grantVolumeBoot(context);
       }
       await bringToState(context, state, how, timeout);
-      if (state === 'power off' && holdsTenant(context.node)) await detachVolumes(context);
+      if (!endsOn && holdsTenant(context.node)) await detachAfterPowerOff(context);
     }),
   },
   {

@@ -30,6 +30,7 @@ export const tearDownSteps: readonly StepDefinition[] = [
       const other = await otherTenant(context);
       if (other) {
         context.record(warning(`The machine stays on: it runs the tenant of node ${nodeLabel(other)}.`));
+        await detachVolumes(context);
         return done;
       }
       await switchPower(context, 'power off');

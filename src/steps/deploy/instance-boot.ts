@@ -58,6 +58,7 @@ async function stopMachine(context: StepContext): Promise<void> {
 }
 
 async function bootFromCd(context: StepContext): Promise<void> {
+  await attachVolumes(context);
   await applyBootMode(context);
   await prepareCdBoot(context, { name: imageFiles.cd, persistent: true });
   await applySecureBoot(context);
