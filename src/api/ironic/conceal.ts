@@ -1,7 +1,6 @@
 // Hides secrets in records.
 //
 // Guarantee: a caller who cannot change a field sees its secrets masked, and cannot infer them by filtering or sorting.
-import { maskForReaders, maskSettings } from '../../base/masking.ts';
 import { maskUrls } from '../../base/redact.ts';
 import { isSystemAdmin } from '../../model/caller.ts';
 import { Refusal } from '../../model/errors.ts';
@@ -14,8 +13,8 @@ import type { IronicCall } from './route.ts';
 export const isFreeText = (name: string): boolean => /^description$|_reason$/.test(name);
 
 export interface Concealer<T> {
-  /** `value` as the caller may see it in the record with that UUID. */
-  show(field: ApiField<T>, value: unknown, uuid: string, call: IronicCall): Promise<unknown>;
+  /** Whether the caller may change that field of the record with that UUID, and so may see its secrets. */
+  mayChange(field: ApiField<T>, uuid: string, call: IronicCall): Promise<boolean>;
   /** The records that have a URL in a text field, with the text as it is stored and as it is shown. */
   textsWithUrls(
     name: string,
@@ -40,10 +39,7 @@ export function concealerOf<T>(records: RecordUseCases<T>): Concealer<T> {
   }
 
   return {
-    async show(field, value, uuid, call) {
-      const masked = maskForReaders(maskSettings(value));
-      return masked === value || (await mayChange(field, uuid, call)) ? value : masked;
-    },
+    mayChange,
     async textsWithUrls(name, field, call, where) {
       const rows = await listRecords<T>(call.app, records.table, {
         where: { all: [where, { [name]: { contains: '://' } }] } as object,

@@ -1,6 +1,7 @@
 // What an answer shows of a record, and the columns to read for it.
 
 import type { JsonObject } from '../../base/json.ts';
+import { maskForReaders, maskSettings } from '../../base/masking.ts';
 import { objectMaker } from '../../base/object-maker.ts';
 import { maskSecrets } from '../../base/redact.ts';
 import { clip } from '../../base/text.ts';
@@ -57,17 +58,20 @@ function viewOf<T>(table: TableKey | null, entries: Entry<T>[], concealer?: Conc
   const isConcealed = ([name]: Entry<T>): boolean =>
     concealer !== undefined && (/json|secret/.test(columns[name]?.encoding ?? '') || isFreeText(name));
   async function concealed(
-    chosen: Entry<T>[],
+    places: [at: number, Entry<T>][],
     shows: Show<T>[],
     rows: readonly T[],
     call: IronicCall,
   ): Promise<unknown[][]> {
     const all = rows.map((row) => shows.map((show) => show(row, call)));
     if (!concealer) return all;
-    const places = [...chosen.entries()].filter(([, entry]) => isConcealed(entry));
     for (const [index, values] of all.entries())
-      for (const [at, [, field]] of places)
-        values[at] = await concealer.show(field, values[at], (rows[index] as { uuid: string }).uuid, call);
+      for (const [at, [, field]] of places) {
+        // Most values hold no secret, and then nothing has to be awaited.
+        const masked = maskForReaders(maskSettings(values[at]));
+        if (masked !== values[at] && !(await concealer.mayChange(field, (rows[index] as { uuid: string }).uuid, call)))
+          values[at] = masked;
+      }
     return all;
   }
   const isVerbatim = (entry: Entry<T>): boolean =>
@@ -84,11 +88,13 @@ function viewOf<T>(table: TableKey | null, entries: Entry<T>[], concealer?: Conc
   const make = objectMaker(entries.map(([name]) => name));
   const makeUnlinked = objectMaker(unlinked.map(([name]) => name));
   const [allShows, unlinkedShows] = [showsOf(entries), showsOf(unlinked)];
+  const placesIn = (chosen: Entry<T>[]) => [...chosen.entries()].filter(([, entry]) => isConcealed(entry));
+  const [allPlaces, unlinkedPlaces] = [placesIn(entries), placesIn(unlinked)];
   const view: View<T> = {
     seenBy: () => view,
     async render(rows, call) {
       const shows = await allShows(call);
-      return (await concealed(entries, shows, rows, call)).map((values) => make(values));
+      return (await concealed(allPlaces, shows, rows, call)).map((values) => make(values));
     },
     showing: {
       columns: stored(['uuid', ...computed.map(([name]) => name), ...read]),
@@ -98,7 +104,7 @@ function viewOf<T>(table: TableKey | null, entries: Entry<T>[], concealer?: Conc
     async write(rows, call) {
       const shows = await unlinkedShows(call);
       const linksTo = linksAsJson(call.base);
-      const values = await concealed(unlinked, shows, rows as unknown as T[], call);
+      const values = await concealed(unlinkedPlaces, shows, rows as unknown as T[], call);
       return rows.map((partial, index) => {
         const row = partial as T;
         let text = partial.verbatim;
