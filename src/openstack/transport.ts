@@ -75,7 +75,7 @@ export function createTransport(connection: Connection, where: string): Transpor
     const code = codeOf(error) ?? messageOf(error);
     const call = describe(exchange);
     if (isTlsFault(code))
-      return new Error(`TLS to ${exchange.service} failed: ${code}, for ${call}. Check ${where}cafile.`);
+      return new Error(`TLS to ${exchange.service} failed: ${code}, for ${call}. Check ${where}cafile and certfile.`);
     const why = code === 'ETIMEDOUT' ? `did not answer within ${connection.timeout} s` : `can't be reached: ${code}`;
     return new Outage(`${exchange.service} ${why}, for ${call}.`);
   }

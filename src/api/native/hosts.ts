@@ -4,9 +4,9 @@ import { applyDocuments } from '../../hosts/apply.ts';
 import { deleteHost, listHosts, showHost } from '../../hosts/hosts.ts';
 import { manifestLimits } from '../../hosts/manifest/yaml.ts';
 import type { Caller } from '../../model/caller.ts';
-import { conflict } from '../../model/errors.ts';
+import { conflict, forbidden } from '../../model/errors.ts';
 import type { ApplyResult } from '../../model/host.ts';
-import { allowed } from '../../model/policy.ts';
+import { allowed, authorize } from '../../model/policy.ts';
 import { refuseWithReport } from '../kit/errors.ts';
 import { flag, listOf, matching, record, required, text, uuid } from '../kit/kinds.ts';
 import { untilClosed } from '../kit/outgoing.ts';
@@ -18,6 +18,16 @@ const reading = { method: 'GET', policy: 'baremetal:node:list_all' } as const;
 
 const seenBy = <T>(caller: Caller, hosts: T): T =>
   allowed(caller, 'baremetal:node:create') ? hosts : maskUrlsIn(hosts);
+
+/**
+ * A host takes over any node, and drives it in the service's own name. So a site's policy that lets projects create
+ * nodes must not open these routes, and one that forbids deploys must close them.
+ */
+function authorizeHosts(caller: Caller): void {
+  if (caller.project !== null) throw forbidden('Declared hosts need system scope.');
+  for (const right of ['update', 'update:driver_info', 'set_power_state', 'set_provision_state'] as const)
+    authorize(caller, `baremetal:node:${right}`);
+}
 
 const refuse = (reply: FastifyReply, result: ApplyResult): object =>
   refuseWithReport(reply, result, 'Nothing was changed. See "mistakes" and "unconfirmed".');
@@ -52,6 +62,7 @@ export const hostRoutes: Route[] = [
       confirm: listOf(text(400)),
     }),
     async handle({ app, caller, body, reply }) {
+      authorizeHosts(caller);
       const result = await applyDocuments(app, caller, body, untilClosed(reply));
       return result.mistakes.length === 0 && (result.applied || body.dry_run) ? result : refuse(reply, result);
     },
@@ -69,7 +80,8 @@ export const hostRoutes: Route[] = [
     summary: 'Deprovision a host, then delete it and its node; 422 lists the loss to confirm',
     policy: 'baremetal:node:delete',
     query: { dry_run: flag, keep_node: flag, confirm: text(400) },
-    async handle({ app, params, query, reply }) {
+    async handle({ app, caller, params, query, reply }) {
+      authorizeHosts(caller);
       const result = await deleteHost(app, params, query);
       if (result.accepted || query.dry_run) return result;
       return refuseWithReport(reply, result, 'Nothing was changed, since the loss of data is not confirmed.');

@@ -1,14 +1,19 @@
 // Wrought's own calls, against a real Keystone and Glance.
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:net';
+import { connect, createServer } from 'node:net';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream';
 import { text } from 'node:stream/consumers';
+import { createServer as createTlsServer } from 'node:tls';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { Outage } from '../../../src/base/retry.ts';
+import { run } from '../../../src/base/spawn.ts';
 import { linkTo } from '../../../src/openstack/index.ts';
 import { loadSettings } from '../../../src/server/settings.ts';
 import { as, cloudFacts, cloudPath, lacksCloud, openstack, seatSettings } from '../../support/cloud.ts';
 import { freePort } from '../../support/ports.ts';
+import { folderForTest } from '../../support/service.ts';
 
 const context = { signal: new AbortController().signal, requestId: `req-${randomUUID()}` };
 
@@ -37,13 +42,20 @@ describe.skipIf(lacksCloud('glance'))('the OpenStack client', () => {
     await expect.poll(() => readFileSync(cloudPath('log/glance.log'), 'utf8')).toContain(context.requestId);
   });
 
-  test('signs in with an application credential', async () => {
+  test('signs in with an application credential, and renews its token before it ends', async () => {
     const path = `/users/${cloudFacts().service.user_id}/application_credentials`;
-    const wanted = { application_credential: { name: randomUUID() } };
+    const wanted = {
+      application_credential: { name: randomUUID(), expires_at: new Date(Date.now() + 10_000).toISOString() },
+    };
     const { id, secret } = (await openstack('keystone', 'POST', path, wanted, await as('service')))
       .application_credential;
     const options = { application_credential_id: id, application_credential_secret: secret, password: '' };
-    expect((await image(glance({ auth_type: 'v3applicationcredential', ...options }))).status).toBe(200);
+    const link = glance({ auth_type: 'v3applicationcredential', ...options });
+    const token = async () => (await link.access(context)).headers['x-auth-token'];
+    const first = await token();
+    expect((await image(link)).status).toBe(200);
+    // A token ends with its credential, and no new one is given after that.
+    await expect.poll(token).not.toBe(first);
   });
 
   test('gets a new token when its own is revoked', async () => {
@@ -93,6 +105,23 @@ describe.skipIf(lacksCloud('glance'))('the OpenStack client', () => {
     expect(error.message).toMatch(message);
     expect(error.message).not.toContain('hunter2');
     expect(error).not.toBeInstanceOf(Outage);
+  });
+
+  test('checks a certificate, and shows its own', async () => {
+    const file = join(folderForTest(), 'both.pem');
+    const subject = ['-subj', '/CN=glance', '-addext', 'subjectAltName=IP:127.0.0.1'];
+    await run('openssl', ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', '-keyout', file, '-out', file, ...subject]);
+    const [pem, port] = [readFileSync(file), await freePort()];
+    const front = createTlsServer({ key: pem, cert: pem, ca: pem, requestCert: true }, (socket) => {
+      const back = connect(9292, '127.0.0.1');
+      pipeline(socket, back, socket, () => {});
+    }).listen(port, '127.0.0.1');
+    onTestFinished(() => void front.close());
+    const through = (options: object) => image(glance({ endpoint_override: `https://127.0.0.1:${port}`, ...options }));
+    expect((await through({ cafile: file, certfile: file })).status).toBe(200);
+    expect((await through({ insecure: true, certfile: file, keyfile: file })).status).toBe(200);
+    await expect(through({ certfile: file })).rejects.toThrow(/^TLS to Glance failed: .*SELF_SIGNED.*glance\.cafile/);
+    await expect(through({ cafile: file })).rejects.toThrow(/^TLS to Glance failed: .*CERTIFICATE_REQUIRED/);
   });
 
   test('a closed or a silent port is an outage', async () => {

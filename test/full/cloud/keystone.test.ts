@@ -201,8 +201,10 @@ describe.skipIf(lacksCloud('keystone'))('auth_strategy=keystone', () => {
     const { url, log } = await another({ config });
     await ask(url, 'POST', '/v1/nodes', { driver: 'fake-hardware', name: 'a' }, await as('system'));
     expect([await names(await as('alice'), url), await names(await as('bob'), url)]).toEqual([['a'], []]);
-    writeFileSync(policy, '"baremetal:node:delete": "!"');
+    writeFileSync(policy, '"baremetal:node:delete": "!"\n"baremetal:node:create": "role:member"');
     await expect.poll(async () => names(await as('alice'), url)).toEqual([]);
+    const hosts = await ask(url, 'POST', '/wrought/v1/hosts', { files: [{ name: 'a', text: '' }] }, await as('alice'));
+    expect(hosts.fault).toBe('Declared hosts need system scope.');
     writeFileSync(policy, '"baremetal:node:delete": "role:admin or"');
     await expect.poll(log).toContain('The earlier policy stays in force');
     expect((await ask(url, 'DELETE', '/v1/nodes/a', undefined, await as('system'))).fault).toContain(
