@@ -58,7 +58,8 @@ export async function start({ services }) {
       ...interfaces.map((each) => `--bootstrap-${each}-url=${authUrl}`),
     ),
   );
-  keepRunning('keystone', ['OS_KEYSTONE_CONFIG_DIR=/mnt/etc', ...wsgi('keystone.wsgi.api', 5000)]);
+  // On SQLite, two first sign-ins at once fail with "database is locked".
+  keepRunning('keystone', ['ONE_AT_A_TIME=1', 'OS_KEYSTONE_CONFIG_DIR=/mnt/etc', ...wsgi('keystone.wsgi.api', 5000)]);
 
   const api = await apiAt(authUrl);
   const listed = Object.entries(services).flatMap(([name, { catalog }]) => (catalog ? [[name, catalog]] : []));

@@ -107,12 +107,12 @@ describe.skipIf(lacksCloud('glance'))('Glance', () => {
     const [alice, bob] = cloudFacts().tenants;
     const { uuid } = await nodeForTest({ owner: alice.project_id });
     const [asAlice, asNova] = [await linked.operator('admin', alice.project_id), await linked.operator('service')];
-    const [own, bobs, shared, community] = await Promise.all([
-      upload('alice', { visibility: 'private' }),
-      upload('bob', { visibility: 'private' }),
-      upload('bob', { visibility: 'shared' }),
-      upload('bob', { visibility: 'community' }),
-    ]);
+    const [own, bobs, shared, community] = [
+      await upload('alice', { visibility: 'private' }),
+      await upload('bob', { visibility: 'private' }),
+      await upload('bob', { visibility: 'shared' }),
+      await upload('bob', { visibility: 'community' }),
+    ];
     const hidden = /^Glance has no image ".+" that this node's project may use \(request req-/;
     // The cache has it from here on.
     for (const operator of [api, asNova]) expect(await verdict(operator, uuid, bobs.id)).toBe('ok');
@@ -135,14 +135,14 @@ describe.skipIf(lacksCloud('glance'))('Glance', () => {
     const { machine, uuid } = await nodeForTest();
     const name = randomUUID().slice(0, 20);
     const converted = await transform(lab.randomImage(), 'qemu-img', 'convert', '-O', 'vmdk', 'IN', 'OUT');
-    const [queued, off, gone, vmdk, twin] = await Promise.all([
-      upload('admin', {}, null),
-      upload('admin'),
-      upload('admin'),
-      upload('admin', { disk_format: 'vmdk' }, converted),
-      upload('admin', { name }),
-      upload('bob', { name }),
-    ]);
+    const [queued, off, gone, vmdk, twin] = [
+      await upload('admin', {}, null),
+      await upload('admin'),
+      await upload('admin'),
+      await upload('admin', { disk_format: 'vmdk' }, converted),
+      await upload('admin', { name }),
+      await upload('bob', { name }),
+    ];
     for (const { id } of [off, gone]) expect(await verdict(api, uuid, id)).toBe('ok');
     await openstack('glance', 'POST', `/v2/images/${off.id}/actions/deactivate`);
     await openstack('glance', 'DELETE', `/v2/images/${gone.id}`);
