@@ -23,7 +23,10 @@ function withActionFlags(command: Command): Command {
 
 function withImage(command: Command): Command {
   return withSteps(command)
-    .option('--image <URL>', "an http, https, oci or file address (default: the node's instance_info)")
+    .option(
+      '--image <URL>',
+      "an http, https, oci or file address, or an image in Glance (default: the node's instance_info)",
+    )
     .option('--checksum <SUM>', "the image's SHA-256 or SHA-512, or the address of a file of checksums")
     .option('--ssh-key <FILE>', "a public key for the image's default user; can be repeated", repeated)
     .option('--user-data <FILE>', 'for cloud-init')
