@@ -3,6 +3,9 @@ import { sleep } from './clock.ts';
 /** A failure that a retry may fix. Every other error is final. */
 export class TransientError extends Error {}
 
+/** The request is known to have had no effect, so even one that must not be done twice can be sent again. */
+export class NotDoneYet extends TransientError {}
+
 /** Another service is down. Steps wait longer for that than for other faults, and a request gets 503. */
 export class Outage extends TransientError {}
 

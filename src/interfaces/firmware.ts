@@ -28,6 +28,8 @@ export interface Bios extends FollowsJobs {
   read(signal: AbortSignal): Promise<Reading<BiosAttribute[]>>;
   /** Without the registry, which can have megabytes. */
   readValues(signal: AbortSignal): Promise<Map<string, Json>>;
+  /** What the firmware said when it last applied settings; empty if nothing. */
+  readRemarks(signal: AbortSignal): Promise<string>;
   /** What the next start will apply. Some BMCs list every setting here. */
   readPending(signal: AbortSignal): Promise<Map<string, Json>>;
   /** `secrets` names the settings that can't be read back. */

@@ -236,6 +236,7 @@ describe('firmware', () => {
   test.each<[QuirkName, string, number]>([
     ['lists-update-targets', 'bios', 1],
     ['lists-update-targets', 'bmc', 0],
+    ['update-without-task', 'bios', 1],
     ['devices-need-power', 'bios', 1],
     ['devices-need-power', 'nic:1', 2],
   ])('behind %s, %s is updated in %i starts', async (quirk, component, count) => {
@@ -273,6 +274,14 @@ describe('firmware', () => {
     await expect(clean(update(await entry('bios', 'junk')))).rejects.toThrow('job vanished');
     expect(await firmware('last_version_flashed')).toMatchObject({ bios: null });
     expect(machine.machine.isOn(), 'its power is left alone').toBe(true);
+  });
+
+  test.each<[QuirkName, string]>([
+    ['ignores-updates', 'The version of bios has not changed'],
+    ['update-without-task', 'not a firmware image'],
+  ])('an update with no task that does nothing is a failure, behind %s', async (quirk, error) => {
+    const { clean } = await setUp([quirk]);
+    await expect(clean(update(await entry('bios', 'junk')))).rejects.toThrow(error);
   });
 
   test('an update whose answer is lost is not sent again', async () => {
@@ -369,6 +378,17 @@ describe('inspection by a BMC that shows nothing while the machine is off', () =
     });
     expect(lab.story(machine)).toEqual(story);
   });
+
+  test('a scheduled refresh starts no machine, and stores nothing', async () => {
+    const own = lab.operate((await serviceForTest({ set: { 'inventory.refresh_interval': 1 } })).url);
+    const machine = await lab.machineForTest({ quirks: ['devices-hidden', 'offers-setup'] });
+    const uuid = await lab.makeManageable(own, machine, { inspect_interface: 'redfish' });
+    await expect
+      .poll(() => machine.bmc.requests.filter((each) => each.endsWith('/Processors')).length)
+      .toBeGreaterThan(1);
+    await expect(own.call('GET', `/v1/nodes/${uuid}/inventory`)).rejects.toMatchObject({ status: 404 });
+    expect(lab.story(machine)).toEqual([]);
+  });
 });
 
 describe('the boot source', () => {
@@ -391,6 +411,13 @@ describe('the boot source', () => {
     await deploying;
     await lab.expectRunning(machine, image);
     expect(state).toMatchObject({ secureBoot: true, boot: { BootSourceOverrideEnabled: 'Continuous' } });
+  });
+
+  test('a boot mode that never shows fails the deploy', async () => {
+    const [{ uuid }, image] = [await setUp(['ignores-boot-mode']), await lab.imageForTest()];
+    await api.drive(uuid, 'provide');
+    await api.set(uuid, 'properties', { capabilities: 'boot_mode:bios' });
+    await expect(lab.deploy(api, uuid, image)).rejects.toThrow('The new boot mode did not show');
   });
 
   test('one service gives HTTPS to a BMC that needs it, and HTTP to a boot loader', async () => {

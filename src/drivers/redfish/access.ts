@@ -1,5 +1,5 @@
 // Connects a node to its system on a Redfish BMC, and adds to each error which driver_info key to check.
-import { TransientError } from '../../base/retry.ts';
+import { NotDoneYet, TransientError } from '../../base/retry.ts';
 import type { FollowsJobs } from '../../interfaces/firmware.ts';
 import { unsupported } from '../../model/errors.ts';
 import { isFlaky, RedfishError, type RedfishProblem } from '../../protocols/redfish/errors.ts';
@@ -32,7 +32,7 @@ const advice: Partial<Record<RedfishProblem, string>> = {
   medium: "Check that the BMC can reach the medium's address; for the boot CD that is the setting machines.url.",
 };
 
-const passing: readonly RedfishProblem[] = ['unreachable', 'timeout', 'busy', 'not-ready'];
+const passing: readonly RedfishProblem[] = ['timeout', 'busy'];
 
 export function withRedfishAdvice(error: unknown): unknown {
   if (!(error instanceof RedfishError)) return error;
@@ -40,6 +40,8 @@ export function withRedfishAdvice(error: unknown): unknown {
     .filter(Boolean)
     .join(' ');
   if (error.problem === 'unsupported') return unsupported(message);
+  const isDeclined = ['busy', 'not-ready'].includes(error.problem) && error.status > 0;
+  if (isDeclined || error.problem === 'unreachable') return new NotDoneYet(message, { cause: error });
   return new (passing.includes(error.problem) || isFlaky(error) ? TransientError : Error)(message, { cause: error });
 }
 

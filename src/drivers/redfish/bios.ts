@@ -3,6 +3,7 @@ import type { Json, JsonObject } from '../../base/json.ts';
 import type { Reading } from '../../base/reading.ts';
 import type { Bios, BiosAttribute } from '../../interfaces/firmware.ts';
 import { biosOf, pendingOf, registryOf, stageChange, stageDefaults } from '../../protocols/redfish/bios.ts';
+import { errorMessages } from '../../protocols/redfish/errors.ts';
 import { listAt, objectAt, type Resource, textAt } from '../../protocols/redfish/resource.ts';
 import { readFromMachine } from '../../protocols/redfish/self-test.ts';
 import type { Machine } from '../../protocols/redfish/system.ts';
@@ -85,6 +86,11 @@ export function redfishBios(binding: Binding): Bios {
     ...followingJobs(access),
     read: (signal) => access(signal, readSettings),
     readValues: (signal) => access(signal, async (machine) => valuesOf(await biosOf(machine))),
+    readRemarks: (signal) =>
+      access(signal, async (machine) => {
+        const messages = listAt((await biosOf(machine)).body, '@Redfish.Settings', 'Messages');
+        return errorMessages({ '@Message.ExtendedInfo': messages }, []);
+      }),
     readPending: (signal) =>
       access(signal, async (machine) => valuesOf(await pendingOf(machine, await biosOf(machine)))),
     stage: (values, secrets, signal) => access(signal, (machine) => stage(machine, values, secrets)),

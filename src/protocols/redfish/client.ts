@@ -22,6 +22,8 @@ export interface CallContext {
   onWrite: OnWrite;
 }
 
+type IsEarly = (error: RedfishError) => boolean | Promise<boolean>;
+
 /** Bound to one call: every method ends when its signal fires. */
 export interface RedfishClient {
   origin: string;
@@ -41,7 +43,9 @@ export interface RedfishClient {
   /**
    * Retries work that checks the state before acting: after a flaky failure, and while `isEarly` says it came too soon.
    */
-  persist<T>(work: () => Promise<T>, isEarly: (error: unknown) => boolean): Promise<T>;
+  persist<T>(work: () => Promise<T>, isEarly: IsEarly): Promise<T>;
+  /** Retries only while `isEarly`, for work that must not be done twice. */
+  insist<T>(work: () => Promise<T>, isEarly: IsEarly): Promise<T>;
   /** Polls until `look` finds something. Undefined once `share` of `busyMs` has passed. */
   poll<T>(look: () => Promise<T | undefined>, share?: number): Promise<T | undefined>;
 }
@@ -68,14 +72,14 @@ export function createRedfishClient(
   // Errors whose retries are used up, so that nested retry loops don't multiply the attempts.
   const exhausted = new WeakSet<RedfishError>();
 
-  async function repeat<T>(work: () => Promise<T>, isEarly: (error: unknown) => boolean, attempts: number): Promise<T> {
+  async function repeat<T>(work: () => Promise<T>, isEarly: IsEarly, attempts: number): Promise<T> {
     const until = steadyNow() + limits.busyMs;
     for (let round = 0, failures = 0; ; round++) {
       try {
         return await work();
       } catch (error) {
         if (!(error instanceof RedfishError) || exhausted.has(error)) throw error;
-        if (isEarly(error)) {
+        if (await isEarly(error)) {
           if (steadyNow() >= until)
             throw error.retold(`${error.message} It stayed busy for ${limits.busyMs / 1000} s.`, 'busy');
         } else if (!isFlaky(error) || attempts === 1) throw error;
@@ -134,6 +138,7 @@ export function createRedfishClient(
     send: (request, ownerPath = request.path) =>
       request.method === 'GET' ? send(request, limits.attempts) : change(request, ownerPath, undefined, 1),
     persist: (work, isEarly) => repeat(work, isEarly, limits.attempts),
+    insist: (work, isEarly) => repeat(work, isEarly, 1),
     async poll(look, share = 1) {
       const until = steadyNow() + limits.busyMs * share;
       for (let round = 0; ; round++) {

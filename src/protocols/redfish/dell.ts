@@ -1,8 +1,6 @@
 // Dell's own ways of booting the virtual CD, for the firmware on which the standard override misses it.
 import { unlessMissing } from './collection.ts';
-import { isRefusal } from './errors.ts';
-import { openJobs } from './job-queue.ts';
-import { jobInTheWay, needsCdImport } from './quirks.ts';
+import { needsCdImport } from './quirks.ts';
 import { lastSegment, linksAt, objectAt, type Resource, targetOf } from './resource.ts';
 import { type Machine, managersOf } from './system.ts';
 import { propertyWaits, type RedfishWay, write } from './write.ts';
@@ -28,17 +26,8 @@ function importWay(machine: Machine, manager: Resource): RedfishWay {
   const id = lastSegment(manager.path).replace(/[^\w.-]/g, '');
   const attributes = wanted.map(([name, value]) => `<Attribute Name="ServerBoot.1#${name}">${value}</Attribute>`);
   const ImportBuffer = `<SystemConfiguration><Component FQDD="${id}">${attributes.join('')}</Component></SystemConfiguration>`;
-  // A running job ends by itself. One that waits for a restart doesn't, so its refusal stands.
-  let isWorthWaiting = false;
-  const send = () =>
-    client
-      .post(manager, target, { ShareParameters: { Target: ['ALL'] }, ImportBuffer })
-      .catch(async (error: unknown) => {
-        const jobs = isRefusal(error) && error.mentions(jobInTheWay) ? ((await openJobs(machine)) ?? []) : undefined;
-        isWorthWaiting = jobs !== undefined && !jobs.some(({ state }) => state === 'staged');
-        throw error;
-      });
-  return { name: 'ImportSystemConfiguration', send: () => client.persist(send, () => isWorthWaiting) };
+  const body = { ShareParameters: { Target: ['ALL'] }, ImportBuffer };
+  return { name: 'ImportSystemConfiguration', send: () => client.post(manager, target, body) };
 }
 
 /** Makes the next boot use the virtual CD. */

@@ -1,30 +1,11 @@
 // The BMC's queue of jobs, and its own restart. Dell's iDRAC refuses many changes while a job is in the queue.
-import { allowedValues, getEach, memberPaths, unlessMissing } from './collection.ts';
-import { isRefusal, RedfishError } from './errors.ts';
-import { type Progress, progressOf, queuesOf } from './jobs.ts';
+import { allowedValues, unlessMissing } from './collection.ts';
+import { RedfishError } from './errors.ts';
+import { openJobs, unlessEarly } from './jobs.ts';
 import { actionOf, lastSegment, linkAt, linksAt, type Resource, targetOf, textAt } from './resource.ts';
 import { type Machine, managersOf } from './system.ts';
 import type { RedfishAnswer } from './transport.ts';
 import { type RedfishWay, write } from './write.ts';
-
-type OpenJob = { path: string; state: Progress['state'] };
-
-/** An iDRAC that has just restarted links to services that are not there yet. That must not pass for an empty queue. */
-const linked = <T>(reading: Promise<T>): Promise<T> =>
-  reading.catch((error: unknown) =>
-    Promise.reject(isRefusal(error, 404) ? error.retold(error.message, 'busy') : error),
-  );
-
-/** The jobs that have not ended; undefined if the BMC has no queue. */
-export async function openJobs(machine: Machine): Promise<OpenJob[] | undefined> {
-  const [queue] = await queuesOf(machine);
-  if (queue === undefined) return undefined;
-  const paths = await linked(memberPaths(machine.client, queue));
-  return (await getEach(machine.client, paths)).flatMap(({ path, body }) => {
-    const state = progressOf(body)?.state ?? 'done';
-    return state === 'done' || state === 'failed' ? [] : { path, state };
-  });
-}
 
 /** An action of one of Dell's services, which `owner` links to. Undefined if there is none. */
 export async function dellAction(
@@ -34,7 +15,7 @@ export async function dellAction(
   body: Record<string, string | string[]>,
 ): Promise<RedfishWay | undefined> {
   const path = linkAt(owner?.body, 'Links', 'Oem', 'Dell', name.slice(0, name.indexOf('.')));
-  const service = path === undefined ? undefined : await linked(client.get(path));
+  const service = path === undefined ? undefined : await unlessEarly(client.get(path));
   const target = service && targetOf(service, name);
   return target ? { name, send: () => client.post(service, target, body) } : undefined;
 }

@@ -1,6 +1,6 @@
 // Follows a BMC's background work through tasks, task monitors, and the job queue, which outlives both.
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
-import { memberPaths, unlessMissing } from './collection.ts';
+import { getEach, memberPaths, unlessMissing } from './collection.ts';
 import { errorMessages, isRefusal } from './errors.ts';
 import { jobSigns } from './quirks.ts';
 import { lastSegment, linkAt, objectAt, pathInLocation, textAt, textsAt } from './resource.ts';
@@ -25,6 +25,15 @@ export function jobOf({ status, headers, json }: RedfishAnswer): string | null {
 
 /** Huawei sends one message where the standard has a list. */
 const messagesOf = (body: JsonObject): JsonObject[] => [body.Messages, body.Message && body].flat().filter(isObject);
+
+const iloStates: Partial<Record<string, 'starting' | 'done'>> = { Idle: 'starting', Complete: 'done' };
+
+/** An older iLO makes no task for an update. Its update service shows the progress instead. */
+export function iloProgressOf(body: Json | undefined): Progress | undefined {
+  const state = textAt(body, 'Oem', 'Hpe', 'State');
+  if (state !== 'Error') return state === undefined ? undefined : { state: iloStates[state] ?? 'running' };
+  return { state: 'failed', reason: textAt(body, 'Oem', 'Hpe', 'Result', 'MessageId') ?? 'Its state is Error.' };
+}
 
 /** Undefined if this is not a task or a job. */
 export function progressOf(body: Json | undefined): Progress | undefined {
@@ -56,7 +65,9 @@ async function readTask(machine: Machine, path: string, mayHandOver = true): Pro
     const successor = mayHandOver && successorOf(answer.json);
     if (successor) return await readTask(machine, successor, false);
     // Once the work is done, a task monitor returns the original request's answer.
-    return progressOf(answer.json) ?? { state: answer.status === 202 ? 'running' : 'done' };
+    return (
+      progressOf(answer.json) ?? iloProgressOf(answer.json) ?? { state: answer.status === 202 ? 'running' : 'done' }
+    );
   } catch (error) {
     if (isRefusal(error, 400, 409, 422)) return { state: 'failed', reason: error.message };
     throw error;
@@ -87,4 +98,23 @@ export const findJob = async (machine: Machine, path: string): Promise<Progress 
 /** A new job may be missing for a moment, so this polls briefly before it reports `vanished`. */
 export async function readJob(machine: Machine, path: string): Promise<Progress> {
   return (await machine.client.poll(() => findJob(machine, path), 0.25)) ?? { state: 'vanished' };
+}
+
+type OpenJob = { path: string; state: Progress['state'] };
+
+/** An iDRAC that has just restarted links to services that are not there yet. That must not pass for an empty queue. */
+export const unlessEarly = <T>(reading: Promise<T>): Promise<T> =>
+  reading.catch((error: unknown) =>
+    Promise.reject(isRefusal(error, 404) ? error.retold(error.message, 'busy') : error),
+  );
+
+/** The jobs that have not ended; undefined if the BMC has no queue. */
+export async function openJobs(machine: Machine): Promise<OpenJob[] | undefined> {
+  const [queue] = await queuesOf(machine);
+  if (queue === undefined) return undefined;
+  const paths = await unlessEarly(memberPaths(machine.client, queue));
+  return (await getEach(machine.client, paths)).flatMap(({ path, body }) => {
+    const state = progressOf(body)?.state ?? 'done';
+    return state === 'done' || state === 'failed' ? [] : { path, state };
+  });
 }

@@ -4,6 +4,7 @@ import { createReadStream } from 'node:fs';
 import type { JsonObject } from '../../base/json.ts';
 import { allowedValues, memberPaths, unlessMissing } from './collection.ts';
 import { isRefusal, RedfishError } from './errors.ts';
+import { iloProgressOf } from './jobs.ts';
 import { actionOf, lastSegment, linkAt, pathKey, type Resource, textAt, textsAt } from './resource.ts';
 import { type Machine, managersOf } from './system.ts';
 import type { Upload } from './transport.ts';
@@ -74,6 +75,7 @@ const lacks = ({ client }: Machine, what: string): RedfishError =>
 /** Sends the update with each set of parameters in turn, for as long as the BMC refuses the last one by name. */
 async function update(
   machine: Machine,
+  { resource }: UpdateService,
   component: string,
   name: string,
   parameters: JsonObject[],
@@ -84,7 +86,8 @@ async function update(
     send: () => send(each),
     fits: index === 0 ? undefined : ifNamed(/Targets/),
   }));
-  return (await write(machine, { what: `update the firmware of ${component}`, ways, leavesJob: true })).job;
+  const { job } = await write(machine, { what: `update the firmware of ${component}`, ways, leavesJob: true });
+  return job ?? (iloProgressOf(resource.body) ? resource.path : null);
 }
 
 export async function updateFromUrl(machine: Machine, component: string, url: string): Promise<string | null> {
@@ -93,7 +96,7 @@ export async function updateFromUrl(machine: Machine, component: string, url: st
   const target = service?.url;
   if (!target) throw lacks(machine, 'fetch a firmware image');
   const targets = await targetsOf(machine, component, await allowedValues(client, service.simpleUpdate, 'Targets'));
-  return update(machine, component, 'SimpleUpdate', targets, (parameters) => {
+  return update(machine, service, component, 'SimpleUpdate', targets, (parameters) => {
     const body = { ImageURI: url, ...parameters };
     return client.post(service.resource, target, body).catch((error: unknown) => {
       if (!isRefusal(error, 400) || !error.mentions(/TransferProtocol/)) throw error;
@@ -132,14 +135,14 @@ export async function updateFromFile(machine: Machine, component: string, file: 
   const push = (upload: Upload) =>
     client.send({ method: 'POST', path, upload, timeoutMs: longestUploadMs }, service.resource.path);
   if (!service.form)
-    return update(machine, component, 'push', [{}], () => push(framed(file, 'application/octet-stream')));
+    return update(machine, service, component, 'push', [{}], () => push(framed(file, 'application/octet-stream')));
   // The list of targets belongs to SimpleUpdate, so for a form it is only the second choice.
   const listed = await allowedValues(client, service.simpleUpdate, 'Targets');
   const targets = [
     ...(await targetsOf(machine, component, [])),
     ...(listed.length > 0 ? await targetsOf(machine, component, listed) : []),
   ];
-  return update(machine, component, 'push of a form', targets, (parameters) =>
+  return update(machine, service, component, 'push of a form', targets, (parameters) =>
     push(asForm(file, { ...parameters, ...quirks.updateForm?.[component] })),
   );
 }

@@ -172,6 +172,14 @@ export const vendors: readonly Vendor[] = [
         lab: ['media-by-bare-patch'],
       },
       {
+        does: 'Makes no task for a firmware update, and shows its progress in the update service',
+        answer: 'Follows it there',
+        source: github(
+          'HewlettPackard/ilo-redfish-emulator/blob/main/mockups/DL325_Gen10Plus_FC/SchemaStore/en/HpeiLOUpdateServiceExt.json/index.json',
+        ),
+        lab: ['update-without-task'],
+      },
+      {
         does: 'Refuses boot changes during the self-test',
         answer: 'Tries again',
         source: ironicNote('redfish-post-boot-retry-8da100f84e6fcacf'),

@@ -3,7 +3,8 @@ import { steadyNow } from '../../base/clock.ts';
 import { redactText } from '../../base/redact.ts';
 import { type Receipt, type Way, type Write, WriteFailed, writeAndCheck } from '../write.ts';
 import { errorMessages, isFlaky, isRefusal, RedfishError } from './errors.ts';
-import { findJob, jobOf, type Progress, progressOf } from './jobs.ts';
+import { findJob, jobOf, openJobs, type Progress, progressOf } from './jobs.ts';
+import { jobInTheWay } from './quirks.ts';
 import type { Machine } from './system.ts';
 import type { RedfishAnswer } from './transport.ts';
 
@@ -65,13 +66,17 @@ export async function write(machine: Machine, change: RedfishWrite): Promise<{ j
   const canRepeat = check !== undefined && !change.once;
   let job: string | null = null;
 
+  async function passes(error: RedfishError): Promise<boolean> {
+    if (!error.mentions(jobInTheWay)) return error.problem === 'not-ready' || Boolean(isEarly?.(error));
+    // A running job ends by itself. One that waits for a restart doesn't, so its refusal stands.
+    return !(await openJobs(machine))?.some(({ state }) => state === 'staged');
+  }
+
   async function send(way: RedfishWay): Promise<Receipt> {
     let tries = 0;
     const attempt = async (): Promise<RedfishAnswer | undefined> =>
       tries++ > 0 && check && (await check()) === undefined ? undefined : way.send();
-    const waits = (error: unknown): boolean =>
-      isEarly?.(error) || (error instanceof RedfishError && error.problem === 'not-ready');
-    const answer = await (canRepeat || isEarly ? client.persist(attempt, waits) : attempt());
+    const answer = await (canRepeat ? client.persist(attempt, passes) : client.insist(attempt, passes));
     if (!answer) return {};
     job = jobOf(answer);
     const said = redactText(errorMessages(answer.json, []));
@@ -89,7 +94,8 @@ export async function write(machine: Machine, change: RedfishWrite): Promise<{ j
       {
         signal: client.call.signal,
         // Some BMCs answer 500 to what they don't understand. But it may also have been done.
-        isRefusal: (error) => isRefusal(error) && (!isFlaky(error) || (canRepeat && error.status === 500)),
+        isRefusal: (error) =>
+          isRefusal(error) && (!isFlaky(error) || error.mentions(jobInTheWay) || (canRepeat && error.status === 500)),
         report: client.call.onWrite,
       },
     );

@@ -1,10 +1,12 @@
+import type { BootDevice } from '../../interfaces/hardware.ts';
 import type { Effect, StepContext } from '../../interfaces/step.ts';
 import { withImageType } from '../../model/instance/instance.ts';
 import { type BootKind, tenantBootOf } from '../../model/instance/tenant-boot.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
-import type { Node } from '../../model/node.ts';
+import { type BootMode, type Node, wantedBootMode } from '../../model/node.ts';
 import { applyBootMode } from './boot-agent.ts';
 import { requireBootPort } from './boot-files.ts';
+import { awaitShown } from './boot-settings.ts';
 import { setInternal } from './changes.ts';
 import { switchPower } from './power.ts';
 import { applySecureBoot, confirmSecureBoot } from './secure-boot.ts';
@@ -24,6 +26,19 @@ export async function requireTenantBoot(context: StepContext, kind: BootKind): P
   await requireBootPort(context);
 }
 
+/** Some BMCs show a new boot mode or Secure Boot state only once the machine starts, so those are read back then. */
+export async function powerOnTenant(context: StepContext, from: BootDevice | undefined): Promise<void> {
+  const { node, driver, signal } = context;
+  const mode = wantedBootMode(node);
+  const readMode = async (): Promise<BootMode | null> =>
+    (driver.management.setBootMode && (await driver.management.readBootMode?.(signal))) ?? mode;
+  const isModeLate = mode !== null && (await readMode()) !== mode;
+  await applySecureBoot(context);
+  await switchPower(context, 'power on', { from });
+  if (isModeLate) await awaitShown(context, 'boot mode', mode, readMode);
+  await confirmSecureBoot(context);
+}
+
 /** Powers the machine on into the tenant's system, and makes that its boot device from now on. */
 export async function startInstance(context: StepContext, kind: BootKind): Promise<void> {
   const { node, driver, signal } = context;
@@ -35,7 +50,5 @@ export async function startInstance(context: StepContext, kind: BootKind): Promi
   const set = await driver.management.setBootDevice({ device, persistent: true }, signal);
   // If the BMC can't remember the device, the driver sets it again before every start.
   context.record(setInternal({ redfish_boot_device: set.persistent ? undefined : device }));
-  await applySecureBoot(context);
-  await switchPower(context, 'power on', { from: set });
-  await confirmSecureBoot(context);
+  await powerOnTenant(context, set);
 }

@@ -98,8 +98,10 @@ async function readBack(context: StepContext, names: string[]): Promise<Outcome>
     return lookAgain(context, 'Waiting for the BIOS to take its settings.');
   if (missing.length === 0) return done;
   await cache(context);
+  const remarks = await driverPart(context, 'bios').readRemarks(context.signal);
   throw new Error(
     `After a restart, these BIOS settings do not have the values that were asked for: ${missing.join(', ')}. ` +
+      (remarks && `The BMC says: ${remarks} `) +
       "They may depend on other settings. Look at the node's /bios, and at the BMC's log.",
   );
 }

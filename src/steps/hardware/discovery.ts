@@ -31,6 +31,8 @@ export interface Question<T> {
   isEmpty(value: T): boolean;
   /** For a step that needs no agent otherwise. */
   prefersSetup?: boolean;
+  /** The step can do with less, so it waits only briefly once the self-test is over. */
+  isOptional?: boolean;
 }
 
 /** Where the machine can be started to; undefined if only its disk is left, and that is not safe. */
@@ -72,6 +74,7 @@ export async function discover<T>(context: StepContext, question: Question<T>): 
 
   if (!started && (await driver.power.read(signal)) === 'power off') {
     if (reading.kind === 'known') return reading;
+    if (context.node.power_lock) return { kind: 'unknown', reason: `${reading.reason} Its power is locked.` };
     const destination = await safeDestination(context, question.prefersSetup);
     if (!destination) {
       const reason = `${reading.reason} It was not started, since it could only boot a disk that is not erased.`;
@@ -85,6 +88,7 @@ export async function discover<T>(context: StepContext, question: Question<T>): 
   const settle = settings['redfish.settle_timeout'];
   const since = await sinceSelfTest(context);
   if (reading.kind === 'known' && since !== undefined && since >= settle / 4) return reading;
+  if (question.isOptional && since !== undefined && since >= settle) return reading;
   const isLate = (await memo.secondsSince(context, 'discovery began')) > settings['redfish.self_test_timeout'];
   return isLate ? reading : waiting;
 }

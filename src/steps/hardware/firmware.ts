@@ -201,7 +201,8 @@ async function takeEffect(context: StepContext, jobs: Map<string, BmcJob>, befor
     );
   const ends = new Map<string, JobState>();
   for (const each of same) ends.set(each, await jobState(context, jobs.get(each) ?? null, updating(each)));
-  const doubtful = same.filter((each) => ends.get(each) !== 'done');
+  // The same image may have been flashed again, but only a job that has succeeded shows that.
+  const doubtful = same.filter((each) => ends.get(each) !== 'done' || jobs.get(each) === null);
   await context.save(
     firmwareEffect(
       components,

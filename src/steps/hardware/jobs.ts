@@ -1,6 +1,6 @@
 // What the BIOS, RAID and firmware steps share: sending requests to the BMC, and waiting for its jobs.
 
-import { TransientError } from '../../base/retry.ts';
+import { NotDoneYet, TransientError } from '../../base/retry.ts';
 import type { BmcJob, JobProgress } from '../../interfaces/firmware.ts';
 import type { Driver } from '../../interfaces/hardware.ts';
 import { type StepContext, type Wait, waitFor } from '../../interfaces/step.ts';
@@ -39,7 +39,11 @@ export async function sendOnce(context: StepContext, name: string, send: () => P
   const doubt = 'It is unknown whether the BMC took the request, which is not safe to repeat. Look at its jobs first.';
   if (memo.read(context.operation)[`sending ${name}`]) throw new Error(doubt);
   await context.save(memo.set(`sending ${name}`, true));
-  return send().catch((error: unknown) => {
+  return send().catch(async (error: unknown) => {
+    if (error instanceof NotDoneYet) {
+      await context.save(memo.set(`sending ${name}`, false));
+      throw error;
+    }
     throw error instanceof TransientError ? new Error(`${error.message} ${doubt}`) : error;
   });
 }

@@ -23,22 +23,25 @@ export const outOfBandInterfaces: readonly string[] = ['redfish', 'idrac-redfish
 
 const memo = defineMemo<{ inspected: boolean }>();
 
+function collect({ driver, node, signal }: StepContext): Promise<BmcInventory> {
+  if (driver.inspect.collect) return driver.inspect.collect(signal);
+  throw unsupported(`The inspect interface ${node.inspect_interface} cannot ask the BMC.`);
+}
+
 /** If the BMC never shows all devices, its report says so, and counts as incomplete. */
 async function askBmc(context: StepContext): Promise<BmcInventory | Wait> {
-  const { driver, node, signal } = context;
   let last: BmcInventory = { inventory: {}, plugin_data: {}, warnings: [] };
   const answer = await discover(context, {
     what: 'its drives and NICs',
     async read() {
-      if (!driver.inspect.collect)
-        throw unsupported(`The inspect interface ${node.inspect_interface} cannot ask the BMC.`);
-      last = await driver.inspect.collect(signal);
+      last = await collect(context);
       return last.notYet ? unknown(last.notYet) : known(last);
     },
     isEmpty: ({ inventory }) =>
       hasStartedMachine(context) &&
       [inventory.disks, inventory.interfaces].some((list) => !Array.isArray(list) || list.length === 0),
     prefersSetup: true,
+    isOptional: true,
   });
   if (answer.kind === 'unknown') return { ...last, warnings: [...last.warnings, answer.reason] };
   return answer.kind === 'wait' ? answer : last;
@@ -57,8 +60,10 @@ const inspect: StepDefinition = {
   restarts: true,
   async run(context) {
     if (!memo.read(context.operation).inspected) {
-      const report = await askBmc(context);
+      // A scheduled refresh has no phase. It never starts a machine, and keeps the last inventory instead.
+      const report = await (context.step.phase ? askBmc : collect)(context);
       if ('kind' in report) return report;
+      if (!context.step.phase && report.notYet) return done;
       await noteSighting(context, { during: 'inspection', storage: await bmcStorage(context) });
       await takeReport(context, 'bmc', report);
       context.record(memo.set('inspected', true));

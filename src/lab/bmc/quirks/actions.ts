@@ -43,4 +43,6 @@ export const actionQuirks = {
   'ignores-power': (pass) => refusing(pass, ({ path }) => path === paths.reset && noContent),
   'ignores-secure-boot': (pass) =>
     refusing(pass, ({ method, path }) => method === 'PATCH' && path === paths.secureBoot && noContent),
+  'ignores-updates': (pass) =>
+    refusing(pass, ({ method, path }) => method === 'POST' && path.startsWith(paths.updateService) && noContent),
 } satisfies Record<string, Quirk>;

@@ -140,6 +140,7 @@ export const bootQuirks = {
   },
 
   'ignores-override': (pass) => rewritingBoot(pass, (boot) => ({ ...boot, [enabled]: 'Disabled' })),
+  'ignores-boot-mode': (pass) => rewritingBoot(pass, (boot) => omit(boot, [mode])),
   'ignores-partial-override': (pass, state) =>
     refusing(pass, (request) => {
       const boot = bootChange(request);

@@ -29,6 +29,7 @@ export const quirkNames = Object.keys(quirks) as QuirkName[];
 export const fatalQuirks: readonly QuirkName[] = [
   'password-change-required',
   'ignores-override',
+  'ignores-boot-mode',
   'ignores-power',
   'action-tasks-fail',
 ];

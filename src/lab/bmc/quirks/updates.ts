@@ -93,4 +93,18 @@ export const updateQuirks = {
       return path === paths.simpleUpdate && !isListed && problem(400, 'GeneralError', 'A value is not in the list.');
     });
   },
+  'update-without-task': (pass, { tasks }) => {
+    const names = { Running: 'Updating', Pending: 'Complete', Completed: 'Complete', Exception: 'Error' };
+    const shown = showing(pass, paths.updateService, (body) => {
+      const task = tasks.at(-1);
+      return {
+        ...body,
+        Oem: { Hpe: { State: task ? names[task.state] : 'Idle', Result: { MessageId: task?.message } } },
+      };
+    });
+    return async (request) => {
+      const reply = await shown(request);
+      return request.path.startsWith(paths.updateService) && reply.status === 202 ? { status: 200 } : reply;
+    };
+  },
 } satisfies Record<string, Quirk>;
