@@ -47,7 +47,8 @@ function printRemarks(file: string, { unit, mistakes, warnings }: Enrollment): v
   for (const mistake of mistakes) note(line(mistake, ''));
 }
 
-function printRows({ rows, columns, unit, applied }: Enrollment, managing: boolean): void {
+function printRows({ rows, columns, unit, applied, tool }: Enrollment, managing: boolean): void {
+  if (tool) print(`Read as a file from ${tool}.`);
   const notes = columns.filter(({ header, field }) => field?.startsWith('extra.') && !/^extra[./]/i.test(header));
   if (notes.length > 0) print(printable(`Kept in extra: ${notes.map(({ field }) => field?.slice(6)).join(', ')}.`));
   const shown = rows.filter(({ action, error }) => action !== 'unchanged' || error || managing);

@@ -2,6 +2,7 @@
 import { isObject, type Json, type JsonObject, parseJson } from '../base/json.ts';
 import { isSecretKey } from '../base/redact.ts';
 import { invalid } from '../model/errors.ts';
+import { countFields, type ThousandsMark, wholeNumber } from './numbers.ts';
 
 /** A fast path: most cells are ASCII, and a sheet may have a million. */
 const isAscii = (text: string): boolean => /^[ -~]*$/.test(text);
@@ -85,17 +86,36 @@ export function objectOf(value: Json): JsonObject {
   throw invalid('It must be a JSON object. For one key, name the column like "properties.cpus".');
 }
 
-const counts = /^properties\.(cpus|memory_mb|local_gb)$|^driver_info\.(ipmi|snmp)_port$/;
+/** Root device hints, from the hints themselves or from the disk's path. */
+export function rootDeviceOf(value: Json): JsonObject {
+  const hints = typeof value === 'string' ? structureOf(value) : value;
+  if (isObject(hints)) return hints;
+  const text = plain(cellText(value));
+  const wwn = /^\/dev\/disk\/by-id\/wwn-(0x[\da-f]{16}|0x[\da-f]{32})$/i.exec(text)?.[1];
+  if (wwn) return { [wwn.length > 18 ? 'wwn_with_extension' : 'wwn']: wwn };
+  if (/^\/dev\/disk\/by-path\/\S+$/.test(text)) return { by_path: text };
+  const name = /^(?:\/dev\/)?((?:sd|vd|xvd|hd)[a-z]{1,2}|nvme\d+n\d+|(?:mmcblk|md|pmem)\d+)$/.exec(text)?.[1];
+  if (name) return { name: `/dev/${name}` };
+  throw invalid(
+    'It must be a whole disk, such as /dev/sda, /dev/disk/by-path/... or /dev/disk/by-id/wwn-..., or hints as JSON. ' +
+      'For a serial number, name the column "root_device.serial". To keep it as a note, put "extra." before its name.',
+  );
+}
+
+const architectures = new Map(Object.entries({ amd64: 'x86_64', 'x86-64': 'x86_64', x64: 'x86_64', arm64: 'aarch64' }));
+
 const flags = /^driver_info\.\w+_verify_ca$|\.root_device\.rotational$/;
 
 /** The value of a dotted column. It stays text unless the field has a known type: a serial may look like a number. */
-export function typed(field: string, cell: string): Json {
+export function typed(field: string, cell: string, thousands?: ThousandsMark): Json {
   if (isSecretKey(field.slice(field.lastIndexOf('.') + 1))) return cell;
   const [text, word] = [tidy(cell), plain(cell)];
-  // Three digits after the point may be thousands, unless an exponent follows.
-  const number = /^\d{1,15}([.,]0{1,2}|([.,]\d+)?e\+?\d{1,2})?$/i.test(word) ? Number(word.replace(',', '.')) : null;
-  if (Number.isSafeInteger(number) && (counts.test(field) || field.endsWith('.root_device.size'))) return number;
-  if (counts.test(field)) throw invalid('It must be a whole number, with no unit and no separator.');
+  if (countFields.test(field) || field.endsWith('.root_device.size')) {
+    const number = wholeNumber(field, word, thousands);
+    if (number !== undefined) return number;
+    if (countFields.test(field)) throw invalid('It must be a whole number, with no unit.');
+  }
+  if (field === 'properties.cpu_arch') return architectures.get(word.toLowerCase()) ?? text;
   if (flags.test(field) && /^(true|yes|on|y|1)$/i.test(word)) return true;
   if (flags.test(field) && /^(false|no|off|n|0)$/i.test(word)) return false;
   return (!field.startsWith('extra.') && structureOf(text)) || text;

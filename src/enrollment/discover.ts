@@ -1,4 +1,5 @@
-// Asks Redfish BMCs for what the file left out: the system, and its MACs. A failing BMC delays no other row.
+// Asks BMCs for what the file left out (the system and its MACs), and checks its MACs and serial numbers.
+// A failing BMC delays no other row.
 
 import { setMaxListeners } from 'node:events';
 import { withDeadline } from '../base/clock.ts';
@@ -6,7 +7,7 @@ import { isObject, type JsonObject } from '../base/json.ts';
 import { createLimiter } from '../base/limiter.ts';
 import { infoPrefix } from '../model/bmc-address.ts';
 import { exposure, sentIn } from '../model/bmc-secrets.ts';
-import { macMismatchQuestion } from '../model/disks/record.ts';
+import { mismatchQuestion, realSerial } from '../model/machine-identity.ts';
 import { type EnrollmentRequest, enrollmentLimits, type Remark } from '../model/enrollment.ts';
 import { failureOf, type Probe } from '../model/probe.ts';
 import type { App } from '../services/app.ts';
@@ -23,9 +24,12 @@ function addInfo({ fields }: RowDraft, info: JsonObject): void {
   fields.driver_info = { ...(isObject(fields.driver_info) && fields.driver_info), ...info };
 }
 
-function isDue({ node, macs, report }: Written): boolean {
-  if (infoPrefix(node.driver) !== 'redfish') return false;
+function isDue({ node, macs, report, draft }: Written): boolean {
   const state = node.provision_state;
+  const isIdle = state === 'enroll' || state === 'manageable' || state === 'available';
+  if (isIdle && draft.serials.length > 0 && node.driver === 'ipmi') return true;
+  if (infoPrefix(node.driver) !== 'redfish') return false;
+  if (isIdle && draft.serials.length > 0) return true;
   if (state === 'enroll' || (state === 'manageable' && macs.length === 0)) return true;
   const isRewired = report.new_macs.length > 0 || report.changes.some((name) => /_(address|system_id)$/.test(name));
   return (
@@ -73,14 +77,18 @@ export async function completeFromBmcs(
     if (failure) return request.dry_run || node.provision_state !== 'enroll' ? warn(row, failure) : undefined;
     const { redfish_system_id: id, redfish_address: address } = node.driver_info;
     const isNamed = id || /\/systems\//i.test(JSON.stringify(address));
-    if (!isNamed && node.provision_state === 'enroll')
-      addInfo(draft, { redfish_system_id: probe.system?.path ?? undefined });
-    if (macs.length > 0) {
-      const question = macMismatchQuestion(macs, probe.macs);
-      if (question) doubt(row, question, ['mac']);
-      else draft.doubt = question;
-      return;
-    }
+    if (!isNamed && node.provision_state === 'enroll' && probe.system?.path)
+      addInfo(draft, { redfish_system_id: probe.system.path });
+    const serials = draft.serials.length > 0 ? draft.serials : (node.disk_record?.serials_unchecked ?? []);
+    const serial = probe.system?.serial ?? '';
+    if (serials.length > 0 && !realSerial(serial))
+      warn(row, 'Its BMC tells no serial number, so this one was not checked.', ['serial']);
+    const question = mismatchQuestion({ macs, serials }, { macs: probe.macs, serials: [serial] });
+    const isOfSerial = mismatchQuestion({ macs: [], serials }, { macs: [], serials: [serial] });
+    // The MACs of a machine in doubt must not become the node's ports.
+    if (question) return doubt(row, question, [isOfSerial ? 'serial' : 'mac']);
+    draft.doubt = question;
+    if (macs.length > 0 || node.driver === 'ipmi' || node.provision_state === 'available') return;
     if (probe.macs.length === 0) return warn(row, probe.checks.at(-1)?.message ?? '');
     for (const mac of probe.macs.slice(0, enrollmentLimits.macsPerNode)) {
       const isTaken = listed.has(mac) || (await app.store.ports.count({ address: mac })) > 0;

@@ -7,7 +7,7 @@ import { classicDrivers } from '../model/classic-drivers.ts';
 import { enrollmentLimits, type Remark } from '../model/enrollment.ts';
 import { invalid, Refusal } from '../model/errors.ts';
 import type { PolicyName } from '../model/policy.ts';
-import { columnsOf, dictionaries, meaningOf, type SheetColumn } from '../sheets/columns.ts';
+import { columnsOf, dictionaries, type SheetColumn, unclearAddressAdvice } from '../sheets/columns.ts';
 import { remark, type Sheet, type SheetEntry } from '../sheets/sheet.ts';
 import {
   cellText,
@@ -16,11 +16,15 @@ import {
   macsInCell,
   objectOf,
   plain,
+  rootDeviceOf,
   structureOf,
   tidy,
   traitsOf,
   typed,
 } from './cells.ts';
+import { countFields, type ThousandsMark } from './numbers.ts';
+import { surveyOf } from './survey.ts';
+import { realSerial } from '../model/machine-identity.ts';
 
 /** The API's own rules for each field, so that a file can do nothing that a request could not. */
 export interface FieldRules {
@@ -43,10 +47,15 @@ export interface RowDraft {
   row: number;
   /** Of a dictionary, only the keys that the file gives. */
   fields: JsonObject;
-  /** Which driver_info keys these three become depends on the driver, which may be the stored node's. */
+  /** Which driver_info keys these four become depends on the driver, which may be the stored node's. */
   bmc?: string;
+  bmcPort?: number;
   username?: string;
   password?: string;
+  /** What to do if the node turns out to need a BMC's address, and has none. */
+  bmcAdvice?: string;
+  /** The machine's serial number; a sheet may have several, such as a service tag beside it. */
+  serials: string[];
   ports: PortDraft[];
   portgroups: JsonObject[];
   chassis?: number;
@@ -139,13 +148,21 @@ function plainValue(field: string, value: Json): Json {
   return field.endsWith('_interface') ? word.toLowerCase() : word;
 }
 
-function take(draft: RowDraft, field: string, value: Json, place: CellPosition, rules: FieldRules): void {
+interface Reading extends SheetRemarks {
+  rules: FieldRules;
+  thousands: ThousandsMark;
+}
+
+function take(draft: RowDraft, field: string, value: Json, place: CellPosition, reading: Reading): void {
+  const { rules, thousands } = reading;
   const [top = '', ...path] = field.split('.');
   const isDictionary = dictionaries.some((each) => each === top);
   if (field === 'mac') addPorts(draft, macsInCell(value), place, rules);
   else if (field === 'ports') addPorts(draft, listOf(value), place, rules);
   else if (field === 'portgroups') addPortgroups(draft, listOf(value), place, rules);
   else if (field === 'bmc') draft.bmc = plain(cellText(value));
+  else if (field === 'bmc_port') draft.bmcPort = Number(typed(field, cellText(value), thousands));
+  else if (field === 'root_device') take(draft, 'properties.root_device', rootDeviceOf(value), place, reading);
   else if (field === 'username') draft.username = plain(cellText(value));
   else if (field === 'password') draft.password = cellText(value);
   else if (field === 'boot_mode') {
@@ -156,7 +173,7 @@ function take(draft: RowDraft, field: string, value: Json, place: CellPosition, 
     if (mode !== 'uefi' && mode !== 'bios') throw invalid('It must be uefi or bios.');
     draft.fields.boot_mode = mode;
   } else if (isDictionary) {
-    const leaf = path.length === 0 ? objectOf(value) : typeof value === 'string' ? typed(field, value) : value;
+    const leaf = path.length === 0 ? objectOf(value) : typeof value === 'string' ? typed(field, value, thousands) : value;
     const nested = path.reduceRight((inner: Json, key) => ({ [key]: inner }), leaf);
     draft.fields[top] = merged(draft.fields[top], nested, top);
   } else Object.assign(draft.fields, rules.read('node', { [field]: plainValue(field, value) }));
@@ -166,25 +183,24 @@ function isEmpty(field: string, value: Json): boolean {
   if (typeof value !== 'string') return value === null;
   if (tidy(value) === '' || value === mask) return true;
   // These words could be a name or a class, but never an address.
-  if (/^(bmc|mac|traits)$/.test(field) && /^(none|null|na|tbd|unknown)$/i.test(plain(value))) return true;
-  return !field.includes('.') && field !== 'password' && isPlaceholder(value);
+  if (/^(bmc|mac|traits|root_device)$/.test(field) && /^(none|null|na|tbd|unknown)$/i.test(plain(value))) return true;
+  return (!field.includes('.') || countFields.test(field)) && field !== 'password' && isPlaceholder(value);
 }
 
-function draftOf(
-  entry: SheetEntry,
-  columns: readonly SheetColumn[],
-  rules: FieldRules,
-  remarks: SheetRemarks,
-): RowDraft {
+function draftOf(entry: SheetEntry, columns: readonly SheetColumn[], remarks: Reading): RowDraft {
   const { row, chassis } = entry;
-  const draft: RowDraft = { row, chassis, fields: {}, ports: [], portgroups: [], places: new Map(), faulty: new Set() };
+  const { rules } = remarks;
+  const unclear = columns.find(({ isUnclearAddress }) => isUnclearAddress);
+  const bmcAdvice = entry.bmcAdvice ?? (unclear && unclearAddressAdvice(unclear.header));
+  const empty = { fields: {}, serials: [], ports: [], portgroups: [] };
+  const draft: RowDraft = { row, chassis, bmcAdvice, ...empty, places: new Map(), faulty: new Set() };
   const attempt = (field: string, place: CellPosition, work: () => void): void => {
     const before = remarks.mistakes.length;
     noting(remarks, place, work);
     if (remarks.mistakes.length > before) draft.faulty.add(field);
   };
   let hasExtra = false;
-  for (const [index, { header, field }] of columns.entries()) {
+  for (const [index, { header, field, isSerial }] of columns.entries()) {
     const value = entry.values[index] ?? null;
     if (field === null || isEmpty(field, value)) continue;
     const place = { row: entry.lines?.[index] ?? row, column: header };
@@ -199,7 +215,11 @@ function draftOf(
       if (stray.test(text)) throw invalid('It holds a control character. Type it again.');
       if (isSecretKey(field) && text !== text.trim())
         remarks.warnings.push({ ...place, message: 'It begins or ends with a space, which was kept.' });
-      take(draft, field, value, place, rules);
+      take(draft, field, value, place, remarks);
+      const serial = isSerial ? plain(cellText(value)) : '';
+      if (!realSerial(serial) || isPlaceholder(serial) || /^tbd$/i.test(serial)) return;
+      draft.serials.push(serial);
+      draft.places.set('serial', place);
     });
   }
   for (const name of dictionaries.filter((each) => each in draft.fields)) {
@@ -215,34 +235,20 @@ export interface Drafts extends SheetRemarks {
   columns: SheetColumn[][];
 }
 
-/** The port columns in which some entry has a list. */
-async function headersOfLists(entries: readonly SheetEntry[]): Promise<Set<string>> {
-  const [found, forPorts] = [new Set<string>(), new Map<string, boolean>()];
-  for (const { headers, values } of entries) {
-    for (const [index, header] of headers.entries()) {
-      if (!forPorts.has(header)) forPorts.set(header, meaningOf(header)?.field.startsWith('port') ?? false);
-      const value = forPorts.get(header) && !found.has(header) ? values[index] : undefined;
-      if (Array.isArray(typeof value === 'string' ? structureOf(value) : value)) found.add(header);
-    }
-    await breathe();
-  }
-  return found;
-}
-
 /** One per row of the longest file. A file with more mistakes is not read to its end. */
 const mostRemarks = enrollmentLimits.rows;
 
 export async function draftsOf({ entries, headerRow, mistakes, warnings }: Sheet, rules: FieldRules): Promise<Drafts> {
   const result: Drafts = { drafts: [], columns: [], mistakes: [...mistakes], warnings: [...warnings] };
   const known = new Map<string, SheetColumn[]>();
-  const lists = await headersOfLists(entries);
+  const { looks, thousands } = await surveyOf(entries);
   const reported = new Set<string>();
 
-  function columnsFor({ headers, lines, row }: SheetEntry): SheetColumn[] {
-    const key = JSON.stringify(headers);
+  function columnsFor({ headers, aliases, lines, row }: SheetEntry): SheetColumn[] {
+    const key = JSON.stringify([headers, aliases]);
     const found = known.get(key);
     if (found) return found;
-    const columns = columnsOf(headers, (index) => lists.has(headers[index] ?? ''));
+    const columns = columnsOf(headers.map((header, at) => ({ header, alias: aliases?.[at], looks: looks.get(header) ?? new Set() })));
     for (const [index, { header, mistake, warning }] of columns.entries()) {
       const message = mistake ?? warning;
       if (!message || reported.has(header)) continue;
@@ -262,7 +268,7 @@ export async function draftsOf({ entries, headerRow, mistakes, warnings }: Sheet
     }
     const columns = columnsFor(entry);
     result.columns.push(columns);
-    result.drafts.push(draftOf(entry, columns, rules, result));
+    result.drafts.push(draftOf(entry, columns, { ...result, rules, thousands }));
   }
   return result;
 }

@@ -183,6 +183,7 @@ export async function enroll(
   return {
     applied,
     unit: sheet.unit,
+    tool: sheet.entries.find(({ tool }) => tool)?.tool,
     ...(await viewOf(sheet, read, request.cells)),
     mistakes: await cleaned(outcome.mistakes),
     warnings: await cleaned([...read.warnings, ...outcome.warnings]),

@@ -10,24 +10,38 @@ import { interfaceFields } from '../services/node-edits.ts';
 import { dictionaries, keyOf } from '../sheets/columns.ts';
 import type { RowDraft } from './draft.ts';
 
-type Source = Pick<RowDraft, 'fields' | 'bmc' | 'username' | 'password'> & Partial<Pick<RowDraft, 'places'>>;
+type Source = Pick<RowDraft, 'fields' | 'bmc' | 'bmcPort' | 'username' | 'password'> & Partial<Pick<RowDraft, 'places'>>;
 
 const hasBmc = (driver: unknown): driver is BmcDriver =>
   driver === 'ipmi' || driver === 'redfish' || driver === 'idrac';
 
 /** A bare address means Redfish, which can discover the rest, unless something in the row points to IPMI. */
-function bareDriver({ fields, bmc = '', places }: Source, stored: Node | undefined): BmcDriver {
+function bareDriver({ fields, bmc = '', bmcPort, places }: Source, stored: Node | undefined): BmcDriver {
   const driver = fields.driver ?? stored?.driver;
   if (hasBmc(driver)) return driver;
   const hints = [places?.get('bmc')?.column ?? '', ...Object.keys(objectIn(fields.driver_info))];
-  return bmc.endsWith(':623') || hints.some((hint) => /^\W*ipmi/i.test(hint)) ? 'ipmi' : 'redfish';
+  return bmc.endsWith(':623') || bmcPort === 623 || hints.some((hint) => /^\W*ipmi/i.test(hint)) ? 'ipmi' : 'redfish';
+}
+
+/** Adds the port from a column of its own. IPMI's usual port says nothing of the web server's. */
+function withPort(info: JsonObject, port: number | undefined): JsonObject {
+  const { redfish_address: origin, ipmi_port } = info;
+  const isRedfish = typeof origin === 'string';
+  if (port === undefined || (isRedfish && port === 623)) return info;
+  const known = isRedfish ? /:(\d+)$/.exec(origin)?.[1] : ipmi_port;
+  if (known !== undefined && Number(known) !== port) throw invalid('Another column gives another port. Remove one.');
+  if (known !== undefined) return info;
+  return { ...info, ...(isRedfish ? { redfish_address: `${origin}:${port}` } : { ipmi_port: port }) };
 }
 
 function fromAddress(source: Source, stored: Node | undefined): JsonObject {
+  if (source.bmc === undefined && source.bmcPort !== undefined)
+    throw invalid(`The row has a BMC's port, but no address. Give that in a column "bmc".`);
   if (source.bmc === undefined) return {};
   const given = source.fields.driver;
   if (given === 'snmp') throw invalid('A PDU goes into the columns snmp_address and snmp_outlet, not into this one.');
-  const { driver, interfaces, driver_info } = parseBmcAddress(source.bmc, { bare: bareDriver(source, stored) });
+  const { driver, interfaces, ...parsed } = parseBmcAddress(source.bmc, { bare: bareDriver(source, stored) });
+  const driver_info = withPort(parsed.driver_info, source.bmcPort);
   if (hasBmc(given) && infoPrefix(given) !== infoPrefix(driver))
     throw invalid(`This address is for ${driver}, but the driver is ${given}. Change one of them.`);
   // A driver with no BMC, such as fake-hardware, only keeps the address.

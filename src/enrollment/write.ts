@@ -5,7 +5,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { isObject, type JsonObject } from '../base/json.ts';
 import { unmask } from '../base/masking.ts';
 import { infoPrefix } from '../model/bmc-address.ts';
-import { withMachineDoubt, withUncheckedMacs } from '../model/disks/record.ts';
+import { withMachineDoubt, withUnchecked } from '../model/disks/record.ts';
 import type { EnrolledRow } from '../model/enrollment.ts';
 import { invalid, Refusal } from '../model/errors.ts';
 import { hostLabel } from '../model/host-record.ts';
@@ -54,7 +54,7 @@ function checkDriver({ app }: Writing, { draft, wanted }: RowMatch): void {
   const names = app.drivers.types.map(({ name }) => name);
   if (names.some((name) => name === wanted.driver)) return;
   if (wanted.driver === undefined)
-    throw invalid('It has no BMC address. Give one in a column "bmc", or name a driver.');
+    throw invalid(`It has no BMC address. ${draft.bmcAdvice ?? 'Give one in a column "bmc", or name a driver.'}`);
   const classic = typeof wanted.driver === 'string' && classicRefusal(wanted.driver);
   if (classic) throw invalid(classic);
   const what = draft.places.has('driver') ? 'This driver is unknown' : 'The driver for this address is not enabled';
@@ -65,17 +65,20 @@ function checkBmc({ app, strict, warnings }: Writing, draft: RowDraft, node: Nod
   const { result, reason = '' } = app.drivers.validate(node, 'power');
   const lacksAddress = /^Missing.*\['(redfish|ipmi)_address/.test(reason);
   const problem = lacksAddress
-    ? `It has no BMC address, which ${node.driver} needs. Give one in a column "bmc".`
+    ? `It has no BMC address, which ${node.driver} needs. ${draft.bmcAdvice ?? 'Give one in a column "bmc".'}`
     : reason;
-  if (result === false && (strict || !reason.startsWith('Missing'))) throw invalid(problem);
+  if (result === false && (strict || draft.bmcAdvice || !reason.startsWith('Missing'))) throw invalid(problem);
   const prefix = infoPrefix(node.driver);
   if (result === false) warnings.push({ ...placeOf(draft), message: reason });
   else if (node.bmc_address && node.driver_info[`${prefix}_username`] && !node.driver_info[`${prefix}_password`])
     warnings.push({ ...placeOf(draft, 'username'), message: 'There is a user name, but no password.' });
 }
 
-const hasUncheckedMacs = ({ ports, doubt }: RowDraft, driver: string): boolean =>
-  ports.length > 0 && doubt === undefined && infoPrefix(driver) === 'redfish';
+/** What the row says of the machine, if no BMC has been asked about it yet. */
+function uncheckedOf({ ports, serials, doubt }: RowDraft, driver: string): Parameters<typeof withUnchecked>[0] | undefined {
+  const macs = ports.length > 0 && infoPrefix(driver) === 'redfish';
+  return doubt === undefined && (macs || serials.length > 0) ? { macs, serials } : undefined;
+}
 
 async function writeNode(writing: Writing, match: RowMatch): Promise<{ node: Node; changes: string[] }> {
   const { draft, stored, wanted } = match;
@@ -86,6 +89,7 @@ async function writeNode(writing: Writing, match: RowMatch): Promise<{ node: Nod
   if (host) throw invalid(`This node belongs to the declared host ${hostLabel(host)}. Change that with: wrought apply`);
   checkDriver(writing, match);
   let changes: string[] = [];
+  const unchecked = uncheckedOf(draft, wanted.driver as string);
   const node = stored
     ? await nodes.updateIn(writing, stored.uuid, {
         policies: [],
@@ -100,7 +104,7 @@ async function writeNode(writing: Writing, match: RowMatch): Promise<{ node: Nod
       })
     : await nodes.createIn(writing, {
         ...(wanted as Partial<Node>),
-        ...(hasUncheckedMacs(draft, wanted.driver as string) && withUncheckedMacs()),
+        ...(unchecked && withUnchecked(unchecked)),
       });
   if (!stored && wanted.traits) authorize(caller, 'baremetal:node:traits:set', node);
   if (!stored || changes.some((name) => name.startsWith('driver'))) checkBmc(writing, draft, node);
@@ -204,10 +208,11 @@ export async function writeRow(writing: Writing, match: RowMatch): Promise<Writt
   }
   if (!stored && !node.name && !draft.fields.uuid && !node.bmc_address && new_macs.length === 0)
     writing.warnings.push({ ...placeOf(draft), message: 'It has no name, BMC or MAC, so each run creates it anew.' });
-  if (draft.doubt !== undefined && draft.doubt !== node.machine_doubt)
+  const unchecked = stored && changes.size > 0 ? uncheckedOf(draft, node.driver) : undefined;
+  if (draft.doubt !== undefined && (draft.doubt !== node.machine_doubt || node.disk_record?.serials_unchecked))
     await writing.tx.nodes.update(node.uuid, withMachineDoubt(node, draft.doubt));
-  else if (stored?.provision_state === 'enroll' && changes.size > 0 && hasUncheckedMacs(draft, node.driver))
-    await writing.tx.nodes.update(node.uuid, withUncheckedMacs(node));
+  else if (unchecked && node.provision_state === 'enroll')
+    await writing.tx.nodes.update(node.uuid, withUnchecked(unchecked, node));
   const action = !stored ? 'create' : changes.size > 0 ? 'update' : 'unchanged';
   if (action !== 'unchanged') checkShown(writing, match, version);
   const { name, uuid, provision_state } = node;

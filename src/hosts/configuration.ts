@@ -8,7 +8,7 @@ import type { Node } from '../model/node.ts';
 import type { StepRequest } from '../model/resources.ts';
 import type { Preparation } from '../steps/planner.ts';
 import { isLost } from './lost-key.ts';
-import { hintsOf } from './node-fields.ts';
+import { hintsOf } from '../model/host-hints.ts';
 import type { NodeSituation, Situation } from './situation.ts';
 
 /** Through JSON, so that an undefined entry is no difference. */

@@ -3,7 +3,8 @@ import { isDeepStrictEqual } from 'node:util';
 import { type JsonObject, omit } from '../base/json.ts';
 import { type BmcFields, infoPrefix, parseBmcAddress } from '../model/bmc-address.ts';
 import { bmcPlace } from '../model/bmc-secrets.ts';
-import type { DeviceHints, HostSpec } from '../model/host.ts';
+import type { HostSpec } from '../model/host.ts';
+import { hintsOf } from '../model/host-hints.ts';
 import type { HostRecord } from '../model/host-record.ts';
 import { type Node, parseCapabilities } from '../model/node.ts';
 import { interfaceFields } from '../services/node-edits.ts';
@@ -82,24 +83,6 @@ export function nodeChange({ spec }: HostRecord, node: Node, credentials: Creden
   return Object.fromEntries(
     Object.entries(wanted).filter(([key, value]) => !isDeepStrictEqual(node[key as keyof Node], value)),
   );
-}
-
-export function hintsOf(hints: DeviceHints): JsonObject {
-  const { deviceName, model, vendor, minSizeGigabytes, rotational } = hints;
-  const exactly = (text: string | undefined): string | undefined => text && `s== ${text}`;
-  const all = {
-    [deviceName?.startsWith('/dev/disk/by-path/') ? 'by_path' : 'name']: exactly(deviceName),
-    hctl: exactly(hints.hctl),
-    model: model && `<in> ${model}`,
-    vendor: vendor && `<in> ${vendor}`,
-    serial: exactly(hints.serialNumber),
-    size: minSizeGigabytes ? `>= ${minSizeGigabytes}` : undefined,
-    wwn: exactly(hints.wwn),
-    wwn_with_extension: exactly(hints.wwnWithExtension),
-    wwn_vendor_extension: exactly(hints.wwnVendorExtension),
-    rotational,
-  };
-  return Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined));
 }
 
 export const isLive = ({ image }: HostSpec): boolean => image?.format === 'live-iso';

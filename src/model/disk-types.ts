@@ -64,6 +64,8 @@ export type DiskRecord = {
   changed: boolean;
   /** A sheet has given its MACs, and its BMC has not been asked about them. */
   macs_unchecked?: boolean;
+  /** The serial numbers that a sheet has given, until its BMC is asked. */
+  serials_unchecked?: string[];
 };
 
 /** A machine's drives and RAID volumes, as its BMC lists them. */

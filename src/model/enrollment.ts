@@ -65,6 +65,8 @@ export interface Enrollment {
   applied: boolean;
   /** What `row` counts in this file. */
   unit: 'row' | 'line';
+  /** The tool whose file this is, such as `NetBox`; absent for a sheet of our own. */
+  tool?: string;
   /** How each column was understood, such as `{"header": "BMC IP", "field": "bmc"}`. Null is left out. */
   columns: { header: string; field: string | null }[];
   /** On request, for a preview: each row's values in the order of `columns`, with secrets masked. */

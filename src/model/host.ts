@@ -65,6 +65,8 @@ export type HostSpec = {
   networkData?: SecretReference;
   metaData?: SecretReference;
   rootDeviceHints?: DeviceHints;
+  /** Stands for root device hints, in a host that has none. */
+  hardwareProfile?: string;
   raid?: HostRaid;
   firmware?: HostFirmware;
   automatedCleaningMode?: 'metadata' | 'disabled';

@@ -37,3 +37,20 @@ export function contradiction(
   }
   return null;
 }
+
+export interface MachineMarks {
+  macs: readonly string[];
+  serials: readonly string[];
+}
+
+/** The question to ask if the BMC contradicts a sheet; null if it agrees, and undefined if nothing can be compared. */
+export function mismatchQuestion(ofSheet: MachineMarks, ofBmc: MachineMarks): string | null | undefined {
+  const [given, told] = [ofSheet.serials.filter(realSerial), ofBmc.serials.filter(realSerial)];
+  const hasSerials = given.length > 0 && told.length > 0;
+  const hasMacs = ofSheet.macs.length > 0 && ofBmc.macs.length > 0;
+  if (hasSerials && !given.some((serial) => told.map(realSerial).includes(realSerial(serial))))
+    return `Its BMC has the serial number ${told[0]}, but the file said ${given.join(' or ')}. Is this the right machine?`;
+  if (hasMacs && !ofSheet.macs.some((mac) => ofBmc.macs.includes(mac)))
+    return `Its BMC knows none of the node's MACs, only ${ofBmc.macs.join(', ')}. Is this the right machine?`;
+  return hasSerials || hasMacs ? null : undefined;
+}

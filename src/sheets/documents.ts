@@ -3,9 +3,11 @@ import { type Document, isMap, isNode, isScalar, isSeq, LineCounter, type Pair, 
 import { isObject, type Json, type JsonObject, omit } from '../base/json.ts';
 import { aliasExpander, tooManyValues } from './aliases.ts';
 import { meaningOf } from './columns.ts';
-import { emptySheet, remark, type Sheet, Unreadable, unreadable } from './sheet.ts';
+import { emptySheet, remark, type Sheet, type SheetEntry, Unreadable, unreadable } from './sheet.ts';
+import { tools } from './tools/table.ts';
+import type { Path } from './tools/tool.ts';
 
-type Path = readonly (string | number)[];
+type LineOf = (path: Path) => number;
 
 /** The parser's own messages quote the file. */
 const reasons: Readonly<Record<string, string>> = {
@@ -38,24 +40,40 @@ function keepSpelling(document: Document, onMistake: (offset: number) => void): 
   });
 }
 
+const notANode = 'A node must be an object with keys such as name and bmc.';
+
+function entryOf(fields: JsonObject, path: Path, lineOf: LineOf): SheetEntry {
+  const headers = Object.keys(fields);
+  const values = Object.values(fields).map((each) => each ?? null);
+  return { row: lineOf(path), headers, values, lines: headers.map((key) => lineOf([...path, key])) };
+}
+
+/** Adds the nodes of another tool's file to the sheet. Returns false if it is no such file. */
+function collectOfTool(sheet: Sheet, documents: readonly { root: Json; lineOf: LineOf }[]): boolean {
+  const roots = documents.map(({ root }) => root);
+  for (const tool of tools) {
+    const warnings = new Set<string>();
+    const found = tool.find?.(roots, (message) => warnings.add(message)) ?? [];
+    for (const { document, path, node } of found) {
+      const lineOf = documents[document]?.lineOf ?? (() => 1);
+      if (isObject(node)) sheet.entries.push({ ...entryOf(node, path, lineOf), tool: tool.name });
+      else sheet.mistakes.push(remark(lineOf(path), notANode));
+    }
+    for (const message of warnings) sheet.warnings.push(remark(null, message));
+    if (found.length > 0) return true;
+  }
+  return false;
+}
+
 /** Adds the nodes of one document to the sheet. `lineOf` takes the keys that lead to a value. */
-function collect(sheet: Sheet, root: Json, lineOf: (path: Path) => number): void {
+function collect(sheet: Sheet, root: Json, lineOf: LineOf): void {
   const wrong = (path: Path, message: string): void => void sheet.mistakes.push(remark(lineOf(path), message));
 
   function node(value: Json | undefined, path: Path, more: JsonObject = {}, chassis?: number): void {
-    if (!isObject(value)) return wrong(path, 'A node must be an object with keys such as name and bmc.');
-    if ('apiVersion' in value && 'kind' in value)
-      return wrong(path, 'This is a Kubernetes manifest. Use: wrought apply -f FILE');
-    const fields = { ...more, ...value };
-    const headers = Object.keys(fields);
-    const values = Object.values(fields).map((each) => each ?? null);
-    sheet.entries.push({
-      row: lineOf(path),
-      headers,
-      values,
-      lines: headers.map((key) => lineOf([...path, key])),
-      chassis,
-    });
+    if (!isObject(value)) return wrong(path, notANode);
+    if ('apiVersion' in value && ('kind' in value || 'platform' in value))
+      return wrong(path, 'This manifest lists no host. For Secrets and firmware settings, use: wrought apply -f FILE');
+    sheet.entries.push({ ...entryOf({ ...more, ...value }, path, lineOf), chassis });
   }
 
   function each(list: Json | undefined, path: Path, take: (value: Json, path: Path) => void): void {
@@ -144,6 +162,9 @@ function joinLines(text: string): string {
   return isJsonLines ? `[${lines.map((line) => line && `${line},`).join('\n')}]` : text;
 }
 
+/** Where the outputs of two commands follow each other, makes each a document. */
+const splitOutputs = (text: string): string => text.replace(/^([\]}][ \t]*\n+)(?=[[{])/gm, '$1--- ');
+
 export function readDocuments(text: string): Sheet {
   const lineCounter = new LineCounter();
   const lineAt = (offset: number): number => lineCounter.linePos(offset).line;
@@ -151,7 +172,8 @@ export function readDocuments(text: string): Sheet {
   const expandAliases = aliasExpander((offset) => {
     throw new Unreadable('This key is given twice. Remove one.', lineAt(offset), 'line');
   });
-  for (const document of parseAllDocuments(joinLines(cleanedUp(text)), {
+  const documents: { root: Json; lineOf: LineOf }[] = [];
+  for (const document of parseAllDocuments(splitOutputs(joinLines(cleanedUp(text))), {
     lineCounter,
     merge: true,
     uniqueKeys: false,
@@ -172,7 +194,8 @@ export function readDocuments(text: string): Sheet {
       const reason = /merge/i.test(String(failure)) ? 'A merge (<<) must name an object.' : tooManyValues;
       return unreadable(reason, null, 'line');
     }
-    collect(sheet, root, (path) => lineAt(offsetOf(document, path)));
+    documents.push({ root, lineOf: (path) => lineAt(offsetOf(document, path)) });
   }
+  if (!collectOfTool(sheet, documents)) for (const { root, lineOf } of documents) collect(sheet, root, lineOf);
   return sheet;
 }

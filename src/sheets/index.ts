@@ -6,7 +6,9 @@ import { createLimiter } from '../base/limiter.ts';
 import { packagePath } from '../base/package.ts';
 import { codeOf } from '../base/text.ts';
 import { Refusal } from '../model/errors.ts';
-import { type Sheet, unreadable } from './sheet.ts';
+import { emptySheet, type Sheet, unreadable, withinLimits } from './sheet.ts';
+import { translated } from './tools/translate.ts';
+import type { JsonObject } from '../base/json.ts';
 
 const seconds = 60;
 const memoryMib = 512;
@@ -40,3 +42,14 @@ export function readSheet(bytes: Buffer, sheetName?: string): Promise<Sheet> {
     throw new Refusal('rate-limited', 'Too many files are waiting to be read.', { retryAfterSeconds: 5 });
   return threads.run(() => parseInThread(bytes, sheetName));
 }
+
+/** Rows that come from a form, and not from a file. */
+export function sheetOfObjects(rows: readonly JsonObject[]): Promise<Sheet> {
+  const entries = rows.map((fields, index) => ({
+    row: index + 1,
+    headers: Object.keys(fields),
+    values: Object.values(fields).map((value) => value ?? null),
+  }));
+  return withinLimits(() => translated({ ...emptySheet('row'), entries }));
+}
+

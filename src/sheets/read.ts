@@ -2,6 +2,7 @@
 import { decodeFile } from '../base/decode-text.ts';
 import { isSecretKey } from '../base/redact.ts';
 import { remark, type Sheet, unreadable, withinLimits } from './sheet.ts';
+import { translated } from './tools/translate.ts';
 
 const saveAsUtf8 = 'Save it as "CSV UTF-8" or as XLSX.';
 
@@ -62,5 +63,5 @@ async function readAny(bytes: Buffer, sheetName: string | undefined): Promise<Sh
 }
 
 export function readFile(bytes: Buffer, sheetName?: string): Promise<Sheet> {
-  return withinLimits(() => readAny(bytes, sheetName));
+  return withinLimits(async () => translated(await readAny(bytes, sheetName)));
 }

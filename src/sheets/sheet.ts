@@ -8,6 +8,11 @@ export interface SheetEntry {
   row: number;
   /** The header of each value. A table's entries share one list. */
   headers: readonly string[];
+  /** For another tool's node: the header that each value has in our own sheets. */
+  aliases?: readonly string[];
+  /** The name of that tool, and what to do there about a node without a BMC. */
+  tool?: string;
+  bmcAdvice?: string;
   /** In a table, all are text. */
   values: readonly Json[];
   /** In JSON and YAML, the line of each value. */
@@ -47,16 +52,6 @@ export const unreadable = (message: string, row: number | null = null, unit: She
   ...emptySheet(unit),
   mistakes: [remark(row, message)],
 });
-
-/** Rows that come from a form, and not from a file. */
-export function sheetOfObjects(rows: readonly JsonObject[]): Promise<Sheet> {
-  const entries = rows.map((fields, index) => ({
-    row: index + 1,
-    headers: Object.keys(fields),
-    values: Object.values(fields).map((value) => value ?? null),
-  }));
-  return withinLimits(() => ({ ...emptySheet('row'), entries }));
-}
 
 export const largestSheet = 32 * 2 ** 20;
 /** Limits on a file's size once its aliases and shared strings are expanded. docs/api.md states these. */

@@ -10,7 +10,7 @@ export type Grid = readonly (readonly string[])[];
 export const rowsSearched = 50;
 
 const holdsAddress = (cell: string): boolean => /:\/\/|(\d{1,3}\.){3}\d|([\da-f]{2}[:-]){5}/i.test(cell.slice(0, 300));
-const identifies = /^(name|uuid|bmc|mac|driver|driver_info\.\w+_address)$/;
+const identifies = /^(name|uuid|bmc|address|mac|driver|driver_info\.\w+_address)$/;
 
 function scoreOf(cells: readonly string[]): number {
   if (cells.some(holdsAddress)) return 0;

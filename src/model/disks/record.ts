@@ -189,19 +189,17 @@ export const afterTenantOnSameMachine = (node: Node): DiskChange =>
 /** Sets a question that blocks erasing and writing until a person answers it. Null clears it. */
 export const withMachineDoubt = (node: Node, question: string | null): DiskChange => ({
   machine_doubt: question,
-  ...ifRecorded(node, { macs_unchecked: undefined }),
+  ...ifRecorded(node, { macs_unchecked: undefined, serials_unchecked: undefined }),
 });
 
-/** Marks the node's MACs as unchecked, so that verifying it compares them with its BMC's. */
-export const withUncheckedMacs = (
+/** Notes what a sheet said of the machine, so that verifying the node compares it with what its BMC says. */
+export const withUnchecked = (
+  { macs, serials }: { macs: boolean; serials: string[] },
   node: Pick<Node, 'disk_state' | 'disk_record'> = { disk_state: 'unerased', disk_record: null },
 ): DiskChange => ({
-  disk_record: { ...recordOf(node), macs_unchecked: true },
+  disk_record: {
+    ...recordOf(node),
+    ...(macs && { macs_unchecked: true }),
+    ...(serials.length > 0 && { serials_unchecked: serials }),
+  },
 });
-
-/** The question to ask if the BMC knows none of the node's MACs; null if one matches, undefined if a list is empty. */
-export function macMismatchQuestion(own: readonly string[], ofBmc: readonly string[]): string | null | undefined {
-  if (own.length === 0 || ofBmc.length === 0) return undefined;
-  if (own.some((mac) => ofBmc.includes(mac))) return null;
-  return `Its BMC knows none of the node's MACs, only ${ofBmc.join(', ')}. Is this the right machine?`;
-}
