@@ -126,7 +126,7 @@ test.each([
   ['name,driver,pasword\nm,fake,hunter2', 1, 'pasword', /Did you mean "password"/],
   ['name,driver,password\nm,fake,#REF!', 2, 'password', /formula/],
   ['name,driver,boot_interface\nm,fake,floppy', 2, 'boot_interface', /floppy/],
-  ['name,driver,properties.memory_mb\nm,fake,"1,024"', 2, 'properties.memory_mb', /whole number/],
+  ['name,driver,properties.memory_mb\nm,fake,64 GB', 2, 'properties.memory_mb', /whole number/],
   ['name,driver,properties.root_device.sise\nm,fake,1', 2, 'properties.root_device.sise', /sise/],
   ['name,driver,conductor_group\nm,fake,far', 2, 'conductor_group', /No conductor/],
   ['name,driver\n', null, null, /no node/],

@@ -1,4 +1,5 @@
 // Applies a deploy's options to a node's instance_info and config drive.
+import { gunzipSync } from 'node:zlib';
 import { isObject, type Json, type JsonObject, objectIn, omit } from '../base/json.ts';
 import type { ActionOptions } from '../model/action.ts';
 import { invalid } from '../model/errors.ts';
@@ -21,11 +22,14 @@ export function instanceInfoFor({ instance_info }: Node, options: ActionOptions)
   return { ...omit(instance_info, [...outdated, ...(moves ? ['image_pull_secret'] : [])]), ...more, ...named };
 }
 
+const userDataParts = ['user_data', 'user_data_base64'];
+
 /** The parts of the present drive that a rebuild keeps. */
 function keptParts(node: Node, stored: Json | undefined, named: JsonObject, hasKeys: boolean): JsonObject {
   const present = chooseConfigDrive(node, stored) ?? {};
-  if (isObject(present)) return present;
-  if ('user_data' in named && (hasKeys || 'meta_data' in named)) return {};
+  const hasUserData = userDataParts.some((part) => part in named);
+  if (isObject(present)) return hasUserData ? omit(present, userDataParts) : present;
+  if (hasUserData && (hasKeys || 'meta_data' in named)) return {};
   throw invalid(
     `Node ${nodeLabel(node)} has a config drive that was built elsewhere, so one part of it cannot be replaced. ` +
       'Give a whole drive, or give both the SSH keys and the user data.',
@@ -54,10 +58,21 @@ export function configDriveFor(
 
 const publicKey = /\b(?:ssh|ecdsa|sk)-[\w@.-]{1,60} AAAA[\w+/=]{1,4096}(?: [\w@.+-]{1,100})?/g;
 
-/** The keys in the meta data, and any in a cloud-config or Ignition file. Null for a prebuilt drive. */
+/** cloud-init and Ignition unpack gzip, so the keys in it count. Undefined if it cannot be read. */
+function unpacked(base64: string): string | undefined {
+  try {
+    return gunzipSync(Buffer.from(base64, 'base64'), { maxOutputLength: 2 ** 20 }).toString();
+  } catch {
+    return undefined;
+  }
+}
+
+/** The keys in the meta data, and any in a cloud-config or Ignition file. Null if the drive cannot be read. */
 export function sshKeysIn(drive: Json | undefined): string[] | null {
   if (typeof drive === 'string') return null;
-  const { meta_data: meta, user_data: data = '' } = objectIn(drive);
+  const { meta_data: meta, user_data: text = '', user_data_base64: packed } = objectIn(drive);
+  const data = typeof packed === 'string' ? unpacked(packed) : text;
+  if (data === undefined) return null;
   const keys = isObject(meta) ? meta.public_keys : undefined;
   const named = (isObject(keys) ? Object.values(keys) : [keys]).flat().filter((key) => typeof key === 'string');
   return [...new Set([...named, ...((typeof data === 'string' ? data : JSON.stringify(data)).match(publicKey) ?? [])])];

@@ -6,6 +6,7 @@ import { isSecretKey, mask } from '../base/redact.ts';
 import { classicDrivers } from '../model/classic-drivers.ts';
 import { enrollmentLimits, type Remark } from '../model/enrollment.ts';
 import { invalid, Refusal } from '../model/errors.ts';
+import { realSerial } from '../model/machine-identity.ts';
 import type { PolicyName } from '../model/policy.ts';
 import { columnsOf, dictionaries, type SheetColumn, unclearAddressAdvice } from '../sheets/columns.ts';
 import { remark, type Sheet, type SheetEntry } from '../sheets/sheet.ts';
@@ -24,7 +25,6 @@ import {
 } from './cells.ts';
 import { countFields, type ThousandsMark } from './numbers.ts';
 import { surveyOf } from './survey.ts';
-import { realSerial } from '../model/machine-identity.ts';
 
 /** The API's own rules for each field, so that a file can do nothing that a request could not. */
 export interface FieldRules {
@@ -173,7 +173,8 @@ function take(draft: RowDraft, field: string, value: Json, place: CellPosition, 
     if (mode !== 'uefi' && mode !== 'bios') throw invalid('It must be uefi or bios.');
     draft.fields.boot_mode = mode;
   } else if (isDictionary) {
-    const leaf = path.length === 0 ? objectOf(value) : typeof value === 'string' ? typed(field, value, thousands) : value;
+    const leaf =
+      path.length === 0 ? objectOf(value) : typeof value === 'string' ? typed(field, value, thousands) : value;
     const nested = path.reduceRight((inner: Json, key) => ({ [key]: inner }), leaf);
     draft.fields[top] = merged(draft.fields[top], nested, top);
   } else Object.assign(draft.fields, rules.read('node', { [field]: plainValue(field, value) }));
@@ -248,7 +249,9 @@ export async function draftsOf({ entries, headerRow, mistakes, warnings }: Sheet
     const key = JSON.stringify([headers, aliases]);
     const found = known.get(key);
     if (found) return found;
-    const columns = columnsOf(headers.map((header, at) => ({ header, alias: aliases?.[at], looks: looks.get(header) ?? new Set() })));
+    const columns = columnsOf(
+      headers.map((header, at) => ({ header, alias: aliases?.[at], looks: looks.get(header) ?? new Set() })),
+    );
     for (const [index, { header, mistake, warning }] of columns.entries()) {
       const message = mistake ?? warning;
       if (!message || reported.has(header)) continue;

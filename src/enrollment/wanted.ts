@@ -10,7 +10,8 @@ import { interfaceFields } from '../services/node-edits.ts';
 import { dictionaries, keyOf } from '../sheets/columns.ts';
 import type { RowDraft } from './draft.ts';
 
-type Source = Pick<RowDraft, 'fields' | 'bmc' | 'bmcPort' | 'username' | 'password'> & Partial<Pick<RowDraft, 'places'>>;
+type Source = Pick<RowDraft, 'fields' | 'bmc' | 'bmcPort' | 'username' | 'password'> &
+  Partial<Pick<RowDraft, 'places'>>;
 
 const hasBmc = (driver: unknown): driver is BmcDriver =>
   driver === 'ipmi' || driver === 'redfish' || driver === 'idrac';

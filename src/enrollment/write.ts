@@ -75,7 +75,10 @@ function checkBmc({ app, strict, warnings }: Writing, draft: RowDraft, node: Nod
 }
 
 /** What the row says of the machine, if no BMC has been asked about it yet. */
-function uncheckedOf({ ports, serials, doubt }: RowDraft, driver: string): Parameters<typeof withUnchecked>[0] | undefined {
+function uncheckedOf(
+  { ports, serials, doubt }: RowDraft,
+  driver: string,
+): Parameters<typeof withUnchecked>[0] | undefined {
   const macs = ports.length > 0 && infoPrefix(driver) === 'redfish';
   return doubt === undefined && (macs || serials.length > 0) ? { macs, serials } : undefined;
 }

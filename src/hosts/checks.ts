@@ -177,6 +177,11 @@ function notesOn(situation: NodeSituation, bootsFromPort: boolean): Finding[] {
       'spec.bootMACAddress',
       'is not set, and this kind of BMC address needs it to boot the agent.',
     ),
+    ...when(
+      spec.preprovisioningNetworkDataName && /pxe$|^http$/.test(node.boot_interface),
+      'spec.preprovisioningNetworkDataName',
+      'reaches the ramdisk only on a virtual CD. With this kind of BMC address, the ramdisk uses DHCP.',
+    ),
     ...when(isLive(spec) && spec.rootDeviceHints, 'spec.rootDeviceHints', 'is only kept: a live-iso writes no disk.'),
     ...when(progress.arrivedInUse, 'status', 'says that the machine is provisioned, so it is adopted as it is.'),
     ...when(host.deleted_at, 'metadata.name', 'names a host that is being deleted. Apply it again once it is gone.'),

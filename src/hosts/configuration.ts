@@ -3,12 +3,12 @@ import { isDeepStrictEqual } from 'node:util';
 import { isObject, type JsonObject } from '../base/json.ts';
 import { invalid } from '../model/errors.ts';
 import type { HardwareVolume, HostFirmware, HostRaid, HostSoftwareVolume } from '../model/host.ts';
+import { hintsOf } from '../model/host-hints.ts';
 import type { HostConfiguration } from '../model/host-record.ts';
 import type { Node } from '../model/node.ts';
 import type { StepRequest } from '../model/resources.ts';
 import type { Preparation } from '../steps/planner.ts';
 import { isLost } from './lost-key.ts';
-import { hintsOf } from '../model/host-hints.ts';
 import type { NodeSituation, Situation } from './situation.ts';
 
 /** Through JSON, so that an undefined entry is no difference. */

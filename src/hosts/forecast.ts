@@ -52,6 +52,7 @@ function unhindered(situation: NodeSituation): NodeSituation {
       host.spec,
       dataFields.filter((field) => !secrets[field]),
     ),
+    ...(!secrets.agentNetwork && { preprovisioningNetworkDataName: undefined }),
     online: true,
   };
   const switches = Object.entries(bios?.firmware ?? {}).map(([name, on]) => [name, String(on)]);

@@ -161,6 +161,9 @@ export async function storeLink(
       ...((isNew || description !== before?.spec.description) && { description: description ?? null }),
     }),
   });
+  // Written directly, since the rules for edits would refuse it while the node is at work.
+  if (before?.spec.preprovisioningNetworkDataName && !host.spec.preprovisioningNetworkDataName)
+    await tx.nodes.update(uuid, { network_data: {} });
   const port = address === undefined ? undefined : await tx.ports.find({ address });
   if (address && !port) await ports.createIn(work, { node_uuid: uuid, address });
   if (port && !port.pxe_enabled && address !== before?.spec.bootMACAddress)

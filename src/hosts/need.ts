@@ -1,7 +1,9 @@
 // Decides what a host needs next to reach its spec, whether or not that can be done now. Pure.
+
 import { createHash } from 'node:crypto';
 import { holdsData } from '../model/disk-state.ts';
 import type { HostSpec } from '../model/host.ts';
+import { rootHintsOfHost } from '../model/host-hints.ts';
 import { type HostTenant, hostLabel } from '../model/host-record.ts';
 import { restored } from '../model/lost-secrets.ts';
 import { type ProvisionState, phases, tenantStates } from '../model/states.ts';
@@ -24,7 +26,8 @@ const sameInstance = (one: Instance, other: Instance): boolean =>
   one.image?.url === other.image?.url && one.customDeploy?.method === other.customDeploy?.method;
 
 export function tenantOf({ host: { spec }, node, bios }: NodeSituation): HostTenant {
-  const { image, customDeploy, rootDeviceHints, bootMode, raid, consumerRef, userData, networkData, metaData } = spec;
+  const { image, customDeploy, bootMode, raid, consumerRef, userData, networkData, metaData } = spec;
+  const rootDeviceHints = rootHintsOfHost(spec);
   const parts = [image?.url, customDeploy, rootDeviceHints, raid, bios, consumerRef, userData, networkData, metaData];
   const sorted = JSON.stringify(parts, (_key, value: unknown) =>
     value && typeof value === 'object' && !Array.isArray(value)

@@ -23,7 +23,7 @@ import {
 } from './manifest/annotations.ts';
 import { isOccupied, lossOf, type Need, needOf, ownTenant, sparesNode, tenantOf, wantsInstance } from './need.ts';
 import { instanceFields, nodeChange } from './node-fields.ts';
-import { configDriveOfHost, credentialsOf, dataFields, pullSecretOf } from './secrets.ts';
+import { agentNetworkOf, configDriveOfHost, credentialsOf, dataFields, pullSecretOf } from './secrets.ts';
 import { type NodeSituation, type Situation, withoutTenant } from './situation.ts';
 
 export type HostAction =
@@ -194,6 +194,14 @@ function restoredInstance(situation: NodeSituation): Partial<Node> {
   return isDeepStrictEqual(instance_info, node.instance_info) ? {} : { instance_info };
 }
 
+/** Throws while the Secret is missing, unless the host is being deleted: the ramdisk would boot without its address. */
+function agentNetworkChange(situation: NodeSituation): Partial<Node> {
+  const { host, node, secrets } = situation;
+  if (!host.spec.preprovisioningNetworkDataName || (host.deleted_at && !secrets.agentNetwork)) return {};
+  const network_data = agentNetworkOf(situation);
+  return isDeepStrictEqual(network_data, node.network_data) ? {} : { network_data };
+}
+
 /** Maintenance that the host's own failed cleaning caused is ended before the next try. */
 const isOwnMaintenance = ({ node, host }: NodeSituation): boolean =>
   node.fault === 'clean failure' && node.maintenance_reason === host.progress.error?.message;
@@ -209,6 +217,7 @@ function decide(situation: NodeSituation): HostAction {
   const rests = need === 'nothing' && node.provision_state === 'active' && running.length === 0;
   const change = {
     ...nodeChange(host, node, credentialsOf(situation), running.length > 0),
+    ...(running.length === 0 && agentNetworkChange(situation)),
     ...(rests && restoredInstance(situation)),
   };
   if (Object.keys(change).length > 0) return { kind: 'edit', change };

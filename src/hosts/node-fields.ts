@@ -4,7 +4,7 @@ import { type JsonObject, omit } from '../base/json.ts';
 import { type BmcFields, infoPrefix, parseBmcAddress } from '../model/bmc-address.ts';
 import { bmcPlace } from '../model/bmc-secrets.ts';
 import type { HostSpec } from '../model/host.ts';
-import { hintsOf } from '../model/host-hints.ts';
+import { hintsOf, rootHintsOfHost } from '../model/host-hints.ts';
 import type { HostRecord } from '../model/host-record.ts';
 import { type Node, parseCapabilities } from '../model/node.ts';
 import { interfaceFields } from '../services/node-edits.ts';
@@ -105,6 +105,7 @@ export function instanceFields(
 ): Pick<Node, 'instance_info' | 'instance_uuid' | 'instance_name' | 'deploy_interface'> {
   const ordinary = ['ramdisk', 'custom-agent'].includes(node.deploy_interface) ? 'direct' : node.deploy_interface;
   const boot_mode = spec.bootMode && (spec.bootMode === 'legacy' ? 'bios' : 'uefi');
+  const hints = rootHintsOfHost(spec);
   return {
     instance_uuid: uuid,
     instance_name: name,
@@ -112,7 +113,7 @@ export function instanceFields(
     instance_info: {
       ...imageInfo(spec),
       image_pull_secret: pullSecret,
-      root_device: spec.rootDeviceHints && !isLive(spec) ? hintsOf(spec.rootDeviceHints) : undefined,
+      root_device: hints && !isLive(spec) ? hintsOf(hints) : undefined,
       capabilities: boot_mode && { boot_mode, ...(spec.bootMode === 'UEFISecureBoot' && { secure_boot: 'true' }) },
     },
   };

@@ -1,6 +1,8 @@
 // What will happen to a host's machine, in words, for `apply` and `delete`.
+
 import { redactText } from '../base/redact.ts';
 import { holdsData } from '../model/disk-state.ts';
+import { rootHintsOfHost } from '../model/host-hints.ts';
 import type { HostRecord } from '../model/host-record.ts';
 import { changesRaid, configuresDuringDeploy, differs } from './configuration.ts';
 import { detached, paused } from './manifest/annotations.ts';
@@ -19,10 +21,10 @@ function configuring(situation: NodeSituation): string[] {
 }
 
 function deploying(situation: NodeSituation): string[] {
-  const { image, customDeploy, rootDeviceHints, online } = situation.host.spec;
+  const { image, customDeploy, online } = situation.host.spec;
   if (!online || !wantsInstance({ image, customDeploy })) return [];
   const url = redactText(image?.url ?? '');
-  const hints = Object.entries(rootDeviceHints ?? {}).map((pair) => pair.join(' '));
+  const hints = Object.entries(rootHintsOfHost(situation.host.spec) ?? {}).map((pair) => pair.join(' '));
   const disk = hints.length > 0 ? `the disk with ${hints.join(', ')}` : 'the root disk';
   const work = image?.format === 'live-iso' ? `boot ${url}` : `write ${url} to ${disk}`;
   return [

@@ -1,7 +1,11 @@
 // Reads what a host needs from its Secrets. No error quotes their content.
+import { isUtf8 } from 'node:buffer';
 import { isObject, type Json, type JsonObject, objectIn } from '../base/json.ts';
+import { messageOf } from '../base/text.ts';
 import { invalid, Refusal } from '../model/errors.ts';
+import { readNetworkData } from '../wire/network-data.ts';
 import { jsonOf, readYamlDocuments, YamlFault } from './manifest/yaml.ts';
+import { isLive } from './node-fields.ts';
 import { type SecretField, type Situation, secretOf } from './situation.ts';
 
 type Source = Pick<Situation, 'host' | 'secrets'>;
@@ -15,6 +19,7 @@ export const secretPaths: Readonly<Record<SecretField, string>> = {
   networkData: 'spec.networkData',
   metaData: 'spec.metaData',
   image: 'spec.image.ociAuthSecretName',
+  agentNetwork: 'spec.preprovisioningNetworkDataName',
 };
 
 function fault({ host }: Source, field: SecretField, what: string): Error {
@@ -42,18 +47,30 @@ function shared<T>(read: Reader<T>): Reader<T> {
   };
 }
 
-/** The text under the first of these keys that the Secret has. */
-const textOf = shared((source, field, ...keys): string => {
+/** The bytes under the first of these keys that the Secret has. */
+const bytesOf = shared((source, field, ...keys): Buffer => {
   const data = Object.entries(source.secrets[field] ?? {});
   if (!source.secrets[field]) throw fault(source, field, 'has not been applied. The host waits for it.');
-  const [key, value] =
-    keys.flatMap((each) => data.filter(([name]) => name.toLowerCase() === each.toLowerCase()))[0] ?? [];
-  if (!value) throw fault(source, field, `has no ${keys[0]}. Add it to its data or stringData.`);
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.from(value, 'base64'));
-  } catch {
-    throw fault(source, field, `has a ${key} that is not UTF-8 text. Plain text belongs in stringData, not in data.`);
-  }
+  const [, value] = keys.flatMap((each) => data.filter(([name]) => name.toLowerCase() === each.toLowerCase()))[0] ?? [];
+  if (value) return Buffer.from(value, 'base64');
+  const isNmState = keys[0] === 'networkData' && data.some(([name]) => name === 'nmstate');
+  const fix = isNmState
+    ? "NMState is not read: give it as OpenStack's network_data.json"
+    : 'Add it to its data or stringData';
+  throw fault(source, field, `has no ${keys[0]}. ${fix}.`);
+});
+
+const textOf = shared((source, field, ...keys): string => {
+  const bytes = bytesOf(source, field, ...keys);
+  if (isUtf8(bytes)) return new TextDecoder().decode(bytes);
+  throw fault(source, field, `has a ${keys[0]} that is not UTF-8 text. Plain text belongs in stringData, not in data.`);
+});
+
+/** As a part of the config drive. What is packed, or otherwise no text, reaches the drive byte for byte. */
+const userDataOf = shared((source, field, ...keys): JsonObject => {
+  const bytes = bytesOf(source, field, ...keys);
+  const isText = isUtf8(bytes) && !bytes.includes(0);
+  return isText ? { user_data: textOf(source, field, ...keys) } : { user_data_base64: bytes.toString('base64') };
 });
 
 const objectOf = shared((source, field, ...keys): JsonObject => {
@@ -88,18 +105,31 @@ export function pullSecretOf(source: Source): string {
   throw fault(source, 'image', "has no credentials for the image's registry.");
 }
 
+/** The node's `network_data`, from which the ramdisk takes its addresses. */
+export function agentNetworkOf(source: Source): JsonObject {
+  const data = objectOf(source, 'agentNetwork', 'networkData', 'value');
+  try {
+    if (readNetworkData(data)) return data;
+  } catch (error) {
+    throw fault(source, 'agentNetwork', `has a fault: ${messageOf(error)}`);
+  }
+  throw fault(source, 'agentNetwork', `describes no network. Give "links" and "networks", as in network_data.json.`);
+}
+
 export const secretReaders: Readonly<Record<SecretField, (source: Source) => Json>> = {
   bmc: credentialsOf,
-  userData: (source) => textOf(source, 'userData', 'userData', 'value'),
+  userData: (source) => userDataOf(source, 'userData', 'userData', 'value'),
   networkData: (source) => objectOf(source, 'networkData', 'networkData', 'value'),
   metaData: (source) => objectOf(source, 'metaData', 'metaData', 'value'),
   image: pullSecretOf,
+  agentNetwork: agentNetworkOf,
 };
 
 /** Undefined for a host that names no data, since a config drive needs an image with a partition table. */
 export function configDriveOfHost(source: Source): JsonObject | undefined {
   const { spec, uuid, name, namespace } = source.host;
-  if (!dataFields.some((field) => spec[field])) return undefined;
+  const sharesNetwork = spec.preprovisioningNetworkDataName && !spec.networkData && !isLive(spec);
+  if (!sharesNetwork && !dataFields.some((field) => spec[field])) return undefined;
   const names = {
     name,
     local_hostname: name,
@@ -109,7 +139,8 @@ export function configDriveOfHost(source: Source): JsonObject | undefined {
   };
   return {
     meta_data: { uuid, ...names, ...(spec.metaData && (secretReaders.metaData(source) as JsonObject)) },
-    ...(spec.userData && { user_data: secretReaders.userData(source) }),
+    ...(spec.userData && (secretReaders.userData(source) as JsonObject)),
+    ...(sharesNetwork && { network_data: agentNetworkOf(source) }),
     ...(spec.networkData && { network_data: secretReaders.networkData(source) }),
   };
 }

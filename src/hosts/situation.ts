@@ -12,7 +12,7 @@ import { tenantStates } from '../model/states.ts';
 import type { Readers, Transaction } from '../store/store.ts';
 import { isLost, restoredProgress } from './lost-key.ts';
 
-export const secretFields = ['bmc', 'userData', 'networkData', 'metaData', 'image'] as const;
+export const secretFields = ['bmc', 'userData', 'networkData', 'metaData', 'image', 'agentNetwork'] as const;
 export type SecretField = (typeof secretFields)[number];
 
 export interface Situation {
@@ -35,8 +35,13 @@ export function secretOf(
   { spec, namespace }: { spec: HostSpec; namespace: string },
   field: SecretField,
 ): Required<SecretReference> | undefined {
-  const names = { bmc: spec.bmc?.credentialsName, image: spec.image?.ociAuthSecretName };
-  const reference = field === 'bmc' || field === 'image' ? { name: names[field] } : spec[field];
+  const names = {
+    bmc: spec.bmc?.credentialsName,
+    image: spec.image?.ociAuthSecretName,
+    agentNetwork: spec.preprovisioningNetworkDataName,
+  };
+  const reference =
+    field === 'bmc' || field === 'image' || field === 'agentNetwork' ? { name: names[field] } : spec[field];
   return reference?.name ? { namespace, ...reference, name: reference.name } : undefined;
 }
 

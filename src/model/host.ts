@@ -64,6 +64,8 @@ export type HostSpec = {
   userData?: SecretReference;
   networkData?: SecretReference;
   metaData?: SecretReference;
+  /** A Secret with the ramdisk's network data. It is the tenant's too, unless `networkData` is set. */
+  preprovisioningNetworkDataName?: string;
   rootDeviceHints?: DeviceHints;
   /** Stands for root device hints, in a host that has none. */
   hardwareProfile?: string;
@@ -75,8 +77,9 @@ export type HostSpec = {
   disablePowerOff?: boolean;
   architecture?: string;
   description?: string;
-  /** Only kept and shown. */
+  /** These two are only kept and shown, as in Metal³. */
   consumerRef?: Record<string, string>;
+  taints?: { key: string; effect: string; value?: string; timeAdded?: string }[];
 };
 
 export const hostStates = [

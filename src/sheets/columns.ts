@@ -82,7 +82,11 @@ const hintSpellings = Object.entries({
 /** Matched against the header's letters and digits only. */
 const spellings: readonly Spelling[] = [
   { field: 'name', sure: /^(node)?name$/, vague: new RegExp(`^${own}(name)?$|^fqdn$`) },
-  { field: 'bmc', sure: new RegExp(`^bmc$|^(${bmcNames})${management}?${place}$|^(powerparameters)?poweraddress$`), vague: bmcOnly },
+  {
+    field: 'bmc',
+    sure: new RegExp(`^bmc$|^(${bmcNames})${management}?${place}$|^(powerparameters)?poweraddress$`),
+    vague: bmcOnly,
+  },
   { field: eitherAddress, vague: new RegExp(`^(${ip}|${management}${place}?)$`) },
   {
     field: 'username',
@@ -182,7 +186,9 @@ export interface ColumnFacts {
 
 const serialHeader = new RegExp(`^(${own}|product|chassis)?(serial(number|num|no|nr)?|sn)$|^(dell)?(service|svc)tag$`);
 const macHeader = /(^|[_-])(macs?|hwaddr)\d*([_-]|$)|mac_?addr/;
-const diskHeader = new RegExp(`^${rootDisk}(?!size|capacity|type|count|gb)|^(disk|drive)(serial|wwn|bypath|hctl)|^install(to|on)$`);
+const diskHeader = new RegExp(
+  `^${rootDisk}(?!size|capacity|type|count|gb)|^(disk|drive)(serial|wwn|bypath|hctl)|^install(to|on)$`,
+);
 const bmcPrefix = new RegExp(`^(${bmcNames})`);
 
 /** Words for a secret that `isSecretKey` leaves alone, and "password" in other languages. */
@@ -195,7 +201,10 @@ export const unclearAddressAdvice = (header: string): string =>
   `"${header}" could be the host's address or the BMC's. If it is the BMC's, rename it to "bmc".`;
 
 /** A column that names no field goes to `extra`, unless it looks like something that would be missed there. */
-function otherColumn({ header, alias = header, looks }: ColumnFacts, taken: ReadonlySet<string | undefined>): SheetColumn {
+function otherColumn(
+  { header, alias = header, looks }: ColumnFacts,
+  taken: ReadonlySet<string | undefined>,
+): SheetColumn {
   if (alias.length > 200) return { header: header.slice(0, 40), field: null, mistake: 'Shorten this header.' };
   const [key, whole] = [keyOf(alias), squashed(alias)];
   const field = `extra.${key || 'no'}`;
@@ -219,7 +228,8 @@ function otherColumn({ header, alias = header, looks }: ColumnFacts, taken: Read
       ? { header, field, warning: `It is only kept in extra. ${question}` }
       : { header, field: null, mistake: `${question} Otherwise rename it to "${field}", to keep it as a note.` };
   if (macHeader.test(key) || looks.has('mac') || looks.has('macs')) {
-    if (bmcPrefix.test(whole)) return { header, field, warning: "It is the BMC's own MAC, so it is only kept in extra." };
+    if (bmcPrefix.test(whole))
+      return { header, field, warning: "It is the BMC's own MAC, so it is only kept in extra." };
     return ask('mac', `If it holds MACs of the machine's own NICs, rename it to "mac" or "mac 2" to make ports.`);
   }
   if (diskHeader.test(whole) || looks.has('device')) {

@@ -2,13 +2,13 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { withDeadline } from '../base/clock.ts';
+import type { JsonObject } from '../base/json.ts';
 import { createLimiter } from '../base/limiter.ts';
 import { packagePath } from '../base/package.ts';
 import { codeOf } from '../base/text.ts';
 import { Refusal } from '../model/errors.ts';
 import { emptySheet, type Sheet, unreadable, withinLimits } from './sheet.ts';
 import { translated } from './tools/translate.ts';
-import type { JsonObject } from '../base/json.ts';
 
 const seconds = 60;
 const memoryMib = 512;
@@ -52,4 +52,3 @@ export function sheetOfObjects(rows: readonly JsonObject[]): Promise<Sheet> {
   }));
   return withinLimits(() => translated({ ...emptySheet('row'), entries }));
 }
-

@@ -141,7 +141,7 @@ test.each([
   ],
   ['bmc|BMC URL|pasword|Root password|power_state', 'bmc mistake mistake warning warning'],
 ])('understands the headers %s', (headers, fields) => {
-  const columns = columnsOf(headers.split('|'), () => false);
+  const columns = columnsOf(headers.split('|').map((header) => ({ header, looks: new Set() })));
   expect(columns.map(({ field, mistake }) => field ?? (mistake ? 'mistake' : 'warning')).join(' ')).toBe(fields);
 });
 

@@ -90,6 +90,14 @@ test.each<[string, string, number, string]>([
     26,
     'over IPMI',
   ],
+  ['switch ports', `${good}  networkInterfaces: [{name: eth0}]\n`, 26, 'local_link_connection'],
+  ['an unknown profile', `${good}  hardwareProfile: del\n`, 26, 'dell-raid'],
+  [
+    'NMState for the ramdisk',
+    `${good}  preprovisioningNetworkDataName: net\n---\n{apiVersion: v1, kind: Secret, metadata: {name: net}, stringData: {nmstate: x}}`,
+    26,
+    'NMState is not read',
+  ],
   ['a host twice', `${good}---\n${good.split('---\n')[1]}`, 30, 'rack.yaml:9 too'],
   ['one MAC for two hosts', `${good}---\n${sample('db', 11).replace('34:11', '34:10')}`, 45, 'belongs to node web'],
   [
@@ -117,14 +125,15 @@ test.each<[string, string, number, string]>([
 
 test('what is not acted on is reported', async () => {
   const { notes, mistakes } = await attempt(
-    `${good}  hardwareProfile: dell\n  userData: {name: later}\n---\nkind: Namespace\n`,
+    `${good}  preprovisioningNetworkDataName: net\n  userData: {name: later}\n---\nkind: Namespace\n`,
     true,
   );
   expect(mistakes).toEqual([]);
   expect(notes.map(({ line, message }) => `${line} ${message}`)).toEqual([
-    expect.stringMatching(/^26 spec.hardwareProfile is not supported/),
     expect.stringMatching(/^29 kind Namespace is not supported/),
     expect.stringMatching(/^27 spec.userData names the Secret default\/later/),
+    expect.stringMatching(/^26 spec.preprovisioningNetworkDataName names the Secret default\/net/),
+    expect.stringMatching(/^26 spec.preprovisioningNetworkDataName reaches the ramdisk only on a virtual CD/),
   ]);
 });
 

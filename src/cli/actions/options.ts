@@ -2,7 +2,7 @@
 import { isObject, type Json } from '../../base/json.ts';
 import type { ActionRequest } from '../../model/action.ts';
 import { refused } from '../kit/exit.ts';
-import { readBytes, readText, readYamlFile } from '../kit/files.ts';
+import { readBytes, readText, readYamlFile, textOf } from '../kit/files.ts';
 import { pairsOf, type StepFlags, stepsFromFlags } from './steps.ts';
 
 export interface OptionFlags extends StepFlags {
@@ -39,6 +39,13 @@ function keysIn(source: string): string[] {
   return lines.filter(isKey);
 }
 
+/** What is packed or binary is sent byte for byte. UTF-16 has zero bytes too, but starts with a mark. */
+function userDataIn(file: string): { user_data: string } | { user_data_base64: string } {
+  const bytes = readBytes(file);
+  const isBinary = bytes.includes(0) && !/^(fffe|feff|..00..00|00..00)/.test(bytes.toString('hex', 0, 4));
+  return isBinary ? { user_data_base64: bytes.toString('base64') } : { user_data: textOf(file, bytes) };
+}
+
 async function configDriveOf({ configDrive, userData, networkData }: OptionFlags): Promise<Json | undefined> {
   if (configDrive !== undefined) {
     if (userData !== undefined || networkData !== undefined)
@@ -53,7 +60,7 @@ async function configDriveOf({ configDrive, userData, networkData }: OptionFlags
   const network_data = networkData === undefined ? undefined : await readYamlFile(networkData);
   if (network_data !== undefined && !isObject(network_data))
     throw refused(`${networkData} must hold an object with "links" and "networks".`);
-  return { user_data: userData === undefined ? undefined : readText(userData), network_data };
+  return { ...(userData !== undefined && userDataIn(userData)), network_data };
 }
 
 export async function optionsFromFlags(flags: OptionFlags): Promise<Partial<ActionRequest>> {

@@ -31,10 +31,9 @@ export function readBytes(file: string, limit = 2 ** 20): Buffer {
   });
 }
 
-export function readText(file: string, limit?: number): string {
-  const bytes = readBytes(file, limit);
-  return reading(file, () => decodeText(bytes));
-}
+export const textOf = (file: string, bytes: Buffer): string => reading(file, () => decodeText(bytes));
+
+export const readText = (file: string, limit?: number): string => textOf(file, readBytes(file, limit));
 
 const commonMistakes: [RegExp, string][] = [
   [/^\s*```/m, 'remove the lines with ```'],

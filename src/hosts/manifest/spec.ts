@@ -1,6 +1,9 @@
 // The spec of a BareMetalHost.
+//
+// Guarantee: each of Metal³'s fields is kept or refused. None is dropped.
 import { textual } from '../../base/schema.ts';
 import type { HostSpec } from '../../model/host.ts';
+import { hardwareProfiles } from '../../model/host-hints.ts';
 import { normalizeMac } from '../../model/mac.ts';
 import {
   choiceField,
@@ -9,12 +12,12 @@ import {
   flagField,
   listField,
   mapping,
+  must,
   patternField,
   scalarField,
   textField,
   texts,
   unlessBlank,
-  unsupportedField,
 } from './fields.ts';
 
 const nameRule = 'letters, digits, "-" and ".", with a letter or digit at each end';
@@ -78,6 +81,16 @@ const bmc = mapping(
   ['address', 'credentialsName'],
 );
 
+const taint = mapping(
+  {
+    key: textField(317),
+    value: textField(),
+    effect: choiceField(['NoSchedule', 'PreferNoSchedule', 'NoExecute']),
+    timeAdded: textField(),
+  },
+  ['key', 'effect'],
+);
+
 export const hostSpec: FieldReader<HostSpec> = mapping({
   online: flagField,
   bmc: unlessBlank(bmc),
@@ -108,8 +121,11 @@ export const hostSpec: FieldReader<HostSpec> = mapping({
   architecture: textField(64),
   description: textField(4096),
   consumerRef: texts(10, 255),
-  taints: unsupportedField(),
-  hardwareProfile: unsupportedField('Choose the root disk with spec.rootDeviceHints.'),
-  preprovisioningNetworkDataName: unsupportedField('The agent gets its address by DHCP.'),
-  networkInterfaces: unsupportedField("Describe switch ports on the node's ports."),
+  taints: listField(taint, 100),
+  hardwareProfile: choiceField([...hardwareProfiles.keys()]),
+  preprovisioningNetworkDataName: objectName,
+  networkInterfaces: (item, place) =>
+    item.kind === 'list' && item.items.length === 0
+      ? undefined
+      : must(place, "left out: switches are set up from the local_link_connection of the node's ports, and its VIFs"),
 });

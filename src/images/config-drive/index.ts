@@ -20,7 +20,7 @@ const isoSectorSize = 2048;
 const dropNulls = (_key: string, value: unknown): unknown => value ?? undefined;
 
 function filesOf(drive: JsonObject, node: Node): IsoFile[] {
-  const { meta_data, network_data, user_data, vendor_data } = drive;
+  const { meta_data, network_data, user_data, user_data_base64: packed, vendor_data } = drive;
   const defaults = { uuid: node.uuid, name: node.name ?? undefined };
   const contents = {
     'meta_data.json': JSON.stringify({ ...defaults, ...(isObject(meta_data) && meta_data) }),
@@ -28,9 +28,12 @@ function filesOf(drive: JsonObject, node: Node): IsoFile[] {
     'vendor_data2.json': vendor_data && JSON.stringify(vendor_data),
     user_data: typeof user_data === 'string' ? user_data : user_data && JSON.stringify(user_data),
   };
-  return Object.entries(contents).flatMap(([name, text]) =>
+  const files = Object.entries(contents).flatMap(([name, text]) =>
     typeof text === 'string' && text ? [{ path: `openstack/latest/${name}`, data: Buffer.from(text) }] : [],
   );
+  if (typeof packed === 'string')
+    files.push({ path: 'openstack/latest/user_data', data: Buffer.from(packed, 'base64') });
+  return files;
 }
 
 async function unzip(packed: Buffer): Promise<Buffer> {

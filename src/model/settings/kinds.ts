@@ -7,6 +7,8 @@ import { converted, type Kind } from '../../base/schema.ts';
 export interface Setting<T> {
   default: T;
   help: string;
+  /** All the words that it takes, if it takes only words. */
+  choices?: readonly string[];
   /** Throws an Error that says what the value must be. */
   parse(value: unknown): T;
 }
@@ -21,8 +23,12 @@ const trimmed = (value: unknown): string =>
   ['string', 'number', 'boolean'].includes(typeof value) ? String(value).trim() : '';
 const fromText = <T>(kind: Kind<T>): Kind<T> => schema.prepared(trimmed, kind);
 
+export const flagWords: readonly string[] = ['true', 'false', 'yes', 'no', 'on', 'off', '1', '0'];
 const yesOrNo = fromText(schema.flagOf(/^(true|yes|on|1)$/i, /^(false|no|off|0)$/i));
-export const flag = (fallback: boolean, help: string): Setting<boolean> => setting(yesOrNo, fallback, help);
+export const flag = (fallback: boolean, help: string): Setting<boolean> => ({
+  ...setting(yesOrNo, fallback, help),
+  choices: flagWords,
+});
 
 export function integer<D extends number | null>(
   fallback: D,
@@ -63,7 +69,7 @@ export function text<D extends string | null>(fallback: D, help: string): Settin
 }
 
 export function choice<const T extends string>(choices: readonly T[], fallback: NoInfer<T>, help: string): Setting<T> {
-  return setting(fromText(schema.oneOfAnyCase(choices)), fallback, help);
+  return { ...setting(fromText(schema.oneOfAnyCase(choices)), fallback, help), choices };
 }
 
 export const items: Kind<string[]> = v.pipe(

@@ -50,7 +50,10 @@ const bootMode: Convert = (value) => {
 
 const hostKeys: Readonly<Record<string, KeyRule>> = {
   // An address with no scheme is IPMI's there.
-  'bmc.address': ['bmc', (value) => (/^(\S+:\/\/|ipmi:|libvirt:)/.test(textIn(value)) ? value : `ipmi://${textIn(value)}`)],
+  'bmc.address': [
+    'bmc',
+    (value) => (/^(\S+:\/\/|ipmi:|libvirt:)/.test(textIn(value)) ? value : `ipmi://${textIn(value)}`),
+  ],
   'bmc.disableCertificateVerification': ['verify_ca', (value) => (isTrue(value) ? false : undefined)],
   bootMACAddress: 'mac',
   bootMode: ['properties.capabilities', bootMode],
@@ -123,7 +126,10 @@ export const bareMetalHost: Tool = {
     'spec.architecture': 'arch',
     'spec.description': 'description',
     'spec.disablePowerOff': 'disable_power_off',
-    'spec.automatedCleaningMode': ['automated_clean', (value) => (/^disabled$/i.test(textIn(value)) ? false : undefined)],
+    'spec.automatedCleaningMode': [
+      'automated_clean',
+      (value) => (/^disabled$/i.test(textIn(value)) ? false : undefined),
+    ],
     'status.hardware.systemVendor.serialNumber': 'serial',
   },
   open: {},

@@ -44,12 +44,16 @@ function createPool(url: string, size: number, queryTimeoutMs: number, log: Logg
     query_timeout: Math.min(queryTimeoutMs, longestTimerMs),
     keepAlive: true,
     keepAliveInitialDelayMillis: 10_000,
-    // A frozen conductor's row locks must be gone before its peers declare it dead.
-    idle_in_transaction_session_timeout: 8000,
   });
   const report = (error: Error): void => log.debug({ part: 'postgres' }, messageOf(error));
   return pool.on('error', report).on('connect', (client) => client.on('error', report));
 }
+
+/**
+ * A frozen conductor's row locks must be gone before its peers declare it dead. The limit is set in each transaction,
+ * since PgBouncer refuses it at start-up, and may give the next transaction another connection.
+ */
+const begin = 'BEGIN; SET LOCAL idle_in_transaction_session_timeout = 8000';
 
 async function transact<T>(pool: pg.Pool, work: (session: WriteSession) => Promise<T>, retries = 3): Promise<T> {
   const client = await explained(pool.connect());
@@ -68,7 +72,7 @@ async function transact<T>(pool: pg.Pool, work: (session: WriteSession) => Promi
   };
   let broken = false;
   try {
-    await explained(client.query('BEGIN'));
+    await explained(client.query(begin));
     const result = await work(session);
     // After an error that `work` swallowed, COMMIT rolls back and reports no error.
     if ((await explained(client.query('COMMIT'))).command !== 'COMMIT')

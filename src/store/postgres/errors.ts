@@ -22,7 +22,13 @@ export function explainPostgresError(error: unknown): unknown {
       "PostgreSQL's disk is full. Free some space; the service then goes on by itself.",
       error,
     );
-  if (/^(28|3D|42501)/.test(code)) {
+  // PgBouncer gives all its own errors one code, so only its words tell them apart.
+  const ofPooler = code === '08P01' ? error.message : '';
+  if (/statement pooling/.test(ofPooler)) {
+    const fix = 'Set its pool_mode to session or transaction.';
+    return new StoreUnavailable(`PgBouncer is in statement mode, which allows no transactions. ${fix}`, error, false);
+  }
+  if (/^(28|3D|42501)/.test(code) || /authentication failed|no such (database|user)/.test(ofPooler)) {
     return new StoreUnavailable(
       `PostgreSQL refused the service: ${error.message}. Check the user, password and name in --database.`,
       error,

@@ -57,6 +57,8 @@ export async function runWakeups(
       pollInterval: 500,
       noHandleSignals: true,
       parsedCronItems: [],
+      // A named statement lives in one connection, which PgBouncer may hand to another client.
+      noPreparedStatements: true,
       // Without batching, nothing awaits a job's completion, so a database error at that moment would end the process.
       preset: { worker: { completeJobBatchDelay: 0, failJobBatchDelay: 0 } },
       taskList: { [taskOf(group)]: task, [taskOf(null)]: task },
