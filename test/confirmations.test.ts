@@ -1,4 +1,5 @@
 // What was shown and confirmed is what runs, on lab machines whose disks are read back.
+import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { type ActionRequest, type Client, createClient } from '../src/client/index.ts';
 import type { LabOptions } from '../src/lab/index.ts';
@@ -164,6 +165,10 @@ describe('a rebuild', () => {
     await cli.ok(`rebuild ${name} --yes --user-data`, fileForTest('user-data', '#cloud-config\n# marmalade'));
     const has = (...texts: string[]) => texts.map((text) => drive().includes(text));
     expect(has(key('first'), `"hostname":"${name}"`, 'marmalade')).toEqual([true, true, true]);
+    const packed = gzipSync('#cloud-config\n# quince');
+    await cli.ok(`rebuild ${name} --yes --user-data`, fileForTest('user-data.gz', packed));
+    expect([drive().includes(packed), ...has(key('first'), 'marmalade')]).toEqual([true, true, false]);
+    await cli.ok(`rebuild ${name} --yes --user-data`, fileForTest('user-data', '#cloud-config\n# marmalade'));
     const rekey: ActionRequest = { verb: 'rebuild', nodes, confirm: true, ssh_keys: [key('second')] };
     expect(await planOf(rekey)).toMatchObject({
       ssh_keys: [key('second')],

@@ -1,6 +1,7 @@
 // Enrolling from other tools' files, and from sheets whose columns could mislead. Only a lab's BMC is ever contacted.
 import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import type { JsonObject } from '../src/base/json.ts';
 import { packagePath } from '../src/base/package.ts';
 import { createClient } from '../src/client/index.ts';
 import type { Remark } from '../src/model/enrollment.ts';
@@ -17,9 +18,13 @@ const sample = (name: string) => readFileSync(samplePath(name), 'utf8');
 const said = (remarks: Remark[]) => remarks.map(({ column, message }) => `${column}: ${message}`);
 const matching = (...patterns: RegExp[]) => patterns.map((pattern) => expect.stringMatching(pattern));
 
+/** A file, or the cells of one row. */
+type Input = string | JsonObject;
+
 /** The stored nodes have their passwords, and their MACs as `macs`. */
-async function enroll(text: string, more = {}) {
-  const result = await client().enroll({ file: Buffer.from(text), cells: true, ...more });
+async function enroll(input: Input, more = {}) {
+  const content = typeof input === 'string' ? { file: Buffer.from(input) } : { rows: [input] };
+  const result = await client().enroll({ ...content, cells: true, ...more });
   expect(JSON.stringify(result)).not.toContain('hunter2');
   const uuids = result.rows.flatMap(({ uuid }) => uuid ?? []);
   const nodes = await withStore({ dataDir: api.service().dataDir }, (store) =>
@@ -34,8 +39,8 @@ async function enroll(text: string, more = {}) {
   return { ...result, nodes };
 }
 
-async function enrollOnce(text: string) {
-  const result = await enroll(text);
+async function enrollOnce(input: Input) {
+  const result = await enroll(input);
   onTestFinished(async () => {
     for (const { uuid } of result.nodes) await api.ok('DELETE', `/v1/nodes/${uuid}`);
   });
@@ -238,8 +243,6 @@ test('the command says whose file it read', async () => {
 });
 
 const bmc = '127.3.0.1';
-const sheet = (cells: Record<string, string>) =>
-  [Object.keys(cells), Object.values(cells)].map((row) => row.map((cell) => `"${cell}"`).join()).join('\n');
 
 test.each<[Record<string, string>, object, RegExp?]>([
   [{ ADMIN_MAC: '52:54:00:b0:00:01', BMC_MAC: '52:54:00:b0:00:02' }, { macs: mac('b0:00:01') }, /BMC's own MAC/],
@@ -268,34 +271,34 @@ test.each<[Record<string, string>, object, RegExp?]>([
   [{ memory_mb: '1 048 576', cpus: '16,00' }, { properties: { memory_mb: 1_048_576, cpus: 16 } }],
   [{ memory_mb: '131,072.00', cpus: '4.000' }, { properties: { memory_mb: 131_072, cpus: 4 } }],
 ])('a sheet with %j', async (cells, node, warning) => {
-  const { mistakes, warnings, nodes } = await enrollOnce(sheet({ name: 'own', bmc, ...cells }));
+  const { mistakes, warnings, nodes } = await enrollOnce({ name: 'own', bmc, ...cells });
   expect([said(mistakes), said(warnings)]).toEqual([[], warning ? matching(warning) : []]);
   expect(nodes).toMatchObject([node]);
 });
 
-test.each<[string, RegExp]>([
-  ...['IP', 'ip_address', 'Address', 'Management IP', 'IPv4 Address'].map((header): [string, RegExp] => [
-    sheet({ name: 'x', [header]: bmc, user: 'root', password: 'hunter2' }),
+test.each<[Input, RegExp]>([
+  ...['IP', 'ip_address', 'Address', 'Management IP', 'IPv4 Address'].map((header): [Input, RegExp] => [
+    { name: 'x', [header]: bmc, user: 'root', password: 'hunter2' },
     new RegExp(`"${header}" could be the host's address or the BMC's`),
   ]),
   [`- {name: x, driver: ipmi, ip: ${bmc}}`, /"ip" could be the host's/],
-  [sheet({ name: 'x', bmc, 'Storage MAC': '52:54:00:b0:00:03' }), /rename it to "mac"/],
-  [sheet({ name: 'x', bmc, eth0: '52-54-00-B0-00-03' }), /rename it to "mac"/],
-  [sheet({ name: 'x', bmc, target: '/dev/sdb' }), /rename it to "root_device"/],
-  [sheet({ name: 'x', bmc, disk_serial: 'S3Z8' }), /"root_device.serial"/],
-  [sheet({ name: 'x', bmc, root_devcie: 'first' }), /Did you mean "root_device"/],
-  [sheet({ name: 'x', bmc, root_disk: '/dev/sda1' }), /a whole disk/],
-  [sheet({ name: 'x', bmc: `${bmc}:8443`, bmc_port: '443' }), /another port/],
-  [sheet({ name: 'x', bmc, local_gb: '1,920' }), /decimals or between thousands/],
-  [sheet({ name: 'x', bmc, cpus: '4.000' }), /decimals or between thousands/],
-  [sheet({ name: 'x', bmc, memory_mb: '65,536', local_gb: '447.125' }), /whole number/],
+  [{ name: 'x', bmc, 'Storage MAC': '52:54:00:b0:00:03' }, /rename it to "mac"/],
+  [{ name: 'x', bmc, eth0: '52-54-00-B0-00-03' }, /rename it to "mac"/],
+  [{ name: 'x', bmc, target: '/dev/sdb' }, /rename it to "root_device"/],
+  [{ name: 'x', bmc, disk_serial: 'S3Z8' }, /"root_device.serial"/],
+  [{ name: 'x', bmc, root_devcie: 'first' }, /Did you mean "root_device"/],
+  [{ name: 'x', bmc, root_disk: '/dev/sda1' }, /a whole disk/],
+  [{ name: 'x', bmc: `${bmc}:8443`, bmc_port: '443' }, /another port/],
+  [{ name: 'x', bmc, local_gb: '1,920' }, /decimals or between thousands/],
+  [{ name: 'x', bmc, cpus: '4.000' }, /decimals or between thousands/],
+  [{ name: 'x', bmc, memory_mb: '65,536', local_gb: '447.125' }, /whole number/],
   [sample('maas.txt').split('\n{')[0]!, /machines power-parameters/],
   [sample('agent-config.yaml').replace(/.*bmc:.*\n/, ''), /Give the host a "bmc"/],
   [sample('agent-config.yaml').replace('deviceName', 'devicName'), /Did you mean "deviceName"/],
   [sample('netbox-api.json').replace(/"oob_ip".*/, '"oob_ip": null,'), /an OOB IP in NetBox/],
   [sample('eks-hardware.csv').replace(/^([^,]*),[^,]*(,[^,]*,[^,]*),[^,]*/gm, '$1$2'), /host's own address.*"bmc_ip"/],
-])('misleading file %# is refused, with its fix', async (text, message) => {
-  const { applied, mistakes } = await enroll(text);
+])('misleading file %# is refused, with its fix', async (input, message) => {
+  const { applied, mistakes } = await enroll(input);
   expect([applied, ...new Set(mistakes.map((each) => message.test(each.message) || each.message))]).toEqual([
     false,
     true,
@@ -303,8 +306,8 @@ test.each<[string, RegExp]>([
 });
 
 test("an address that could be the host's does not move a stored node's BMC", async () => {
-  await enrollOnce(sheet({ name: 'kept', bmc }));
-  const { nodes, warnings } = await enroll(sheet({ name: 'kept', IP: '127.3.0.2' }));
+  await enrollOnce({ name: 'kept', bmc });
+  const { nodes, warnings } = await enroll({ name: 'kept', IP: '127.3.0.2' });
   expect(nodes).toMatchObject([{ driver_info: { redfish_address: `https://${bmc}` } }]);
   expect(said(warnings)).toEqual(matching(/could be the host's/));
 });
@@ -314,7 +317,7 @@ describe.each(['redfish', 'ipmi'] as const)("a sheet's serial number, over %s,",
     const { node, hardware } = await machineForTest({ bmc: protocol });
     const name = `serial-${crypto.randomUUID().slice(0, 8)}`;
     const row = (serial: string, manage: boolean) =>
-      enroll(JSON.stringify([{ ...node, name, 'Service Tag': serial }]), { manage });
+      enroll({ ...node, name, 'Service Tag': serial }, { manage });
     return { name, row, serial: hardware.serial };
   }
 

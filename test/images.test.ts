@@ -4,8 +4,7 @@ import { readdirSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import type { JsonObject } from '../src/base/json.ts';
-import { openIso } from '../src/protocols/iso/index.ts';
-import { partitionsOf, probe } from './support/disks.ts';
+import { partitionsOf, probe, readConfigDrive } from './support/disks.ts';
 import { fetchAsBmc } from './support/http.ts';
 import { pack, sha256, toQcow2, transform } from './support/images.ts';
 import {
@@ -47,10 +46,7 @@ async function deployWith(uuid: string, info: JsonObject, extra?: JsonObject, ve
   return api.drive(uuid, verb, extra);
 }
 
-async function configDriveFile(machine: LabMachine, name: string) {
-  const { start, size } = (await partitionsOf(machine)).at(-1)!;
-  return String(await (await openIso(readDisk(machine, start, size))).readFile(`openstack/latest/${name}`));
-}
+const configDriveFile = async (machine: LabMachine, name: string) => String(await readConfigDrive(machine, name));
 
 describe.each(['direct', 'iscsi'])('over %s', (deploy_interface) => {
   test('several machines get a packed qcow2 and their own config drives from one download', async () => {

@@ -1,8 +1,8 @@
 // The service behind the system's PgBouncer, in each of its modes.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { chmodSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { silentLogger } from '../src/base/log.ts';
 import { programPath } from '../src/base/spawn.ts';
@@ -31,15 +31,18 @@ async function pooled(mode: string, connections: number) {
     'listen_addr = 127.0.0.1',
     `listen_port = ${port}`,
     'unix_socket_dir =',
-    'auth_type = any',
+    'auth_type = trust',
+    `auth_file = ${file}.users`,
     `pool_mode = ${mode}`,
     `default_pool_size = ${connections}`,
     // So that a client seldom gets the same connection twice.
     'server_round_robin = 1',
   ];
   writeFileSync(file, lines.join('\n'));
+  writeFileSync(`${file}.users`, '"wrought" ""\n');
+  chmodSync(dirname(file), 0o755);
   const asUser = process.getuid?.() === 0 ? ['-u', 'nobody'] : [];
-  const child = spawn(programPath('pgbouncer'), [...asUser, file], { stdio: 'ignore' });
+  const child = spawn('pgbouncer', [...asUser, file], { stdio: 'ignore', env: { PATH: programPath } });
   onTestFinished(async () => {
     child.kill('SIGKILL');
     await once(child, 'exit');

@@ -1,14 +1,15 @@
 import { dirname } from 'node:path';
 import type { Command } from 'commander';
+import { refused } from './kit/exit.ts';
 import { counted, note, print, printable } from './kit/output.ts';
 
 async function fromIronic(files: string[]): Promise<void> {
   const { stringify } = await import('smol-toml');
   const conf = (await import('../import-ironic/ini.ts')).readIni(files);
-  const { settings, notes, leftOut } = (await import('../import-ironic/ironic-settings.ts')).translateSettings(
-    conf,
-    dirname(files[0] ?? '.'),
-  );
+  const { settings, notes, leftOut, mistakes } = (
+    await import('../import-ironic/ironic-settings.ts')
+  ).translateSettings(conf, dirname(files[0] ?? '.'));
+  if (mistakes.length > 0) throw refused(`${mistakes.join(' ')} Correct the file, and run this again.`);
   const document: Record<string, unknown> = {};
   for (const [name, value] of settings) {
     const [first = '', key] = name.split('.');

@@ -15,6 +15,7 @@ import { isLinked, openstackSections } from '../model/settings/openstack.ts';
 import { lacksCounterpart, vendorOf } from '../model/vendor-drivers.ts';
 import { checkStepSettings } from '../steps/requested-steps.ts';
 import { expand } from './ini.ts';
+import { misspeltValues } from './misspelt.ts';
 
 export type SettingValue = string | number | boolean | readonly string[];
 
@@ -24,6 +25,8 @@ export interface Translation {
   notes: string[];
   /** Settings that were not, each with the reason. */
   leftOut: string[];
+  /** Misspelt values. If there is one, the settings must not be used. */
+  mistakes: string[];
 }
 
 /** Names that Ironic has used at some time. Where a file has both, today's wins. */
@@ -189,7 +192,8 @@ function settlePolicy(conf: ReadonlyMap<string, string>, folder: string, { setti
 /** `folder` is that of ironic.conf. */
 export function translateSettings(original: ReadonlyMap<string, string>, folder?: string): Translation {
   const conf = withAuthSectionsCopied(original);
-  const result: Translation = { settings: new Map(), notes: [], leftOut: [] };
+  const mistakes = misspeltValues(conf, (name) => renamed.get(name) ?? name);
+  const result: Translation = { settings: new Map(), notes: [], leftOut: [], mistakes };
   const { settings, notes, leftOut } = result;
   // Keystone is Ironic's default.
   const usedKeystone = !/^(noauth|http_basic)$/i.test(conf.get('auth_strategy') ?? '');

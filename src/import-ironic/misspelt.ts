@@ -4,7 +4,6 @@ import { distance } from 'fastest-levenshtein';
 import { clip } from '../base/text.ts';
 import { hardwareTypes, implementations } from '../drivers/table.ts';
 import { classicDriverNames } from '../model/classic-drivers.ts';
-import { invalid } from '../model/errors.ts';
 import { didYouMean } from '../model/nearest.ts';
 import { interfaceKinds } from '../model/node.ts';
 import { type SettingName, settingTable } from '../model/settings/index.ts';
@@ -32,15 +31,15 @@ function namesFor(name: string): readonly string[] | undefined {
 
 /** One slip of the fingers, or two in a long word. Another version, as in `v2password`, is no slip. */
 function isSlip(word: string, known: string): boolean {
-  const sorted = (text: string): string => [...text].sort().join('');
+  const sorted = (text: string): string => text.split('').sort().join('');
   const unnumbered = (text: string): string => text.replace(/v?\d+/g, '');
   const most = known.length > 6 || sorted(word) === sorted(known) ? 2 : 1;
   return unnumbered(word) !== unnumbered(known) && distance(word, known) <= most;
 }
 
-/** Throws a Refusal that names each misspelt value. `ours` gives the name that a setting of Ironic's has here. */
-export function refuseMisspelt(conf: ReadonlyMap<string, string>, ours: (name: string) => string): void {
-  const mistakes = [...conf].flatMap(([given, written]) => {
+/** A sentence for each misspelt value. `ours` gives the name that a setting of Ironic's has here. */
+export function misspeltValues(conf: ReadonlyMap<string, string>, ours: (name: string) => string): string[] {
+  return [...conf].flatMap(([given, written]) => {
     const name = ours(given);
     const choices = Object.hasOwn(settingTable, name) ? settingTable[name as SettingName].choices : undefined;
     const known = closed.get(given) ?? choices ?? namesFor(name);
@@ -54,5 +53,4 @@ export function refuseMisspelt(conf: ReadonlyMap<string, string>, ours: (name: s
       .filter((word) => isClosed || (word.length < 100 && lower.some((each) => isSlip(word, each))))
       .map((word) => `${given} cannot be "${clip(word, 40)}".${didYouMean(word, known)}`);
   });
-  if (mistakes.length > 0) throw invalid(`${mistakes.slice(0, 20).join(' ')} Correct the file, and run this again.`);
 }

@@ -9,7 +9,8 @@ export const largestEncodedConfigDrive = 88 * 2 ** 20;
 
 export const configDriveTooLarge = 'The config drive is larger than 64 MiB. Put large files in the image instead.';
 
-const parts = ['meta_data', 'network_data', 'user_data', 'vendor_data'];
+/** `user_data_base64` is our own, for user data that is packed or otherwise no text. */
+const parts = ['meta_data', 'network_data', 'user_data', 'user_data_base64', 'vendor_data'];
 
 /** Refuses a value that can't be a config drive, without quoting its content. Null means none. */
 export function checkConfigDrive(value: unknown): void {
@@ -26,7 +27,9 @@ export function checkConfigDrive(value: unknown): void {
   if (!isObject(value)) return refuse('give a JSON object or text.');
   for (const [key, part] of Object.entries(value)) {
     if (!parts.includes(key)) refuse(`"${clip(key, 40)}" is not one of ${parts.join(', ')}.${didYouMean(key, parts)}`);
-    if (key !== 'user_data' && !isObject(part)) refuse(`${key} must be an object.`);
+    if (key === 'user_data_base64' && (typeof part !== 'string' || /[^A-Za-z\d+/=\s]/.test(part) || value.user_data))
+      refuse('user_data_base64 must be base64, and cannot go with user_data.');
+    if (!key.startsWith('user_data') && !isObject(part)) refuse(`${key} must be an object.`);
     if (['number', 'boolean'].includes(typeof part)) refuse('user_data must be text, an object or a list.');
   }
   if (Buffer.byteLength(JSON.stringify(value)) > largestConfigDrive)

@@ -36,6 +36,6 @@ export function lookOf(value: Json | undefined): Look | undefined {
   if (device.test(text)) return 'device';
   if (/^[a-z][\w+-]{0,40}:\/\//i.test(text)) return 'url';
   if (mac.test(text)) return 'mac';
-  if (/^\d{1,15}$|^\d{1,3}([,.'’\s]\d{3}){1,4}$/.test(text)) return 'number';
+  if (/^\d{1,15}([,.'’\s]\d{3}){0,4}([,.]\d+)?(e\+?\d\d?)?$/i.test(text)) return 'number';
   return isPasswordLike(text) ? 'password' : 'text';
 }

@@ -1,8 +1,10 @@
 // Declared hosts on lab machines. Boots are counted in the machines' journals.
+import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import type { LabOptions } from '../../src/lab/index.ts';
 import { addDisk } from '../../src/lab/kit/hardware.ts';
 import type { HostRaid } from '../../src/model/host.ts';
+import { readConfigDrive } from '../support/disks.ts';
 import { firmwareSettings, imageOf, labHost, secret } from '../support/hosts.ts';
 import {
   deploy,
@@ -399,5 +401,41 @@ describe('with every erase turned off', () => {
     await host.apply(uninspected);
     await host.reaches('available');
     expect([await host.work(), await isBootable(machine)]).toEqual([{ boots: 1, erases: ['metadata'] }, false]);
+  });
+});
+
+describe("Metal³'s rarer fields", () => {
+  const newHost = hostsWith(labSettings);
+
+  test('network data for the ramdisk, packed user data, a hardware profile and taints', async () => {
+    const { host, machine, api } = await newHost();
+    const network = {
+      links: [{ id: 'eth0', type: 'phy', ethernet_mac_address: machine.hardware.macs[0] }],
+      networks: [{ id: 'n', type: 'ipv4', link: 'eth0', ip_address: '127.0.0.9', netmask: '255.0.0.0' }],
+    };
+    const key = 'ssh-ed25519 AAAAC3NzaC1lZDI1NTE5';
+    const packed = gzipSync(`#cloud-config\nssh_authorized_keys: [${key}]`);
+    const taints = [{ key: 'gpu', effect: 'NoSchedule' }];
+    const rest = { ...uninspected, image: imageOf(await imageForTest()), hardwareProfile: 'unknown', taints };
+    const spec = { ...rest, preprovisioningNetworkDataName: 'net', userData: { name: 'packed' } };
+    await host.apply(spec);
+    await expect.poll(host.status).toMatchObject({ errorMessage: expect.stringContaining('Secret default/net') });
+    expect(story(machine)).toEqual([]);
+
+    const documents = [
+      secret('net', { networkData: JSON.stringify(network) }),
+      { ...secret('packed', {}), data: { value: packed.toString('base64') } },
+    ];
+    expect((await host.apply(spec, { documents })).documents.at(-1)?.work?.ssh_keys).toEqual([key]);
+    await host.reaches('provisioned');
+    expect(await readConfigDrive(machine, 'user_data')).toEqual(packed);
+    expect(JSON.parse(String(await readConfigDrive(machine, 'network_data.json')))).toEqual(network);
+    expect((await host.show()).spec.taints).toEqual(taints);
+    expect(await api.node(host.name)).toMatchObject({
+      network_data: network,
+      instance_info: { root_device: { name: 's== /dev/sda' } },
+    });
+    await host.apply(rest);
+    expect(await api.node(host.name)).toHaveProperty('network_data', {});
   });
 });

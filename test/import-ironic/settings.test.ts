@@ -167,3 +167,31 @@ request_timeout = 90`),
     'pxe.tftp_server': '192.0.2.10',
   });
 });
+
+test.each([
+  ['auth_strategy = http-basic', 'http_basic'],
+  ['auth_strategy = none', 'noauth'],
+  ['auth_strategy = keystoen', 'keystone'],
+  ['debug = ture', 'true'],
+  ['[conductor]\nautomated_clean = flase', 'false'],
+  ['[conductor]\nclean_nodes = Fals', 'false'],
+  ['enabled_hardware_types = ipmi,redfsh', 'redfish'],
+  ['default_deploy_interface = driect', 'direct'],
+  ['[keystone_authtoken]\nauth_type = pasword', 'password'],
+  ['enabled_hardware_types = ilo,ilo5,ibmc,irmc,staging-wol', undefined],
+  ['enabled_boot_interfaces = ilo-ipxe,ilo-pxe,irmc-pxe\nenabled_network_interfaces = flat,neutron', undefined],
+  ['[keystone_authtoken]\nauth_type = v2password', undefined],
+  ['method = noauth\nauth_strategy = $method', undefined],
+])('for %j the nearest value is %s', (line, nearest) => {
+  const { mistakes } = translateSettings(parseIni(`[DEFAULT]\n${line}`));
+  expect(mistakes).toEqual(nearest ? [expect.stringContaining(`Did you mean "${nearest}"?`)] : []);
+});
+
+test('a misspelt value is refused, and no settings are printed', async () => {
+  const file = join(folderForTest(), 'ironic.conf');
+  writeFileSync(file, '[DEFAULT]\nauth_strategy = noath');
+  expect(await wrought(['config', 'from-ironic', file], { accept: [2] })).toMatchObject({
+    stdout: '',
+    stderr: expect.stringContaining('auth_strategy cannot be "noath". Did you mean "noauth"?'),
+  });
+});

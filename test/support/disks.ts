@@ -1,6 +1,8 @@
 // Reads a lab machine's disk with other people's programs.
+
 import { run } from '../../src/base/spawn.ts';
-import type { LabMachine } from './lab.ts';
+import { openIso } from '../../src/protocols/iso/index.ts';
+import { type LabMachine, readDisk } from './lab.ts';
 
 const diskOf = (machine: LabMachine) => machine.hardware.disks[0]!.path;
 
@@ -23,4 +25,10 @@ export async function probe(machine: LabMachine): Promise<Record<string, string>
       return Object.fromEntries(stdout.split('\n').map((line) => line.split('=')));
     }),
   );
+}
+
+/** A file of the config drive on a machine's first disk. */
+export async function readConfigDrive(machine: LabMachine, name: string) {
+  const { start, size } = (await partitionsOf(machine)).at(-1)!;
+  return (await openIso(readDisk(machine, start, size))).readFile(`openstack/latest/${name}`);
 }
