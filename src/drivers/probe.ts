@@ -113,7 +113,8 @@ export async function probePower(address: string, { power, management }: Driver,
   try {
     const state = await power.read(signal);
     const vendor = (await management.identify?.(signal))?.vendor ?? null;
-    const system = { path: null, vendor, model: null, serial: null, power_state: state === 'unknown' ? null : state };
+    const [serial = null] = (await management.readSerials?.(signal)) ?? [];
+    const system = { path: null, vendor, model: null, serial, power_state: state === 'unknown' ? null : state };
     return probeOf({ ...verdicts, system: described(system) }, { system });
   } catch (error) {
     return failure(verdicts, error);

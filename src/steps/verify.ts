@@ -2,17 +2,24 @@ import { valueIfKnown } from '../base/reading.ts';
 import { TransientError } from '../base/retry.ts';
 import { messageOf } from '../base/text.ts';
 import { done, type StepContext, type StepDefinition } from '../interfaces/step.ts';
-import { macMismatchQuestion, withMachineDoubt } from '../model/disks/record.ts';
+import { withMachineDoubt } from '../model/disks/record.ts';
+import { mismatchQuestion, realSerial } from '../model/machine-identity.ts';
 import { noteMissingAssetTag } from './core/boot-proof.ts';
 import { setOnNode, warning } from './core/changes.ts';
 import { biosEffect } from './hardware/bios.ts';
 import { firmwareEffect } from './hardware/firmware.ts';
 
-/** Compares the ports with the BMC's MAC addresses, for a node that was enrolled from a sheet without that check. */
-async function compareMacs({ node, driver, records, signal, record }: StepContext): Promise<void> {
-  if (!node.disk_record?.macs_unchecked) return;
-  const own = (await records.ports()).map(({ address }) => address);
-  const question = macMismatchQuestion(own, valueIfKnown(await driver.management.readMacs?.(signal)) ?? []);
+/** Compares the MACs and serial numbers that a sheet gave with the BMC's, unless that was done at enrollment. */
+async function compareWithSheet({ node, driver: { management }, records, signal, record }: StepContext): Promise<void> {
+  const { macs_unchecked, serials_unchecked: serials = [] } = node.disk_record ?? {};
+  const macs = macs_unchecked ? (await records.ports()).map(({ address }) => address) : [];
+  const ofBmc = {
+    macs: (macs.length > 0 && valueIfKnown(await management.readMacs?.(signal))) || [],
+    serials: (serials.length > 0 && (await management.readSerials?.(signal))) || [],
+  };
+  const question = mismatchQuestion({ macs, serials }, ofBmc);
+  if (serials.length > 0 && management.readSerials && !ofBmc.serials.some(realSerial))
+    record(warning("Its BMC tells no serial number, so the file's was not checked."));
   if (question !== undefined) record({ kind: 'node', change: (current) => withMachineDoubt(current, question) });
   if (question) record(warning(`${question} It is not erased until somebody answers.`));
 }
@@ -40,7 +47,7 @@ export const verify: StepDefinition = {
       optional(bios?.read(signal)),
       optional(firmware?.read(signal)),
       optional(noteMissingAssetTag(context)),
-      optional(compareMacs(context)),
+      optional(compareWithSheet(context)),
     ]);
     if (attributes?.kind === 'known') context.record(biosEffect(attributes.value));
     if (components) context.record(firmwareEffect(components));

@@ -1,4 +1,6 @@
 // The `ipmitool` power and management interfaces.
+import { readFru, serialsIn } from '../../protocols/ipmi/facts.ts';
+import { IpmiError } from '../../protocols/ipmi/ipmitool.ts';
 import type { Management, Power } from '../../interfaces/hardware.ts';
 import { wantedBootMode } from '../../model/node.ts';
 import {
@@ -69,6 +71,13 @@ export function ipmiManagement(binding: Binding): Management {
             .bridge.join(' ')
             .replace(/^-m \d+ /, '') || null,
       })),
+    readSerials: (signal) =>
+      access(signal, (_read, _write, ask) =>
+        readFru(ask).then(serialsIn, (error: unknown) => {
+          if (error instanceof IpmiError && ['refused', 'unsupported'].includes(error.problem)) return [];
+          throw error;
+        }),
+      ),
     injectNmi: (signal) => access(signal, (_read, write) => control(write, 'nmi')),
   };
 }

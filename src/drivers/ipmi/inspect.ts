@@ -1,6 +1,6 @@
 // Out-of-band inspection over IPMI. It finds the machine's identity, but not its processors, disks or NICs.
 import type { Inspect } from '../../interfaces/hardware.ts';
-import { readFru, readLan } from '../../protocols/ipmi/facts.ts';
+import { readFru, readLan, serialsIn } from '../../protocols/ipmi/facts.ts';
 import { IpmiError } from '../../protocols/ipmi/ipmitool.ts';
 import type { Binding } from '../kit/implementation.ts';
 import { ipmiAccess } from './access.ts';
@@ -25,8 +25,7 @@ export function ipmiInspect(binding: Binding): Inspect {
         const system_vendor = {
           manufacturer: first('Product Manufacturer', 'Board Mfg'),
           product_name: first('Product Name', 'Board Product'),
-          // The board's serial number is not the one on the machine's label.
-          serial_number: first('Product Serial', 'Chassis Serial'),
+          serial_number: serialsIn(fru)[0],
         };
         const inventory = { system_vendor, bmc_address: lan?.address, bmc_mac: lan?.mac };
         return { inventory, plugin_data: { fru: Object.fromEntries(fru ?? []) }, warnings };

@@ -203,7 +203,3 @@ export const withUnchecked = (
     ...(serials.length > 0 && { serials_unchecked: serials }),
   },
 });
-export const macMismatchQuestion = (macs: string[], told: string[]): string | null | undefined =>
-  mismatchQuestion({ macs, serials: [] }, { macs: told, serials: [] });
-
-import { mismatchQuestion } from '../machine-identity.ts';

@@ -48,3 +48,7 @@ export async function readSensors(ask: Ask): Promise<Sensor[]> {
       : [];
   });
 }
+
+/** The machine's serial numbers in its FRU data. The board's is not the one on the machine's label. */
+export const serialsIn = (fru: ReadonlyMap<string, string> | undefined): string[] =>
+  ['Product Serial', 'Chassis Serial'].flatMap((name) => fru?.get(name) ?? []);
