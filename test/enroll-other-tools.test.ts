@@ -316,8 +316,7 @@ describe.each(['redfish', 'ipmi'] as const)("a sheet's serial number, over %s,",
   async function machine() {
     const { node, hardware } = await machineForTest({ bmc: protocol });
     const name = `serial-${crypto.randomUUID().slice(0, 8)}`;
-    const row = (serial: string, manage: boolean) =>
-      enroll({ ...node, name, 'Service Tag': serial }, { manage });
+    const row = (serial: string, manage: boolean) => enroll({ ...node, name, 'Service Tag': serial }, { manage });
     return { name, row, serial: hardware.serial };
   }
 

@@ -93,7 +93,10 @@ async function enroll(file: string, flags: Flags): Promise<void> {
 export function addEnrollCommand(program: Command): void {
   withClientFlags(program.command('enroll'))
     .description('create and update nodes from a CSV, TSV, XLSX, JSON or YAML file, all or nothing')
-    .argument('<FILE>', 'with the columns name, bmc, username, password, mac and more, or from NetBox, TripleO, Bifrost, EKS Anywhere, MAAS, OpenShift or Warewulf; - is standard input')
+    .argument(
+      '<FILE>',
+      'with the columns name, bmc, username, password, mac and more, or from NetBox, TripleO, Bifrost, EKS Anywhere, MAAS, OpenShift or Warewulf; - is standard input',
+    )
     .option('--dry-run', 'check the file and show what would change')
     .option('--manage', 'go on to verify; a Redfish BMC is asked for its system and MACs')
     .option('--pin-certificates', 'with --manage: trust the certificate that each new BMC shows now, and no other')

@@ -101,7 +101,10 @@ function addPorts(draft: RowDraft, list: Json[], place: CellPosition, rules: Fie
     const [address, other] = macsInCell(given.address ?? given.mac ?? '');
     if (!address || other) throw invalid('Each port needs one MAC as its "address".');
     const fields = rules.read('port', omit(given, ['address', 'mac', 'node_uuid']));
-    if (!draft.ports.some((port) => port.address === address)) draft.ports.push({ address, fields, place, group });
+    // A MAC may be in "mac" and, with its fields, in "ports" too.
+    const known = draft.ports.find((port) => port.address === address);
+    if (known) Object.assign(known, { fields: { ...fields, ...known.fields }, group: known.group ?? group });
+    else draft.ports.push({ address, fields, place, group });
     if (draft.ports.length > enrollmentLimits.macsPerNode)
       throw invalid(`A node can have at most ${enrollmentLimits.macsPerNode} MACs here.`);
   }

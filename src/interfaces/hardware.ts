@@ -68,6 +68,8 @@ export interface Management {
   clearJobs?(signal: AbortSignal): Promise<void>;
   /** Returns once the BMC accepts. It is then away for minutes, while the machine keeps running. */
   restartBmc?(signal: AbortSignal): Promise<void>;
+  /** The machine's serial numbers, with the one on its label first. Empty if the BMC tells none. */
+  readSerials?(signal: AbortSignal): Promise<string[]>;
   readBootMode?(signal: AbortSignal): Promise<BootMode | null>;
   setBootMode?(mode: BootMode, signal: AbortSignal): Promise<void>;
   readSecureBoot?(signal: AbortSignal): Promise<boolean | null>;

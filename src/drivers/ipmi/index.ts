@@ -1,6 +1,5 @@
 // The `ipmitool` power and management interfaces.
-import { readFru, serialsIn } from '../../protocols/ipmi/facts.ts';
-import { IpmiError } from '../../protocols/ipmi/ipmitool.ts';
+
 import type { Management, Power } from '../../interfaces/hardware.ts';
 import { wantedBootMode } from '../../model/node.ts';
 import {
@@ -13,6 +12,8 @@ import {
   readBoot,
   setBoot,
 } from '../../protocols/ipmi/commands.ts';
+import { readFru, serialsIn } from '../../protocols/ipmi/facts.ts';
+import { IpmiError } from '../../protocols/ipmi/ipmitool.ts';
 import { persistence } from '../kit/driver-info.ts';
 import { type Binding, unknownDevice } from '../kit/implementation.ts';
 import { ipmiAccess } from './access.ts';

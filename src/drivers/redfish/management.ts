@@ -78,6 +78,7 @@ export function redfishManagement(binding: Binding): Management {
       })),
     identify: (signal) => access(signal, identityOf),
     readStorage: (signal) => access(signal, readStorage),
+    readSerials: (signal) => access(signal, async (machine) => serialsOf(machine)),
     readMacs: (signal) => access(signal, readMacs),
     readSelfTest: (signal) => access(signal, selfTestOf),
     clearJobs: (signal) => access(signal, clearJobs),

@@ -25,6 +25,7 @@ const forIpmi =
 
 export const maas: Tool = {
   name: 'MAAS',
+  marks: [['hostname', 'power_type', 'power_parameters']],
   find(documents) {
     const isMachine = (node: Json): boolean => isObject(node) && 'system_id' in node && 'hostname' in node;
     const found = documents.flatMap((root, document) => [
@@ -34,9 +35,11 @@ export const maas: Tool = {
     if (!found.some(({ node }) => isMachine(node))) return [];
     const maps = documents.flatMap((root) => [root, valueAt(root, 'power_parameters')]);
     const power = new Map(maps.flatMap((map) => Object.entries(objectIn(map))));
+    // For one machine, `machine power-parameters` prints them without a key.
+    const alone = found.length === 1 ? documents.find((root) => valueAt(root, 'power_address')) : undefined;
     return found.map(({ node, ...place }) => ({
       ...place,
-      node: isObject(node) ? { power_parameters: power.get(textIn(node.system_id)), ...node } : node,
+      node: isObject(node) ? { power_parameters: power.get(textIn(node.system_id)) ?? alone, ...node } : node,
     }));
   },
   keys: {
@@ -49,6 +52,8 @@ export const maas: Tool = {
     bios_boot_method: ['boot_mode', (value) => ({ uefi: 'uefi', pxe: 'bios' })[textIn(value) as 'uefi' | 'pxe']],
     boot_disk: ['root_device', bootDisk],
     boot_interface: ['mac', physicalMacs],
+    mac_addresses: 'mac',
+    pxe_mac_address: 'mac',
     interface_set: ['mac', physicalMacs],
     'hardware_info.system_serial': ['serial', (value) => (realSerial(textIn(value)) ? value : undefined)],
     'zone.name': 'zone',

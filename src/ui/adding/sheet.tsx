@@ -51,7 +51,11 @@ function DropZone({ chosen, onFile }: { chosen: string | undefined; onFile: (fil
     >
       <FileUp />
       <strong>{chosen ?? 'Drop a sheet here, or choose a file'}</strong>
-      <span className="soft">{chosen ? 'Drop or choose it again after a change' : 'CSV, TSV, XLSX, JSON or YAML, also from NetBox, MAAS, OpenShift and others'}</span>
+      <span className="soft">
+        {chosen
+          ? 'Drop or choose it again after a change'
+          : 'CSV, TSV, XLSX, JSON or YAML, also from NetBox, MAAS, OpenShift and others'}
+      </span>
       <input
         type="file"
         className="unseen"
