@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import { sleep } from '../../src/base/clock.ts';
 import type { JsonObject } from '../../src/base/json.ts';
 import type { StepDefinition, StepPhase } from '../../src/interfaces/step.ts';
+import type { QuirkName } from '../../src/lab/bmc/quirks/index.ts';
 import { unrestricted } from '../../src/model/caller.ts';
 import type { Node } from '../../src/model/node.ts';
 import { plannedStep } from '../../src/model/operation.ts';
@@ -20,7 +21,9 @@ const verb = (target: string, more: JsonObject = {}): Request => ['provision', {
 
 /** Every step that the node offers in that phase and that doesn't run by itself. */
 function optionalSteps(node: Node, phase: StepPhase) {
-  const optional = stepsFor(node, phase).filter(({ priority }) => priority?.[phase] === 0);
+  const optional = stepsFor(node, phase).filter(
+    ({ id, priority }) => priority?.[phase] === 0 && !bmcSteps.some((step) => id === `management.${step}`),
+  );
   return optional.map(({ id, args = {} }) => {
     const required = Object.entries(args).filter(([, { required }]) => required);
     const [owner, step] = id.split('.');
@@ -28,9 +31,13 @@ function optionalSteps(node: Node, phase: StepPhase) {
   });
 }
 
+/** They need a BMC with a job queue, and have a profile of their own. */
+const bmcSteps = ['clear_job_queue', 'reset_idrac', 'known_good_state'];
+
 interface Profile {
   fields: JsonObject;
   raid?: boolean;
+  quirks?: QuirkName[];
   /** The properties of its boot volume. */
   volume?: JsonObject;
   instanceInfo?: (image: ImageServer) => JsonObject;
@@ -97,6 +104,16 @@ const profiles: Record<string, Profile> = {
       ];
     },
   },
+  'a BMC with a job queue, which sees no devices while the machine is off': {
+    fields: { target_raid_config: { logical_disks: [{ raid_level: '1', size_gb: 'MAX' }] } },
+    raid: true,
+    quirks: ['idrac10-cd', 'job-queue', 'raid-on-reset', 'devices-not-ready'],
+    life: () => [
+      verb('manage'),
+      verb('clean', { clean_steps: bmcSteps.map((step) => ({ interface: 'management', step })) }),
+      verb('clean', { clean_steps: [{ interface: 'raid', step: 'create_configuration' }] }),
+    ],
+  },
   "a declared host's preparation": {
     fields: { target_raid_config: { logical_disks: [{ raid_level: '1', size_gb: 'MAX' }] } },
     raid: true,
@@ -142,11 +159,15 @@ const wave = 10;
 
 async function crashEverywhere(
   database: string,
-  { fields: { fast_track = false, target_raid_config, ...fields }, raid, volume, instanceInfo, life }: Profile,
+  { fields: { fast_track = false, target_raid_config, ...fields }, raid, quirks, volume, instanceInfo, life }: Profile,
 ) {
   const service = await crashingService(
     database,
-    [`deploy.fast_track=${fast_track === true}`, 'redfish.job_poll_interval=0.1'],
+    [
+      `deploy.fast_track=${fast_track === true}`,
+      'redfish.job_poll_interval=0.1',
+      'redfish.firmware_update_validation_interval=0',
+    ],
     stepsRun,
   );
   const [api, image] = [operate(service.url), await imageForTest()];
@@ -217,7 +238,7 @@ async function crashEverywhere(
   }
 
   async function runWave(points: number[], plans: number) {
-    const lab = await openLab({ machines: points.length, raid });
+    const lab = await openLab({ machines: points.length, raid, quirks });
     return Promise.all(lab.machines.map((machine, index) => liveThrough(machine, points[index]!, plans))).finally(() =>
       lab.close(),
     );

@@ -182,5 +182,7 @@ test.each<[string, Record<string, BmcReply | object>, unknown]>([
     undefined,
   ],
 ])('disks: %s', async (_, changes, disks) => {
-  expect((await (await setUp()).collect(changes)).inventory.disks).toEqual(disks);
+  const { collect } = await setUp();
+  expect((await collect({ ...changes, [paths.system]: { PowerState: 'On' } })).inventory.disks).toEqual(disks);
+  expect(await collect(changes), 'while the machine is off').toMatchObject({ notYet: expect.any(String) });
 });

@@ -70,7 +70,7 @@ test.concurrent.each(quirkNames)('the calls of a deploy get past %s', async (qui
 
   // The others are traps that a careful client never meets.
   const unavoidable =
-    /^(drops-conn|passing|refuses-id|tokens|busy|etag-(weak|ref|on|in)|settings-object-(read|bare)|root|basic|media-by-bare|power|whole|no-cont|dud|needs|first|slow|empty)/;
+    /^(drops|passing|refuses-id|tokens|busy|etag-(weak|ref|on|in)|settings-object-(read|bare)|root|basic|media-by-bare|power|whole|no-cont|dud|needs|first|slow|empty)/;
   expect(obstacles > 0, 'whether the BMC had to refuse something').toBe(unavoidable.test(quirk));
 });
 

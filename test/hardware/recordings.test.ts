@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import type { Json, JsonObject } from '../../src/base/json.ts';
 import { valueIfKnown } from '../../src/base/reading.ts';
+import type { OnWrite } from '../../src/base/write-report.ts';
 import { driversForTest, failureOf, noAbort } from '../support/drivers.ts';
 import { lacksShared, sharedPath } from '../support/shared.ts';
 
@@ -14,11 +15,13 @@ const systems = Object.entries(machines).flatMap(([file, { systems }]) =>
   systems.map((system: any) => ({ file, ...system })),
 );
 
-async function replay(file: string, info: JsonObject = {}) {
+async function replay(file: string, info: JsonObject = {}, onWrite?: OnWrite) {
   const { startReplay } = await import(sharedPath('redfish', 'replay.mjs'));
   const { url, close } = await startReplay(sharedPath('redfish', file));
   onTestFinished(close);
-  return driversForTest().redfish(
+  const drivers = driversForTest();
+  const node = drivers.node(
+    'redfish',
     {
       redfish_address: url,
       redfish_username: 'root',
@@ -27,6 +30,7 @@ async function replay(file: string, info: JsonObject = {}) {
     },
     { raid_interface: 'redfish' },
   );
+  return drivers.bind(node, undefined, onWrite);
 }
 
 describe.skipIf(missing)('recordings', () => {
@@ -101,6 +105,18 @@ describe.skipIf(missing)('recordings', () => {
     const { message } = await failureOf((await replay('dmtf-bladed.json.gz')).power.read(noAbort));
     for (const { path } of machines['dmtf-bladed.json.gz'].systems) expect(message).toContain(path);
     expect(message).toMatch(/several servers.*redfish_system_id/);
+  });
+
+  test.each([
+    ['bios', '/redfish/v1/Systems/1'],
+    ['bmc', '/redfish/v1/Managers/1'],
+  ])("an update of the X13's %s names a target from its list", async (component, target) => {
+    const ways: string[] = [];
+    const { firmware } = await replay('supermicro-sys821ge-x13.json.gz', {}, ({ failures }) =>
+      ways.push(...failures.map(({ way }) => way)),
+    );
+    await expect(firmware!.updateFromUrl(component, 'http://127.0.0.1:1/image', noAbort)).rejects.toThrow('HTTP 405');
+    expect(ways).toEqual([`SimpleUpdate for ${target}`]);
   });
 
   test("Dell's service tag is its first serial number", async () => {

@@ -9,9 +9,8 @@ import { prepareCdBoot, requireBootPort } from '../core/boot-files.ts';
 import { preparedSource } from '../core/boot-source.ts';
 import { noteBooted, setInternal } from '../core/changes.ts';
 import { switchPower } from '../core/power.ts';
-import { applySecureBoot, confirmSecureBoot } from '../core/secure-boot.ts';
 import { refuseSharedMachine } from '../core/shared-machine.ts';
-import { deployedNode, requireTenantBoot, startInstance } from '../core/start-instance.ts';
+import { deployedNode, powerOnTenant, requireTenantBoot, startInstance } from '../core/start-instance.ts';
 import { attachVolumes } from '../core/volumes.ts';
 import { checkRamdisk } from './check.ts';
 
@@ -61,9 +60,7 @@ async function bootFromCd(context: StepContext): Promise<void> {
   await attachVolumes(context);
   await applyBootMode(context);
   await prepareCdBoot(context, { name: imageFiles.cd, persistent: true });
-  await applySecureBoot(context);
-  await switchPower(context, 'power on', { from: await preparedSource(context, true) });
-  await confirmSecureBoot(context);
+  await powerOnTenant(context, await preparedSource(context, true));
 }
 
 export const bootRamdisk: StepDefinition = {
