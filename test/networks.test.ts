@@ -258,11 +258,22 @@ test('with flat, a VIF takes a port group first, then a port that boots', async 
   await expect(attach(uuid, { id: 'd', vlan: 100 })).rejects.toThrow(/400 .*needs the network interface switch/);
   await expect(api.call('DELETE', `/v1/ports/${spare}`)).rejects.toThrow(/400 .*Detach the VIF first/);
 
+  await expect(api.call('DELETE', `/v1/nodes/${uuid}/vifs`)).rejects.toThrow(/400 .*lacks its last part/);
   await api.call('DELETE', `/v1/nodes/${uuid}/vifs/a`);
   await expect(api.call('DELETE', `/v1/nodes/${uuid}/vifs/a`)).rejects.toThrow(/400 .*not attached/);
   await attach(uuid, { id: 'd', port_uuid: member });
   await expect(attach(uuid, { id: 'e', portgroup_uuid: group })).rejects.toThrow(/400/);
   expect(await api.call('GET', `/v1/nodes/${uuid}/vifs`)).toEqual({ vifs: [{ id: 'd' }, { id: 'c' }, { id: 'b' }] });
+});
+
+test("before 1.26, a port group's properties are refused only in a patch's first operation, as in Ironic", async () => {
+  const node_uuid = (await api.call<{ uuid: string }>('POST', '/v1/nodes', { driver: 'fake-hardware' })).uuid;
+  const path = `/v1/portgroups/${(await api.call<{ uuid: string }>('POST', '/v1/portgroups', { node_uuid })).uuid}`;
+  const old = lab.operate(service.url, { headers: { 'X-OpenStack-Ironic-API-Version': '1.23' } });
+  const patch = ['/extra/a', '/properties/a'].map((field) => ({ op: 'add', path: field, value: 1 }));
+  await expect(old.call('PATCH', path, patch.toReversed())).rejects.toThrow(' 406 ');
+  await old.call('PATCH', path, patch);
+  expect(await old.call('GET', path)).toMatchObject({ properties: { a: 1 } });
 });
 
 describe('the drivers of switches', () => {

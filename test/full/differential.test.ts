@@ -80,9 +80,10 @@ describe.skipIf(lacksPeer())('against Ironic', () => {
       const request = nextRequest(dice, world);
       const [theirs, ours] = await Promise.all([send(peer.url, request), send(service.url, request)]);
       await Promise.all([settle(peer.url, request), settle(service.url, request)]);
-      expect(comparable(ours), `request ${count}: ${JSON.stringify({ request, theirs, ours }).slice(0, 3000)}`).toEqual(
-        comparable(theirs),
-      );
+      expect(
+        comparable(ours, request.version),
+        `request ${count}: ${JSON.stringify({ request, theirs, ours }).slice(0, 3000)}`,
+      ).toEqual(comparable(theirs, request.version));
       statuses.add(ours.status);
       if (request.method === 'GET') continue;
       for (const collection of collections) {

@@ -47,18 +47,18 @@ export function patchBody<T>(fields: Fields<T>, updatePolicy: PolicyName): Kind<
         .map(([name, each]): [string, ApiField<T>] => [name, { ...each, kind: kindAt(each.kind, version) }]),
     );
 
-    function fieldOf({ field: name, path }: ParsedPatchOperation): ApiField<T> {
+    function fieldOf({ field: name, path }: ParsedPatchOperation, index: number): ApiField<T> {
       const found = patchable.get(name);
       if (!found) {
         const names = [...patchable].filter(([, each]) => each.since <= version).map(([each]) => each);
         throw invalid(`Cannot patch ${clip(path, 200)}. Only the following can be updated: ${names.join(', ')}.`);
       }
-      if (found.since > version) throw tooNew(`The field "${name}"`, found.since);
+      if (found.since > version && !(found.looselyDated && index > 0)) throw tooNew(`The field "${name}"`, found.since);
       return found;
     }
 
-    function policyOf(operation: ParsedPatchOperation): PolicyName {
-      const { kind, patch } = fieldOf(operation);
+    function policyOf(operation: ParsedPatchOperation, index: number): PolicyName {
+      const { kind, patch } = fieldOf(operation, index);
       const { field: name, keys, value } = operation;
       // Checked here too, so that a later operation on the same field can't hide a bad value.
       const whole = keys.length === 0 && typeof value !== 'object' ? readValue(kind, value, name) : undefined;
@@ -67,7 +67,7 @@ export function patchBody<T>(fields: Fields<T>, updatePolicy: PolicyName): Kind<
 
     return refine(jsonPatch, (operations): RecordEdit<T> => {
       const policies = new Set(operations.length > 0 ? operations.map(policyOf) : [updatePolicy]);
-      const touched = new Map(operations.map((each) => [each.field, fieldOf(each)]));
+      const touched = new Map(operations.map((each, index) => [each.field, fieldOf(each, index)]));
       return {
         policies: [...policies],
         // Applies the patch to a masked copy, so that only the values from this request are real.

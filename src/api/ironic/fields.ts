@@ -22,6 +22,11 @@ export interface FieldOptions<T> {
   seenInAll?: (call: IronicCall) => Promise<boolean>;
   /** The first version in which a patch may remove it. */
   removableSince?: number;
+  /**
+   * It is shown before `since` too, and refused only in a patch's first operation. Ironic 29 does so, and the
+   * conformance suite of that release relies on it.
+   */
+  looselyDated?: boolean;
   /** Whether lists can be filtered by it, or the first version in which they can. */
   filter?: true | number;
   /** `brief` is in a list without detail; `always` is also there whatever `fields` says; `never` is only input. */

@@ -140,7 +140,7 @@ export function fieldNamed<T>(entries: Entry<T>[], wanted: string, parameter: st
 /** `table` is null for what is not stored. */
 export function viewsOf<T>(table: TableKey | null, fields: Fields<T>, concealer?: Concealer<T>): Views<T> {
   const shown = Object.entries(fields).filter(([, each]) => each.shown !== 'never');
-  const at = (version: number): Entry<T>[] => shown.filter(([, each]) => each.since <= version);
+  const at = (version: number): Entry<T>[] => shown.filter(([, each]) => each.since <= version || each.looselyDated);
   const always = shown.filter(([, each]) => each.shown === 'always');
   return {
     full: perVersion((version) => guardedViewOf(table, at(version), concealer)),

@@ -57,6 +57,7 @@ export const vifRoutes: IronicRoute[] = [
     method: 'DELETE',
     path: '/v1/nodes/:node/vifs/:vif',
     summary: 'Detach a VIF',
+    asksForLastPart: true,
     policy: 'baremetal:node:vif:detach',
     since: 28,
     status: 204,

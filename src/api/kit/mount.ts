@@ -113,6 +113,10 @@ function refuseUnrouted(routes: readonly Route[], request: FastifyRequest, reply
   const methods = [...new Set(siblings.map((route) => route.method))].sort();
   reply.header('allow', methods.join(', '));
   siblings.at(-1)?.variant?.(request, reply);
+  const longer = routes.find(
+    (route) => route.asksForLastPart && route.method === request.method && hasPath(route, [...segments, '']),
+  );
+  if (longer) throw new HttpError(400, `The URL lacks its last part. Use ${longer.path}.`);
   throw new HttpError(405, `${clip(url, 200)} does not take ${request.method}. Use ${methods.join(' or ')}.`);
 }
 

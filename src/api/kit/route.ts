@@ -38,6 +38,8 @@ export interface RouteSpec<Path extends string, Query extends Params, Body, More
   checkRight?(this: void, call: Pick<Call<Path>, 'app' | 'caller' | 'params'>): Promise<unknown>;
   /** A write to an unknown path just below this one gets 405 instead of 404. */
   ownsPathsBelow?: boolean;
+  /** Without the last part of its path, a request gets 400 instead of 405. */
+  asksForLastPart?: boolean;
   query?: Query;
   /** An empty body is read as `{}`. */
   body?: Kind<Body>;

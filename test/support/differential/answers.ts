@@ -51,7 +51,12 @@ const loosely: Record<string, (value: any) => unknown> = {
       : value,
 };
 
-export function comparable({ status, location, body }: Answer): Answer {
-  const loosened = JSON.stringify(body, (key, value) => (Object.hasOwn(loosely, key) ? loosely[key]!(value) : value));
+export function comparable({ status, location, body }: Answer, version: number): Answer {
+  const loosened = JSON.stringify(body, (key, value) => {
+    // A documented difference: only Wrought shows these two fields of a port group before 1.26.
+    if (version < 26 && value?.standalone_ports_supported !== undefined)
+      return { ...value, mode: undefined, properties: undefined };
+    return Object.hasOwn(loosely, key) ? loosely[key]!(value) : value;
+  });
   return { status, location, body: JSON.parse(loosened) };
 }

@@ -216,6 +216,15 @@ export const differences: Difference[] = [
     ask('GET', 'inspection_rules?phase=servicing'),
   ),
   value(
+    "A port group's `mode` and `properties` before 1.26",
+    (body) => 'mode' in body,
+    false,
+    true,
+    node(),
+    group(),
+    ask('GET', `portgroups/${c}`, undefined, 25),
+  ),
+  value(
     'Newer fields in a detailed list of port groups',
     (body) => 'category' in body.portgroups[0],
     true,
