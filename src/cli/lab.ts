@@ -23,7 +23,10 @@ export function addLabCommand(program: Command): void {
     .option('--tls', 'the BMCs speak HTTPS, with a self-signed certificate')
     .option('--raid', 'the BMCs show a RAID controller with four drives, whose volumes are only remembered')
     .option('--quirks <NAMES>', "vendors' quirks for the BMCs, such as etag-weak,slow-eject", (text) => text.split(','))
+    .option('--replay <FILE>', 'the BMCs answer as in a recording from `wrought probe --certify --record`')
     .action(async (flags: LabOptions) => {
+      if (flags.replay !== undefined && (flags.bmc === 'ipmi' || flags.qemu || flags.raid || flags.quirks))
+        throw new Error('A recording decides how the BMC behaves. Leave out --bmc, --qemu, --raid and --quirks.');
       if (flags.bmc === 'ipmi' && (flags.tls || flags.raid || flags.quirks))
         throw new Error('--tls, --raid and --quirks are for Redfish. Leave them out, or use --bmc redfish.');
       if (flags.kvm && !flags.qemu) throw new Error('--kvm is for virtual machines. Add --qemu.');

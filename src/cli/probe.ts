@@ -2,12 +2,14 @@ import type { Command } from 'commander';
 import { mapAtMost } from '../base/limiter.ts';
 import type { Client } from '../client/index.ts';
 import { failureOf, type Probe, type ProbeCheck } from '../model/probe.ts';
+import { type CertifyFlags, certify } from './certify.ts';
 import { connect } from './kit/connect.ts';
 import { exitCodes, refused } from './kit/exit.ts';
-import { type SelectionFlags, selectedNodes, withSelector } from './kit/flags.ts';
+import { selectedNodes, withSelector } from './kit/flags.ts';
 import { type Cell, printJson, printTable, type Style } from './kit/output.ts';
 
-interface Flags extends SelectionFlags {
+interface Flags extends CertifyFlags {
+  certify?: boolean;
   bmc?: string;
   username?: string;
   driver?: string;
@@ -43,6 +45,10 @@ function summary(probe: Probed): Cell[] {
 
 async function probe(names: string[], flags: Flags): Promise<void> {
   const { bmc, username, driver, selector } = flags;
+  if (flags.certify && (bmc ?? username ?? driver) !== undefined)
+    throw refused('--certify needs an enrolled node. Enroll the machine, and give its name.');
+  if (flags.certify) return certify(names, flags);
+  if ((flags.record ?? flags.raid) !== undefined) throw refused('--record and --raid need --certify.');
   const isStored = names.length > 0 || selector !== undefined;
   if (isStored ? (bmc ?? username ?? driver) !== undefined : bmc === undefined)
     throw refused('Name nodes, or give --bmc for a machine that is not enrolled.');
@@ -64,5 +70,9 @@ export function addProbeCommand(program: Command): void {
     .option('--bmc <ADDRESS>', 'a BMC that is not enrolled; its password comes from BMC_PASSWORD')
     .option('--username <NAME>', 'with --bmc: the account')
     .option('--driver <NAME>', 'with --bmc: ipmi, redfish or idrac')
+    .option('--certify', 'try every operation on one spare machine, and put it back')
+    .option('--raid', 'with --certify: also make and delete a RAID volume, which destroys what free drives hold')
+    .option('--record <FILE>', 'with --certify: save the exchange, with secrets, serials and addresses replaced')
+    .option('-y, --yes', 'with --certify: do not ask')
     .action(probe);
 }

@@ -2,6 +2,7 @@
 
 import { type ActionCalls, actionCalls } from './actions.ts';
 import { type CertificateCalls, certificateCalls } from './certificates.ts';
+import { type CertificationCalls, certificationCalls } from './certifications.ts';
 import { type ClientOptions, type Connection, openConnection } from './connection.ts';
 import { type ConsoleCalls, consoleCalls } from './console.ts';
 import { type DiskCalls, diskCalls } from './disks.ts';
@@ -14,6 +15,7 @@ import { type WebhookCalls, webhookCalls } from './webhooks.ts';
 
 export type { Action, ActionRequest, ActionResult, ActionSummary, ActionVerb } from '../model/action.ts';
 export type { Certificate, CertificateFilter, CertificateKey } from '../model/certificate.ts';
+export type { Certification, CertificationCheck, CertificationPlan } from '../model/certification.ts';
 export type { DisksView } from '../model/disks/view.ts';
 export type { Enrollment, ExportFormat } from '../model/enrollment.ts';
 export type { Explanation } from '../model/explanation.ts';
@@ -33,6 +35,7 @@ export interface Client extends Connection, EnrollCalls {
   nodes: NodeCalls;
   actions: ActionCalls;
   certificates: CertificateCalls;
+  certifications: CertificationCalls;
   console: ConsoleCalls;
   disks: DiskCalls;
   events: EventCalls;
@@ -50,6 +53,7 @@ export function createClient(options: ClientOptions): Client {
     nodes: nodeCalls(connection),
     actions: actionCalls(connection, events),
     certificates: certificateCalls(connection),
+    certifications: certificationCalls(connection),
     console: consoleCalls(connection),
     disks: diskCalls(connection),
     events,

@@ -31,11 +31,12 @@ function report(env: Environment, { node, operation, step }: Turn, startedAt: nu
 }
 
 async function takeTurn(env: Environment, turn: Turn, run: Run): Promise<Turn | null> {
-  const { attempt, failure } = turn.operation;
+  const { attempt, failure, verb } = turn.operation;
   const startedAt = attempt.startedAt ?? steadyNow();
   const controller = new AbortController();
   const announce = (): void => void during(env, turn, announceFailure).catch(() => {});
-  const timer = failure && !failure.announced ? realTimeout(announce, cleanUpGraceMs) : undefined;
+  // A certification holds its node until the machine is put back.
+  const timer = failure && !failure.announced && verb !== 'certify' ? realTimeout(announce, cleanUpGraceMs) : undefined;
   let result: StepResult;
   try {
     run.current = { turn, controller };

@@ -21,11 +21,13 @@ export async function announceFailure(work: OperationWork): Promise<void> {
   const { failure, goal, verb } = operation.value;
   if (!failure || failure.announced) return;
   const { message, phase } = failure;
-  if (phase && goal) {
+  // A certification puts the machine back, also when it is aborted.
+  if (verb === 'certify' && goal) node.set(atRest(node.value, goal, null));
+  else if (phase && goal) {
     const state = stateOf(phase, 'failed');
     node.set(atRest(node.value, state, state === 'enroll' || state === 'error' ? null : goal));
   }
-  if (verb !== 'refresh') node.set({ last_error: message });
+  if (verb !== 'refresh' && verb !== 'certify') node.set({ last_error: message });
   if (failure.fault && (phase === 'clean' || phase === 'service')) {
     node.set({ maintenance: true, fault: faults[phase], maintenance_reason: node.value.maintenance_reason ?? message });
   }

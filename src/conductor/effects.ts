@@ -165,6 +165,8 @@ async function applyEffect(work: OperationWork, effect: Effect, settings: Settin
       const old = (await tx.agentLogs.list(newestFirst)).slice(keptAgentLogs);
       return tx.agentLogs.deleteWhere({ uuid: { in: old.map(({ uuid }) => uuid) } });
     }
+    case 'recording':
+      return tx.recordings.insert({ ...own, operation_uuid: operation.value.uuid, exchanges: effect.exchanges });
     case 'start-on-child': {
       const { user, project } = operation.value;
       await tx.operations.insert({ ...effect.operation, verb: 'parent_step', secret: randomSecret(), user, project });

@@ -98,6 +98,10 @@ function contextOf(
     log: env.log.child({ node: node.uuid, operation: operation.uuid, step: stepId(step) }),
     driver: node.bmc_address === null && !driver.network ? driver : watchingBmc(driver, onSlow),
     drivers: { ...drivers, bind: (other) => drivers.bind(other, beforeWrite) },
+    driversApart(onExchange) {
+      const own = drivers.apart(onExchange);
+      return { close: () => own.close(), bind: (each, onWrite) => watchingBmc(own.bind(each, beforeWrite, onWrite), onSlow) };
+    },
     images: watchingCalls(env.images, onSlow),
     dhcp: env.dhcp?.map((each) => watchingCalls(each, onSlow)) ?? [],
     callStepHook: (request, signal) => watchingCalls(drivers, onSlow).callStepHook(request, signal, beforeWrite),

@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { JsonObject } from '../base/json.ts';
+import type { OnExchange } from '../base/recording.ts';
 import type { OnWrite } from '../base/write-report.ts';
 import type { InterfaceFields, InterfaceKind, Node } from '../model/node.ts';
 import type { Probe } from '../model/probe.ts';
@@ -36,6 +37,8 @@ export interface Drivers {
    * changes the machine, and `onWrite` learns how each change went.
    */
   bind(node: Node, beforeWrite?: () => Promise<void>, onWrite?: OnWrite): Driver;
+  /** The same drivers with sessions of their own, so that `onExchange` sees all that they send. Close them after use. */
+  apart(onExchange: OnExchange): Drivers;
   /** Sends a request to the site's step_hook. `before` runs just ahead of it. */
   callStepHook(request: JsonObject, signal: AbortSignal, before?: () => Promise<void>): Promise<JsonObject>;
   /** Tests the BMC in a separate session. A failure is returned, not thrown. */

@@ -3,6 +3,8 @@
 
 import type { Json, JsonObject } from '../base/json.ts';
 import type { Logger } from '../base/log.ts';
+import type { Exchange, OnExchange } from '../base/recording.ts';
+import type { OnWrite } from '../base/write-report.ts';
 import type { BootSource } from '../model/instance/boot-source.ts';
 import type { NodeVolumes } from '../model/iscsi-volume.ts';
 import type { MachineEndpoint } from '../model/machine-endpoint.ts';
@@ -76,6 +78,8 @@ export type Effect =
   /** Starts an operation on a child node or the parent, which runs it under its own lease. */
   | { kind: 'start-on-child'; operation: Pick<Operation, 'uuid' | 'node_uuid' | 'steps'> }
   | { kind: 'agent-log'; archive: string }
+  /** The next part of the operation's exchange with the BMC. */
+  | { kind: 'recording'; exchanges: Exchange[] }
   /** Removes the tenant's allocation, config drive, volume targets and VIFs. */
   | { kind: 'release-tenant' };
 
@@ -118,7 +122,9 @@ export interface StepContext {
   requestId: string | undefined;
   records: StepRecords;
   /** `bind` is for another node, such as a child. */
-  drivers: Pick<Drivers, 'bind' | 'validate' | 'resolveInterfaces' | 'bmcAddress'>;
+  drivers: Pick<Drivers, 'bind' | 'validate' | 'resolveInterfaces' | 'bmcAddress' | 'openSerial'>;
+  /** Drivers with sessions of their own, which tell of every request and write. The step must close them. */
+  driversApart(onExchange: OnExchange): { bind(node: Node, onWrite?: OnWrite): Driver; close(): Promise<void> };
   /** The agent of a boot that has sent a heartbeat. */
   agentOf(boot: AgentBoot): Agent;
   /** Where machines reach this conductor. */

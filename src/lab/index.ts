@@ -2,10 +2,12 @@
 import { randomBytes } from 'node:crypto';
 import { rename, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import type { JsonObject } from '../base/json.ts';
+import { type JsonObject, objectIn, omit } from '../base/json.ts';
+import type { Recording } from '../base/recording.ts';
 import { formatBytes } from '../base/text.ts';
 import { selfSignedCertificate } from './bmc/certificate.ts';
 import { type Bmc, type LabBmcOptions, startBmc } from './bmc/index.ts';
+import { readRecording, replaying } from './bmc/replay.ts';
 import { claimFolder } from './folder.ts';
 import { type IpmiPort, startIpmi } from './ipmi/index.ts';
 import { createHardware, largestDisk, smallestDisk } from './kit/hardware.ts';
@@ -40,6 +42,8 @@ export interface LabOptions {
   quirks?: readonly string[];
   /** Each BMC shows a RAID controller. */
   raid?: boolean;
+  /** The file of a recording, which each BMC plays. Their machines then never start. */
+  replay?: string;
 }
 
 export interface LabMachine {
@@ -66,6 +70,7 @@ export async function startLab(options: LabOptions): Promise<Lab> {
   const { disks = [8 * 1024 ** 3], qemu, kvm, quirks, raid, netboot } = options;
   if (disks.some((bytes) => bytes < smallestDisk || bytes > largestDisk))
     throw new Error(`A lab disk has from ${formatBytes(smallestDisk)} to ${formatBytes(largestDisk)}.`);
+  const recording = options.replay === undefined ? undefined : await readRecording(options.replay);
   const dir = resolve(options.dir);
   const description = join(dir, 'lab.json');
   const releaseFolder = await claimFolder(dir);
@@ -93,6 +98,7 @@ export async function startLab(options: LabOptions): Promise<Lab> {
         await startMachine(hardware, { bootMode, sessionSlots, tls, qemu, kvm, quirks, raid, netboot, tap }),
       );
     }
+    for (const machine of machines) if (recording) play(recording, machine);
     for (const { bmc, node } of options.bmc === 'ipmi' ? machines : []) {
       const port = await startIpmi(bmc);
       ipmiPorts.push(port);
@@ -138,6 +144,16 @@ async function startMachine(
     properties: { cpu_arch: 'x86_64', capabilities: `boot_mode:${options.bootMode}` },
   };
   return { node, hardware, journal, machine, faults, bmc };
+}
+
+function play(recording: Recording, { bmc, node, hardware }: LabMachine): void {
+  const { redfish_path: path = '', ...info } = objectIn(recording.node.driver_info);
+  const redfish_address = `${bmc.url}${path as string}`;
+  const driver_info = { ...omit(node.driver_info, ['redfish_system_id']), ...info, redfish_address };
+  Object.assign(node, recording.node, { driver_info });
+  hardware.macs = [];
+  bmc.faults.intercept = replaying(recording, bmc.url);
+  bmc.faults.lacksConsole = !recording.checks.some(({ name, result }) => name === 'console' && result === 'works');
 }
 
 function describe({ node, hardware, journal }: LabMachine): JsonObject {

@@ -2,6 +2,7 @@
 // The keys are stored, so never rename one. Each comment ends with the function that writes the fact.
 import type { Json, JsonObject } from '../base/json.ts';
 import type { BootTrail } from './boot-trail.ts';
+import type { CertificationFacts } from './certification.ts';
 import type { RootDisk } from './disk-types.ts';
 import type { PowerTarget } from './node.ts';
 import type { PreparedImage } from './prepared-image.ts';
@@ -46,4 +47,6 @@ export type OperationFacts = {
   plain_settings?: string[];
   /** A node with disable_power_off was to go off, so its next power-on is a reset. switchPower(). */
   reset_pending?: boolean;
+  /** What a certification was asked for, and has found. The step core.certify. */
+  certification?: CertificationFacts;
 };

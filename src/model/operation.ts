@@ -61,7 +61,7 @@ export interface Failure {
 /** A list of steps and a cursor. */
 export interface Operation extends Stored {
   node_uuid: string;
-  verb: Verb | 'power' | 'boot_mode' | 'secure_boot' | 'refresh' | 'parent_step';
+  verb: Verb | 'power' | 'boot_mode' | 'secure_boot' | 'refresh' | 'parent_step' | 'certify';
   status: 'running' | 'succeeded' | 'failed' | 'aborted';
   /** Where the node ends up; null for an operation that leaves the provision state alone. */
   goal: ProvisionState | null;

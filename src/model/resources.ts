@@ -1,4 +1,5 @@
 import type { Json, JsonObject } from '../base/json.ts';
+import type { Exchange } from '../base/recording.ts';
 import type { Role } from './caller.ts';
 import type { Stored } from './stored.ts';
 
@@ -181,6 +182,13 @@ export interface AgentLog extends Stored {
   operation_uuid: string;
   /** A gzipped tar archive, in base64. */
   archive: string;
+}
+
+/** What one step of a certification said to the BMC, with every secret in it. */
+export interface RecordingPart extends Stored {
+  node_uuid: string;
+  operation_uuid: string;
+  exchanges: Exchange[];
 }
 
 /** Outlives its record, so that a later import doesn't bring back what was deleted here. */

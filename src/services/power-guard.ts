@@ -71,5 +71,5 @@ export function guardPower(drivers: Drivers, store: Readers): Drivers {
       vendor: Object.fromEntries(methods),
     };
   }
-  return { ...drivers, bind };
+  return { ...drivers, bind, apart: (onExchange) => guardPower(drivers.apart(onExchange), store) };
 }

@@ -197,13 +197,13 @@ function start(
   };
 }
 
-function authorizeSteps(
-  { settings }: Rules,
-  { project, roles }: Caller,
-  { steps = [], runbook }: TransitionRequest,
-): void {
-  if (steps.length === 0 || runbook || project === null || settings['api.project_members_can_name_steps']) return;
-  if (roles.some((role) => role === 'admin' || role === 'manager' || role === 'service')) return;
+export const mayNameSteps = ({ settings }: Rules, { project, roles }: Caller): boolean =>
+  project === null ||
+  settings['api.project_members_can_name_steps'] ||
+  roles.some((role) => role === 'admin' || role === 'manager' || role === 'service');
+
+function authorizeSteps(app: Rules, caller: Caller, { steps = [], runbook }: TransitionRequest): void {
+  if (steps.length === 0 || runbook || mayNameSteps(app, caller)) return;
   throw forbidden(
     "A project's members may not send steps of their own here. Use a runbook, or ask for the role manager.",
   );

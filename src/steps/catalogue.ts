@@ -2,6 +2,7 @@ import type { StepDefinition, StepPhase } from '../interfaces/step.ts';
 import type { InterfaceFields, Node } from '../model/node.ts';
 import { coreInterface, type PlannedStep, stepId } from '../model/operation.ts';
 import type { Settings } from '../model/settings/index.ts';
+import { certifyStep } from './certification/index.ts';
 import { bootAgent } from './core/boot-agent.ts';
 import { bootSettingSteps } from './core/boot-settings.ts';
 import { childStep } from './core/child.ts';
@@ -42,6 +43,7 @@ export const catalogue: readonly StepDefinition[] = [
   mergeAgentSteps(placeBoots),
   startDeploy,
   eraseNewDisks,
+  certifyStep,
   ...agentEndSteps,
   ...powerSteps,
   ...bootSettingSteps,

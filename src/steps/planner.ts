@@ -12,6 +12,7 @@ import type { StepRequest } from '../model/resources.ts';
 import type { Settings } from '../model/settings/index.ts';
 import type { Phase, Transition } from '../model/states.ts';
 import { findStep, isAbortable, placeBoots, stepsFor } from './catalogue.ts';
+import { certificationCleanUp } from './certification/index.ts';
 import { rescuePlan, unrescuePlan } from './deploy/rescue.ts';
 import { inspectPlan } from './inspect/index.ts';
 import { agentBasedDeploys, agentCapableDeploys } from './kit/agent-based.ts';
@@ -247,6 +248,7 @@ export const commandKey = (operation: Pick<Operation, 'uuid' | 'cursor'>): strin
 export function planCleanUp(node: Node, operation: Operation, midway: boolean): PlannedStep[] {
   const failed = operation.steps[operation.cursor];
   if (!failed) return [];
+  if (operation.verb === 'certify') return certificationCleanUp();
   const imageRelease = plannedStep(failed.phase, 'deploy.release_image');
   const release = failed.phase === 'deploy' && findStep(node, imageRelease) ? [imageRelease] : [];
   if (!operation.facts.booted) return release;

@@ -299,6 +299,11 @@ export const tables = {
     operation_uuid: plain,
     archive: secret(null),
   }),
+  recordings: table<resources.RecordingPart>('recordings', 'recording', {
+    node_uuid: plain,
+    operation_uuid: plain,
+    exchanges: secret([]),
+  }),
   actions: table<ActionRecord>('actions', 'action', {
     verb: plain,
     status: plainOr('running'),

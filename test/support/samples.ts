@@ -40,6 +40,8 @@ export function plantRecords(store: Store, tenants: { owner: string | null; less
     await tx.inventories.insert(inspected);
     const operation = await tx.operations.insert({ ...ofNode, verb: 'manage', status: 'succeeded', secret: 'x' });
     await tx.agentLogs.insert({ ...ofNode, operation_uuid: operation.uuid, archive: btoa('logs') });
+    const exchanges = [{ method: 'GET', path: '/redfish/v1/', status: 200 }];
+    await tx.recordings.insert({ ...ofNode, operation_uuid: operation.uuid, exchanges });
     const others = {
       operation,
       inventory: await tx.inventories.insert(inspected),

@@ -3,6 +3,7 @@ import { actionRoutes } from './actions.ts';
 import { bootTrailRoutes } from './boot-trail.ts';
 import { cachedImageRoutes } from './cached-images.ts';
 import { certificateRoutes } from './certificates.ts';
+import { certificationRoutes } from './certifications.ts';
 import { consoleRoutes } from './console.ts';
 import { diskRoutes } from './disks.ts';
 import { enrollmentRoutes } from './enrollments.ts';
@@ -34,6 +35,7 @@ export const nativeRoutes: readonly Route[] = [
   ...runbookRoutes,
   ...enrollmentRoutes,
   ...probeRoutes,
+  ...certificationRoutes,
   ...lockRoutes,
   ...reconcileRoutes,
   ...webhookRoutes,

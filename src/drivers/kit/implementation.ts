@@ -1,4 +1,5 @@
 import type { Logger } from '../../base/log.ts';
+import type { OnExchange } from '../../base/recording.ts';
 import type { OnWrite } from '../../base/write-report.ts';
 import type { Management, StorageService } from '../../interfaces/hardware.ts';
 import type { NetworkService } from '../../interfaces/network.ts';
@@ -26,6 +27,7 @@ export interface Binding {
   /** For protocols/write.ts. */
   onWrite: OnWrite;
   observe: Observe;
+  onExchange?: OnExchange;
   turns: Turns;
   changeSwitch: Switch;
   driverHook: SiteHook | undefined;

@@ -2,7 +2,7 @@ import type { MachineIdentity, Management, MediaKind } from '../../interfaces/ha
 import { invalid, unsupported } from '../../model/errors.ts';
 import type { BootMode } from '../../model/node.ts';
 import { assetTagOf, setAssetTag } from '../../protocols/redfish/asset-tag.ts';
-import { currentMode, offersLasting, readOverride, setMode } from '../../protocols/redfish/boot.ts';
+import { clearTarget, currentMode, offersLasting, readOverride, setMode } from '../../protocols/redfish/boot.ts';
 import { unlessMissing } from '../../protocols/redfish/collection.ts';
 import { clearJobs, restartBmc } from '../../protocols/redfish/job-queue.ts';
 import {
@@ -68,6 +68,11 @@ export function redfishManagement(binding: Binding): Management {
     readBootDevice: (signal) => access(signal, async (machine) => deviceOf(await readOverride(machine))),
     setBootDevice: (wanted, signal) =>
       access(signal, async (machine) => chooseDevice(binding.node, await readOverride(machine), wanted)),
+    clearBootDevice: (signal) =>
+      access(signal, async (machine) => {
+        const override = await readOverride(machine);
+        if (deviceOf(override)) await clearTarget(override, undefined);
+      }),
     readBootMemory: (signal) =>
       access(signal, async (machine) => ({
         keepsDevice:

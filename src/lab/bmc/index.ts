@@ -69,7 +69,7 @@ export async function startBmc(hardware: Hardware, machine: Machine, options: La
   server.on('request', (incoming: IncomingMessage, response: ServerResponse) => {
     serve(incoming, response).catch((error) => sendReply(response, problem(500, 'InternalError', messageOf(error))));
   });
-  const closeConsoles = addConsole(server, hardware.serialPort, sessions);
+  const closeConsoles = addConsole(server, hardware.serialPort, sessions, faults);
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
   return {

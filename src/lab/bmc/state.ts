@@ -31,6 +31,7 @@ export interface BmcFaults {
   /** `hung` accepts requests and never answers, `failing` answers 503, `dead` resets every connection. */
   condition?: 'hung' | 'failing' | 'dead';
   latencyMs?: number;
+  lacksConsole?: boolean;
   /** A false identity for the BMC to report. */
   identity?: { uuid?: string; serial?: string };
   /** Stands in front of the BMC: it may change the request or the reply, or answer by itself. */

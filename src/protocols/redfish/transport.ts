@@ -11,6 +11,7 @@ import { withDeadline } from '../../base/clock.ts';
 import { collect } from '../../base/collect.ts';
 import { type HttpAnswer, keepConnections, sendRequest } from '../../base/http-request.ts';
 import { type JsonObject, parseJson } from '../../base/json.ts';
+import type { Exchange, OnExchange } from '../../base/recording.ts';
 import { clip, codeOf, formatBytes } from '../../base/text.ts';
 import type { Turns } from '../turns.ts';
 import { createConnector, type Place } from './connect.ts';
@@ -47,6 +48,7 @@ export interface TransportOptions {
   connectMs: number;
   readMs: number;
   observe(seconds: number, ok: boolean): void;
+  onExchange?: OnExchange;
 }
 
 const largestAnswer = 8 * 1024 * 1024;
@@ -79,6 +81,18 @@ function wireFailure(url: URL, error: unknown): RedfishError {
   return code.startsWith('HPE_')
     ? new RedfishError('not-redfish', `The answer from ${url.origin} is not HTTP.${hint}`)
     : new RedfishError('dropped', `The BMC at ${url.origin} dropped the connection.${hint}`);
+}
+
+function exchangeOf({ method, body }: Request, url: URL, answer: RedfishAnswer | undefined): Exchange {
+  const sent = { method, path: url.pathname + url.search, body };
+  if (!answer) return { ...sent, status: 0 };
+  const headers = Object.entries(answer.headers).filter(([name]) => /^(allow|etag|location|retry-after|x-auth-token)$/.test(name));
+  return {
+    ...sent,
+    status: answer.status,
+    headers: Object.fromEntries(headers.map(([name, value]) => [name, String(value)])),
+    answer: answer.json ?? (clip(answer.text, 2000) || undefined),
+  };
 }
 
 export function createTransport(place: Place, options: TransportOptions): Transport {
@@ -138,8 +152,10 @@ export function createTransport(place: Place, options: TransportOptions): Transp
           answer = await withDeadline(timeoutMs, signal, late, (limited) => exchange(request, url, limited));
           return answer;
         } finally {
-          if (!signal.aborted)
+          if (!signal.aborted) {
             options.observe((performance.now() - started) / 1000, answer !== undefined && answer.status < 400);
+            options.onExchange?.(exchangeOf(request, url, answer));
+          }
         }
       },
       signal,

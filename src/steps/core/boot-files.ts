@@ -40,7 +40,7 @@ export async function agentFileUrl(context: StepContext, name: string, isPublic 
 }
 
 /** Where the node's BMC is to fetch a CD, best first. */
-function cdServers({ node, settings, endpoint }: StepContext): string[] {
+export function cdServers({ node, settings, endpoint }: StepContext): string[] {
   const external = externalUrlOf(node, settings);
   if (external) return [external];
   if (endpoint.operatorsTls) return [endpoint.tlsUrl];

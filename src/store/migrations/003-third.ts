@@ -14,6 +14,13 @@ CREATE INDEX jobs_by_holder ON jobs (holder) WHERE holder IS NOT NULL;
 INSERT INTO jobs (uuid, created_at, due_at) SELECT 'action:' || uuid, created_at, 0 FROM actions WHERE status = 'running';
 ALTER TABLE webhooks DROP COLUMN holder;
 
+CREATE TABLE recordings (
+  ${stored}, node_uuid ${text} NOT NULL, exchanges text NOT NULL,
+  operation_uuid ${text} NOT NULL REFERENCES operations (uuid) ON DELETE CASCADE
+);
+CREATE UNIQUE INDEX recordings__uuid ON recordings (uuid);
+CREATE INDEX recordings_by_operation_uuid ON recordings (operation_uuid);
+
 CREATE TABLE labels (
   id ${id} PRIMARY KEY, node_id bigint NOT NULL REFERENCES nodes (id) ON DELETE CASCADE, path ${text} NOT NULL,
   value ${text} NOT NULL

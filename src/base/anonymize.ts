@@ -1,0 +1,200 @@
+// Makes a recording fit to pass on.
+//
+// Guarantees:
+// - Secrets, serial numbers, UUIDs, MACs, host names and addresses are replaced wherever they stand: in values, keys,
+//   paths and messages.
+// - One value always gets the same stand-in, of the same kind, so the recording still makes sense to a client.
+// - A stand-in is only a count, and tells nothing about its value.
+import { isIP, isIPv6 } from 'node:net';
+import { isObject, type Json, type JsonObject } from './json.ts';
+import { type Recording, recordedOrigin } from './recording.ts';
+import { isSecretKey } from './redact.ts';
+
+type Kind = 'secret' | 'serial' | 'host' | 'name';
+
+/** By the key's letters, in lower case. */
+const keyKinds: readonly [Kind, RegExp][] = [
+  ['secret', /licensekey|activationkey|confirmationnumber|keystring|certificatestring|fingerprint|publickey|sshkey|engineid/],
+  [
+    'serial',
+    /serial(number|num|no)|^(serial|sku|sn|eui|nguid|ppid|naa|wwid|nodeid|duid)$|(service|asset)tag|servicecode|uuid|guid|durablename|ww[np]?n$|wwpn|wwnn|sasaddress|iqn|nqn$|initiator(name|id)|uniqueid|clientid/,
+  ],
+  [
+    'host',
+    /hostname|fqdn|domain(name)?$|dnsname|racname|servername|systemname|commonname|^(ntp|name|dns|static)?servers$|^(redfish|ipmi|service)?address(es)?$|ntpserver/,
+  ],
+  ['name', /user(name)?$|contact|email|phone|adminname|organi[sz]ation|^(city|street|building|room|issuer|subject)$/],
+];
+
+/** These say nothing about one machine, and a client may know them. */
+const filler =
+  /^(|n\/?a|none|null|unknown|undefined|localhost|true|false|(en|dis)abled|not .*|to be filled.*|default string|0?1234567890?|[0\s:.-]*|[f:-]*|\*+)$/i;
+
+const keeps = /version|revision|^@odata\.(type|context)$|^MessageId$/i;
+
+const hex = (number: number, length: number): string => number.toString(16).padStart(length, '0');
+const escaped = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
+const inCaseOf = (found: string, text: string): string => (/[a-z]/.test(found) ? text : text.toUpperCase());
+
+const patterns = {
+  pem: /-----BEGIN [A-Z ]+-----[^]*?(?:-----END [A-Z ]+-----|$)/g,
+  url: /\b([a-z][a-z\d+]{1,15}):\/\/([^\s"'<>/?#]*)((?:[^\s"'<>]*[^\s"'<>.,;:)])?)/gi,
+  email: /(?<![\w.+-])[\w.+-]{1,64}@(?!odata|Redfish|Message)[a-z\d-]+(?:\.[a-z\d-]+)+/gi,
+  session: /(?<=\/Sessions\/)[^/\s"'?#]*[^/\s"'?#.,]/gi,
+  uuid: /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/gi,
+  /** Also the longer names of Fibre Channel and InfiniBand. */
+  mac: /(?<![\da-f])[\da-f]{2}([:-])(?:[\da-f]{2}\1){4,}[\da-f]{2}(?![\da-f])/gi,
+  /** As in a UEFI device path. */
+  bareMac: /(?<=MAC[(:= ]{1,2})[\da-f]{12}(?![\da-f])/gi,
+  ipv6: /(?<![\w:])(?:[\da-f]{0,4}:){2,7}[\da-f]{0,4}(?![\w:])/gi,
+  ipv4: /(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)/g,
+};
+
+function walk(json: Json | undefined, visit: (value: string, key: string, owner: JsonObject) => void): void {
+  const inside = (value: Json | undefined, key: string, owner: JsonObject): void => {
+    if (typeof value === 'string') visit(value, key, owner);
+    else if (Array.isArray(value)) for (const each of value) inside(each, key, owner);
+    else if (isObject(value)) for (const [name, each] of Object.entries(value)) inside(each, name, value);
+  };
+  inside(json, '', {});
+}
+
+/** The BIOS settings that a registry in the recording calls passwords. */
+function passwordSettings(recording: Recording): Set<string> {
+  const names = new Set<string>();
+  walk(recording.exchanges, (value, key, owner) => {
+    if (key === 'AttributeName' && (owner.Type === 'Password' || owner.WriteOnly === true)) names.add(value);
+  });
+  return names;
+}
+
+/** `own` has what the service knows and the BMC may quote, such as the node's driver_info. */
+export function anonymize(recording: Recording, own: JsonObject): Recording {
+  const passwords = passwordSettings(recording);
+  const numbers = new Map<string, number>();
+  const standIns = new Set<string>();
+  /** What is replaced wherever it stands, in lower case. */
+  const literals = new Map<string, string>();
+  const ownHosts = new Set<string>();
+
+  function numberOf(value: string): number {
+    const key = value.toLowerCase();
+    if (!numbers.has(key)) numbers.set(key, numbers.size + 1);
+    return numbers.get(key) ?? 0;
+  }
+
+  function kindOf(key: string): Kind | undefined {
+    if (key.includes('@')) return undefined;
+    if (passwords.has(key) || isSecretKey(key)) return 'secret';
+    const letters = key.toLowerCase().replace(/[^a-z]/g, '');
+    return keyKinds.find(([, pattern]) => pattern.test(letters))?.[0];
+  }
+
+  /** Keeps the separators, so that the spellings of one MAC or UUID stay one value. */
+  function hexStandIn(found: string): string {
+    const digits = found.replace(/[:-]/g, '');
+    if (filler.test(digits)) return found;
+    const fresh = `02${hex(numberOf(digits), digits.length - 2)}`;
+    if (digits.length >= 12) literals.set(digits.toLowerCase(), fresh);
+    let at = 0;
+    return inCaseOf(found, found.replace(/[\da-f]/gi, () => fresh.charAt(at++)));
+  }
+
+  function addressStandIn(found: string): string {
+    if (!isIP(found) || /^(0\.0\.0\.0|255\..*|[0:]*)$/.test(found)) return found;
+    const number = numberOf(isIPv6(found) ? (URL.parse(`http://[${found}]`)?.host ?? found) : found);
+    return isIPv6(found) ? `2001:db8::${number.toString(16)}` : `198.18.${(number >> 8) & 255}.${number & 255}`;
+  }
+
+  /** Undefined for a value that may stay, or that a pattern finds. */
+  function standInFor(kind: Kind, text: string): string | undefined {
+    const value = text.trim();
+    if (kind !== 'secret' && (filler.test(value) || value.includes('://'))) return undefined;
+    if (value === '') return undefined;
+    if (kind !== 'secret' && isIP(value)) return addressStandIn(value);
+    if (kind === 'serial' && /^[\da-f]{2}(?:[:-]?[\da-f]){10,}$/i.test(value)) return hexStandIn(value);
+    return `${kind}-${numberOf(value)}`;
+  }
+
+  function learn(kind: Kind, text: string, isCertain = false): void {
+    const [value, standIn] = [text.trim(), standInFor(kind, text)];
+    // A plain word, such as "admin" or "bmc", has other meanings elsewhere. It is replaced only under its key.
+    const isDistinct = isCertain || (value.length >= 5 && /[\d._-]/.test(value)) || value.length >= 12;
+    if (standIn && isDistinct && value.length >= 4 && !literals.has(value.toLowerCase()))
+      literals.set(value.toLowerCase(), standIn.toLowerCase());
+  }
+
+  function urlStandIn(found: string, scheme: string, host: string, rest: string): string {
+    if (/(^|\.)(dmtf\.org|oasis-open\.org|snia\.org)$/i.test(host)) return found;
+    if (ownHosts.has(host.toLowerCase()) && /\/redfish\b/i.test(rest)) return recordedOrigin + inText(rest, '');
+    const extension = /\.[a-z]{2,5}(?=$|[?#])/i.exec(rest.replace(/[?#].*/, ''))?.[0] ?? '';
+    const standIn = `${scheme}://host-${numberOf(host)}.example${rest && `/file-${numberOf(found)}${extension}`}`;
+    standIns.add(standIn);
+    return standIn;
+  }
+
+  let known: RegExp | undefined;
+  /** One pass, so that no stand-in is replaced again. */
+  function inText(text: string, key: string): string {
+    const found: { at: number; length: number; standIn: () => string }[] = [];
+    const find = (pattern: RegExp, standIn: (...parts: string[]) => string): void => {
+      for (const match of text.matchAll(pattern))
+        found.push({ at: match.index, length: match[0].length, standIn: () => standIn(...match) });
+    };
+    find(patterns.pem, (pem = '') => `secret-${numberOf(pem)}`);
+    find(patterns.url, (url = '', scheme = '', host = '', rest = '') => urlStandIn(url, scheme, host, rest));
+    find(patterns.session, (id = '') => `secret-${numberOf(id)}`);
+    find(patterns.email, (email = '') => `name-${numberOf(email)}@mail.example`);
+    for (const pattern of [patterns.uuid, patterns.mac, patterns.bareMac]) find(pattern, hexStandIn);
+    if (known) find(known, (value = '') => literals.get(value.toLowerCase()) ?? '');
+    if (!keeps.test(key)) for (const pattern of [patterns.ipv6, patterns.ipv4]) find(pattern, addressStandIn);
+    let [result, done] = ['', 0];
+    for (const { at, length, standIn } of found.sort((a, b) => a.at - b.at || b.length - a.length)) {
+      const replacement = at < done ? undefined : standIn();
+      if (replacement === undefined || replacement === text.slice(at, at + length)) continue;
+      result += text.slice(done, at) + replacement;
+      done = at + length;
+    }
+    return result + text.slice(done);
+  }
+
+  function copy(value: Json | undefined, key: string, owner: JsonObject): Json | undefined {
+    if (Array.isArray(value)) return value.map((each) => copy(each, key, owner) ?? null);
+    if (isObject(value))
+      return Object.fromEntries(Object.entries(value).map(([name, each]) => [inText(name, ''), copy(each, name, value)]));
+    if (typeof value !== 'string') return value;
+    const kind = key === 'Id' && /\/Sessions\/./i.test(`${owner['@odata.id'] as string}`) ? 'secret' : kindOf(key);
+    const standIn = kind && standInFor(kind, value);
+    if (standIn) standIns.add(standIn);
+    return standIn ?? inText(value, key);
+  }
+
+  function collect(value: string, key: string, isOwn: boolean): void {
+    const kind = kindOf(key);
+    if (kind) learn(kind, value, kind === 'secret' && (isOwn || /^(x-auth-token|Password)$/.test(key)));
+    for (const pattern of [patterns.uuid, patterns.mac, patterns.bareMac]) value.replace(pattern, hexStandIn);
+    for (const [id] of value.matchAll(patterns.session)) if (id.length >= 8) learn('secret', id);
+    for (const [url] of value.matchAll(patterns.url)) {
+      const { hostname = '', password = '', searchParams = [] } = URL.parse(url) ?? {};
+      if (!/dmtf\.org$/.test(hostname)) learn('host', hostname.replace(/[[\]]/g, ''));
+      for (const part of [password, ...[...searchParams].map(([, each]) => each)]) learn('secret', part);
+    }
+  }
+
+  walk(own, (value, key) => {
+    collect(value, key, true);
+    if (!/_address$/.test(key)) return;
+    const { host = '', hostname = '' } = URL.parse(`http://${value.replace(/^.*:\/\//, '')}`) ?? {};
+    for (const each of [host, `${host}:443`]) ownHosts.add(each);
+    learn('host', hostname.replace(/[[\]]/g, ''), true);
+  });
+  walk(recording.exchanges, (value, key) => collect(value, key, false));
+  // A short value counts only where it stands alone.
+  const forms = [...literals.keys()]
+    .sort((a, b) => b.length - a.length)
+    .map((each) => (each.length < 7 || isIP(each) ? `(?<![a-z\\d])${escaped(each)}(?![a-z\\d])` : escaped(each)));
+  if (forms.length > 0) known = new RegExp(forms.join('|'), 'gi');
+
+  const [node, checks, exchanges] = copy([recording.node, recording.checks, recording.exchanges], '', {}) as Json[];
+  return { ...recording, node, checks, stand_ins: [...standIns], exchanges } as Recording;
+}
