@@ -14,7 +14,10 @@ type Kind = 'secret' | 'serial' | 'host' | 'name';
 
 /** By the key's letters, in lower case. */
 const keyKinds: readonly [Kind, RegExp][] = [
-  ['secret', /licensekey|activationkey|confirmationnumber|keystring|certificatestring|fingerprint|publickey|sshkey|engineid/],
+  [
+    'secret',
+    /licensekey|activationkey|confirmationnumber|keystring|certificatestring|fingerprint|publickey|sshkey|engineid/,
+  ],
   [
     'serial',
     /serial(number|num|no)|^(serial|sku|sn|eui|nguid|ppid|naa|wwid|nodeid|duid)$|(service|asset)tag|servicecode|uuid|guid|durablename|ww[np]?n$|wwpn|wwnn|sasaddress|iqn|nqn$|initiator(name|id)|uniqueid|clientid/,
@@ -97,7 +100,10 @@ export function anonymize(recording: Recording, own: JsonObject): Recording {
     const fresh = `02${hex(numberOf(digits), digits.length - 2)}`;
     if (digits.length >= 12) literals.set(digits.toLowerCase(), fresh);
     let at = 0;
-    return inCaseOf(found, found.replace(/[\da-f]/gi, () => fresh.charAt(at++)));
+    return inCaseOf(
+      found,
+      found.replace(/[\da-f]/gi, () => fresh.charAt(at++)),
+    );
   }
 
   function addressStandIn(found: string): string {
@@ -161,7 +167,9 @@ export function anonymize(recording: Recording, own: JsonObject): Recording {
   function copy(value: Json | undefined, key: string, owner: JsonObject): Json | undefined {
     if (Array.isArray(value)) return value.map((each) => copy(each, key, owner) ?? null);
     if (isObject(value))
-      return Object.fromEntries(Object.entries(value).map(([name, each]) => [inText(name, ''), copy(each, name, value)]));
+      return Object.fromEntries(
+        Object.entries(value).map(([name, each]) => [inText(name, ''), copy(each, name, value)]),
+      );
     if (typeof value !== 'string') return value;
     const kind = key === 'Id' && /\/Sessions\/./i.test(`${owner['@odata.id'] as string}`) ? 'secret' : kindOf(key);
     const standIn = kind && standInFor(kind, value);

@@ -100,7 +100,10 @@ function contextOf(
     drivers: { ...drivers, bind: (other) => drivers.bind(other, beforeWrite) },
     driversApart(onExchange) {
       const own = drivers.apart(onExchange);
-      return { close: () => own.close(), bind: (each, onWrite) => watchingBmc(own.bind(each, beforeWrite, onWrite), onSlow) };
+      return {
+        close: () => own.close(),
+        bind: (each, onWrite) => watchingBmc(own.bind(each, beforeWrite, onWrite), onSlow),
+      };
     },
     images: watchingCalls(env.images, onSlow),
     dhcp: env.dhcp?.map((each) => watchingCalls(each, onSlow)) ?? [],

@@ -98,7 +98,12 @@ export function createDrivers({ settings, log, neutron, cinder, observe = () => 
     return reason ? { result: false, reason } : { result: true };
   }
 
-  function bind(node: Node, beforeWrite = async (): Promise<void> => {}, listener?: OnWrite): Driver {
+  function bind(
+    node: Node,
+    beforeWrite = async (): Promise<void> => {},
+    listener?: OnWrite,
+    own?: Partial<Binding>,
+  ): Driver {
     const management = (): Driver['management'] => part('management');
     const onWrite: OnWrite = (report) => {
       const { what, result, way, seconds, failures } = report;
@@ -107,7 +112,7 @@ export function createDrivers({ settings, log, neutron, cinder, observe = () => 
       log[failures.length > 0 ? 'info' : 'debug'](fields, 'Wrote to a BMC');
       listener?.(report);
     };
-    const binding: Binding = { ...shared, management, node, beforeWrite, onWrite };
+    const binding: Binding = { ...shared, ...own, management, node, beforeWrite, onWrite };
     const table: BindableTable = implementations;
     const part = <K extends DriverKind>(kind: K): Driver[K] => {
       const reason = unusable(node, kind);
@@ -144,13 +149,21 @@ export function createDrivers({ settings, log, neutron, cinder, observe = () => 
     return probeRedfish(binding, wantsMacs, signal).finally(() => own.close());
   }
 
-  return {
+  const drivers: Drivers = {
     types,
     probe,
     resolveInterfaces: interfaceResolver(types, settings),
     bmcAddress,
     validate,
     bind,
+    apart(onExchange) {
+      const own = { onExchange, redfish: createRedfishPool({ ...poolOptions, onExchange }) };
+      return {
+        ...drivers,
+        bind: (node, beforeWrite, onWrite) => bind(node, beforeWrite, onWrite, own),
+        close: () => own.redfish.close(),
+      };
+    },
     callStepHook: stepHook ?? (() => Promise.reject(new Error('This conductor has no step_hook.'))),
     requireSerial: (node) => void serialOf(node),
     openSerial: async (node, signal) => serialOf(node)({ node, settings }, signal),
@@ -160,4 +173,5 @@ export function createDrivers({ settings, log, neutron, cinder, observe = () => 
     },
     close: () => redfish.close(),
   };
+  return drivers;
 }

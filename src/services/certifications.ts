@@ -127,7 +127,10 @@ function recordedNode(node: Node): JsonObject {
   const own = ['power', 'management', 'boot', 'deploy', 'inspect', 'bios', 'raid', 'firmware'] as const;
   return {
     driver,
-    ...pick(node, own.map((kind) => `${kind}_interface` as const)),
+    ...pick(
+      node,
+      own.map((kind) => `${kind}_interface` as const),
+    ),
     driver_info: {
       ...pick(driver_info, ['redfish_system_id', 'redfish_auth_type', 'force_persistent_boot_device']),
       // The lab puts its own origin before it.

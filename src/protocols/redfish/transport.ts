@@ -86,7 +86,9 @@ function wireFailure(url: URL, error: unknown): RedfishError {
 function exchangeOf({ method, body }: Request, url: URL, answer: RedfishAnswer | undefined): Exchange {
   const sent = { method, path: url.pathname + url.search, body };
   if (!answer) return { ...sent, status: 0 };
-  const headers = Object.entries(answer.headers).filter(([name]) => /^(allow|etag|location|retry-after|x-auth-token)$/.test(name));
+  const headers = Object.entries(answer.headers).filter(([name]) =>
+    /^(allow|etag|location|retry-after|x-auth-token)$/.test(name),
+  );
   return {
     ...sent,
     status: answer.status,

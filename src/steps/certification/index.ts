@@ -96,7 +96,8 @@ async function runCheck(check: Check, trial: Trial, writes: WriteReport[]): Prom
   await trial.save({ kind: 'activity', note: `Certifying: ${name}.` });
   const outcome = await memo.once(trial, 'outcome', () => outcomeOf(check, trial, writes));
   const undone = await attempt(trial, patience.attempts, async () => check.undo?.(trial));
-  const lastFailure = check === putBack && outcome.result === 'failed' ? [`power and boot source: ${outcome.message}`] : [];
+  const lastFailure =
+    check === putBack && outcome.result === 'failed' ? [`power and boot source: ${outcome.message}`] : [];
   const left = undone instanceof Error ? [`${name}: ${undone.message}`] : lastFailure;
   const facts = factsOf(trial);
   const certification = {

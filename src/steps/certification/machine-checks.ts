@@ -1,7 +1,8 @@
 // The checks of boot sources, power, and what a BMC can show.
+
+import { randomSecret } from '../../base/secret.ts';
 import { messageOf } from '../../base/text.ts';
 import { newNonce } from '../../model/boot-proof.ts';
-import { randomSecret } from '../../base/secret.ts';
 import { runningNotice } from '../../model/certification.ts';
 import { isErased } from '../../model/disk-state.ts';
 import { fileUrl, isHttps } from '../../model/machine-endpoint.ts';

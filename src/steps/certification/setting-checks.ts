@@ -221,7 +221,9 @@ function changeRaid(trial: Trial, driver: Driver, volume: NewVolume, change: Rai
     async isShown() {
       const controllers = valueIfKnown(await raid.read(trial.signal));
       const isListed = controllers?.some(({ id }) => id === change.controller);
-      return Boolean(controllers && isListed && (madeIn(controllers, volume) !== undefined) === (change.kind === 'create'));
+      return Boolean(
+        controllers && isListed && (madeIn(controllers, volume) !== undefined) === (change.kind === 'create'),
+      );
     },
   });
 }
@@ -248,7 +250,11 @@ const raidChange: Check = {
     const volume = originalOf<NewVolume>(trial);
     const made = volume && madeIn(await controllersOf(trial), volume);
     if (!volume || !made) return;
-    await changeRaid(trial, trial.driver, volume, { kind: 'delete', controller: volume.change.controller, volume: made });
+    await changeRaid(trial, trial.driver, volume, {
+      kind: 'delete',
+      controller: volume.change.controller,
+      volume: made,
+    });
   },
 };
 

@@ -4,7 +4,9 @@ import { joined, limitTo, named, type Statement, sql, valueList } from '../sql/s
 import { tables } from '../tables.ts';
 
 export const tableNames: readonly string[] = [...Object.values(tables).map(({ name }) => name), 'labels', 'jobs'];
-const largeRows = new Set([tables.configDrives, tables.agentLogs, tables.inventories, tables.recordings].map(({ name }) => name));
+const largeRows = new Set(
+  [tables.configDrives, tables.agentLogs, tables.inventories, tables.recordings].map(({ name }) => name),
+);
 
 /** A table's rows in order of creation, a few at a time. */
 export async function* batchesOf(session: Session, table: string): AsyncGenerator<Row[]> {
