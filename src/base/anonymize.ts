@@ -184,14 +184,14 @@ export function anonymize(recording: Recording, own: JsonObject): Recording {
     for (const [id] of value.matchAll(patterns.session)) if (id.length >= 8) learn('secret', id);
     for (const [url] of value.matchAll(patterns.url)) {
       const { hostname = '', password = '', searchParams = [] } = URL.parse(url) ?? {};
-      if (!/dmtf\.org$/.test(hostname)) learn('host', hostname.replace(/[[\]]/g, ''));
+      if (!hostname.endsWith('dmtf.org')) learn('host', hostname.replace(/[[\]]/g, ''));
       for (const part of [password, ...[...searchParams].map(([, each]) => each)]) learn('secret', part);
     }
   }
 
   walk(own, (value, key) => {
     collect(value, key, true);
-    if (!/_address$/.test(key)) return;
+    if (!key.endsWith('_address')) return;
     const { host = '', hostname = '' } = URL.parse(`http://${value.replace(/^.*:\/\//, '')}`) ?? {};
     for (const each of [host, `${host}:443`]) ownHosts.add(each);
     learn('host', hostname.replace(/[[\]]/g, ''), true);

@@ -55,6 +55,8 @@ export interface Management {
    * keeps it in `driver_internal_info.redfish_boot_device`, and the driver sets it again before each start.
    */
   setBootDevice(wanted: BootDevice, signal: AbortSignal): Promise<BootDevice>;
+  /** Takes the override away, so that the firmware's own boot order counts. */
+  clearBootDevice?(signal: AbortSignal): Promise<void>;
   /** What the BMC would still show of a system that ran and has shut down. `lastStart` is by its clock, in ms. */
   readBootMemory?(signal: AbortSignal): Promise<{ keepsDevice: boolean; lastStart: number | null }>;
   identify?(signal: AbortSignal): Promise<MachineIdentity>;

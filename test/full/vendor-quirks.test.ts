@@ -20,7 +20,7 @@ const exclusive: QuirkName[][] = [
   ['always-continuous', 'no-continuous', 'refuses-unchanged-enabled', 'idrac9-cd', 'idrac10-cd'],
   ['ignores-partial-override', 'settings-object-for-mode', 'no-boot-mode', 'refuses-unchanged-enabled'],
   ['service-tag', 'usb-cd', 'resets-enabled'],
-  ['usb-cd', 'offers-setup'],
+  ['usb-cd', 'no-setup'],
   ['settings-object', 'settings-object-for-mode', 'settings-object-read-only', 'settings-object-bare'],
   ['settings-object-for-mode', 'whole-boot-change', 'no-boot-mode', 'device-changes-mode'],
   ['no-boot-mode', 'device-changes-mode', 'changes-after-reboot'],

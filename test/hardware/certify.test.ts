@@ -81,7 +81,11 @@ describe('a certification', () => {
   test('starts no machine that could only boot its disk, and uses the agent once that is erased', async () => {
     const { machine, uuid, expectAsBefore } = await spare(['no-setup', 'changes-after-reboot']);
     expect((await certify(service.url, uuid)).checks).toContainEqual(
-      expect.objectContaining({ name: 'power on', result: 'skipped', message: expect.stringContaining('ramdisk build') }),
+      expect.objectContaining({
+        name: 'power on',
+        result: 'skipped',
+        message: expect.stringContaining('ramdisk build'),
+      }),
     );
     expect(lab.story(machine)).toEqual([]);
     await expectAsBefore();
@@ -168,7 +172,10 @@ describe('a machine that is not spare', () => {
     ['it has an allocation', ({ uuid }) => allocate(uuid)],
     [
       'another node of the same machine',
-      async ({ machine }) => api.drive(await lab.makeManageable(api, machine, { name: null, macs: [] }), 'adopt'),
+      async ({ machine }) => {
+        const twin = { ...machine, hardware: { ...machine.hardware, macs: [] } };
+        await api.drive(await lab.makeManageable(api, twin, { name: null }), 'adopt');
+      },
     ],
   ])('is refused: %s', async (reason, occupy) => {
     const each = await spare();
@@ -212,7 +219,10 @@ describe('a recording', () => {
     checks.map(({ name, result, way, failed_ways }) => [name, result, way, failed_ways.length]);
 
   test.each<[QuirkName[], string]>([
-    [['ignores-partial-override', 'media-by-patch', 'etag-weak', 'devices-need-power', 'ignores-secure-boot'], 'a.json'],
+    [
+      ['ignores-partial-override', 'media-by-patch', 'etag-weak', 'devices-need-power', 'ignores-secure-boot'],
+      'a.json',
+    ],
     [['actions-as-tasks', 'settings-object', 'https-media-only', 'bios-apply-time', 'tokens-expire'], 'b.json.gz'],
   ])('of a BMC with %j is replayed with the same report', async (quirks, base) => {
     const { machine, name, state } = await spare(quirks);

@@ -44,7 +44,7 @@ describe('operations', () => {
 
   test('boot device and mode', async () => {
     const { bmc, management } = await setUp();
-    expect(await management.supportedBootDevices(noAbort)).toEqual(['pxe', 'disk', 'cdrom', 'uefihttp']);
+    expect(await management.supportedBootDevices(noAbort)).toEqual(['pxe', 'disk', 'cdrom', 'bios', 'uefihttp']);
     expect(await management.readBootDevice(noAbort)).toBeNull();
     for (const wanted of [
       { device: 'disk', persistent: true },
@@ -63,7 +63,7 @@ describe('operations', () => {
     expect(await failureOf(management.setBootDevice({ device: 'toString', persistent: false }, noAbort))).toMatchObject(
       {
         kind: 'invalid',
-        message: 'Invalid boot device toString specified. This node boots from: pxe, disk, cdrom, uefihttp.',
+        message: 'Invalid boot device toString specified. This node boots from: pxe, disk, cdrom, bios, uefihttp.',
       },
     );
   });

@@ -178,8 +178,8 @@ describe('RAID', () => {
   });
 
   test.each<[QuirkName[], string | undefined]>([
-    [['offers-setup'], undefined],
-    [[], 'could only boot a disk that is not erased'],
+    [[], undefined],
+    [['no-setup'], 'could only boot a disk that is not erased'],
   ])("without the ramdisk, a tenant's disk is not booted to find the volumes, behind %j", async (more, error) => {
     const { machine, uuid, state, clean } = await setUp();
     await api.call('PUT', `/v1/nodes/${uuid}/states/raid`, { logical_disks });
@@ -359,11 +359,11 @@ describe("Dell's job queue", () => {
 
 describe('inspection by a BMC that shows nothing while the machine is off', () => {
   test.each<[QuirkName[], string[]]>([
+    [['devices-need-power'], ['power-on', 'power-off']],
     [
-      ['devices-need-power', 'offers-setup'],
-      ['power-on', 'power-off'],
+      ['devices-hidden', 'no-setup'],
+      ['power-on', 'agent', 'power-off'],
     ],
-    [['devices-hidden'], ['power-on', 'agent', 'power-off']],
     [[], []],
   ])('behind %j', async (quirks, story) => {
     const machine = await lab.machineForTest({ quirks });

@@ -40,6 +40,10 @@ export function lastingState({ machine, bmc: { state }, hardware }: LabMachine) 
     bios: { QuietBoot: true, ...bios.changed, ...bios.pending },
     volumes: raid?.volumes,
     disks: hardware.disks,
-    ...{ medium, secureBoot, assetTag, indicator, firmware },
+    medium,
+    secureBoot,
+    assetTag,
+    indicator,
+    firmware,
   });
 }

@@ -14,7 +14,7 @@ export const bootDevices = {
   BiosSetup: 'setup',
 } as const;
 /** The targets that the BMC lists. */
-export const bootTargets = Object.keys(bootDevices).filter((target) => target !== 'BiosSetup');
+export const bootTargets = Object.keys(bootDevices);
 export const bootModes = { UEFI: 'uefi', Legacy: 'bios' } as const;
 export const bootRepeats = ['Disabled', 'Once', 'Continuous'] as const;
 export const indicatorStates = ['Off', 'Lit', 'Blinking'] as const;

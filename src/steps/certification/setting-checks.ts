@@ -64,11 +64,11 @@ const afterRestart = (hasRestarted: boolean): string => (hasRestarted ? ', after
 
 interface FirmwareSwitch<T> {
   name: string;
-  read(trial: Trial): Promise<T | null> | undefined;
-  write(driver: Driver, value: T, signal: AbortSignal): Promise<void> | undefined;
-  other(value: T): T;
+  read: (trial: Trial) => Promise<T | null> | undefined;
+  write: (driver: Driver, value: T, signal: AbortSignal) => Promise<void> | undefined;
+  other: (value: T) => T;
   /** Why the other value is not safe to try. */
-  objection(trial: Trial): Promise<string | false>;
+  objection: (trial: Trial) => Promise<string | false>;
 }
 
 /** Some BMCs show these only after a restart, and until then can't be told to forget the change. */

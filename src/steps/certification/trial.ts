@@ -164,8 +164,8 @@ export interface Change {
   what: string;
   /** The part of the driver that follows its job. */
   part?: 'bios' | 'raid';
-  write(): Promise<BmcJob | void>;
-  isShown(): Promise<boolean>;
+  write: () => Promise<BmcJob | void>;
+  isShown: () => Promise<boolean>;
 }
 
 /** Whether the BMC has taken the change, and may yet apply it at the machine's next start. */

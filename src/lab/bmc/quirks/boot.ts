@@ -174,6 +174,6 @@ export const bootQuirks = {
         },
     );
   },
-  'offers-setup': (pass) =>
-    showingBoot(pass, (boot) => ({ ...boot, [choicesOf(target)]: [...bootTargets, 'BiosSetup'] })),
+  'no-setup': (pass) =>
+    showingBoot(pass, (boot) => ({ ...boot, [choicesOf(target)]: bootTargets.filter((each) => each !== 'BiosSetup') })),
 } satisfies Record<string, Quirk>;
