@@ -57,42 +57,36 @@ export async function prepare(name, ...commands) {
   writeFileSync(`data/${name}.prepared`, '');
 }
 
-/** Keeps a daemon running, except while NAME.off exists. If it ends by itself, so does the cloud. */
-export function keepRunning(name, command) {
-  supervise(
-    name,
-    command,
-    () => true,
-    () => {
-      throw failure(name);
-    },
-  );
-}
-
-let seatIsTaken;
-
-/** For a client of the bare-metal API. It starts once that answers, and again if it gives up. */
-export function keepRunningWithSeat(name, command) {
-  if (seatIsTaken === undefined) setInterval(async () => (seatIsTaken = await isOpen(6385)), 500);
-  seatIsTaken ??= false;
-  supervise(
-    name,
-    command,
-    () => seatIsTaken,
-    () => {},
-  );
-}
-
-function supervise(name, command, mayStart, onEnd) {
+/** Runs the command while NAME.off does not exist. `onEnd` is called if it ends by itself. */
+function supervise(name, command, { mayStart = () => true, mayRun = () => true, onEnd = () => {} }) {
   let child;
   setInterval(() => {
     if (child && (child.exitCode ?? child.signalCode) !== null) child = onEnd();
-    if (!existsSync(`${name}.off`)) child ??= mayStart() ? launch(name, command) : undefined;
+    if (!existsSync(`${name}.off`) && mayRun()) child ??= mayStart() ? launch(name, command) : undefined;
     else if (child) {
       process.kill(-Number(child.pid), 'SIGKILL');
       child = undefined;
     }
   }, 100);
+}
+
+/** Keeps a daemon running, except while NAME.off exists. If it ends by itself, so does the cloud. */
+export function keepRunning(name, command) {
+  supervise(name, command, {
+    onEnd() {
+      throw failure(name);
+    },
+  });
+}
+
+/**
+ * For a client of the bare-metal API. It starts once that answers, and again if it gives up.
+ * With `endsWithSeat` it also starts anew after each time that the API was gone.
+ */
+export function keepRunningWithSeat(name, command, { endsWithSeat = false } = {}) {
+  let isTaken = false;
+  setInterval(async () => (isTaken = await isOpen(6385)), 250);
+  supervise(name, command, { mayStart: () => isTaken, mayRun: () => isTaken || !endsWithSeat });
 }
 
 async function isOpen(port) {

@@ -38,4 +38,5 @@ export async function start({ services }) {
   await prepare('ironic', createDatabase('ironic'), program('ironic.cmd.dbsync', settings, 'create_schema'));
   writeFileSync('ironic.off', '');
   keepRunning('ironic', program('ironic.cmd.singleprocess', settings));
+  return { has_ironic: true };
 }

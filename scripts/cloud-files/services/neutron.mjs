@@ -99,7 +99,9 @@ export async function start({ services, facts, identity }) {
   const withOwnRun = ['sh', '-c', 'mount -t tmpfs tmpfs /run && exec env "$@"', '-'];
   const dhcpAgent = program('neutron.cmd.eventlet.agents.dhcp', settings);
   keepRunning('neutron-dhcp-agent', withPlugins([...withOwnRun, ...dhcpAgent]));
-  keepRunningWithSeat('ironic-neutron-agent', program('networking_baremetal.agent.ironic_neutron_agent', settings));
+  // After one refused connection it stops reporting, and keeps running.
+  const nodeAgent = program('networking_baremetal.agent.ironic_neutron_agent', settings);
+  keepRunningWithSeat('ironic-neutron-agent', nodeAgent, { endsWithSeat: true });
   await until('the DHCP agent', async () => (await api('GET', '/agents?binary=neutron-dhcp-agent')).agents[0]);
 
   const provisioning = await createNetwork(api, '192.0.2.0/24', {

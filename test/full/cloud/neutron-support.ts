@@ -80,30 +80,31 @@ export function watchSwitch(node: string) {
   };
 }
 
-/** Passes calls on to the real Neutron. A test can lose the answer to a write, or cut the line. */
-export async function openRelay() {
+/** Passes calls on to the real service. A test can lose the answer to a write, or cut the line. */
+export async function openRelay(service: 'neutron' | 'cinder' = 'neutron') {
+  const { origin, pathname } = new URL(cloudFacts().endpoints[service]!);
   const relay = {
     url: '',
     isCut: false,
-    /** Called when Neutron has done a write. With true, the caller gets no answer. */
-    losesAnswer: async (_write: string) => false,
+    /** Called when the service has done a write. With true, the caller gets no answer. */
+    losesAnswer: async (_method: string, _body: string) => false,
     close: () => server.close().closeAllConnections(),
   };
   const server = createServer(async (request, response) => {
     if (relay.isCut) return void response.destroy();
     const { method = 'GET', url, headers } = request;
     const body = await buffer(request);
-    const passed = ['x-auth-token', 'content-type', 'x-openstack-request-id'].filter((name) => name in headers);
-    const answer = await fetch(cloudFacts().endpoints.neutron! + url, {
+    const passed = ['x-auth-token', 'x-service-token', 'content-type', 'x-openstack-request-id'].filter((name) => name in headers);
+    const answer = await fetch(origin + url, {
       method,
       headers: passed.map((name) => [name, String(headers[name])]),
       body: body.length > 0 ? body : undefined,
     });
     const text = await answer.text();
-    if (method !== 'GET' && (await relay.losesAnswer(method))) response.destroy();
+    if (method !== 'GET' && (await relay.losesAnswer(method, String(body)))) response.destroy();
     else response.writeHead(answer.status, { 'content-type': 'application/json' }).end(text);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  relay.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/v2.0`;
+  relay.url = `http://127.0.0.1:${(server.address() as AddressInfo).port}${service === 'neutron' ? '/v2.0' : pathname}`;
   return relay;
 }
