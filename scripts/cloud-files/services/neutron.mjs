@@ -49,6 +49,8 @@ function writeSettings(hasNova) {
   mkdirSync(info, { recursive: true });
   writeFileSync(`${info}/METADATA`, 'Name: bridge_switch\nVersion: 1\n');
   writeFileSync(`${info}/entry_points.txt`, '[neutron.ml2.mechanism_drivers]\nswitch = bridge_switch:Switch\n');
+  // The root has no other user.
+  writeFileSync('etc/dnsmasq.conf', 'user=root\ngroup=root\n');
   return configure('neutron', {
     ...sharedSections('neutron', {
       bind_host: '127.0.0.1',
@@ -60,6 +62,7 @@ function writeSettings(hasNova) {
       agent_down_time: 600,
       interface_driver: 'bridge_switch.DhcpInterfaces',
       dhcp_driver: 'bridge_switch.DhcpServer',
+      dnsmasq_config_file: '/mnt/etc/dnsmasq.conf',
       notify_nova_on_port_status_changes: hasNova,
       notify_nova_on_port_data_changes: hasNova,
     }),
@@ -96,7 +99,7 @@ export async function start({ services, facts, identity }) {
   keepRunning('neutron', withPlugins(program('neutron.cmd.eventlet.server', settings)));
   const api = await apiAt(`${catalog.url}/v2.0`);
   // The names of its network namespaces must not outlive it, or reach another cloud.
-  const withOwnRun = ['sh', '-c', 'mount -t tmpfs tmpfs /run && exec env "$@"', '-'];
+  const withOwnRun = ['sh', '-c', 'mount -t tmpfs tmpfs /run && ln -sfT /run /var/run && exec env "$@"', '-'];
   const dhcpAgent = program('neutron.cmd.eventlet.agents.dhcp', settings);
   keepRunning('neutron-dhcp-agent', withPlugins([...withOwnRun, ...dhcpAgent]));
   // After one refused connection it stops reporting, and keeps running.

@@ -55,7 +55,10 @@ describe.skipIf(lacksCloud('cinder'))('Cinder', () => {
 
   /** With the password, which the API masks. */
   const connectionOf = (node_uuid: string) =>
-    withStore({ dataDir: service.dataDir }, async (store) => (await store.volumeTargets.find({ node_uuid }))!.properties);
+    withStore(
+      { dataDir: service.dataDir },
+      async (store) => (await store.volumeTargets.find({ node_uuid }))!.properties,
+    );
 
   async function reaches(uuid: string, connection?: JsonObject) {
     const { auth_username, auth_password, target_portal, target_iqn, target_lun }: any =
@@ -77,7 +80,9 @@ describe.skipIf(lacksCloud('cinder'))('Cinder', () => {
     expect(await reaches(uuid, first)).toBe(true);
     await expect.poll(() => lab.story(machine).slice(before)).toEqual(['power-on', 'boot-failed', 'boot-failed']);
     const asset = encodeURIComponent(machine.bmc.state.assetTag);
-    const script = await fetch(`${service.machinesUrl}/netboot/machines/${machine.hardware.macs[0]}/x86_64/boot.ipxe?asset=${asset}`);
+    const script = await fetch(
+      `${service.machinesUrl}/netboot/machines/${machine.hardware.macs[0]}/x86_64/boot.ipxe?asset=${asset}`,
+    );
     expect(await script.text()).toContain(`:${first.target_iqn}`);
     expect(lab.readDisk(machine, 0, 65536)).toEqual(Buffer.alloc(65536, 'local'));
 
@@ -87,7 +92,11 @@ describe.skipIf(lacksCloud('cinder'))('Cinder', () => {
     expect([await useOf(volume), await reaches(uuid)]).toEqual(['available', false]);
     await power(uuid, 'power on');
     const second = await connectionOf(uuid);
-    expect([await useOf(volume), await reaches(uuid), await reaches(uuid, first)]).toEqual([`in-use ${uuid}`, true, false]);
+    expect([await useOf(volume), await reaches(uuid), await reaches(uuid, first)]).toEqual([
+      `in-use ${uuid}`,
+      true,
+      false,
+    ]);
 
     await api.drive(uuid, 'deleted');
     expect([await useOf(volume), await reaches(uuid, second)]).toEqual(['available', false]);
@@ -122,7 +131,9 @@ describe.skipIf(lacksCloud('cinder'))('Cinder', () => {
     const { machine, uuid, volume } = await volumeNode();
     await addTarget(uuid, volume);
     await api.drive(uuid, 'active');
-    const waits = { driver_internal_info: { activity: expect.stringMatching(/Cinder can't be reached.*request req-/) } };
+    const waits = {
+      driver_internal_info: { activity: expect.stringMatching(/Cinder can't be reached.*request req-/) },
+    };
     for (const [target, power_state, use] of [
       ['rebooting', 'power on', `in-use ${uuid}`],
       ['power off', 'power off', 'available'],
@@ -161,7 +172,10 @@ describe.skipIf(lacksCloud('cinder'))('Cinder', () => {
       await openstack('keystone', 'PUT', `/projects/${project_id}/users/${id}/roles/${role.id}`);
       const token = await signIn({ username: user.name, password: user.password, project_id });
       const owner = lab.operate(service.url, { headers: { 'x-auth-token': token } });
-      const { uuid } = await api.call<{ uuid: string }>('POST', '/v1/nodes', { driver: 'fake-hardware', owner: project_id });
+      const { uuid } = await api.call<{ uuid: string }>('POST', '/v1/nodes', {
+        driver: 'fake-hardware',
+        owner: project_id,
+      });
       if (who === 'alice') {
         await addTarget(uuid, volume, {}, owner);
         continue;
@@ -169,7 +183,9 @@ describe.skipIf(lacksCloud('cinder'))('Cinder', () => {
       await expect(addTarget(uuid, volume.toUpperCase(), {}, owner)).rejects.toThrow('403 Volume');
       const target = await addTarget(uuid, 'elsewhere', {}, owner);
       const patch = [{ op: 'replace', path: '/volume_id', value: volume }];
-      await expect(owner.call('PATCH', `/v1/volume/targets/${target.uuid}`, patch)).rejects.toThrow('not in your project');
+      await expect(owner.call('PATCH', `/v1/volume/targets/${target.uuid}`, patch)).rejects.toThrow(
+        'not in your project',
+      );
     }
   });
 });

@@ -94,7 +94,9 @@ export async function openRelay(service: 'neutron' | 'cinder' = 'neutron') {
     if (relay.isCut) return void response.destroy();
     const { method = 'GET', url, headers } = request;
     const body = await buffer(request);
-    const passed = ['x-auth-token', 'x-service-token', 'content-type', 'x-openstack-request-id'].filter((name) => name in headers);
+    const passed = ['x-auth-token', 'x-service-token', 'content-type', 'x-openstack-request-id'].filter(
+      (name) => name in headers,
+    );
     const answer = await fetch(origin + url, {
       method,
       headers: passed.map((name) => [name, String(headers[name])]),

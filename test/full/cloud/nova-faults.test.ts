@@ -94,7 +94,8 @@ async function setUp(boot: 'image' | 'volume') {
       expect(await lab.isBootable(machine)).toBe(false);
     },
   };
-  const waitsFor = (text: string) => expect.poll(() => service.log(), servers.slowly).toMatch(new RegExp(`${text}.*request req-`));
+  const waitsFor = (text: string) =>
+    expect.poll(() => service.log(), servers.slowly).toMatch(new RegExp(`${text}.*request req-`));
   return { service, balancer, api, machine, node, life, waitsFor };
 }
 
@@ -123,65 +124,74 @@ function startKiller(service: TestService, balancer: { writes: number }) {
   return { struck, strike, stop };
 }
 
-describe.skipIf(!seed || lacksCloud('nova', 'cinder', 'swift'))('a server lives its life', { timeout: 30 * minute }, () => {
-  test.each(['image', 'volume'] as const)('from an %s, with kill -9 at each step', async (boot) => {
-    const { service, balancer, life } = await setUp(boot);
-    const killer = startKiller(service, balancer);
-    for (const stage of Object.values(life)) await stage();
-    await killer.stop();
-    console.log(`Killed after: ${killer.struck.join(' ')}`);
-    expect(killer.struck.length).toBeGreaterThan(5);
-  });
+describe.skipIf(!seed || lacksCloud('nova', 'cinder', 'swift'))(
+  'a server lives its life',
+  { timeout: 30 * minute },
+  () => {
+    test.each(['image', 'volume'] as const)('from an %s, with kill -9 at each step', async (boot) => {
+      const { service, balancer, life } = await setUp(boot);
+      const killer = startKiller(service, balancer);
+      for (const stage of Object.values(life)) await stage();
+      await killer.stop();
+      console.log(`Killed after: ${killer.struck.join(' ')}`);
+      expect(killer.struck.length).toBeGreaterThan(5);
+    });
 
-  test('from an image, with Glance, Swift, Neutron, Placement and Keystone each stopped for a minute', async () => {
-    const { balancer, api, machine, node, life, waitsFor } = await setUp('image');
-    const [asked, stopped, booted] = [lab.gate(), lab.gate(), lab.gate()];
-    balancer.beforeDeploy = () => (asked.open(), stopped.passed);
-    machine.faults.selfTest = () => booted.passed;
-    await life.request();
-    await asked.passed;
-    // Glance keeps the image in Swift, so the deploy needs one and then the other.
-    await whileOff('swift', async () => {
-      await whileOff('glance', async () => {
-        stopped.open();
-        await Promise.all([waitsFor("Glance can't be reached"), sleep(minute)]);
+    test('from an image, with Glance, Swift, Neutron, Placement and Keystone each stopped for a minute', async () => {
+      const { balancer, api, machine, node, life, waitsFor } = await setUp('image');
+      const [asked, stopped, booted] = [lab.gate(), lab.gate(), lab.gate()];
+      balancer.beforeDeploy = () => (asked.open(), stopped.passed);
+      machine.faults.selfTest = () => booted.passed;
+      await life.request();
+      await asked.passed;
+      // Glance keeps the image in Swift, so the deploy needs one and then the other.
+      await whileOff('swift', async () => {
+        await whileOff('glance', async () => {
+          stopped.open();
+          await Promise.all([waitsFor("Glance can't be reached"), sleep(minute)]);
+        });
+        await waitsFor('Glance answered 5');
       });
-      await waitsFor('Glance answered 5');
-    });
-    await lab.insertedMedium(machine);
-    await whileOff('placement', () =>
-      whileOff('neutron', async () => {
-        booted.open();
-        await Promise.all([waitsFor("Neutron can't be reached"), sleep(minute)]);
-      }),
-    );
-    await life.expectRunning();
+      await lab.insertedMedium(machine);
+      await whileOff('placement', () =>
+        whileOff('neutron', async () => {
+          booted.open();
+          await Promise.all([waitsFor("Neutron can't be reached"), sleep(minute)]);
+        }),
+      );
+      await life.expectRunning();
 
-    const cleaning = lab.gate();
-    machine.faults.selfTest = () => cleaning.passed;
-    await life.delete();
-    await expect.poll(async () => (await api.node(node.uuid)).provision_state, servers.slowly).toBe('clean wait');
-    await expect.poll(async () => (await openstack('nova', 'GET', '/servers', undefined, await as('alice'))).servers, servers.slowly).toEqual([]);
-    await whileOff('keystone', async () => {
-      cleaning.open();
-      await sleep(minute);
-    });
-    await life.expectGone();
-  });
-
-  test('from a volume, with Cinder and Nova stopped for a minute, and a crash meanwhile', async () => {
-    const { service, life, waitsFor } = await setUp('volume');
-    await life.request();
-    await life.expectRunning();
-    await whileOff('nova', async () => {
-      await whileOff('cinder', async () => {
-        await life.switchOff();
-        await Promise.all([waitsFor("Cinder can't be reached"), sleep(minute)]);
+      const cleaning = lab.gate();
+      machine.faults.selfTest = () => cleaning.passed;
+      await life.delete();
+      await expect.poll(async () => (await api.node(node.uuid)).provision_state, servers.slowly).toBe('clean wait');
+      await expect
+        .poll(
+          async () => (await openstack('nova', 'GET', '/servers', undefined, await as('alice'))).servers,
+          servers.slowly,
+        )
+        .toEqual([]);
+      await whileOff('keystone', async () => {
+        cleaning.open();
+        await sleep(minute);
       });
-      await waitsFor("Nova can't be reached");
-      await service.kill();
-      await service.start();
+      await life.expectGone();
     });
-    for (const stage of [life.expectStopped, life.start, life.delete, life.expectGone]) await stage();
-  });
-});
+
+    test('from a volume, with Cinder and Nova stopped for a minute, and a crash meanwhile', async () => {
+      const { service, life, waitsFor } = await setUp('volume');
+      await life.request();
+      await life.expectRunning();
+      await whileOff('nova', async () => {
+        await whileOff('cinder', async () => {
+          await life.switchOff();
+          await Promise.all([waitsFor("Cinder can't be reached"), sleep(minute)]);
+        });
+        await waitsFor("Nova can't be reached");
+        await service.kill();
+        await service.start();
+      });
+      for (const stage of [life.expectStopped, life.start, life.delete, life.expectGone]) await stage();
+    });
+  },
+);

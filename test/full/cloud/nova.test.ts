@@ -141,7 +141,8 @@ describe.skipIf(lacksCloud('nova'))('Nova', () => {
       const address = newMac();
       await api.call('POST', '/v1/ports', { node_uuid: node.uuid, address, pxe_enabled: false, ...cabling('eth2') });
       const interfaceAttachment = { net_id: cloudFacts().networks.tenant };
-      const { port_id } = (await nova('POST', `/servers/${server}/os-interface`, { interfaceAttachment })).interfaceAttachment;
+      const { port_id } = (await nova('POST', `/servers/${server}/os-interface`, { interfaceAttachment }))
+        .interfaceAttachment;
       expect(await portOf(port_id)).toMatchObject({ mac_address: address, 'binding:host_id': node.uuid });
       expect(await moves()).toBe('+tenant');
       await nova('DELETE', `/servers/${server}/os-interface/${port_id}`);

@@ -14,7 +14,11 @@ const lacksIronic = () => lacksCloud('nova', 'cinder') || !cloudFacts().has_iron
 test.skipIf(lacksIronic())('Nova reboots and deletes a server that Ironic built', async () => {
   const url = cloudFacts().endpoints.ironic!;
   const api = lab.operate(url, { headers: await as('system') });
-  const drivers = () => api.call<{ drivers: unknown[] }>('GET', '/v1/drivers').then((all) => all.drivers.length, () => 0);
+  const drivers = () =>
+    api.call<{ drivers: unknown[] }>('GET', '/v1/drivers').then(
+      (all) => all.drivers.length,
+      () => 0,
+    );
   const stopIronic = async () => {
     writeFileSync(cloudPath('ironic.off'), '');
     await expect.poll(drivers).toBe(0);
@@ -41,11 +45,17 @@ test.skipIf(lacksIronic())('Nova reboots and deletes a server that Ironic built'
   const [conf, config] = [cloudPath('etc', 'ironic.conf'), join(dataDir, 'wrought.toml')];
   writeFileSync(config, (await wrought(['config', 'from-ironic', conf], { accept: [0] })).stdout);
   const [, database] = /^connection = (.*)$/m.exec(readFileSync(conf, 'utf8'))!;
-  const imported = await wrought(['import-ironic', database!, '--config', config, '--data-dir', dataDir], { accept: [0] });
+  const imported = await wrought(['import-ironic', database!, '--config', config, '--data-dir', dataDir], {
+    accept: [0],
+  });
   expect(imported.stdout).not.toMatch(/In maintenance|Failed/);
   const set = { ...lab.labSettings, 'machines.listen': machinesAt, 'conductor.automated_clean': true };
   await serviceForTest({ dataDir, config, listen: new URL(url).host, set });
-  expect(await api.node(node.uuid)).toMatchObject({ provision_state: 'active', instance_uuid: server, maintenance: false });
+  expect(await api.node(node.uuid)).toMatchObject({
+    provision_state: 'active',
+    instance_uuid: server,
+    maintenance: false,
+  });
   expect(lab.story(machine)).toHaveLength(before);
 
   await servers.act(server, { reboot: { type: 'HARD' } }, 'ACTIVE');
