@@ -3,7 +3,7 @@ import { valueIfKnown } from '../base/reading.ts';
 import { messageOf } from '../base/text.ts';
 import type { Driver } from '../interfaces/hardware.ts';
 import { type Probe, type ProbeCheck, type ProbedSystem, type ProbeStage, probeStages } from '../model/probe.ts';
-import { IpmiError } from '../protocols/ipmi/ipmitool.ts';
+import { IpmiError } from '../protocols/ipmi/errors.ts';
 import type { Trust } from '../protocols/redfish/connect.ts';
 import { RedfishError } from '../protocols/redfish/errors.ts';
 import { powerOf } from '../protocols/redfish/power.ts';

@@ -52,7 +52,10 @@ describe.skipIf(lacksIpmiSim())('ipmi', () => {
     const { management } = bind(sim.info);
     await management.setBootDevice({ device: 'pxe', persistent: false }, noAbort);
     expect(sim.orders()).toEqual(['boot pxe']);
-    expect(await management.readBootDevice(noAbort)).toEqual({ device: 'pxe', persistent: false });
+    // The simulator never shows the valid bit. So it has no override to report, and the next write is proven by a change.
+    expect(await management.readBootDevice(noAbort)).toBeNull();
+    await management.setBootDevice({ device: 'pxe', persistent: false }, noAbort);
+    expect(sim.orders()).toEqual(['boot pxe', 'boot none', 'boot pxe']);
     expect(await failureOf(management.setBootDevice({ device: 'floppy', persistent: false }, noAbort))).toMatchObject({
       kind: 'invalid',
     });
@@ -117,9 +120,10 @@ describe.skipIf(lacksIpmiSim())('ipmi', () => {
   test('a silent BMC may come back', async () => {
     const silent = await udpForTest();
     const info = { ipmi_address: '127.0.0.1', ipmi_port: silent.address().port };
-    const error = await failureOf(bind(info).power.read(noAbort));
+    const drivers = driversForTest({ 'ipmi.command_retry_timeout': 1 });
+    const error = await failureOf(drivers.bind(drivers.node('ipmi', info)).power.read(noAbort));
     expect(error).toBeInstanceOf(TransientError);
-    expect(error.message).toMatch(/cannot be reached.*ipmi_address/);
+    expect(error.message).toMatch(/did not answer.*ipmi_address/);
   });
 
   test('the password is not on the command line, and an abort ends ipmitool', async () => {

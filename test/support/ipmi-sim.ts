@@ -21,6 +21,13 @@ async function bindLoopback(): Promise<Socket> {
   return socket;
 }
 
+export async function freeUdpPort(): Promise<number> {
+  const probe = await bindLoopback();
+  const { port } = probe.address();
+  await once(probe.close(), 'close');
+  return port;
+}
+
 /** A port that takes packets until the running test ends, and never answers. */
 export async function udpForTest(): Promise<Socket> {
   const socket = await bindLoopback();
@@ -39,9 +46,7 @@ esac
 /** `maker` is an IANA enterprise number. */
 export async function ipmiSimForTest(maker = 0x1291) {
   const dir = mkdtempSync(join(tmpdir(), 'wrought-ipmi-'));
-  const probe = await bindLoopback();
-  const { port } = probe.address();
-  await once(probe.close(), 'close');
+  const port = await freeUdpPort();
   const password = 's3cret;word';
   const auths = ['callback', 'user', 'operator', 'admin'].map((level) => `allowed_auths_${level} md5`);
   const files = {

@@ -1,22 +1,19 @@
 // Connects a node to its BMC over IPMI, and adds to each error which driver_info key to check.
 import { TransientError } from '../../base/retry.ts';
 import { unsupported } from '../../model/errors.ts';
+import type { Controller } from '../../protocols/ipmi/commands.ts';
+import { IpmiError, type IpmiProblem, isRefusal, nameOf } from '../../protocols/ipmi/errors.ts';
 import type { Ask } from '../../protocols/ipmi/facts.ts';
-import {
-  IpmiError,
-  type IpmiProblem,
-  nameOf,
-  runIpmitool,
-  type Send,
-  sendingRaw,
-} from '../../protocols/ipmi/ipmitool.ts';
+import { runIpmitool, sendingRaw } from '../../protocols/ipmi/ipmitool.ts';
 import type { Binding } from '../kit/implementation.ts';
 import { parseIpmiInfo } from './info.ts';
 
 const advice: Partial<Record<IpmiProblem, string>> = {
-  unreachable: 'Check driver_info.ipmi_address and ipmi_port, and that IPMI over LAN is turned on.',
+  'no-address': 'Check driver_info.ipmi_address.',
+  silent: 'Check driver_info.ipmi_address and ipmi_port, and that IPMI over LAN is turned on.',
   'sign-in': 'Check driver_info.ipmi_username and driver_info.ipmi_password.',
   privilege: 'Set driver_info.ipmi_priv_level to a level that the account has, OPERATOR at least.',
+  version: 'Set driver_info.ipmi_protocol_version to the other of 2.0 and 1.5.',
   cipher: 'Set driver_info.ipmi_cipher_suite to one that it has; 3 and 17 are the usual ones.',
 };
 
@@ -24,26 +21,37 @@ export function withIpmiAdvice(error: unknown): unknown {
   if (!(error instanceof IpmiError)) return error;
   const message = [error.message, advice[error.problem]].filter(Boolean).join(' ');
   if (error.problem === 'unsupported') return unsupported(message);
-  return new (['unreachable', 'busy'].includes(error.problem) ? TransientError : Error)(message, { cause: error });
+  return new (['no-address', 'silent', 'busy'].includes(error.problem) ? TransientError : Error)(message, {
+    cause: error,
+  });
 }
 
-export function ipmiAccess({ node, settings, turns, observe, beforeWrite }: Binding) {
-  return async <T>(signal: AbortSignal, work: (read: Send, write: Send, ask: Ask) => Promise<T>): Promise<T> => {
+export function ipmiAccess({ node, settings, turns, observe, beforeWrite, onWrite }: Binding) {
+  return async <T>(signal: AbortSignal, work: (bmc: Controller, ask: Ask) => Promise<T>): Promise<T> => {
     const endpoint = parseIpmiInfo(node.driver_info);
-    const timed: Ask = async (words) => {
+    const timeoutMs = settings['ipmi.command_retry_timeout'] * 1000;
+    async function timed<R>(attempt: () => Promise<R>): Promise<R> {
       const started = performance.now();
-      let output: string | undefined;
+      let result: R | undefined;
       try {
-        output = await runIpmitool(endpoint, words, settings['ipmi.command_retry_timeout'] * 1000, signal);
-        return output;
+        result = await attempt();
+        return result;
       } finally {
-        if (!signal.aborted) observe('ipmi', (performance.now() - started) / 1000, output !== undefined);
+        if (!signal.aborted) observe('ipmi', (performance.now() - started) / 1000, result !== undefined);
       }
-    };
-    const ask: Ask = (words) => turns(nameOf(endpoint), () => timed(words), signal);
-    const order: Ask = (words) => turns(nameOf(endpoint), () => beforeWrite().then(() => timed(words)), signal);
-    return work(sendingRaw(ask), sendingRaw(order), ask).catch((error: unknown) =>
-      Promise.reject(withIpmiAdvice(error)),
+    }
+    const calling = (before: () => Promise<void>) => (words: readonly string[], once?: boolean) =>
+      runIpmitool(endpoint, {
+        words,
+        once,
+        timeoutMs,
+        signal,
+        around: (attempt) => turns(nameOf(endpoint), () => before().then(() => timed(attempt)), signal),
+      });
+    const ask = calling(async () => {});
+    const rules = { signal, isRefusal, report: onWrite };
+    return work({ read: sendingRaw(ask), write: sendingRaw(calling(beforeWrite)), rules }, ask).catch(
+      (error: unknown) => Promise.reject(withIpmiAdvice(error)),
     );
   };
 }

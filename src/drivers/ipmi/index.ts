@@ -1,69 +1,70 @@
 // The `ipmitool` power and management interfaces.
 
 import type { Management, Power } from '../../interfaces/hardware.ts';
+import { powerLimitMs } from '../../model/bmc-time.ts';
 import { wantedBootMode } from '../../model/node.ts';
-import {
-  bootSelectors,
-  control,
-  type IpmiBootDevice,
-  isOn,
-  keepBootFlags,
-  makerOf,
-  readBoot,
-  setBoot,
-} from '../../protocols/ipmi/commands.ts';
+import { bootDevices, type IpmiBoot, readBoot, setBoot } from '../../protocols/ipmi/boot.ts';
+import { type Controller, controlOnce, isOn, makerOf, switchPower } from '../../protocols/ipmi/commands.ts';
+import { isRefusal } from '../../protocols/ipmi/errors.ts';
 import { readFru, serialsIn } from '../../protocols/ipmi/facts.ts';
-import { IpmiError } from '../../protocols/ipmi/ipmitool.ts';
 import { persistence } from '../kit/driver-info.ts';
 import { type Binding, unknownDevice } from '../kit/implementation.ts';
 import { ipmiAccess } from './access.ts';
-import { parseIpmiInfo } from './info.ts';
+import { parseIpmiInfo, stopsBootTimer } from './info.ts';
+
+function chooseDevice({ node, settings }: Binding, bmc: Controller, wanted: IpmiBoot): Promise<IpmiBoot> {
+  const stopsTimer = stopsBootTimer(node.driver_info) ?? settings['ipmi.disable_boot_timeout'];
+  return setBoot(bmc, { ...wanted, uefi: wantedBootMode(node) !== 'bios', stopsTimer });
+}
+
+/** Sets a device again that was meant to last, and that the BMC kept for one start only. */
+async function renewDevice(binding: Binding, bmc: Controller): Promise<void> {
+  const { driver_info, driver_internal_info, management_interface } = binding.node;
+  const device = bootDevices.find((each) => each === driver_internal_info.redfish_boot_device);
+  if (!device || management_interface !== 'ipmitool' || !persistence(driver_info, true)) return;
+  if (!(await readBoot(bmc.read))) await chooseDevice(binding, bmc, { device, persistent: false });
+}
 
 export function ipmiPower(binding: Binding): Power {
   const access = ipmiAccess(binding);
   return {
     read: (signal) =>
-      access(signal, async (read) => {
+      access(signal, async ({ read }) => {
         const on = await isOn(read);
         return on === undefined ? 'unknown' : on ? 'power on' : 'power off';
       }),
-    request: (target, how, signal) =>
-      access(signal, async (read, write) => {
-        // Skip if already in that state: many BMCs would refuse, and a soft power-off would press the power button.
-        if ((await isOn(read)) === (target === 'power on')) return;
-        await control(write, target === 'power on' ? 'on' : how === 'soft' ? 'shutdown' : 'off');
+    request: (target, how, signal, limitMs = powerLimitMs(binding.settings, how)) =>
+      access(signal, async (bmc) => {
+        if (target === 'power off') return switchPower(bmc, how === 'soft' ? 'shutdown' : 'off', limitMs);
+        if (await isOn(bmc.read)) return;
+        await renewDevice(binding, bmc);
+        await switchPower(bmc, 'on', limitMs);
       }),
-    reset: (signal) => access(signal, async (read, write) => control(write, (await isOn(read)) ? 'restart' : 'on')),
+    reset: (signal) =>
+      access(signal, async (bmc) => {
+        await renewDevice(binding, bmc);
+        await ((await isOn(bmc.read))
+          ? controlOnce(bmc, 'restart')
+          : switchPower(bmc, 'on', powerLimitMs(binding.settings, 'hard')));
+      }),
   };
 }
 
-const devices = Object.keys(bootSelectors) as IpmiBootDevice[];
-
 export function ipmiManagement(binding: Binding): Management {
-  const { node, settings } = binding;
+  const { node } = binding;
   const access = ipmiAccess(binding);
   return {
-    supportedBootDevices: async () => devices,
-    readBootDevice: (signal) =>
-      access(signal, async (read) => {
-        const boot = await readBoot(read);
-        return boot ? { device: boot.target, persistent: boot.persistent } : null;
-      }),
+    supportedBootDevices: async () => bootDevices,
+    readBootDevice: (signal) => access(signal, ({ read }) => readBoot(read)),
     setBootDevice: (wanted, signal) =>
-      access(signal, async (read, write) => {
-        const device = devices.find((each) => each === wanted.device);
-        if (!device) throw unknownDevice(wanted.device, devices);
-        const persistent = persistence(node.driver_info, wanted.persistent);
-        // In IPMI the boot mode is only a flag that is sent with the boot device.
-        const uefi = wantedBootMode(node) !== 'bios';
-        const maker = uefi && device === 'disk' ? await makerOf(read) : undefined;
-        if (settings['ipmi.disable_boot_timeout']) await keepBootFlags(write);
-        await setBoot(write, device, { persistent, uefi, maker });
-        return { device, persistent };
+      access(signal, async (bmc) => {
+        const device = bootDevices.find((each) => each === wanted.device);
+        if (!device) throw unknownDevice(wanted.device, bootDevices);
+        return chooseDevice(binding, bmc, { device, persistent: persistence(node.driver_info, wanted.persistent) });
       }),
     // No UUID: vendors disagree on the byte order of the system GUID, which would cause false mismatches.
     identify: (signal) =>
-      access(signal, async (read) => ({
+      access(signal, async ({ read }) => ({
         uuid: null,
         serials: [],
         vendor: (await makerOf(read)) ?? null,
@@ -73,12 +74,12 @@ export function ipmiManagement(binding: Binding): Management {
             .replace(/^-m \d+ /, '') || null,
       })),
     readSerials: (signal) =>
-      access(signal, (_read, _write, ask) =>
+      access(signal, (_bmc, ask) =>
         readFru(ask).then(serialsIn, (error: unknown) => {
-          if (error instanceof IpmiError && ['refused', 'unsupported'].includes(error.problem)) return [];
+          if (isRefusal(error)) return [];
           throw error;
         }),
       ),
-    injectNmi: (signal) => access(signal, (_read, write) => control(write, 'nmi')),
+    injectNmi: (signal) => access(signal, (bmc) => controlOnce(bmc, 'nmi')),
   };
 }

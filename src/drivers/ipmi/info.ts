@@ -1,7 +1,9 @@
 import type { JsonObject } from '../../base/json.ts';
 import { invalid } from '../../model/errors.ts';
-import { type IpmiEndpoint, nameOf } from '../../protocols/ipmi/ipmitool.ts';
+import { nameOf } from '../../protocols/ipmi/errors.ts';
+import type { IpmiEndpoint } from '../../protocols/ipmi/ipmitool.ts';
 import {
+  asBoolean,
   badValue,
   infoChoice,
   infoHostAndPort,
@@ -18,7 +20,8 @@ export const ipmiProperties = {
   ipmi_password: "That account's password. Optional.",
   ipmi_priv_level: 'ADMINISTRATOR (the default), OPERATOR, USER or CALLBACK. Optional.',
   ipmi_protocol_version: '2.0 (the default) or 1.5. Optional.',
-  ipmi_cipher_suite: 'The number of the cipher suite, such as 3 or 17. By default ipmitool asks the BMC. Optional.',
+  ipmi_cipher_suite: 'The number of the cipher suite, such as 3 or 17. By default both are tried. Optional.',
+  ipmi_disable_boot_timeout: 'Overrides the setting ipmi.disable_boot_timeout. Optional.',
   ipmi_bridging: 'no (the default), single or dual, to reach a controller behind the BMC. Optional.',
   ipmi_target_channel: "That controller's channel. Required for bridging.",
   ipmi_target_address: "That controller's address. Required for bridging.",
@@ -32,6 +35,12 @@ export const ipmiProperties = {
 const parsePlace = (info: JsonObject): Pick<IpmiEndpoint, 'host' | 'port'> => infoHostAndPort(info, 'ipmi', 'BMC', 623);
 
 export const ipmiAddress = (info: JsonObject): string => nameOf(parsePlace(info));
+
+export function stopsBootTimer(info: JsonObject): boolean | undefined {
+  const text = infoText(info, 'ipmi_disable_boot_timeout');
+  if (text !== undefined && asBoolean(text) === undefined) throw badValue('ipmi_disable_boot_timeout', 'true or false');
+  return text === undefined ? undefined : asBoolean(text);
+}
 
 function parseBridge(info: JsonObject): string[] {
   const bridging = infoChoice(info, 'ipmi_bridging', ['no', 'single', 'dual']) ?? 'no';
@@ -57,6 +66,7 @@ function limitedText(info: JsonObject, key: string, bytes: number): string {
 /** Throws a Refusal that names the key to fix. */
 export function parseIpmiInfo(info: JsonObject): IpmiEndpoint {
   const place = parsePlace(info);
+  stopsBootTimer(info);
   const version = infoChoice(info, 'ipmi_protocol_version', ['2.0', '2', '1.5']) === '1.5' ? '1.5' : '2.0';
   if (infoText(info, 'ipmi_hex_kg_key')) {
     throw invalid(

@@ -1,7 +1,8 @@
 // Out-of-band inspection over IPMI. It finds the machine's identity, but not its processors, disks or NICs.
+import { messageOf } from '../../base/text.ts';
 import type { Inspect } from '../../interfaces/hardware.ts';
+import { isRefusal } from '../../protocols/ipmi/errors.ts';
 import { readFru, readLan, serialsIn } from '../../protocols/ipmi/facts.ts';
-import { IpmiError } from '../../protocols/ipmi/ipmitool.ts';
 import type { Binding } from '../kit/implementation.ts';
 import { ipmiAccess } from './access.ts';
 
@@ -9,13 +10,13 @@ export function ipmiInspect(binding: Binding): Inspect {
   const access = ipmiAccess(binding);
   return {
     collect: (signal) =>
-      access(signal, async (read, _write, ask) => {
+      access(signal, async ({ read }, ask) => {
         const warnings: string[] = [];
         const without =
           (what: string) =>
           (error: unknown): undefined => {
-            if (!(error instanceof IpmiError) || !['refused', 'unsupported'].includes(error.problem)) throw error;
-            warnings.push(`Its ${what} are left out of the inventory. ${error.message}`);
+            if (!isRefusal(error)) throw error;
+            warnings.push(`Its ${what} are left out of the inventory. ${messageOf(error)}`);
             return undefined;
           };
         const fru = await readFru(ask).catch(without('FRU data'));

@@ -24,21 +24,19 @@ export function ipmiVendor(binding: Binding): Record<string, VendorMethod> {
       async: true,
       mayChangePower: true,
       checkArgs: (args) => void rawBytes(args),
-      call: (_method, args, signal) => access(signal, (_read, write) => write(rawBytes(args))),
+      call: (_method, args, signal) => access(signal, ({ write }) => write(rawBytes(args), true)),
     },
     bmc_reset: {
       description: 'Restarts the BMC, and not the machine. With "warm" false it is a cold reset.',
       httpMethods: ['POST'],
       async: true,
-      call: (_method, { warm = true }, signal) =>
-        access(signal, (read, write) => resetBmc(read, write, isTrue(warm)).then(() => null)),
+      call: (_method, { warm = true }, signal) => access(signal, (bmc) => resetBmc(bmc, isTrue(warm)).then(() => null)),
     },
     get_sensors: {
       description: "Lists the BMC's sensors with their readings.",
       httpMethods: ['GET'],
       async: false,
-      call: (_method, _args, signal) =>
-        access(signal, async (_read, _write, ask) => ({ sensors: await readSensors(ask) })),
+      call: (_method, _args, signal) => access(signal, async (_bmc, ask) => ({ sensors: await readSensors(ask) })),
     },
   };
 }

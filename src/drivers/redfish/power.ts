@@ -1,4 +1,5 @@
 import type { Power } from '../../interfaces/hardware.ts';
+import { powerLimitMs } from '../../model/bmc-time.ts';
 import { powerOf, sendResetOnce, switchPower } from '../../protocols/redfish/power.ts';
 import type { Binding } from '../kit/implementation.ts';
 import { redfishAccess } from './access.ts';
@@ -6,16 +7,13 @@ import { renewDevice } from './boot.ts';
 
 export function redfishPower(binding: Binding): Power {
   const access = redfishAccess(binding);
-  const usualMs = (how: 'hard' | 'soft'): number =>
-    binding.settings[how === 'soft' ? 'conductor.soft_power_off_timeout' : 'conductor.power_state_change_timeout'] *
-    1000;
   return {
     read: (signal) =>
       access(signal, (machine) => {
         const state = powerOf(machine);
         return state ? (`power ${state}` as const) : 'unknown';
       }),
-    request: (target, how, signal, limitMs = usualMs(how)) =>
+    request: (target, how, signal, limitMs = powerLimitMs(binding.settings, how)) =>
       access(signal, async (machine) => {
         if (target === 'power off') return switchPower(machine, how === 'soft' ? 'shutdown' : 'off', limitMs);
         if (powerOf(machine) !== 'on') await renewDevice(binding.node, machine);
@@ -25,7 +23,7 @@ export function redfishPower(binding: Binding): Power {
       access(signal, async (machine) => {
         await renewDevice(binding.node, machine);
         return powerOf(machine) === 'off'
-          ? switchPower(machine, 'on', usualMs('hard'))
+          ? switchPower(machine, 'on', powerLimitMs(binding.settings, 'hard'))
           : sendResetOnce(machine, 'restart');
       }),
   };

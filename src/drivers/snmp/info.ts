@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../base/json.ts';
 import { invalid } from '../../model/errors.ts';
-import { nameOf } from '../../protocols/ipmi/ipmitool.ts';
+import { nameOf } from '../../protocols/ipmi/errors.ts';
 import { authProtocols, privProtocols, type SnmpCredentials } from '../../protocols/snmp/client.ts';
 import { type Pdu, pdus } from '../../protocols/snmp/pdus.ts';
 import { badValue, infoChoice, infoHostAndPort, infoNumber, infoText, requiredText } from '../kit/driver-info.ts';

@@ -75,7 +75,7 @@ export const hardwareSettings = {
   ),
   'redfish.firmware_update_required_successes': integer(3, 'Good reads in a row that show an updated BMC steady.', 1),
   'redfish.firmware_update_validation_interval': seconds(30, 'The time between those reads.'),
-  'ipmi.command_retry_timeout': integer(60, 'Seconds after which ipmitool is stopped, with its own retries.', 1, 3600),
+  'ipmi.command_retry_timeout': integer(60, 'Seconds for which a BMC that is silent or busy is tried again.', 1, 3600),
   'ipmi.disable_boot_timeout': flag(true, 'Ask the BMC not to forget the boot device after a minute.'),
   'console.socat_address': text('127.0.0.1', 'The address on which `ipmitool-socat` consoles listen.'),
   'console.allowed_proxies': peers(

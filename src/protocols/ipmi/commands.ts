@@ -1,18 +1,21 @@
 // The requests of the IPMI 2.0 specification that control a chassis (chapters 20 and 28).
-import { IpmiError, type Send } from './ipmitool.ts';
+import { sleep } from '../../base/clock.ts';
+import { type Way, type WriteRules, writeAndCheck } from '../write.ts';
+import { IpmiError } from './errors.ts';
+import type { Send } from './ipmitool.ts';
 
-const chassis = 0x00;
+/** One BMC. `write` is for a request that changes something. */
+export interface Controller {
+  read: Send;
+  write: Send;
+  rules: WriteRules;
+}
+
+export const chassis = 0x00;
 const application = 0x06;
 
 const controls = { off: 0, on: 1, restart: 3, nmi: 4, shutdown: 5 } as const;
-export type Control = keyof typeof controls;
-
-export const bootSelectors = { pxe: 0x04, disk: 0x08, cdrom: 0x14, bios: 0x18, safe: 0x0c } as const;
-export type IpmiBootDevice = keyof typeof bootSelectors;
-/** In UEFI mode, Supermicro takes the standard disk value to mean a legacy disk. */
-const supermicroUefiDisk = 0x24;
-
-const bootFlags = { valid: 0x80, persistent: 0x40, uefi: 0x20 } as const;
+type Control = keyof typeof controls;
 
 /** By IANA enterprise number. */
 const makers = new Map([
@@ -32,8 +35,52 @@ export async function isOn(send: Send): Promise<boolean | undefined> {
   return state === undefined ? undefined : (state & 1) === 1;
 }
 
-export async function control(send: Send, what: Control): Promise<void> {
-  await send([chassis, 0x02, controls[what]]);
+const lostAnswer = (error: unknown): undefined => {
+  if (!(error instanceof IpmiError) || error.problem !== 'unknown') throw error;
+};
+
+function control({ write }: Controller, what: Control): Way {
+  const once = what !== 'on' && what !== 'off';
+  return {
+    name: `Chassis Control ${what}`,
+    send: () => write([chassis, 0x02, controls[what]], once).then(() => undefined),
+  };
+}
+
+/** Does nothing if the machine is already in that state. Fails unless it gets there within `limitMs`. */
+export async function switchPower(bmc: Controller, what: 'on' | 'off' | 'shutdown', limitMs: number): Promise<void> {
+  const goal = what === 'on' ? 'on' : 'off';
+  const check = async (): Promise<string | undefined> =>
+    (await isOn(bmc.read)) === (goal === 'on')
+      ? undefined
+      : `the machine did not reach "power ${goal}" within ${limitMs / 1000} s`;
+  // Many BMCs would refuse, and a soft power-off would press the power button.
+  if ((await check()) === undefined) return;
+  const way = control(bmc, what);
+  const send: Way['send'] = () => way.send().catch(lostAnswer);
+  // Just after one power change, a BMC may refuse the next as "not supported in present state".
+  const later: Way = {
+    name: `${way.name}, after a pause`,
+    fits: (failures) => failures.some(({ reason }) => reason.includes('rsp=0xd5')),
+    send: () => sleep(limitMs / 6, bmc.rules.signal).then(send),
+  };
+  await writeAndCheck(
+    {
+      what: what === 'shutdown' ? 'shut the machine down' : `power the machine ${goal}`,
+      ways: [{ ...way, send }, later],
+      check,
+      once: what === 'shutdown',
+      settleMs: limitMs / 3,
+      limitMs,
+    },
+    bmc.rules,
+  );
+}
+
+/** A restart or an NMI can't be read back, so one that may have arrived is not sent again. */
+export async function controlOnce(bmc: Controller, what: 'restart' | 'nmi'): Promise<void> {
+  const write = { what: what === 'nmi' ? 'send an NMI' : 'restart the machine', ways: [control(bmc, what)] };
+  await writeAndCheck(write, bmc.rules);
 }
 
 export async function makerOf(send: Send): Promise<string | undefined> {
@@ -41,35 +88,8 @@ export async function makerOf(send: Send): Promise<string | undefined> {
   return makers.get(low | (middle << 8) | ((high & 0x0f) << 16));
 }
 
-export async function readBoot(send: Send): Promise<{ target: IpmiBootDevice; persistent: boolean } | undefined> {
-  const [, , flags = 0, device = 0] = await send([chassis, 0x09, 0x05, 0, 0]);
-  const selector = (device & 0x3c) === supermicroUefiDisk ? bootSelectors.disk : device & 0x3c;
-  const target = (Object.keys(bootSelectors) as IpmiBootDevice[]).find((each) => bootSelectors[each] === selector);
-  return target ? { target, persistent: (flags & bootFlags.persistent) !== 0 } : undefined;
-}
-
-/** Without this, a BMC forgets the boot device unless the machine starts within a minute. Some BMCs refuse it. */
-export async function keepBootFlags(send: Send): Promise<void> {
-  await send([chassis, 0x08, 0x03, 0x08]).catch((error: unknown) => {
-    if (!(error instanceof IpmiError) || error.problem !== 'refused') throw error;
-  });
-}
-
-export async function setBoot(
-  send: Send,
-  target: IpmiBootDevice,
-  how: { persistent: boolean; uefi: boolean; maker?: string },
-): Promise<void> {
-  const flags = bootFlags.valid | (how.persistent ? bootFlags.persistent : 0) | (how.uefi ? bootFlags.uefi : 0);
-  const selector =
-    target === 'disk' && how.uefi && how.maker === 'Supermicro' ? supermicroUefiDisk : bootSelectors[target];
-  await send([chassis, 0x08, 0x05, flags, selector, 0, 0, 0]);
-}
-
 /** A BMC may restart before it answers. So check first that it is reachable, and then treat silence as success. */
-export async function resetBmc(read: Send, write: Send, warm: boolean): Promise<void> {
+export async function resetBmc({ read, write }: Controller, warm: boolean): Promise<void> {
   await read([application, 0x01]);
-  await write([application, warm ? 0x03 : 0x02]).catch((error: unknown) => {
-    if (!(error instanceof IpmiError) || error.problem !== 'unreachable') throw error;
-  });
+  await write([application, warm ? 0x03 : 0x02], true).catch(lostAnswer);
 }

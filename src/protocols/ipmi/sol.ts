@@ -3,7 +3,8 @@ import { spawn } from 'node:child_process';
 import { Duplex } from 'node:stream';
 import { realTimeout, withDeadline } from '../../base/clock.ts';
 import { programPath } from '../../base/spawn.ts';
-import { type IpmiEndpoint, IpmiError, invocation, ipmiErrorOf, nameOf, runIpmitool } from './ipmitool.ts';
+import { IpmiError, ipmiErrorOf, nameOf } from './errors.ts';
+import { type IpmiEndpoint, invocation, runIpmitool } from './ipmitool.ts';
 
 // ipmitool always has an escape character, with which it can be suspended. This one is Ctrl-^, and is never passed on.
 const escapeByte = 0x1e;
@@ -11,7 +12,7 @@ const greeting = /\[SOL Session operational[^\n]*\n/;
 
 /** A BMC allows one SOL session, so any existing one is ended first. */
 export async function openSol(endpoint: IpmiEndpoint, timeoutMs: number, signal: AbortSignal): Promise<Duplex> {
-  await runIpmitool(endpoint, ['sol', 'deactivate'], timeoutMs, signal).catch((error: unknown) => {
+  await runIpmitool(endpoint, { words: ['sol', 'deactivate'], timeoutMs, signal }).catch((error: unknown) => {
     if (!(error instanceof IpmiError) || error.problem !== 'refused') throw error;
   });
   const { args, env } = invocation(endpoint, ['-e', String.fromCharCode(escapeByte), 'sol', 'activate']);
@@ -54,7 +55,7 @@ export async function openSol(endpoint: IpmiEndpoint, timeoutMs: number, signal:
       line.push(null);
     });
   });
-  const late = (): Error => new IpmiError('unreachable', `The BMC at ${nameOf(endpoint)} opened no serial session.`);
+  const late = (): Error => new IpmiError('silent', `The BMC at ${nameOf(endpoint)} opened no serial session.`);
   await withDeadline(timeoutMs, signal, late, (limited) => {
     limited.addEventListener('abort', () => child.kill('SIGKILL'));
     return greeted;
