@@ -34,9 +34,10 @@ function volumeRules<K extends 'volumeConnectors' | 'volumeTargets'>(table: K, n
       return change;
     },
     beforeDelete(_work: Work, _record: unknown, node: Node): void {
-      if (!['enroll', 'manageable', 'adopt failed'].includes(node.provision_state)) {
-        requirePowerOff(node, `${noun} deletion`);
-      }
+      // In these states the BMC may never have answered, so an unknown power state is no obstacle.
+      const mayBeUnknown = ['enroll', 'manageable', 'adopt failed'].includes(node.provision_state);
+      if (mayBeUnknown && (node.target_power_state ?? node.power_state) === null) return;
+      requirePowerOff(node, `${noun} deletion`);
     },
   };
 }

@@ -173,3 +173,12 @@ test('a volume can be edited as soon as a power-off is asked for, and not once a
   expect(await editAfter('power off')).toMatchObject({ extra: { a: 1 } });
   await expect(editAfter('power on')).rejects.toThrow('Power it off first');
 });
+
+test('a volume is not deleted under a machine that is on, even before the node is managed', async () => {
+  const path = await node();
+  const volume = { node_uuid: uuidOf(path), type: 'ip', connector_id: uuidOf(path) };
+  const make = async () => `/v1/volume/connectors/${(await ok('POST', '/v1/volume/connectors', volume)).uuid}`;
+  await ok('DELETE', await make());
+  await ok('PUT', `${path}/states/power`, { target: 'power on' });
+  expect((await call('DELETE', await make())).fault).toContain('Power it off first');
+});
