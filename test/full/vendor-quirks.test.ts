@@ -7,7 +7,9 @@ import { serviceForTest } from '../support/service.ts';
 
 // These take their time on purpose. test/hardware has them, with shorter waits.
 const slow = ['slow-to-answer', 'drops-first-write'];
-const quirkNames = allQuirks.filter((name) => ![...fatalQuirks, ...slow].includes(name));
+// A deploy never meets these. test/hardware/steps.test.ts does.
+const ofOtherSteps = /update|^tasks-|push|^bios-|^raid-|apply-time|bmc-restarts/;
+const quirkNames = allQuirks.filter((name) => ![...fatalQuirks, ...slow].includes(name) && !ofOtherSteps.test(name));
 
 /** No client could satisfy two of one group, and no BMC has both. */
 const exclusive: QuirkName[][] = [
