@@ -263,6 +263,8 @@ test.each<[Record<string, string>, object, RegExp?]>([
   [{ root_device: 'sda', data: '/dev/sdb' }, { extra: { data: '/dev/sdb' } }, /^data: It is only kept/],
   [{ notes: 'password=hunter2' }, { extra: only({}) }, /^notes: It looks secret/],
   [{ console: 'https://root:hunter2@127.3.0.9' }, { extra: only({}) }, /looks secret/],
+  [{ notes: '{"ipmi": {"password": "hunter2"}}' }, { extra: only({}) }, /looks secret/],
+  [{ Comments: 'was 52:54:00:b0:00:09' }, { macs: [] }, /^Comments: It is only kept/],
   [{ Kennwort: 'hunter2' }, { extra: only({}) }, /name it "password"/],
   [{ root: 'Ahunter2!x' }, { extra: only({}) }, /looks secret/],
   [{ contact: 'Ops1@example.com' }, { extra: { contact: 'Ops1@example.com' } }],
@@ -303,6 +305,19 @@ test.each<[Input, RegExp]>([
     false,
     true,
   ]);
+});
+
+test('a nested BMC is opened, and a port keeps its fields when its MAC is listed twice', async () => {
+  const address = '52:54:00:b0:00:07';
+  const { nodes } = await enrollOnce({
+    name: 'nested',
+    ipmi: { address: bmc, user: 'root', password: 'hunter2', port: 6230 },
+    mac: address,
+    ports: [{ address, physical_network: 'a' }],
+    deep: '['.repeat(50_000) + ']'.repeat(50_000),
+  });
+  expect(nodes).toMatchObject([ipmi(bmc, 'root', { ipmi_port: 6230 })]);
+  expect((await api.ok('GET', '/v1/nodes/nested/ports/detail')).ports).toMatchObject([{ physical_network: 'a' }]);
 });
 
 test("an address that could be the host's does not move a stored node's BMC", async () => {

@@ -111,6 +111,8 @@ async function startVerifying(app: App, caller: Caller, rows: readonly Written[]
 function shown({ field, header }: SheetColumn, value: Json | undefined): string {
   if (value === undefined || value === null || value === '') return '';
   if (field === null || isSecretKey(field) || isSecretKey(header)) return mask;
+  // JSON with so many brackets may be nested too deeply to search for secrets.
+  if (typeof value === 'string' && value.split(/[[{]/, 1001).length > 1000) return mask;
   const structure = typeof value === 'string' ? structureOf(value) : value;
   if (typeof structure === 'object') return clip(redactText(JSON.stringify(maskSecrets(structure))), 200);
   const text = typeof value === 'string' ? value : JSON.stringify(value);

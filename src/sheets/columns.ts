@@ -222,8 +222,9 @@ function otherColumn(
   if (serialHeader.test(whole)) return { header, field, isSerial: true };
   if (looks.size === 0) return { header, field };
 
-  // Without such a column the node would lack its port or its root disk, so the file is refused.
+  // Without such a column the node would lack its port or its root disk, so the file is refused. Notes may hold anything.
   const ask = (wanted: string, question: string): SheetColumn =>
+    /^(notes?|comments?|remarks?)$/.test(key) ||
     [...taken].some((each) => each === wanted || each?.startsWith(`properties.${wanted}`))
       ? { header, field, warning: `It is only kept in extra. ${question}` }
       : { header, field: null, mistake: `${question} Otherwise rename it to "${field}", to keep it as a note.` };

@@ -26,13 +26,13 @@ export function lookOf(value: Json | undefined): Look | undefined {
   // A sheet may have a million cells, and most are one plain word.
   if (/^[a-z]{5,}$/i.test(text)) return 'text';
   if (/^([-–—?]*|n\/a)$/i.test(text)) return undefined;
-  const structure = typeof value === 'string' ? (/^[[{]/.test(text) ? parseJson(text) : undefined) : value;
+  // JSON in a cell is searched as text, since it may be nested too deeply to walk.
   const holdsSecret =
-    typeof structure === 'object'
-      ? JSON.stringify(maskSecrets(structure)) !== JSON.stringify(structure)
-      : /[:=]/.test(text) && redactText(text) !== text;
+    typeof value === 'string'
+      ? /[:=]/.test(text) && redactText(text) !== text
+      : JSON.stringify(maskSecrets(value)) !== text;
   if (holdsSecret || secret.test(text)) return 'secret';
-  if (Array.isArray(structure)) return mac.test(text) ? 'macs' : 'list';
+  if (text.startsWith('[') && Array.isArray(parseJson(text))) return mac.test(text) ? 'macs' : 'list';
   if (device.test(text)) return 'device';
   if (/^[a-z][\w+-]{0,40}:\/\//i.test(text)) return 'url';
   if (mac.test(text)) return 'mac';

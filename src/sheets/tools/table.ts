@@ -16,7 +16,7 @@ const capabilitiesAndProfile: Convert = (_, { capabilities, profile }) => {
 /** instackenv.json, as tripleo-common's utils/nodes.py reads it. Its other keys are headers of ours too. */
 const tripleO: Tool = {
   name: 'TripleO',
-  marks: [['pm_type']],
+  marks: [['pm_type'], ['pm_addr']],
   keys: {
     pm_type: ['driver', hardwareType],
     cpu: 'properties.cpus',

@@ -3,6 +3,7 @@ import type { ReactNode } from 'react';
 import { isObject, type Json } from '../../base/json.ts';
 import type { FleetNode } from '../../client/index.ts';
 import type { Host } from '../../model/host.ts';
+import { rootHintsOfHost } from '../../model/host-hints.ts';
 import { capitalised, count, textOf } from '../kit/format.ts';
 import { Card, Facts, Table } from '../kit/layout.tsx';
 import { Badge, Notice } from '../kit/status.tsx';
@@ -26,7 +27,10 @@ function leavesOf(value: Json | undefined, path: string): [string, string][] {
 function compared({ spec, status }: Host): { path: string; wanted?: string; actual?: string }[] {
   const shared = ({ image, customDeploy, rootDeviceHints, bootMode, raid, firmware }: Host['spec'], online?: boolean) =>
     new Map(leavesOf({ online, image, customDeploy, rootDeviceHints, bootMode, raid, firmware }, ''));
-  const [wanted, actual] = [shared(spec, spec.online), shared(status.provisioning, status.poweredOn)];
+  const [wanted, actual] = [
+    shared({ ...spec, rootDeviceHints: rootHintsOfHost(spec) }, spec.online),
+    shared(status.provisioning, status.poweredOn),
+  ];
   return [...new Set([...wanted.keys(), ...actual.keys()])].map((path) => ({
     path,
     wanted: wanted.get(path),
