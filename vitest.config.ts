@@ -5,7 +5,7 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 const slow = [
   'test/full/**/*.test.ts',
   'test/{actions,bad-input,certificates,clock,conductors,confirmations,disks,how-to,images,lab-commands}.test.ts',
-  'test/{database-care,database-faults,limits,local-users,network-boot,power-sync,restore,runner,sign-in}.test.ts',
+  'test/{database-care,database-faults,limits,local-users,network-boot,pgbouncer,power-sync,restore,runner,sign-in}.test.ts',
   'test/{agent/stock-agent,agent/tls,api/metal3,hardware/pyghmi,hardware/steps,hosts/confirmations,hosts/life}.test.ts',
   'test/import-ironic/import.test.ts',
 ];
