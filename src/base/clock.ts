@@ -105,14 +105,14 @@ export function waitAtMost(ms: number, work: Promise<unknown>): Promise<void> {
 }
 
 /**
- * Runs `work` with a signal that fires when `signal` does, or with `late()` after `ms`.
+ * Runs `work` with a signal that fires when `signal` does, or with `late()` after `ms`. `restart` begins that anew.
  * AbortSignal.any() with AbortSignal.timeout() would be shorter, but Node 20 can collect the timer before it fires.
  */
 export async function withDeadline<T>(
   ms: number,
   signal: AbortSignal | undefined,
   late: () => Error,
-  work: (signal: AbortSignal) => Promise<T>,
+  work: (signal: AbortSignal, restart: () => void) => Promise<T>,
 ): Promise<T> {
   signal?.throwIfAborted();
   const controller = new AbortController();
@@ -120,7 +120,7 @@ export async function withDeadline<T>(
   const timer = setTimeout(() => controller.abort(late()), Math.min(ms, longestTimerMs));
   signal?.addEventListener('abort', forward, { once: true });
   try {
-    return await work(controller.signal);
+    return await work(controller.signal, () => timer.refresh());
   } catch (error) {
     throw controller.signal.aborted ? controller.signal.reason : error;
   } finally {

@@ -115,7 +115,8 @@ export function createTransport(place: Place, options: TransportOptions): Transp
     );
   }
 
-  function exchange(request: Request, url: URL, signal: AbortSignal): Promise<RedfishAnswer> {
+  /** The time for the answer begins once the connection is there. */
+  function exchange(request: Request, url: URL, signal: AbortSignal, onConnect: () => void): Promise<RedfishAnswer> {
     const { method, body, upload } = request;
     return sendRequest(url, {
       method,
@@ -129,7 +130,7 @@ export function createTransport(place: Place, options: TransportOptions): Transp
         ...request.headers,
       },
       ...(upload ? { body: upload.chunks() } : { json: body }),
-      connect: () => connect(signal),
+      connect: () => connect(signal).finally(onConnect),
       connections: method === 'GET' ? reads : undefined,
       signal,
     })
@@ -151,7 +152,9 @@ export function createTransport(place: Place, options: TransportOptions): Transp
         const started = performance.now();
         let answer: RedfishAnswer | undefined;
         try {
-          answer = await withDeadline(timeoutMs, signal, late, (limited) => exchange(request, url, limited));
+          answer = await withDeadline(timeoutMs, signal, late, (limited, restart) =>
+            exchange(request, url, limited, restart),
+          );
           return answer;
         } finally {
           if (!signal.aborted) {
