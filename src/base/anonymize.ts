@@ -6,6 +6,7 @@
 // - One value always gets the same stand-in, of the same kind, so the recording still makes sense to a client.
 // - A stand-in is only a count, and tells nothing about its value.
 import { isIP, isIPv6 } from 'node:net';
+import { breathe } from './background.ts';
 import { isObject, type Json, type JsonObject } from './json.ts';
 import { type Recording, recordedOrigin } from './recording.ts';
 import { isSecretKey } from './redact.ts';
@@ -16,15 +17,15 @@ type Kind = 'secret' | 'serial' | 'host' | 'name';
 const keyKinds: readonly [Kind, RegExp][] = [
   [
     'secret',
-    /licensekey|activationkey|confirmationnumber|keystring|certificatestring|fingerprint|publickey|sshkey|engineid/,
+    /licensekey|licenselist|entitlementid|activationkey|confirmationnumber|keystring|certificatestring|fingerprint|publickey|sshkey|engineid|architectureid|specificmethod/,
   ],
   [
     'serial',
-    /serial(number|num|no)|^(serial|sku|sn|eui|nguid|ppid|naa|wwid|nodeid|duid)$|(service|asset)tag|servicecode|uuid|guid|durablename|ww[np]?n$|wwpn|wwnn|sasaddress|iqn|nqn$|initiator(name|id)|uniqueid|clientid/,
+    /serial(number|num|no|$)|^(sku|sn|eui|nguid|ppid|naa|wwid|nodeid|duid)$|(service|asset)tag|servicecode|uuid|guid|durablename|ww[np]?n$|wwpn|wwnn|sasaddress|iqn|nqn$|initiator(name|id)|uniqueid|clientid/,
   ],
   [
     'host',
-    /hostname|fqdn|domain(name)?$|dnsname|racname|servername|systemname|commonname|^(ntp|name|dns|static)?servers$|^(redfish|ipmi|service)?address(es)?$|ntpserver/,
+    /hostname|fqdn|domain(name)?$|dnsname|racname|servername|systemname|commonname|^(ntp|name|dns|static)?servers$|^(redfish|ipmi|service|street)?address(es)?$|^image$|ntpserver/,
   ],
   ['name', /user(name)?$|contact|email|phone|adminname|organi[sz]ation|^(city|street|building|room|issuer|subject)$/],
 ];
@@ -33,7 +34,11 @@ const keyKinds: readonly [Kind, RegExp][] = [
 const filler =
   /^(|n\/?a|none|null|unknown|undefined|localhost|true|false|(en|dis)abled|not .*|to be filled.*|default string|0?1234567890?|[0\s:.-]*|[f:-]*|\*+)$/i;
 
-const keeps = /version|revision|^@odata\.(type|context)$|^MessageId$/i;
+/** Such a key tells about a value, and holds none. */
+const describes = /(format|type|status|enabled?|algorithms|passthrough)$/;
+
+/** A version may look like an address. */
+const keeps = /version|revision|firmware|^@odata\.(type|context)$|^MessageId$/i;
 
 const hex = (number: number, length: number): string => number.toString(16).padStart(length, '0');
 const escaped = (text: string): string => text.replace(/[.*+?^${}()|[\]\\]/g, '\\$&');
@@ -53,6 +58,12 @@ const patterns = {
   ipv4: /(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\.?\d)/g,
 };
 
+/** A BMC repeats the same few keys and values thousands of times. */
+function remembering<T>(work: (text: string) => T): (text: string) => T {
+  const results = new Map<string, T>();
+  return (text) => (results.has(text) ? results : results.set(text, work(text))).get(text) as T;
+}
+
 function walk(json: Json | undefined, visit: (value: string, key: string, owner: JsonObject) => void): void {
   const inside = (value: Json | undefined, key: string, owner: JsonObject): void => {
     if (typeof value === 'string') visit(value, key, owner);
@@ -62,18 +73,21 @@ function walk(json: Json | undefined, visit: (value: string, key: string, owner:
   inside(json, '', {});
 }
 
-/** The BIOS settings that a registry in the recording calls passwords. */
-function passwordSettings(recording: Recording): Set<string> {
-  const names = new Set<string>();
-  walk(recording.exchanges, (value, key, owner) => {
-    if (key === 'AttributeName' && (owner.Type === 'Password' || owner.WriteOnly === true)) names.add(value);
+/** What the recording itself says about its keys and values. */
+function vocabularyOf({ exchanges }: Recording): Record<'passwords' | 'choices' | 'makers', Set<string>> {
+  const found = { passwords: new Set<string>(), choices: new Set<string>(), makers: new Set<string>() };
+  walk(exchanges, (value, key, { Type, WriteOnly }) => {
+    if (/^(Manufacturer|Vendor|Model|Product)$/.test(key)) found.makers.add(value.toLowerCase());
+    if (key !== 'AttributeName') return;
+    if (Type === 'Enumeration') found.choices.add(value);
+    else if (Type === 'Password' || WriteOnly === true) found.passwords.add(value);
   });
-  return names;
+  return found;
 }
 
 /** `own` has what the service knows and the BMC may quote, such as the node's driver_info. */
-export function anonymize(recording: Recording, own: JsonObject): Recording {
-  const passwords = passwordSettings(recording);
+export async function anonymize(recording: Recording, own: JsonObject): Promise<Recording> {
+  const { passwords, choices, makers } = vocabularyOf(recording);
   const numbers = new Map<string, number>();
   const standIns = new Set<string>();
   /** What is replaced wherever it stands, in lower case. */
@@ -86,12 +100,12 @@ export function anonymize(recording: Recording, own: JsonObject): Recording {
     return numbers.get(key) ?? 0;
   }
 
-  function kindOf(key: string): Kind | undefined {
-    if (key.includes('@')) return undefined;
-    if (passwords.has(key) || isSecretKey(key)) return 'secret';
+  const kindOf = remembering((key): Kind | undefined => {
+    if (passwords.has(key)) return 'secret';
     const letters = key.toLowerCase().replace(/[^a-z]/g, '');
-    return keyKinds.find(([, pattern]) => pattern.test(letters))?.[0];
-  }
+    if (key.includes('@') || choices.has(key) || describes.test(letters)) return undefined;
+    return isSecretKey(key) ? 'secret' : keyKinds.find(([, pattern]) => pattern.test(letters))?.[0];
+  });
 
   /** Keeps the separators, so that the spellings of one MAC or UUID stay one value. */
   function hexStandIn(found: string): string {
@@ -125,14 +139,16 @@ export function anonymize(recording: Recording, own: JsonObject): Recording {
   function learn(kind: Kind, text: string, isCertain = false): void {
     const [value, standIn] = [text.trim(), standInFor(kind, text)];
     // A plain word, such as "admin" or "bmc", has other meanings elsewhere. It is replaced only under its key.
-    const isDistinct = isCertain || (value.length >= 5 && /[\d._-]/.test(value)) || value.length >= 12;
+    const isWord = /^[a-z]{1,11}$/i.test(value) && !(kind === 'serial' && /^[A-Z]{6,}$/.test(value));
+    // A client tells BMCs apart by their maker and model.
+    const isDistinct = isCertain || (value.length >= 5 && !isWord && !makers.has(value.toLowerCase()));
     if (standIn && isDistinct && value.length >= 4 && !literals.has(value.toLowerCase()))
       literals.set(value.toLowerCase(), standIn.toLowerCase());
   }
 
   function urlStandIn(found: string, scheme: string, host: string, rest: string): string {
     if (/(^|\.)(dmtf\.org|oasis-open\.org|snia\.org)$/i.test(host)) return found;
-    if (ownHosts.has(host.toLowerCase()) && /\/redfish\b/i.test(rest)) return recordedOrigin + inText(rest, '');
+    if (ownHosts.has(host.toLowerCase()) && /\/redfish\b/i.test(rest)) return recordedOrigin + inText(rest);
     const extension = /\.[a-z]{2,5}(?=$|[?#])/i.exec(rest.replace(/[?#].*/, ''))?.[0] ?? '';
     const standIn = `${scheme}://host-${numberOf(host)}.example${rest && `/file-${numberOf(found)}${extension}`}`;
     standIns.add(standIn);
@@ -141,7 +157,7 @@ export function anonymize(recording: Recording, own: JsonObject): Recording {
 
   let known: RegExp | undefined;
   /** One pass, so that no stand-in is replaced again. */
-  function inText(text: string, key: string): string {
+  function replaced(text: string, isVersion: boolean): string {
     const found: { at: number; length: number; standIn: () => string }[] = [];
     const find = (pattern: RegExp, standIn: (...parts: string[]) => string): void => {
       for (const match of text.matchAll(pattern))
@@ -153,7 +169,7 @@ export function anonymize(recording: Recording, own: JsonObject): Recording {
     find(patterns.email, (email = '') => `name-${numberOf(email)}@mail.example`);
     for (const pattern of [patterns.uuid, patterns.mac, patterns.bareMac]) find(pattern, hexStandIn);
     if (known) find(known, (value = '') => literals.get(value.toLowerCase()) ?? '');
-    if (!keeps.test(key)) for (const pattern of [patterns.ipv6, patterns.ipv4]) find(pattern, addressStandIn);
+    if (!isVersion) for (const pattern of [patterns.ipv6, patterns.ipv4]) find(pattern, addressStandIn);
     let [result, done] = ['', 0];
     for (const { at, length, standIn } of found.sort((a, b) => a.at - b.at || b.length - a.length)) {
       const replacement = at < done ? undefined : standIn();
@@ -164,22 +180,28 @@ export function anonymize(recording: Recording, own: JsonObject): Recording {
     return result + text.slice(done);
   }
 
+  const inText = remembering((text) => replaced(text, false));
+  const inVersion = remembering((text) => replaced(text, true));
+
   function copy(value: Json | undefined, key: string, owner: JsonObject): Json | undefined {
     if (Array.isArray(value)) return value.map((each) => copy(each, key, owner) ?? null);
     if (isObject(value))
-      return Object.fromEntries(
-        Object.entries(value).map(([name, each]) => [inText(name, ''), copy(each, name, value)]),
-      );
+      return Object.fromEntries(Object.entries(value).map(([name, each]) => [inText(name), copy(each, name, value)]));
+    if (typeof value === 'number' && value > 9999 && kindOf(key) === 'serial') return numberOf(String(value));
     if (typeof value !== 'string') return value;
     const kind = key === 'Id' && /\/Sessions\/./i.test(`${owner['@odata.id'] as string}`) ? 'secret' : kindOf(key);
     const standIn = kind && standInFor(kind, value);
     if (standIn) standIns.add(standIn);
-    return standIn ?? inText(value, key);
+    return standIn ?? (keeps.test(key) ? inVersion : inText)(value);
   }
 
   function collect(value: string, key: string, isOwn: boolean): void {
     const kind = kindOf(key);
     if (kind) learn(kind, value, kind === 'secret' && (isOwn || /^(x-auth-token|Password)$/.test(key)));
+    learnFromText(value);
+  }
+
+  const learnFromText = remembering((value) => {
     for (const pattern of [patterns.uuid, patterns.mac, patterns.bareMac]) value.replace(pattern, hexStandIn);
     for (const [id] of value.matchAll(patterns.session)) if (id.length >= 8) learn('secret', id);
     for (const [url] of value.matchAll(patterns.url)) {
@@ -187,7 +209,7 @@ export function anonymize(recording: Recording, own: JsonObject): Recording {
       if (!hostname.endsWith('dmtf.org')) learn('host', hostname.replace(/[[\]]/g, ''));
       for (const part of [password, ...[...searchParams].map(([, each]) => each)]) learn('secret', part);
     }
-  }
+  });
 
   walk(own, (value, key) => {
     collect(value, key, true);
@@ -196,13 +218,21 @@ export function anonymize(recording: Recording, own: JsonObject): Recording {
     for (const each of [host, `${host}:443`]) ownHosts.add(each);
     learn('host', hostname.replace(/[[\]]/g, ''), true);
   });
-  walk(recording.exchanges, (value, key) => collect(value, key, false));
+  for (const exchange of recording.exchanges) {
+    walk(exchange, (value, key) => collect(value, key, false));
+    await breathe();
+  }
   // A short value counts only where it stands alone.
   const forms = [...literals.keys()]
     .sort((a, b) => b.length - a.length)
     .map((each) => (each.length < 7 || isIP(each) ? `(?<![a-z\\d])${escaped(each)}(?![a-z\\d])` : escaped(each)));
   if (forms.length > 0) known = new RegExp(forms.join('|'), 'gi');
 
-  const [node, checks, exchanges] = copy([recording.node, recording.checks, recording.exchanges], '', {}) as Json[];
+  const exchanges: unknown[] = [];
+  for (const exchange of recording.exchanges) {
+    exchanges.push(copy(exchange, '', {}));
+    await breathe();
+  }
+  const [node, checks] = [copy(recording.node, '', {}), copy(recording.checks, '', {})];
   return { ...recording, node, checks, stand_ins: [...standIns], exchanges } as Recording;
 }

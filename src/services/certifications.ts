@@ -3,18 +3,12 @@ import { anonymize } from '../base/anonymize.ts';
 import { type JsonObject, pick } from '../base/json.ts';
 import { type Recording, recordingFormat } from '../base/recording.ts';
 import type { Caller } from '../model/caller.ts';
-import {
-  type Certification,
-  type CertificationOptions,
-  type CertificationPlan,
-  describeCertification,
-  mayHaveTenant,
-  whyNotSpare,
-} from '../model/certification.ts';
+import type { Certification, CertificationOptions, CertificationPlan } from '../model/certification.ts';
 import { conflict, forbidden, invalid, notFound, Refusal } from '../model/errors.ts';
 import { type Node, nodeLabel, wantedBootMode } from '../model/node.ts';
 import { freshAttempt, type Operation } from '../model/operation.ts';
 import { inProgress } from '../model/progress.ts';
+import { describeCertification, mayHaveTenant, whyNotSpare } from '../model/spare.ts';
 import { isWorking } from '../model/states.ts';
 import { isSameMachine } from '../model/tenancy.ts';
 import { certificationPlan } from '../steps/certification/index.ts';

@@ -89,6 +89,8 @@ const table: [Rights, string][] = [
   [['AS', 'AS', 'AS', 'AS'], 'POST /wrought/v1/enrollments'],
   [everyone, 'GET /wrought/v1/enrollments/export; GET /wrought/v1/certificates'],
   [ownersMembers, 'POST /wrought/v1/probes; DELETE /wrought/v1/nodes/*/disks/*; DELETE /wrought/v1/nodes/*/doubt'],
+  [ownersManagers, 'GET /wrought/v1/nodes/*/certification-plan; POST /wrought/v1/nodes/*/certifications'],
+  [ownersMembers, 'GET /wrought/v1/nodes/*/certifications/*[/recording]'],
   [['AGMS'], 'POST /wrought/v1/nodes/*/reconcile'],
   [seesNode, 'GET /wrought/v1/nodes/*/lock'],
   [deployers, 'PUT,DELETE /wrought/v1/nodes/*/lock'],
@@ -244,8 +246,8 @@ it.each(routes.map((route) => [nameOf(route), route] as const))('%s', async (nam
   const rows = rowsFor(name);
   expect(rows, 'Give this route exactly one line in the table').toHaveLength(name in open ? 0 : 1);
   expect((await attempt(null, await recordsFor('system'))).status).toBe(open[name] ?? 401);
-  // fake-hardware has no serial port, and vendor methods only for POST. Getting as far as that 400 is success.
-  const succeeded = /(vendor_passthru(\/:method)?|console-tickets)$/.test(name)
+  // fake-hardware has no BMC or serial port, and vendor methods only for POST. Getting as far as that 400 is success.
+  const succeeded = /(vendor_passthru(\/:method)?|console-tickets|certification-plan|certifications)$/.test(name)
     ? (status: number) => status <= 400
     : undefined;
   if (rows[0]) expect(await surprises(name, rows[0], attempt, succeeded)).toEqual([]);

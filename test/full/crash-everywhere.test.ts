@@ -12,6 +12,7 @@ import { plannedStep } from '../../src/model/operation.ts';
 import { startOperation } from '../../src/services/operations.ts';
 import { requestTransition } from '../../src/services/provision.ts';
 import { catalogue, stepsFor } from '../../src/steps/catalogue.ts';
+import { lastingState } from '../support/certify.ts';
 import { crashingService, type Fuse } from '../support/crashing-service.ts';
 import { onBothDatabases } from '../support/databases.ts';
 import { type ImageServer, imageForTest, type LabMachine, openLab, operate, readDisk, story } from '../support/lab.ts';
@@ -148,6 +149,10 @@ const profiles: Record<string, Profile> = {
       ['step', { target: 'core.fail', args: { message: 'As planned.' } }],
     ],
   },
+  'a certification': {
+    fields: withoutFirmware,
+    life: () => [verb('manage'), ['certify', { checks: ['sign-in', 'asset tag', 'boot device pxe', 'put back'] }]],
+  },
   'a machine that must stay on': {
     fields: { driver: 'fake-hardware', boot_interface: 'fake', inspect_interface: 'fake', disable_power_off: true },
     life: () => [verb('manage'), ['power', { target: 'rebooting' }]],
@@ -189,6 +194,16 @@ async function crashEverywhere(
       await startOperation(tx, (await tx.nodes.lock(uuid))!, unrestricted, { verb: 'refresh', steps });
     });
 
+  const startChecks = (uuid: string, checks: string[]) =>
+    service.store.transaction(async (tx) => {
+      const steps = checks.map((check) => plannedStep('clean', 'core.certify', { check }));
+      await startOperation(tx, (await tx.nodes.lock(uuid))!, unrestricted, {
+        verb: 'certify',
+        goal: 'manageable',
+        steps,
+      });
+    });
+
   /** What each plan left behind, and the number of the last one that was crashed. */
   async function liveThrough(machine: LabMachine, point: number, plans: number) {
     const uuid = await api.enroll(machine, fields);
@@ -206,6 +221,7 @@ async function crashEverywhere(
       if (body.target === 'active') await api.set(uuid, 'instance_info', instanceInfo?.(image) ?? image.instanceInfo);
       if (path === 'preparation')
         await requestTransition(service.app, unrestricted, uuid, { verb: 'provide', preparation: local(body) });
+      else if (path === 'certify') await startChecks(uuid, body.checks as string[]);
       else if (path === 'step') await startStep(uuid, body.target as string, body.args as JsonObject);
       else await api.call('PUT', `/v1/nodes/${uuid}/states/${path}`, local(body));
       await rest(uuid);
@@ -225,6 +241,7 @@ async function crashEverywhere(
           failed: last_error !== null && last_error.slice(0, 30),
         },
         on: machine.machine.isOn(),
+        putBack: path === 'certify' && { ...lastingState(machine), disks: null },
         certificates: (await service.store.certificates.list({ where: { node_uuid: uuid } })).map(
           ({ document }) => JSON.parse(document).result,
         ),

@@ -99,13 +99,17 @@ export async function crashingService(url: string, set: string[], stepsRun: Set<
       dead ||= counts && fuse.left-- === 0;
       if (dead) throw new LeaseLost(node);
     };
+    const watching = (own: typeof drivers): typeof drivers => ({
+      ...own,
+      bind: (...args) => watched(own.bind(...args), point),
+    });
     const env: Environment = {
       ...app,
       self,
       store: Object.create(store, {
         transaction: { value: watched({ transaction: store.transaction.bind(store) }, point).transaction },
       }),
-      drivers: { ...drivers, bind: (...args) => watched(drivers.bind(...args), point) },
+      drivers: { ...watching(drivers), apart: (onExchange) => watching(drivers.apart(onExchange)) },
       images: watched(images, point),
       agentOf(boot, epoch) {
         const agent = agentClient(boot, epoch, settings);

@@ -38,12 +38,14 @@ export function plantRecords(store: Store, tenants: { owner: string | null; less
     await tx.biosSettings.insert({ ...ofNode, name: 'Turbo', value: 'on' });
     const inspected = { ...ofNode, inventory: { interfaces: [], disks: [{ name: '/dev/sda', serial: 'DISK' }] } };
     await tx.inventories.insert(inspected);
+    const certification = await tx.operations.insert({ ...ofNode, verb: 'certify', status: 'succeeded', secret: 'x' });
+    const exchanges = [{ method: 'GET', path: '/redfish/v1/', status: 200 }];
+    await tx.recordings.insert({ ...ofNode, operation_uuid: certification.uuid, exchanges });
     const operation = await tx.operations.insert({ ...ofNode, verb: 'manage', status: 'succeeded', secret: 'x' });
     await tx.agentLogs.insert({ ...ofNode, operation_uuid: operation.uuid, archive: btoa('logs') });
-    const exchanges = [{ method: 'GET', path: '/redfish/v1/', status: 200 }];
-    await tx.recordings.insert({ ...ofNode, operation_uuid: operation.uuid, exchanges });
     const others = {
       operation,
+      certification,
       inventory: await tx.inventories.insert(inspected),
       port: await tx.ports.insert({ ...ofNode, address: newMac() }),
       portgroup: await tx.portgroups.insert(ofNode),
@@ -126,6 +128,7 @@ function bodies(records: Records, url: string): Record<string, Json> {
     'POST /wrought/v1/actions': { verb: 'inspect', nodes: [node_uuid] },
     'POST /wrought/v1/enrollments': { rows: [{ name: `n${unique()}`, driver: 'fake-hardware', mac: newMac() }] },
     'POST /wrought/v1/probes': { node: node_uuid },
+    'POST /wrought/v1/nodes/:node/certifications': { confirm: true },
     'PUT /wrought/v1/nodes/:node/lock': { reason: 'A fan' },
     'POST /wrought/v1/webhooks': { name: `w${unique()}`, url, secret: `whsec_${'a'.repeat(32)}`, enabled: false },
     'PATCH /wrought/v1/webhooks/:webhook': { kinds: ['history'] },

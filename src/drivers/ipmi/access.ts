@@ -1,4 +1,5 @@
 // Connects a node to its BMC over IPMI, and adds to each error which driver_info key to check.
+import type { Json } from '../../base/json.ts';
 import { TransientError } from '../../base/retry.ts';
 import { unsupported } from '../../model/errors.ts';
 import type { Controller } from '../../protocols/ipmi/commands.ts';
@@ -26,7 +27,13 @@ export function withIpmiAdvice(error: unknown): unknown {
   });
 }
 
-export function ipmiAccess({ node, settings, turns, observe, beforeWrite, onWrite }: Binding) {
+/** Bytes stay text. Lines such as `Board Serial : X` become entries, whose keys tell what a recording must replace. */
+function answerIn(output: string): Json {
+  const entries = [...output.matchAll(/^ *(\S[^:\n]*?) *: (.*)$/gm)].map(([, key = '', value]) => ({ [key]: value }));
+  return /^[\s\da-f]*$/.test(output) ? output.trim() : entries;
+}
+
+export function ipmiAccess({ node, settings, turns, observe, beforeWrite, onWrite, onExchange }: Binding) {
   return async <T>(signal: AbortSignal, work: (bmc: Controller, ask: Ask) => Promise<T>): Promise<T> => {
     const endpoint = parseIpmiInfo(node.driver_info);
     const timeoutMs = settings['ipmi.command_retry_timeout'] * 1000;
@@ -47,7 +54,22 @@ export function ipmiAccess({ node, settings, turns, observe, beforeWrite, onWrit
         timeoutMs,
         signal,
         around: (attempt) => turns(nameOf(endpoint), () => before().then(() => timed(attempt)), signal),
-      });
+      }).then(
+        (output) => {
+          onExchange?.({ method: 'IPMI', path: words.join(' '), status: 200, answer: answerIn(output) });
+          return output;
+        },
+        (error: unknown) => {
+          if (error instanceof IpmiError)
+            onExchange?.({
+              method: 'IPMI',
+              path: words.join(' '),
+              status: 500,
+              answer: { problem: error.problem, message: error.message },
+            });
+          throw error;
+        },
+      );
     const ask = calling(async () => {});
     const rules = { signal, isRefusal, report: onWrite };
     return work({ read: sendingRaw(ask), write: sendingRaw(calling(beforeWrite)), rules }, ask).catch(

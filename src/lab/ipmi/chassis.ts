@@ -7,6 +7,7 @@ const targets = new Map<string, BootOverride['BootSourceOverrideTarget']>([
   ['pxe', 'Pxe'],
   ['default', 'Hdd'],
   ['cdrom', 'Cd'],
+  ['bios', 'BiosSetup'],
 ]);
 
 const resetTypes = new Map([

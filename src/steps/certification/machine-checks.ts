@@ -3,9 +3,9 @@
 import { randomSecret } from '../../base/secret.ts';
 import { messageOf } from '../../base/text.ts';
 import { newNonce } from '../../model/boot-proof.ts';
-import { runningNotice } from '../../model/certification.ts';
 import { isErased } from '../../model/disk-state.ts';
 import { fileUrl, isHttps } from '../../model/machine-endpoint.ts';
+import { runningNotice } from '../../model/spare.ts';
 import { cdServers, clearBoot } from '../core/boot-files.ts';
 import { setOnNode } from '../core/changes.ts';
 import { leaveAgentNetwork } from '../core/network.ts';

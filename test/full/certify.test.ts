@@ -61,7 +61,7 @@ describe('a certification', () => {
     expect(withResult(report, 'skipped')).toEqual(['firmware update']);
     expect([state.interrupts, state.raid?.made, lab.story(machine).includes('agent')]).toEqual([1, 1, false]);
     await expectAsBefore();
-    await expect.poll(() => machine.bmc.sessions.open()).toBeLessThanOrEqual(1);
+    await expect.poll(() => machine.bmc.sessions.open).toBeLessThanOrEqual(1);
   });
 
   test('goes on after a failure, names it, and leaves RAID alone unless asked', async () => {
