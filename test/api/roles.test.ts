@@ -89,7 +89,7 @@ const table: [Rights, string][] = [
   [['AS', 'AS', 'AS', 'AS'], 'POST /wrought/v1/enrollments'],
   [everyone, 'GET /wrought/v1/enrollments/export; GET /wrought/v1/certificates'],
   [ownersMembers, 'POST /wrought/v1/probes; DELETE /wrought/v1/nodes/*/disks/*; DELETE /wrought/v1/nodes/*/doubt'],
-  [ownersManagers, 'GET /wrought/v1/nodes/*/certification-plan; POST /wrought/v1/nodes/*/certifications'],
+  [ownersMembers, 'GET /wrought/v1/nodes/*/certification-plan; POST /wrought/v1/nodes/*/certifications'],
   [ownersMembers, 'GET /wrought/v1/nodes/*/certifications/*[/recording]'],
   [['AGMS'], 'POST /wrought/v1/nodes/*/reconcile'],
   [seesNode, 'GET /wrought/v1/nodes/*/lock'],

@@ -70,7 +70,7 @@ async function live(url: string, machine: lab.LabMachine, seed: number, firmware
     lab.readDisk(machine, payloadOffset, 64).equals(bytes.subarray(payloadOffset, payloadOffset + 64));
   let isTenants = false;
   // The journal misses a start whose power is cut at once.
-  const { powerOn } = machine.machine;
+  const powerOn = machine.machine.powerOn.bind(machine.machine);
   machine.machine.powerOn = (nextBoot) =>
     powerOn(() => {
       const choice = nextBoot();

@@ -1,6 +1,5 @@
 // Redfish BMCs that others wrote. Each part runs only if its variable names the emulator's folder; see docs/testing.md.
 import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
@@ -19,13 +18,10 @@ async function startPython(cwd: string, args: string[], port: number, env = {}) 
   const child = spawn('python3', args, { cwd, env: { ...process.env, ...env }, stdio: ['ignore', 'ignore', 'pipe'] });
   let log = '';
   child.stderr.on('data', (chunk) => (log = (log + chunk).slice(-3000)));
-  const ended = once(child, 'exit');
   onTestFinished(() => void child.kill('SIGKILL'));
-  const answers = () => fetch(`http://127.0.0.1:${port}/redfish/v1/`).then(Boolean, () => false);
-  await Promise.race([
-    expect.poll(answers, { interval: 500, timeout: 180_000 }).toBe(true),
-    ended.then(() => Promise.reject(new Error(`The emulator has ended:\n${log}`))),
-  ]);
+  const answers = () => fetch(`http://127.0.0.1:${port}/redfish/v1/`).then(Boolean, () => child.exitCode !== null);
+  await expect.poll(answers, { interval: 500, timeout: 180_000 }).toBe(true);
+  expect(child.exitCode, log).toBeNull();
 }
 
 /** The emulator's own answer is the judge. */
