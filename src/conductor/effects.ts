@@ -5,6 +5,7 @@ import { breathe } from '../base/background.ts';
 import { omit } from '../base/json.ts';
 import { randomSecret } from '../base/secret.ts';
 import type { Effect } from '../interfaces/step.ts';
+import { withBoot } from '../model/boot-time.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { stateOf } from '../model/states.ts';
 import { copiesToSwift, swiftJobKind } from '../model/swift-copies.ts';
@@ -160,6 +161,11 @@ async function applyEffect(work: OperationWork, effect: Effect, settings: Settin
       return tx.agentBoots.updateWhere(own, effect.change);
     case 'end-boot':
       return endBoot(work);
+    case 'boot-time': {
+      const before = await tx.bootTimes.find(own);
+      const times = { ...own, model: effect.model, seconds: withBoot(before, effect.model, effect.seconds) };
+      return before ? tx.bootTimes.update(before.uuid, times) : tx.bootTimes.insert(times);
+    }
     case 'agent-log': {
       await tx.agentLogs.insert({ ...own, operation_uuid: operation.value.uuid, archive: effect.archive });
       const old = (await tx.agentLogs.list(newestFirst)).slice(keptAgentLogs);

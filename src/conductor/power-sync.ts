@@ -83,6 +83,9 @@ export function powerSync(env: Environment, forcePower: ForcePower, signal: Abor
     return (await store.nodes.list({ where, columns: ['driver_info'] })).some((other) => maybeSameSystem(node, other));
   }
 
+  const isInSelfTest = async (node: Node): Promise<boolean> =>
+    (await env.drivers.bind(node).management.readBootProgress?.(signal))?.selfTest === 'running';
+
   async function found(node: Node, state: PowerState, health: string | null): Promise<void> {
     const seen = { power_state: state, power_observed: true, health };
     const forcing = settings['conductor.force_power_state_during_sync'];
@@ -104,6 +107,8 @@ export function powerSync(env: Environment, forcePower: ForcePower, signal: Abor
     const forcible =
       node.power_observed && !node.power_lock && !(node.disable_power_off && node.power_state === 'power off');
     if (!forcing || !forcible || (await sharesMachine(node))) return write(node, seen, { severity: 'WARNING', event });
+    // A BMC starts its machine by itself to flash it. A later round switches it back.
+    if (state === 'power on' && (await isInSelfTest(node))) return;
     if ((await store.nodes.get(node.uuid))?.updated_at !== node.updated_at) return;
     await write(node, {}, { severity: 'WARNING', event: `${event} Switching it back.` });
     await forcePower(node.uuid, node.power_state);

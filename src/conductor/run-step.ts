@@ -34,6 +34,12 @@ function recordsOf(store: Store, node: Node): StepRecords {
     volumes: () => volumesOf(store, node),
     configDrive: async () => (await store.configDrives.find(where))?.content,
     boot: () => store.agentBoots.find(where),
+    bootTimes: () => store.bootTimes.find(where),
+    async bootTimesOfOthers(model) {
+      const others = { model, node_uuid: { not: node.uuid } };
+      const newest = await store.bootTimes.list({ where: others, sort: { key: 'id', direction: 'desc' }, limit: 20 });
+      return newest.flatMap(({ seconds }) => seconds);
+    },
     parent: async () => (node.parent_node === null ? undefined : store.nodes.get(node.parent_node)),
     children: () => store.nodes.list({ where: { parent_node: node.uuid } }),
     operation: (uuid) => store.operations.get(uuid),

@@ -14,7 +14,7 @@ import { isAbortable } from '../steps/catalogue.ts';
 import type { Lease } from '../store/leases.ts';
 import { LeaseLost } from '../store/sql/errors.ts';
 import type { Transaction } from '../store/store.ts';
-import { abort, completeStep, fail, wait } from './checkpoint.ts';
+import { abort, announceFailure, completeStep, fail, wait } from './checkpoint.ts';
 import { type OperationWork, type PendingRecord, pendingRecord } from './draft.ts';
 import { applyEffects } from './effects.ts';
 import type { Environment } from './environment.ts';
@@ -164,6 +164,8 @@ async function store(
   await applyEffects(work, result.effects, env.settings);
   if (result.outcome.kind === 'done') return completeStep(work, result.outcome);
   operation.set({ attempt: { ...operation.value.attempt, retries: 0, failingSince: null } });
+  // A clean-up that waits must not hide the failure.
+  await announceFailure(work);
   wait(work, result.outcome);
   return result.outcome;
 }

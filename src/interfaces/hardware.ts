@@ -41,6 +41,14 @@ export interface MachineIdentity {
   system: string | null;
 }
 
+export interface BootProgress {
+  selfTest: 'running' | 'over';
+  /** Such as `MemoryInitializationStarted`. */
+  stage: string;
+  /** False if it may be left from the last boot. */
+  isOfThisStart: boolean;
+}
+
 export type MediaKind = 'cdrom' | 'disk' | 'floppy';
 export type MediaSlot = { image: string | null; inserted: boolean; media_types: string[] };
 export type IndicatorState = 'off' | 'on' | 'blinking' | 'unknown';
@@ -66,6 +74,9 @@ export interface Management {
   readMacs?(signal: AbortSignal): Promise<Reading<string[]>>;
   /** Null while the machine is off, or if the BMC does not say. */
   readSelfTest?(signal: AbortSignal): Promise<'running' | 'over' | null>;
+  /** The same, with the BMC's own word for it. */
+  readBootProgress?(signal: AbortSignal): Promise<BootProgress | null>;
+  readModel?(signal: AbortSignal): Promise<string | undefined>;
   /** Deletes the BMC's jobs that have not ended, and checks that they are gone. */
   clearJobs?(signal: AbortSignal): Promise<void>;
   /** Returns once the BMC accepts. It is then away for minutes, while the machine keeps running. */

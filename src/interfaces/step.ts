@@ -5,6 +5,7 @@ import type { Json, JsonObject } from '../base/json.ts';
 import type { Logger } from '../base/log.ts';
 import type { Exchange, OnExchange } from '../base/recording.ts';
 import type { OnWrite } from '../base/write-report.ts';
+import type { BootTimes } from '../model/boot-time.ts';
 import type { BootSource } from '../model/instance/boot-source.ts';
 import type { NodeVolumes } from '../model/iscsi-volume.ts';
 import type { MachineEndpoint } from '../model/machine-endpoint.ts';
@@ -75,6 +76,8 @@ export type Effect =
   | { kind: 'begin-boot'; boot: Pick<AgentBoot, 'token' | 'token_given_by' | 'nonce' | 'inspect'> }
   | { kind: 'update-boot'; change: Partial<Fields<AgentBoot>> }
   | { kind: 'end-boot' }
+  /** How long an ordinary boot of the agent took. */
+  | { kind: 'boot-time'; model: string | null; seconds: number }
   /** Starts an operation on a child node or the parent, which runs it under its own lease. */
   | { kind: 'start-on-child'; operation: Pick<Operation, 'uuid' | 'node_uuid' | 'steps'> }
   | { kind: 'agent-log'; archive: string }
@@ -93,6 +96,9 @@ export interface StepRecords {
   volumes(): Promise<NodeVolumes>;
   configDrive(): Promise<Json | undefined>;
   boot(): Promise<AgentBoot | undefined>;
+  bootTimes(): Promise<BootTimes | undefined>;
+  /** In seconds: the latest boots of some other nodes of that model. */
+  bootTimesOfOthers(model: string): Promise<number[]>;
   parent(): Promise<Node | undefined>;
   children(): Promise<Node[]>;
   operation(uuid: string): Promise<Operation | undefined>;

@@ -13,6 +13,7 @@ import { type IpmiPort, startIpmi } from './ipmi/index.ts';
 import { createHardware, largestDisk, smallestDisk } from './kit/hardware.ts';
 import { createJournal, type Journal } from './kit/journal.ts';
 import type { BootMode, Hardware, Machine } from './kit/machine.ts';
+import { usualSelfTestSeconds } from './kit/real-time.ts';
 import { narrate } from './kit/serial.ts';
 import { createQemuMachine } from './qemu/index.ts';
 import { createSimulatedMachine, type MachineFaults } from './simulated.ts';
@@ -40,6 +41,10 @@ export interface LabOptions {
   tls?: boolean;
   sessionSlots?: number;
   quirks?: readonly string[];
+  /** Simulated machines take as long as real ones. */
+  realTime?: boolean;
+  /** With `realTime`: the seconds of each machine's self-test. The list repeats. */
+  selfTest?: readonly number[];
   /** Each BMC shows a RAID controller. */
   raid?: boolean;
   /** The file of a recording, which each BMC plays. Their machines then never start. */
@@ -68,6 +73,7 @@ export interface Lab {
 export async function startLab(options: LabOptions): Promise<Lab> {
   const { prefix = `lab-${randomBytes(2).toString('hex')}`, bootMode = 'uefi', sessionSlots } = options;
   const { disks = [8 * 1024 ** 3], qemu, kvm, quirks, raid, netboot } = options;
+  const { realTime, selfTest = usualSelfTestSeconds } = options;
   if (disks.some((bytes) => bytes < smallestDisk || bytes > largestDisk))
     throw new Error(`A lab disk has from ${formatBytes(smallestDisk)} to ${formatBytes(largestDisk)}.`);
   const recording = options.replay === undefined ? undefined : await readRecording(options.replay);
@@ -94,8 +100,20 @@ export async function startLab(options: LabOptions): Promise<Lab> {
         ...(qemu ? { cpus: 1, memoryMib: options.memoryMib ?? 1024 } : { cpus: 4, memoryMib: 8192 }),
       });
       const tap = options.taps?.[number - 1];
+      const selfTestSeconds = realTime ? selfTest[(number - 1) % selfTest.length] : undefined;
       machines.push(
-        await startMachine(hardware, { bootMode, sessionSlots, tls, qemu, kvm, quirks, raid, netboot, tap }),
+        await startMachine(hardware, {
+          bootMode,
+          sessionSlots,
+          tls,
+          qemu,
+          kvm,
+          quirks,
+          raid,
+          netboot,
+          selfTestSeconds,
+          tap,
+        }),
       );
     }
     for (const machine of machines) if (recording) play(recording, machine);
@@ -115,7 +133,7 @@ export async function startLab(options: LabOptions): Promise<Lab> {
 
 async function startMachine(
   hardware: Hardware,
-  options: LabBmcOptions & Pick<LabOptions, 'qemu' | 'kvm' | 'netboot'> & { tap?: string },
+  options: LabBmcOptions & Pick<LabOptions, 'qemu' | 'kvm' | 'netboot'> & { tap?: string; selfTestSeconds?: number },
 ): Promise<LabMachine> {
   const journal = join(hardware.dir, 'journal.jsonl');
   const faults: MachineFaults = {};
@@ -126,7 +144,7 @@ async function startMachine(
   };
   const machine = options.qemu
     ? createQemuMachine(hardware, record, { kvm: options.kvm, tap: options.tap })
-    : createSimulatedMachine(hardware, record, faults, options.netboot);
+    : createSimulatedMachine(hardware, record, faults, options.netboot, options.selfTestSeconds);
   const bmc = await startBmc(hardware, machine, options);
   const node = {
     name: hardware.name,

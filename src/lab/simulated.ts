@@ -2,14 +2,15 @@
 
 import { fileHost, startAgent } from '../agent/index.ts';
 import { untilAborted } from '../base/abort.ts';
-import { withDeadline } from '../base/clock.ts';
+import { sleep, withDeadline } from '../base/clock.ts';
 import { codeOf, messageOf } from '../base/text.ts';
 import { readBootSettingsFromCd } from '../ramdisk/index.ts';
 import type { BootSettings } from '../wire/protocol.ts';
 import { bootByIpxe } from './ipxe.ts';
 import { fittedDisks } from './kit/hardware.ts';
 import type { Journal } from './kit/journal.ts';
-import type { BootChoice, Hardware, Machine } from './kit/machine.ts';
+import type { BootChoice, BootPhase, Hardware, Machine, StagedChanges } from './kit/machine.ts';
+import { loadMs, runFirmware, shutdownMs, workIn } from './kit/real-time.ts';
 import { holdsPartitionTable } from './partition-table.ts';
 
 /** Ways to misbehave, read at each start. */
@@ -28,16 +29,21 @@ type Ending = 'reboot' | 'power-off';
 // Generous, since hundreds of machines may read at once on a busy host.
 const longestMediumReadMs = 300_000;
 
-/** `machinesUrl` stands in for DHCP: it is the service that a boot from the network asks. */
+/**
+ * `machinesUrl` stands in for DHCP: it is the service that a boot from the network asks. With `selfTestSeconds`, the
+ * machine takes as long as a real one for everything.
+ */
 export function createSimulatedMachine(
   hardware: Hardware,
   journal: Journal,
   faults: MachineFaults = {},
   machinesUrl?: string,
+  selfTestSeconds?: number,
 ): Machine {
   const nvram: Parameters<typeof fileHost>[0]['nvram'] = [];
   let on = false;
   let cut = false;
+  let phase: BootPhase = 'loading';
   let start = new AbortController();
   let life = Promise.resolve();
 
@@ -82,6 +88,8 @@ export function createSimulatedMachine(
       onPowerOff: end('power-off'),
       onReboot: end('reboot'),
     });
+    if (selfTestSeconds) await sleep(loadMs, control.signal);
+    phase = 'running';
     journal({ event: 'boot', into: 'agent' });
     const agent = await startAgent({ settings, host, listen: { host: '127.0.0.1', port: 0 } });
     await untilAborted(control.signal);
@@ -91,29 +99,39 @@ export function createSimulatedMachine(
   async function boot(choice: BootChoice, control: AbortController): Promise<void> {
     const { signal } = control;
     const { selfTest, hangsIn } = faults;
+    phase = 'unreported';
     if (selfTest) await Promise.race([selfTest(), untilAborted(signal)]);
     signal.throwIfAborted();
-    if (hangsIn === 'self-test' || choice.device === 'setup') return;
+    if (hangsIn === 'self-test') return;
+    phase = choice.device === 'setup' ? 'setup' : 'loading';
+    if (phase === 'setup') return;
     const settings = choice.device === 'disk' ? undefined : await tryDevice(choice, signal);
     const bootable = settings
       ? []
       : await Promise.all(fittedDisks(hardware).map((disk) => holdsPartitionTable(disk.path)));
     signal.throwIfAborted();
     if (hangsIn === 'kernel') return;
-    if (settings) await runAgent(settings, choice, control);
-    else if (bootable.includes(true)) journal({ event: 'boot', into: 'disk' });
-    else throw new Error('No disk holds a partition table.');
+    if (settings) return runAgent(settings, choice, control);
+    if (!bootable.includes(true)) throw new Error('No disk holds a partition table.');
+    phase = 'running';
+    journal({ event: 'boot', into: 'disk' });
   }
 
-  async function live(nextBoot: () => BootChoice): Promise<void> {
+  async function startOnce(nextBoot: () => BootChoice, staged: StagedChanges | undefined): Promise<void> {
+    if (selfTestSeconds) await runFirmware(selfTestSeconds, staged, (next) => (phase = next), start.signal);
+    await boot(nextBoot(), start);
+  }
+
+  async function live(nextBoot: () => BootChoice, staged: StagedChanges | undefined): Promise<void> {
     do {
       start = new AbortController();
-      await boot(nextBoot(), start).catch((error) => {
+      await startOnce(nextBoot, staged).catch((error) => {
         if (!start.signal.aborted) journal({ event: 'boot-failed', reason: messageOf(error) });
       });
       await untilAborted(start.signal);
     } while (start.signal.reason === 'reboot' && !cut);
-    journal({ event: 'power-off' });
+    const during = workIn(phase);
+    journal({ event: 'power-off', ...(during && { during }) });
     on = false;
   }
 
@@ -125,13 +143,17 @@ export function createSimulatedMachine(
 
   return {
     isOn: () => on,
-    async powerOn(nextBoot) {
+    phase: () => phase,
+    async powerOn(nextBoot, staged) {
       journal({ event: 'power-on' });
       [on, cut] = [true, false];
-      life = live(nextBoot);
+      life = live(nextBoot, staged);
     },
     powerOff,
-    shutDown: powerOff,
+    async shutDown() {
+      if (!selfTestSeconds || phase !== 'running') return powerOff();
+      sleep(shutdownMs, start.signal).then(powerOff, () => {});
+    },
     // The agent lists `hardware.disks` anew each time, so there is nothing to announce.
     plugDisk: async () => {},
   };

@@ -45,6 +45,8 @@ export type OperationFacts = {
   boot_trail?: Omit<BootTrail, 'current'>;
   /** The BIOS settings in its steps that are no passwords, by the BMC's registry. notePlainSettings(). */
   plain_settings?: string[];
+  /** A boot has timed out, and the clean-up waits for its self-test until one of these steady times. spareLateBoot(). */
+  late_boot?: { silent_until: number; running_until: number; seen_running: boolean };
   /** A node with disable_power_off was to go off, so its next power-on is a reset. switchPower(). */
   reset_pending?: boolean;
   /** What a certification was asked for, and has found. The step core.certify. */

@@ -104,7 +104,8 @@ export function addBootFiles(server: FastifyInstance, app: App, side: MachineSid
       const access = operation && accessBy(secret, operation, name);
       const node = operation && access && (await app.store.nodes.get(operation.node_uuid));
       if (!node) throw gone();
-      const alive = operation.status === 'running' && !operation.failure;
+      const alive =
+        operation.status === 'running' && (!operation.failure || (name === 'boot.iso' && operation.facts.late_boot));
       if (!alive && !(await isTenantsCd(app, node, operation, name))) throw gone();
       try {
         if (name === 'boot.iso')

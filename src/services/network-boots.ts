@@ -29,6 +29,15 @@ export type BootTarget =
 export const discovers = ({ settings }: Pick<App, 'settings'>): boolean =>
   settings['auto_discovery.enabled'] && settings['auto_discovery.driver'] !== null;
 
+/** Whether a boot has timed out while the machine may still be in its self-test; see steps/core/late-boot.ts. */
+async function awaitsLateBoot({ store }: App, node: Node): Promise<boolean> {
+  const running = await store.operations.list({
+    where: { node_uuid: node.uuid, status: 'running' },
+    columns: ['facts'],
+  });
+  return running.some(({ facts }) => facts.late_boot);
+}
+
 export async function bootTargetOf(app: App, mac: string): Promise<BootTarget> {
   const { store } = app;
   const port = await store.ports.find({ address: mac });
@@ -36,7 +45,8 @@ export async function bootTargetOf(app: App, mac: string): Promise<BootTarget> {
   const node = port.pxe_enabled ? await store.nodes.get(port.node_uuid) : undefined;
   if (!node || !bootsFromNetwork(node)) return { kind: 'disk' };
   const state = node.provision_state;
-  const boot = busyStates.includes(state) && (await store.agentBoots.find({ node_uuid: node.uuid }));
+  const isBooting = busyStates.includes(state) || (state.endsWith(' failed') && (await awaitsLateBoot(app, node)));
+  const boot = isBooting && (await store.agentBoots.find({ node_uuid: node.uuid }));
   if (boot) return { kind: 'agent', node, boot };
   // boots_from is set before the deploy ends, and survives a failed rebuild. An imported node has only its state.
   if (!node.driver_internal_info.boots_from && !occupiedStates.includes(state)) return { kind: 'disk' };

@@ -65,6 +65,7 @@ export async function forgetMachine(tx: Transaction, node: Node): Promise<void> 
   const cleanUp = await provisioningOperation(tx, node);
   if (cleanUp?.failure) await supersede(tx, cleanUp);
   await tx.agentBoots.deleteWhere({ node_uuid: node.uuid });
+  await tx.bootTimes.deleteWhere({ node_uuid: node.uuid });
 }
 
 export function refuseToInterrupt(node: Node, running: Operation | undefined): void {

@@ -1,6 +1,7 @@
 // Each table's columns: how a value is stored, and what a new record gets when it is left out.
 
 import type { ActionRecord, ActionResultRecord } from '../model/action-records.ts';
+import type { BootTimes } from '../model/boot-time.ts';
 import type { CertificateRecord, SigningKey } from '../model/certificate.ts';
 import type { HostDocument, HostRecord } from '../model/host-record.ts';
 import { keysOutline, progressOutline } from '../model/lost-secrets.ts';
@@ -294,6 +295,7 @@ export const tables = {
     cut_off_at: plain,
     inspection: json(null),
   }),
+  bootTimes: table<BootTimes>('boot_times', 'boot time', { node_uuid: plain, model: plain, seconds: array }),
   agentLogs: table<resources.AgentLog>('agent_logs', 'agent log', {
     node_uuid: plain,
     operation_uuid: plain,

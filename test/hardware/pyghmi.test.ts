@@ -31,6 +31,8 @@ describe.skipIf(lacksPyghmi())('pyghmi', () => {
     expect(await management.readBootDevice(noAbort)).toBeNull();
     expect(await management.setBootDevice(pxe, noAbort)).toEqual(pxe);
     expect(await management.readBootDevice(noAbort)).toEqual(pxe);
+    await management.clearBootDevice!(noAbort);
+    expect(await management.readBootDevice(noAbort)).toBeNull();
     await power.request('power on', 'hard', noAbort);
     expect(await power.read(noAbort)).toBe('power on');
     await power.reset!(noAbort);

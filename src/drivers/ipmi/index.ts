@@ -3,7 +3,7 @@
 import type { Management, Power } from '../../interfaces/hardware.ts';
 import { powerLimitMs } from '../../model/bmc-time.ts';
 import { wantedBootMode } from '../../model/node.ts';
-import { bootDevices, type IpmiBoot, readBoot, setBoot } from '../../protocols/ipmi/boot.ts';
+import { bootDevices, clearBoot, type IpmiBoot, readBoot, setBoot } from '../../protocols/ipmi/boot.ts';
 import { type Controller, controlOnce, isOn, makerOf, switchPower } from '../../protocols/ipmi/commands.ts';
 import { isRefusal } from '../../protocols/ipmi/errors.ts';
 import { readFru, serialsIn } from '../../protocols/ipmi/facts.ts';
@@ -62,6 +62,7 @@ export function ipmiManagement(binding: Binding): Management {
         if (!device) throw unknownDevice(wanted.device, bootDevices);
         return chooseDevice(binding, bmc, { device, persistent: persistence(node.driver_info, wanted.persistent) });
       }),
+    clearBootDevice: (signal) => access(signal, clearBoot),
     // No UUID: vendors disagree on the byte order of the system GUID, which would cause false mismatches.
     identify: (signal) =>
       access(signal, async ({ read }) => ({
@@ -80,6 +81,7 @@ export function ipmiManagement(binding: Binding): Management {
           throw error;
         }),
       ),
+    readModel: (signal) => access(signal, async (_bmc, ask) => (await readFru(ask)).get('Product Name')),
     injectNmi: (signal) => access(signal, (bmc) => controlOnce(bmc, 'nmi')),
   };
 }

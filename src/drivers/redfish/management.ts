@@ -18,7 +18,7 @@ import {
 import { sendResetOnce } from '../../protocols/redfish/power.ts';
 import { setProperty } from '../../protocols/redfish/property.ts';
 import { linkAt, pathKey, type Resource, textAt } from '../../protocols/redfish/resource.ts';
-import { selfTestOf } from '../../protocols/redfish/self-test.ts';
+import { bootProgressOf, selfTestOf } from '../../protocols/redfish/self-test.ts';
 import { type Machine, serialsOf } from '../../protocols/redfish/system.ts';
 import { persistence } from '../kit/driver-info.ts';
 import type { Binding } from '../kit/implementation.ts';
@@ -86,6 +86,8 @@ export function redfishManagement(binding: Binding): Management {
     readSerials: (signal) => access(signal, async (machine) => serialsOf(machine)),
     readMacs: (signal) => access(signal, readMacs),
     readSelfTest: (signal) => access(signal, selfTestOf),
+    readBootProgress: (signal) => access(signal, bootProgressOf),
+    readModel: (signal) => access(signal, ({ system }) => textAt(system.body, 'Model')),
     clearJobs: (signal) => access(signal, clearJobs),
     restartBmc: (signal) => access(signal, restartBmc),
     readBootMode: (signal) => access(signal, bootModeOf),

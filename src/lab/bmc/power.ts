@@ -1,8 +1,11 @@
 // What each ResetType does to the machine.
-import { type BmcState, takeBootChoice } from './state.ts';
+import { applyStaged, type BmcState, noteStart, takeBootChoice } from './state.ts';
 
 async function turnOn(state: BmcState): Promise<void> {
-  if (!state.machine.isOn()) await state.machine.powerOn(() => takeBootChoice(state));
+  if (state.machine.isOn()) return;
+  noteStart(state);
+  const staged = { exist: () => state.atStart.length > 0, apply: () => applyStaged(state) };
+  await state.machine.powerOn(() => takeBootChoice(state), staged);
 }
 
 async function restart(state: BmcState): Promise<void> {

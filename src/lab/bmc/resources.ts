@@ -1,5 +1,6 @@
 // The tree that GET shows, derived from the BMC's state each time.
 import { biosResources } from './bios.ts';
+import { bootProgress } from './boot-progress.ts';
 import { componentPaths, components } from './components.ts';
 import { eventResources } from './events.ts';
 import { firmwareResources } from './firmware.ts';
@@ -60,6 +61,7 @@ function system(state: BmcState): BmcResource {
     SystemType: 'Physical',
     AssetTag: state.assetTag,
     ...(state.startedAt && { LastResetTime: state.startedAt }),
+    BootProgress: bootProgress(state),
     UUID: faults.identity?.uuid ?? hardware.uuid,
     BiosVersion: state.firmware.bios,
     Bios: link(paths.bios),

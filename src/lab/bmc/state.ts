@@ -108,10 +108,18 @@ export function initialState(hardware: Hardware, machine: Machine, mode: BootMod
   };
 }
 
+export function noteStart(state: BmcState): void {
+  state.startedAt = new Date(wallNow()).toISOString();
+}
+
+export function applyStaged(state: BmcState): void {
+  for (const work of state.atStart.splice(0)) work();
+}
+
 /** What the firmware should boot as it starts. This uses up a one-time override. */
 export function takeBootChoice(state: BmcState): BootChoice {
-  state.startedAt = new Date(wallNow()).toISOString();
-  for (const work of state.atStart.splice(0)) work();
+  noteStart(state);
+  applyStaged(state);
   const { BootSourceOverrideTarget: target, BootSourceOverrideEnabled: repeat, BootSourceOverrideMode } = state.boot;
   // Firmware treats an image that it has downloaded as a CD.
   const downloaded = target === 'UefiHttp' && repeat !== 'Disabled' && state.boot.HttpBootUri;

@@ -3,7 +3,8 @@ import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 
 export type JournalEntry =
   | { event: 'power-on' }
-  | { event: 'power-off' }
+  /** `during` is set if the power was cut while the firmware worked, which takes time only with `--real-time`. */
+  | { event: 'power-off'; during?: 'self-test' | 'flash' }
   | { event: 'boot'; into: 'agent' | 'disk' }
   | { event: 'boot-failed'; reason: string };
 

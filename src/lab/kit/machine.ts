@@ -52,6 +52,15 @@ export interface BootChoice {
   medium: string | null;
 }
 
+/** Where a machine that is on has come to. The first three are its self-test; `unreported` is a fault's doing. */
+export type BootPhase = 'processors' | 'memory' | 'devices' | 'flash' | 'unreported' | 'setup' | 'loading' | 'running';
+
+/** BIOS, RAID and firmware changes that wait for a start. */
+export interface StagedChanges {
+  exist(): boolean;
+  apply(): void;
+}
+
 /** The BMC makes one call at a time. The machine writes its own journal: power-on, power-off and each boot. */
 export interface Machine {
   /** Also false once the guest has turned itself off. */
@@ -60,7 +69,9 @@ export interface Machine {
    * Called only while off. Returns once there is power, long before the boot ends; a failed boot leaves the machine on.
    * Call `nextBoot` once for each start, a reboot by the guest included: it uses up a one-time override.
    */
-  powerOn(nextBoot: () => BootChoice): Promise<void>;
+  powerOn(nextBoot: () => BootChoice, staged?: StagedChanges): Promise<void>;
+  /** Missing for a machine whose self-test takes no time. */
+  phase?(): BootPhase;
   /** Cuts the power, and returns once nothing more can reach the disks. Does nothing while off. */
   powerOff(): Promise<void>;
   /** Presses the power button, and returns at once. */

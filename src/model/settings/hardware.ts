@@ -58,7 +58,10 @@ export const hardwareSettings = {
   ),
   'redfish.job_poll_interval': seconds(5, 'How often a BIOS, RAID or firmware step looks at the BMC.'),
   'redfish.job_timeout': seconds(7200, 'How long one job of a BMC may take, with its restart.'),
-  'redfish.self_test_timeout': seconds(900, 'How long a restart is given to apply a change, while no agent calls.'),
+  'redfish.self_test_timeout': seconds(
+    1800,
+    'How long a restart is given to apply a change, while no agent calls and the BMC reports no self-test.',
+  ),
   'redfish.settle_timeout': seconds(120, 'How long a BMC is given to show a change once the agent has called.'),
   'redfish.firmware_transfer': choice(
     ['auto', 'url', 'push'],

@@ -42,7 +42,8 @@ export function integer<D extends number | null>(
 const duration = fromText(
   schema.refine(schema.matching(/^\d{1,9}(\.\d+)?$/, 'a number of seconds, such as 30 or 0.5'), Number),
 );
-export const seconds = (fallback: number, help: string): Setting<number> => setting(duration, fallback, help);
+export const seconds = <D extends number | null>(fallback: D, help: string): Setting<number | D> =>
+  setting(duration, fallback, help);
 
 export type DelayRange = readonly [shortest: number, longest: number];
 

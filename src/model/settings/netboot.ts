@@ -33,8 +33,8 @@ function urlsByArchitecture(help: string): Setting<Readonly<Record<string, strin
 
 export const netbootSettings = {
   'agent.boot_stall_timeout': seconds(
-    600,
-    "How long a boot may make no progress before it is tried once more; 0 is never. A third of the phase's timeout if that is less, down to 10.",
+    null,
+    'How long a boot may make no progress before it is tried once more; 0 is never. By default 600 after its self-test.',
   ),
   'conductor.deploy_kernel_by_arch': urlsByArchitecture(
     "Entries of cpu_arch:URL: the kernel that such nodes boot in place of Wrought's ramdisk.",

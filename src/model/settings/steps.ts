@@ -39,8 +39,8 @@ export const stepSettings = {
   'conductor.power_state_change_timeout': integer(60, 'Seconds that a machine may take to change its power state.', 1),
   'conductor.soft_power_off_timeout': integer(600, 'Seconds that a machine may take to shut down.', 1),
   'agent.boot_restart_grace': seconds(
-    20,
-    'How long a boot may stay silent after a restart of the service before it is tried again.',
+    null,
+    "How long a boot may stay silent after a restart of the service before it is tried again. By default it follows the machine's pace.",
   ),
   'api.ramdisk_heartbeat_timeout': integer(300, 'Seconds of silence after which an agent counts as gone.', 1),
   'agent.deploy_logs_collect': choice(

@@ -102,3 +102,13 @@ export async function setBoot(bmc: Controller, wanted: WantedBoot): Promise<Ipmi
   );
   return { device, persistent: shown?.flags ? (shown.flags & bits.persistent) !== 0 : persistent };
 }
+
+export async function clearBoot(bmc: Controller): Promise<void> {
+  const send = (): Promise<undefined> =>
+    bmc.write([chassis, 0x08, parameters.flags, 0, 0, 0, 0, 0]).then(() => undefined);
+  const check = async (): Promise<string | undefined> => {
+    const boot = await readBoot(bmc.read);
+    return boot ? `it still shows ${boot.device}` : undefined;
+  };
+  await writeAndCheck({ what: 'clear the boot device', ways: [{ name: 'empty boot flags', send }], check }, bmc.rules);
+}

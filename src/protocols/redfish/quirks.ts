@@ -32,8 +32,9 @@ export const dellRaid = {
 
 /** By these values the machine is on and has not yet found its devices, or has. */
 export const selfTestSigns = {
-  running: /InitializationStarted$|^PCIResourceConfigStarted$|^(InPost|InPostDiscoveryStart|Reset)$/,
-  over: /^(SystemHardwareInitializationComplete|SetupEntered|OS\w+|InPostDiscoveryComplete|FinishedPost)$/,
+  running:
+    /InitializationStarted$|^(PoweringOn|PCIResourceConfigStarted|InPost|InPostDiscoveryStart|Reset|SystemOn_StartingUEFI|SystemRunningInUEFI)$/,
+  over: /^(SystemHardwareInitializationComplete|SetupEntered|OS\w+|InPostDiscoveryComplete|FinishedPost|BootingOSOrInUndetectedOS|SystemRunningInSetup)$/,
   /** HPE's `DeviceDiscovery`. `vAux...` is what it finds on standby power. */
   discovering: /^(Busy|Initial|vAuxDeviceDiscoveryComplete)$/,
 };

@@ -10,13 +10,24 @@ import type { Machine } from './system.ts';
 const hpeOf = ({ system: { body } }: Machine) => ({ ...objectAt(body, 'Oem', 'Hp'), ...objectAt(body, 'Oem', 'Hpe') });
 
 /** Null while the machine is off, or if the BMC does not say. */
-export function selfTestOf(machine: Machine): 'running' | 'over' | null {
+export function bootProgressOf(
+  machine: Machine,
+): { selfTest: 'running' | 'over'; stage: string; isOfThisStart: boolean } | null {
   const { body } = machine.system;
   if (powerOf(machine) !== 'on') return null;
-  const signs = [textAt(hpeOf(machine), 'PostState') ?? '', textAt(body, 'BootProgress', 'LastState') ?? ''];
-  if (signs.some((sign) => selfTestSigns.over.test(sign))) return 'over';
-  return body.PowerState === 'PoweringOn' || signs.some((sign) => selfTestSigns.running.test(sign)) ? 'running' : null;
+  const standard = textAt(body, 'BootProgress', 'LastState');
+  // The vendor's own word comes first: an iLO's BootProgress can say OSRunning all through the self-test.
+  const vendors = textAt(hpeOf(machine), 'PostState') ?? textAt(body, 'Oem', 'Lenovo', 'SystemStatus');
+  const words = [textAt(body, 'PowerState'), vendors, standard].filter((word) => word !== undefined);
+  const stage = words.find((word) => selfTestSigns.running.test(word) || selfTestSigns.over.test(word));
+  if (!stage) return null;
+  if (selfTestSigns.running.test(stage)) return { selfTest: 'running', stage, isOfThisStart: true };
+  const timeAt = (...path: string[]): number => Date.parse(textAt(body, ...path) ?? '');
+  const isDated = timeAt('BootProgress', 'LastStateTime') >= timeAt('LastResetTime');
+  return { selfTest: 'over', stage, isOfThisStart: stage === vendors || isDated };
 }
+
+export const selfTestOf = (machine: Machine): 'running' | 'over' | null => bootProgressOf(machine)?.selfTest ?? null;
 
 /** Why a missing device proves nothing now; undefined if there is no such reason. */
 export function doubtAbout(machine: Machine): string | undefined {

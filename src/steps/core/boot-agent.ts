@@ -7,54 +7,32 @@ import { steadyNow, withDeadline } from '../../base/clock.ts';
 import { isTrue } from '../../base/json.ts';
 import { TransientError } from '../../base/retry.ts';
 import { randomSecret } from '../../base/secret.ts';
-import {
-  done,
-  type Effect,
-  type Outcome,
-  type StepContext,
-  type StepDefinition,
-  waitFor,
-} from '../../interfaces/step.ts';
+import { done, type Outcome, type StepContext, type StepDefinition, waitFor } from '../../interfaces/step.ts';
 import { newNonce } from '../../model/boot-proof.ts';
 import { type OwnRamdisk, ownRamdiskFiles, ownRamdiskOf } from '../../model/instance/own-ramdisk.ts';
 import { contradiction } from '../../model/machine-identity.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
 import { type Node, wantedBootMode } from '../../model/node.ts';
 import { type AgentBoot, isStockAgent } from '../../model/operation.ts';
-import type { OperationFacts } from '../../model/operation-facts.ts';
 import type { Settings } from '../../model/settings/index.ts';
 import type { SystemIdentity } from '../../wire/protocol.ts';
 import { defineMemo } from '../kit/memo.ts';
 import { prepareBootFiles, prepareCdBoot, requireBootPort } from './boot-files.ts';
 import { placeNonce } from './boot-proof.ts';
 import { preparedSource } from './boot-source.ts';
-import { describeTrail, type Stage, stagesOf, trailOf } from './boot-trail.ts';
+import { describeTrail, noteTrail, stagesOf, trailOf } from './boot-trail.ts';
+import { awaitHeartbeat, firstLookMs, forgetStall, stalledAtPowerOn } from './boot-wait.ts';
 import { noteBootedMachine } from './booted-machine.ts';
 import { noteBooted, setOnNode, warning } from './changes.ts';
 import { isOnPhaseNetwork, noteNetworkData, verifyNetworks } from './network.ts';
 import { switchPower } from './power.ts';
 import { restoreSecureBoot } from './secure-boot.ts';
+import { noteBootTime } from './self-test.ts';
 import { refuseSharedMachine } from './shared-machine.ts';
 import { identifyStockAgent } from './stock-agent.ts';
-import { callbackTimeout } from './timeouts.ts';
 
-/** A boot that stalled and was started again. */
-const memo = defineMemo<{ stalled: { poweredOnAt: number; reached: number; finding: string } | null }>();
-
-const unprovenHint =
-  " A machine asked for the token with another nonce than this boot's. If the firmware does not show the BMC's AssetTag in SMBIOS, set driver_info.boot_proof to once.";
-
-/** A known problem with the ramdisk, as a sentence with a leading space; empty if there is none. */
-async function ramdiskHint(context: StepContext): Promise<string> {
-  const { node, settings } = context;
-  if (ownRamdiskOf(node, settings)) return '';
-  if (node.properties.cpu_arch === 'aarch64')
-    return bootsFromNetwork(node)
-      ? ''
-      : " Wrought's CD is for x86-64: name a ramdisk for aarch64 in conductor.deploy_kernel_by_arch.";
-  if (await context.ramdiskIsBuilt()) return '';
-  return ' No ramdisk is built, so only a simulated machine can boot: run `wrought ramdisk build`.';
-}
+/** The boot for which the BMC has been asked for power. */
+const memo = defineMemo<{ 'powering on': string }>();
 
 export function usesFastTrack(node: Node, settings: Settings): boolean {
   return isTrue(node.driver_info.fast_track ?? settings['deploy.fast_track']);
@@ -93,7 +71,7 @@ async function prepareBoot(context: StepContext, own: OwnRamdisk | undefined, pe
     const inspect = step.phase === 'inspect';
     return context.save({ kind: 'begin-boot', boot: { token: randomSecret(), token_given_by, nonce, inspect } });
   };
-  const avoidsTls = memo.read(operation).stalled?.reached === 0;
+  const avoidsTls = stalledAtPowerOn(operation);
   await prepareCdBoot(context, { name: 'boot.iso', persistent, avoidsTls, before });
 }
 
@@ -113,69 +91,22 @@ export async function prepareAgentBoot(context: StepContext, persistent: boolean
 
 /** Call it after prepareAgentBoot(). */
 export async function powerOnIntoAgent(context: StepContext, persistent: boolean): Promise<void> {
-  await switchPower(context, 'power on', { into: 'agent', from: await preparedSource(context, persistent) });
+  const from = await preparedSource(context, persistent);
+  await context.save(memo.set('powering on', (await context.records.boot())?.uuid ?? ''));
+  await switchPower(context, 'power on', { into: 'agent', from });
   context.record({ kind: 'update-boot', change: { powered_on_at: steadyNow(), cut_off_at: null } });
 }
 
+/** Whether the power came on although that was never stored: the conductor died, or the BMC's answer was lost. */
+async function startedUnnoticed({ node, operation, driver, signal }: StepContext, boot: AgentBoot): Promise<boolean> {
+  if (memo.read(operation)['powering on'] !== boot.uuid || node.disable_power_off) return false;
+  return (await driver.power.read(signal)) === 'power on';
+}
+
 async function beginBoot(context: StepContext): Promise<Outcome> {
-  const { step, settings } = context;
   await prepareAgentBoot(context, false);
   await powerOnIntoAgent(context, false);
-  const { seconds } = callbackTimeout(settings, step.phase);
-  return waitFor(
-    'The machine is on, and booting the agent.',
-    Math.min(seconds * 1000, stallMs(settings, seconds), 30_000),
-  );
-}
-
-/** A short timeout must not make a healthy boot count as stalled. */
-const shortestStallSeconds = 10;
-
-function stallMs(settings: Settings, timeoutSeconds: number): number {
-  const wanted = settings['agent.boot_stall_timeout'];
-  return wanted ? Math.min(wanted, Math.max(shortestStallSeconds, timeoutSeconds / 3)) * 1000 : Infinity;
-}
-
-const noteTrail = (boot_trail: OperationFacts['boot_trail']): Effect => ({ kind: 'facts', facts: { boot_trail } });
-
-async function awaitHeartbeat(context: StepContext, boot: AgentBoot, poweredOnAt: number): Promise<Outcome> {
-  const { node, settings, step, operation } = context;
-  const { seconds, setting } = callbackTimeout(settings, step.phase);
-  const now = steadyNow();
-  const stages = stagesOf(node, boot, settings);
-  const progressAt = Math.max(...stages.map(({ at }) => at ?? 0));
-  if (boot.cut_off_at !== null) {
-    const grace = Math.max(boot.cut_off_at, progressAt) + settings['agent.boot_restart_grace'] * 1000 - now;
-    if (grace > 0) return waitFor('The service restarted during this boot; waiting to see if it goes on.', grace);
-    context.record(
-      warning('The service restarted while the machine was booting, and its agent never called. Booting it again.'),
-    );
-    return beginBoot(context);
-  }
-  const reached = stages.findLastIndex(({ at }) => at);
-  const { name, stall, doing } = stages[reached] as Stage;
-  const hint = boot.lookup_at ? '' : boot.trail.unproven ? unprovenHint : await ramdiskHint(context);
-  const finding = `The last thing seen was ${name}; ${stall}${hint} ${describeTrail(stages)}`;
-  const { stalled } = memo.read(operation);
-  const left = (stalled?.poweredOnAt ?? poweredOnAt) + seconds * 1000 - now;
-  if (left <= 0) {
-    const furthest = stalled && stalled.reached > reached ? stalled.finding : finding;
-    const boots = stalled ? ', in two boots' : '';
-    await context.save(noteTrail(trailOf(node, boot, settings)));
-    throw new Error(`Timeout: the agent did not call back within ${seconds} s (${setting})${boots}. ${furthest}`);
-  }
-  const allowed = stalled ? Infinity : stallMs(settings, seconds);
-  const untilStalled = progressAt + allowed - now;
-  // A second boot is worth starting only while there is time for one.
-  if (untilStalled <= 0 && left >= allowed) {
-    await context.save(
-      memo.set('stalled', { poweredOnAt, reached, finding }),
-      warning(`The boot has made no progress for ${Math.round(allowed / 1000)} s, and is tried once more. ${finding}`),
-    );
-    return beginBoot(context);
-  }
-  const pause = Math.min(left, untilStalled > 0 ? untilStalled : Infinity, 30_000);
-  return waitFor(`${doing} Waiting for the agent's first heartbeat.${hint}`, pause);
+  return waitFor('The machine is on, and booting the agent.', firstLookMs(context));
 }
 
 const identifyAgent = async (context: StepContext, boot: AgentBoot, signal: AbortSignal): Promise<SystemIdentity> =>
@@ -220,23 +151,40 @@ function recordTrail({ node, settings, record }: StepContext, boot: AgentBoot): 
   if (bootsFromNetwork(node)) record({ kind: 'history', severity: 'INFO', event });
 }
 
+/**
+ * Boots the agent unless that is under way, and waits for it. `changesEndedAt` is for a start in which the firmware has
+ * applied changes: the timeout counts from then.
+ */
+export async function bootAndAwaitAgent(context: StepContext, changesEndedAt?: number): Promise<Outcome> {
+  const boot = await context.records.boot();
+  if (!boot) return beginBoot(context);
+  if (!context.operation.facts.booted) {
+    const identity = await identifyLeftover(context, boot);
+    return identity ? acceptAgent(context, identity) : beginBoot(context);
+  }
+  const { powered_on_at, heartbeat_at, cut_off_at } = boot;
+  if (heartbeat_at !== null) {
+    recordTrail(context, boot);
+    context.record(forgetStall());
+    const agent = await identifyAgent(context, boot, context.signal);
+    const isUsual = powered_on_at !== null && cut_off_at === null && changesEndedAt === undefined;
+    if (isUsual && heartbeat_at > powered_on_at)
+      context.record(noteBootTime(agent.model, heartbeat_at - powered_on_at));
+    return acceptAgent(context, agent);
+  }
+  if (powered_on_at === null) {
+    if (!(await startedUnnoticed(context, boot))) return beginBoot(context);
+    await context.save(
+      { kind: 'update-boot', change: { powered_on_at: steadyNow() } },
+      setOnNode({ power_state: 'power on' }),
+    );
+  }
+  return (await awaitHeartbeat(context, boot, changesEndedAt)) ?? beginBoot(context);
+}
+
 export const bootAgent: StepDefinition = {
   id: 'core.boot_agent',
   summary: 'Boots the agent, and checks that it runs on the right machine.',
   afterCrash: 'rerun',
-  async run(context) {
-    const boot = await context.records.boot();
-    if (!boot) return beginBoot(context);
-    if (!context.operation.facts.booted) {
-      const identity = await identifyLeftover(context, boot);
-      return identity ? acceptAgent(context, identity) : beginBoot(context);
-    }
-    if (boot.heartbeat_at !== null) {
-      recordTrail(context, boot);
-      // A step that boots several times gets one retry for each boot.
-      context.record(memo.set('stalled', null));
-      return acceptAgent(context, await identifyAgent(context, boot, context.signal));
-    }
-    return boot.powered_on_at === null ? beginBoot(context) : awaitHeartbeat(context, boot, boot.powered_on_at);
-  },
+  run: (context) => bootAndAwaitAgent(context),
 };

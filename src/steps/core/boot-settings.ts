@@ -7,6 +7,7 @@ import type { BootMode } from '../../model/node.ts';
 import { defineMemo } from '../kit/memo.ts';
 import { setOnNode } from './changes.ts';
 import { restart } from './power.ts';
+import { mayBeInSelfTest } from './self-test.ts';
 
 const memo = defineMemo<{ restarting: boolean }>();
 
@@ -29,18 +30,23 @@ async function takeEffect<T>(
 
 /** Call it after a start. */
 export async function awaitShown<T>(
-  { settings, signal }: StepContext,
+  context: StepContext,
   what: string,
   wanted: T,
   read: () => Promise<T | null> | undefined,
 ): Promise<void> {
+  const { settings, signal } = context;
   const seconds = settings['redfish.boot_mode_config_timeout'];
-  const deadline = steadyNow() + seconds * 1000;
+  const began = steadyNow();
+  let deadline = began + seconds * 1000;
   const ignoreTransient = (error: unknown): null => {
     if (error instanceof TransientError) return null;
     throw error;
   };
   for (let attempt = 0; (await read()?.catch(ignoreTransient)) !== wanted; attempt++) {
+    // The firmware makes the change in its self-test, so it is not late while that goes on.
+    if (steadyNow() > deadline && (await mayBeInSelfTest(context, steadyNow() - began)))
+      deadline = steadyNow() + settings['redfish.settle_timeout'] * 1000;
     if (steadyNow() > deadline) {
       throw new Error(
         `The new ${what} did not show within ${seconds} s of a restart. Look at the BMC's log, or raise redfish.boot_mode_config_timeout.`,

@@ -1,5 +1,6 @@
 // How far a boot of the ramdisk has come, and what it usually means when it gets no further.
 import { timestamp, toWallTime } from '../../base/clock.ts';
+import type { Effect } from '../../interfaces/step.ts';
 import type { BootStageId, BootTrail } from '../../model/boot-trail.ts';
 import { bootsFromNetwork } from '../../model/network-boot.ts';
 import type { Node } from '../../model/node.ts';
@@ -113,3 +114,5 @@ export function trailOf(node: Node, boot: AgentBoot, settings: Settings): Omit<B
     stall: boot.heartbeat_at ? null : (stages.findLast(({ at }) => at)?.stall ?? null),
   };
 }
+
+export const noteTrail = (boot_trail: Omit<BootTrail, 'current'>): Effect => ({ kind: 'facts', facts: { boot_trail } });

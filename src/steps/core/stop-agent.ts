@@ -10,6 +10,7 @@ import { runningAgent } from './agent-command.ts';
 import { usesFastTrack } from './boot-agent.ts';
 import { clearBoot } from './boot-files.ts';
 import { noteBooted, warning } from './changes.ts';
+import { awaitLateBoot } from './late-boot.ts';
 import { isOnPhaseNetwork, leaveAgentNetwork } from './network.ts';
 import { switchPower } from './power.ts';
 import { otherTenant } from './shared-machine.ts';
@@ -136,6 +137,8 @@ export const agentEndSteps: readonly StepDefinition[] = [
     afterCrash: 'rerun',
     async run(context) {
       const { step, settings } = context;
+      const selfTest = await awaitLateBoot(context);
+      if (selfTest) return selfTest;
       if ((await context.records.boot())?.callback_url) {
         if (!(await runsStockAgent(context)))
           await tryOrWarn(context, "stop the agent's command", 10, async ({ signal }) =>

@@ -12,6 +12,7 @@ import { switchPower } from '../core/power.ts';
 import { refuseSharedMachine } from '../core/shared-machine.ts';
 import { deployedNode, powerOnTenant, requireTenantBoot, startInstance } from '../core/start-instance.ts';
 import { attachVolumes } from '../core/volumes.ts';
+import { defineMemo } from '../kit/memo.ts';
 import { checkRamdisk } from './check.ts';
 
 async function recordPartitionUuids(context: StepContext): Promise<PartitionUuids> {
@@ -56,7 +57,13 @@ async function stopMachine(context: StepContext): Promise<void> {
   await context.save(noteBooted());
 }
 
+const memo = defineMemo<{ stopped: boolean }>();
+
 async function bootFromCd(context: StepContext): Promise<void> {
+  const { node, driver, signal } = context;
+  // After a crash, the machine may already be starting from the CD.
+  if (!node.disable_power_off && (await driver.power.read(signal)) === 'power on')
+    return powerOnTenant(context, undefined);
   await attachVolumes(context);
   await applyBootMode(context);
   await prepareCdBoot(context, { name: imageFiles.cd, persistent: true });
@@ -72,7 +79,7 @@ export const bootRamdisk: StepDefinition = {
   async run(context) {
     await checkRamdisk(context);
     await requireBootPort(context);
-    await stopMachine(context);
+    await memo.once(context, 'stopped', () => stopMachine(context).then(() => true));
     const kind = wantedBootKind(deployedNode(context));
     await (kind === 'disk' ? bootFromCd(context) : startInstance(context, kind));
     return done;

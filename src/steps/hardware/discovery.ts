@@ -9,7 +9,15 @@ import type { StepContext, Wait } from '../../interfaces/step.ts';
 import { isErased } from '../../model/disk-state.ts';
 import { defineMemo } from '../kit/memo.ts';
 import { lookAgain } from './jobs.ts';
-import { agentHasCalled, awaitAgent, type Destination, restartHasBegun, restartOnce, usesAgent } from './restart.ts';
+import {
+  agentHasCalled,
+  awaitAgent,
+  type Destination,
+  restartHasBegun,
+  restartOnce,
+  usesAgent,
+  watchStart,
+} from './restart.ts';
 
 const memo = defineMemo<{
   'discovery by': Destination;
@@ -46,10 +54,10 @@ async function safeDestination(context: StepContext, prefersSetup = false): Prom
 
 /** Seconds since the self-test was seen to be over; undefined before that. */
 async function sinceSelfTest(context: StepContext): Promise<number | undefined> {
-  const { driver, records, signal } = context;
-  const selfTest = (await agentHasCalled(context)) ? 'over' : await driver.management.readSelfTest?.(signal);
+  const { records } = context;
+  const selfTest = (await agentHasCalled(context)) ? undefined : await watchStart(context);
   const isStarting = hasStartedMachine(context) || (await records.boot()) !== undefined;
-  const isOver = selfTest ? selfTest === 'over' : !isStarting;
+  const isOver = !selfTest || selfTest.overAt !== null || !(selfTest.isRunning || isStarting);
   return isOver ? memo.secondsSince(context, 'discovery after self-test') : undefined;
 }
 

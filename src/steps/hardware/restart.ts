@@ -4,13 +4,15 @@
 import { steadyNow } from '../../base/clock.ts';
 import { done, type Outcome, type StepContext } from '../../interfaces/step.ts';
 import { stepId } from '../../model/operation.ts';
-import { bootAgent, powerOnIntoAgent, prepareAgentBoot } from '../core/boot-agent.ts';
+import { bootAndAwaitAgent, powerOnIntoAgent, prepareAgentBoot } from '../core/boot-agent.ts';
 import { noteBooted } from '../core/changes.ts';
 import { leaveAgentNetwork } from '../core/network.ts';
 import { switchPower } from '../core/power.ts';
+import { type SelfTest, usualBootOf, watchSelfTest } from '../core/self-test.ts';
 import { refuseSharedMachine } from '../core/shared-machine.ts';
 import { agentCapableDeploys } from '../kit/agent-based.ts';
 import { defineMemo } from '../kit/memo.ts';
+import { lookAgain } from './jobs.ts';
 
 const memo = defineMemo<{
   [restart: `stopped ${string}`]: boolean;
@@ -23,8 +25,8 @@ const memo = defineMemo<{
   restarted: boolean;
   /** The last start went into the firmware's setup, so no agent will call. */
   inSetup: boolean;
-  /** The agent's boot timeout is running. */
-  awaiting: boolean;
+  /** When the wait for the last start's end began. The firmware's work before that counts against no timeout. */
+  'awaiting since': number | null;
   /** finish() has begun to power the machine off. */
   leaving: boolean;
 }>();
@@ -38,7 +40,7 @@ export type Destination = 'usual' | 'firmware setup';
 async function stopOnce(context: StepContext, name: string): Promise<void> {
   await memo.once(context, `stopped ${name}`, async () => {
     await switchPower(context, 'power off');
-    await context.save(memo.set('restarted', true), memo.set('awaiting', false));
+    await context.save(memo.set('restarted', true), memo.set('awaiting since', null));
     return true;
   });
 }
@@ -93,25 +95,41 @@ export const restartHasBegun = ({ operation }: StepContext, name: string): boole
 export const agentHasCalled = async ({ records }: StepContext): Promise<boolean> =>
   Boolean((await records.boot())?.heartbeat_at);
 
+/** The self-test of the latest restart. */
+export async function watchStart(context: StepContext): Promise<SelfTest> {
+  const restarts = Object.keys(memo.read(context.operation)).filter((key) => key.startsWith('started '));
+  return watchSelfTest(context, (await context.records.boot())?.uuid ?? restarts.join());
+}
+
 /** Whether the firmware has finished, or timed out. With `grace`, also waits for the BMC to show the result. */
 export async function selfTestIsOver(context: StepContext, name: string, grace: boolean): Promise<boolean> {
   const { settings } = context;
   if (await agentHasCalled(context))
     return !grace || (await memo.secondsSince(context, `called ${name}`)) >= settings['redfish.settle_timeout'];
-  return (await memo.secondsSince(context, `started ${name}`)) >= settings['redfish.self_test_timeout'];
+  const elapsed = await memo.secondsSince(context, `started ${name}`);
+  const { isRunning, runningAt, overAt } = await watchStart(context);
+  if (isRunning) return elapsed >= settings['redfish.job_timeout'];
+  const hasSettled = overAt !== null && steadyNow() - overAt >= settings['redfish.settle_timeout'] * 1000;
+  if (hasSettled && !(grace && usesAgent(context))) return true;
+  if (overAt !== null && runningAt !== null && !hasSettled) return false;
+  // Firmware that applies a change goes through its self-test twice.
+  const usual = await usualBootOf(context, elapsed * 1000);
+  return elapsed >= Math.max(settings['redfish.self_test_timeout'], 3 * (usual?.seconds ?? 0));
 }
 
-/** Waits for the agent that a restart has booted, so that nothing cuts the power in the middle of a start. */
+/**
+ * Waits for the agent that a restart has booted, or else for a self-test that the BMC reports, so that nothing cuts the
+ * power in the middle of a start.
+ */
 export async function awaitAgent(context: StepContext): Promise<Outcome> {
-  const { restarted, leaving, awaiting, inSetup } = memo.read(context.operation);
-  if (!restarted || leaving || inSetup || !usesAgent(context)) return done;
-  const boot = await context.records.boot();
-  if (boot?.powered_on_at && !boot.heartbeat_at && !awaiting) {
-    // Time the agent's boot from now, so that the firmware's work doesn't count against its timeout.
-    context.record({ kind: 'update-boot', change: { powered_on_at: steadyNow() } });
-    await context.save(memo.set('awaiting', true));
-  }
-  return bootAgent.run(context);
+  const { restarted, leaving, inSetup, 'awaiting since': kept } = memo.read(context.operation);
+  if (!restarted || leaving) return done;
+  const since = kept ?? steadyNow();
+  if (since !== kept) await context.save(memo.set('awaiting since', since));
+  if (!inSetup && usesAgent(context)) return bootAndAwaitAgent(context, since);
+  const { isRunning, stage } = await watchStart(context);
+  const isLate = steadyNow() - since > context.settings['redfish.job_timeout'] * 1000;
+  return isRunning && !isLate ? lookAgain(context, `The machine is in its self-test (${stage}).`) : done;
 }
 
 const stopsAgent = ['core.stop_agent', 'deploy.tear_down_agent', 'core.resume_instance'];

@@ -21,6 +21,13 @@ CREATE TABLE recordings (
 CREATE UNIQUE INDEX recordings__uuid ON recordings (uuid);
 CREATE INDEX recordings_by_operation_uuid ON recordings (operation_uuid);
 
+CREATE TABLE boot_times (
+  ${stored}, node_uuid ${text} NOT NULL REFERENCES nodes (uuid) ON DELETE CASCADE, model ${text}, seconds text NOT NULL
+);
+CREATE UNIQUE INDEX boot_times__uuid ON boot_times (uuid);
+CREATE UNIQUE INDEX boot_times__node_uuid ON boot_times (node_uuid);
+CREATE INDEX boot_times_by_model ON boot_times (model, id);
+
 CREATE TABLE labels (
   id ${id} PRIMARY KEY, node_id bigint NOT NULL REFERENCES nodes (id) ON DELETE CASCADE, path ${text} NOT NULL,
   value ${text} NOT NULL

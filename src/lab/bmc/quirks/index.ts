@@ -5,6 +5,7 @@ import { bootQuirks } from './boot.ts';
 import { dellQuirks } from './dell.ts';
 import { deviceQuirks } from './devices.ts';
 import { mediaQuirks } from './media.ts';
+import { progressQuirks } from './progress.ts';
 import type { BmcHandler, Quirk } from './quirk.ts';
 import { signInQuirks } from './sign-in.ts';
 import { transportQuirks } from './transport.ts';
@@ -19,6 +20,7 @@ const quirks = {
   ...updateQuirks,
   ...dellQuirks,
   ...deviceQuirks,
+  ...progressQuirks,
   ...actionQuirks,
 };
 
