@@ -87,7 +87,11 @@ test('every workflow passes, with the service killed during the self-tests', asy
     // A boot that meets no service falls back to its disk, so none may get that far meanwhile.
     machine.faults.selfTest = () => serviceIsBack.passed;
     const driver_info = { ...machine.node.driver_info, agent_burnin_cpu_timeout: 1 };
-    const uuid = await lab.makeManageable(api, machine, { driver_info, automated_clean: work.from !== 'available' });
+    const uuid = await lab.makeManageable(api, machine, {
+      driver_info,
+      rescue_interface: 'agent',
+      automated_clean: work.from !== 'available',
+    });
     if (raid)
       await api.call('PUT', `/v1/nodes/${uuid}/states/raid`, { logical_disks: [{ raid_level: '1', size_gb: 100 }] });
     if (work.from === 'available') await api.drive(uuid, 'provide');
@@ -123,7 +127,8 @@ test('every workflow passes, with the service killed during the self-tests', asy
 });
 
 test('slow boots are explained and spared, and only a dead one is tried again', async () => {
-  const { api, newMachine, cause } = await siteForTest(120, { 'conductor.clean_callback_timeout': 7200 });
+  const set = { 'conductor.clean_callback_timeout': 7200, 'conductor.force_power_state_during_sync': true };
+  const { api, newMachine, cause } = await siteForTest(120, set);
 
   /** Its self-test outlasts the timeout of an inspection. */
   async function tooSlow(options: Partial<LabOptions>, said: RegExp) {
