@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { hashSync } from 'bcryptjs';
 import { Agent, request } from 'undici';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { run } from '../src/base/spawn.ts';
 import { selfSignedCertificate } from '../src/lab/bmc/certificate.ts';
 import { deploy, expectPayload, imageForTest, machineForTest, makeAvailable, operate } from './support/lab.ts';
 import { folderForTest, serviceForTest, wrought } from './support/service.ts';
@@ -188,6 +189,31 @@ describe('TLS', () => {
     await expect(get(`${service.url}/v1`, {}, showing(stranger))).rejects.toThrow(ended);
     expect(service.machinesUrl).toMatch(/^https:/);
     expect((await get(`${service.machinesUrl}/v1/nodes`, {}, showing())).status).toBe(404);
+  });
+
+  it('takes up renewed files on both listeners, and never half of a pair', async () => {
+    const [old, renewed] = await Promise.all([certificate(), certificate()]);
+    const names = ['-subj', '/CN=New', '-addext', 'subjectAltName=IP:127.0.0.1,DNS:new.example'];
+    const { stdout: cert } = await run('openssl', ['req', '-x509', '-key', renewed.keyFile, ...names]);
+    const files = { 'api.cert_file': old.path, 'api.key_file': old.keyFile };
+    const service = await serviceForTest({
+      set: { 'api.enable_ssl_api': true, 'machines.enable_tls': true, ...files },
+    });
+    async function statuses(ca: string, headers = {}) {
+      const agent = new Agent({ connect: { ca } });
+      onTestFinished(() => agent.destroy());
+      const urls = [`${service.url}/v1`, `${service.machinesUrl}/netboot/authority.pem`];
+      return Promise.all(urls.map(async (url) => (await get(url, headers, agent)).status));
+    }
+    expect(await statuses(old.cert)).toEqual([200, 200]);
+
+    writeFileSync(old.path, cert);
+    await expect.poll(service.log).toContain('the earlier ones stay in use');
+    expect(await statuses(old.cert)).toEqual([200, 200]);
+
+    writeFileSync(old.keyFile, renewed.key);
+    await expect.poll(() => statuses(cert, { host: 'new.example' })).toEqual([200, 200]);
+    await expect(statuses(old.cert)).rejects.toThrow('self-signed');
   });
 
   it('lets a machine deploy, with sign-in on', async () => {

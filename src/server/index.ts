@@ -2,6 +2,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { mkdirSync } from 'node:fs';
+import type { Server as HttpsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { hostname } from 'node:os';
 import type { FastifyInstance } from 'fastify';
@@ -46,6 +47,7 @@ import { createLogger } from './logger.ts';
 import { machinesServerOptions, serveMachines } from './machines.ts';
 import { addMetrics, createMetrics } from './metrics.ts';
 import { type DataFlags, locate } from './open.ts';
+import { followRenewals } from './tls-renewal.ts';
 
 export interface ServeFlags extends DataFlags {
   listen?: string;
@@ -154,6 +156,10 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
   const { endpoint } = listener;
   addMetrics(api, { app, authenticator, metrics, workers: () => conductor?.counts() });
   closers.push(() => Promise.all([stopListening(api), listener.close()]));
+  const stopRenewals = followRenewals(app, 'api', options.clients.https, (renewed) =>
+    (api.server as HttpsServer).setSecureContext(renewed),
+  );
+  closers.push(async () => stopRenewals());
   const bound = await listen(api, apiAddress, '--listen');
   await listener.open(forMachines);
   for (const { server } of [api, machines]) installation.ports.add((server.address() as AddressInfo).port);

@@ -3,6 +3,7 @@
 import { once } from 'node:events';
 import { isIP } from 'node:net';
 import { connect, createSecureContext, createServer, type Server, type TlsOptions } from 'node:tls';
+import type { ListenerTls } from '../api/guards/listener-options.ts';
 import { hostOf } from '../base/http-request.ts';
 import { codeOf, messageOf } from '../base/text.ts';
 import { isHttps, type MachineEndpoint } from '../model/machine-endpoint.ts';
@@ -15,14 +16,12 @@ import { serverCertificate } from '../wire/x509.ts';
 export interface MachinesTls {
   server: () => Promise<Server>;
   trust: () => Promise<ServiceTrust>;
+  /** Replaces the operator's certificate for new connections. */
+  renew: (renewed: ListenerTls) => void;
 }
 
 /** Certificates are made only when the first machine connects, by which time `endpoint` is complete. */
-export function machinesTls(
-  app: App,
-  endpoint: MachineEndpoint,
-  operators: (TlsOptions & { cert: Buffer }) | null,
-): MachinesTls {
+export function machinesTls(app: App, endpoint: MachineEndpoint, operators: ListenerTls | null): MachinesTls {
   const { settings, store, log } = app;
 
   async function make(): Promise<{ server: Server; authority: string }> {
@@ -48,6 +47,10 @@ export function machinesTls(
 
   return {
     server: async () => (await identity()).server,
+    renew(renewed) {
+      operators = renewed;
+      made = undefined;
+    },
     async trust() {
       const ca = operators?.cert.toString();
       // An https address may be a proxy's, with a certificate that we don't know.

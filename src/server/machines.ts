@@ -1,4 +1,5 @@
 // The listener for machines: HTTP for boot loaders and TLS for everyone else, on one port.
+import type { Server as HttpsServer } from 'node:https';
 import type { FastifyInstance } from 'fastify';
 import type { ListenerOptions } from '../api/guards/index.ts';
 import { tlsOptions } from '../api/guards/listener-options.ts';
@@ -15,6 +16,7 @@ import { type Address, givenMachinesUrl, reachable, urlOf } from './address.ts';
 import { takeBothProtocols } from './both-protocols.ts';
 import { listen, stopListening } from './listen.ts';
 import { machinesTls, refusesTls } from './machines-tls.ts';
+import { followRenewals } from './tls-renewal.ts';
 
 /** Requiring client certificates rules out plain HTTP. */
 const takesOnlyTls = (settings: Settings): boolean => settings['machines.client_ca_file'] !== null;
@@ -49,6 +51,10 @@ export function serveMachines(app: App, server: FastifyInstance): MachinesListen
   const endpoint = { url: '', tlsUrl: '', operatorsTls: operators !== null || isHttps(given ?? '') };
   const tls = machinesTls(app, endpoint, operators);
   const dropConnections = takesOnlyTls(settings) ? undefined : takeBothProtocols(server.server, tls.server);
+  const stopRenewals = followRenewals(app, 'machines', operators, (renewed) => {
+    tls.renew(renewed);
+    if (takesOnlyTls(settings)) (server.server as HttpsServer).setSecureContext(renewed);
+  });
   server.addHook('onRequest', spareTime);
   if (operators)
     server.addHook('onRequest', async ({ protocol, url }) => {
@@ -75,6 +81,9 @@ export function serveMachines(app: App, server: FastifyInstance): MachinesListen
         'machines.url leads to a proxy that passes no TLS, so agents and BMCs call this conductor directly. Have the proxy pass TCP',
       );
     },
-    close: () => stopListening(server, dropConnections),
+    close() {
+      stopRenewals();
+      return stopListening(server, dropConnections);
+    },
   };
 }

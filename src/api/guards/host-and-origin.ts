@@ -1,8 +1,9 @@
 // Stops other websites from using the service through a visitor's browser: by DNS rebinding (the Host check), or by a
 // cross-site request (the Origin check). Other clients are not affected.
 import { X509Certificate } from 'node:crypto';
-import { isIP } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import { hostname } from 'node:os';
+import { TLSSocket } from 'node:tls';
 import type { FastifyRequest } from 'fastify';
 import { clip } from '../../base/text.ts';
 import { forbidden } from '../../model/errors.ts';
@@ -11,7 +12,7 @@ import { tlsOptions } from './listener-options.ts';
 
 const parseUrl = (text: string | null): URL | undefined => (text && URL.canParse(text) ? new URL(text) : undefined);
 
-function hostCheck(settings: Settings, listenHosts: readonly string[]): (host: string) => boolean {
+function hostCheck(settings: Settings, listenHosts: readonly string[]): (host: string, socket: Socket) => boolean {
   const published = [
     settings['api.public_endpoint'],
     settings['machines.url'],
@@ -23,14 +24,16 @@ function hostCheck(settings: Settings, listenHosts: readonly string[]): (host: s
   const certificates = [tlsOptions(settings, 'api'), tlsOptions(settings, 'machines')].flatMap((tls) =>
     tls ? new X509Certificate(tls.cert) : [],
   );
-  return (host) => {
+  return (host, socket) => {
     const [, ipv6, name] = /^(?:\[([\da-f:.]+)\]|([\w.-]+?)\.?)(?::\d*)?$/.exec(host.toLowerCase()) ?? [];
     // DNS rebinding needs a name, so an IP address is always accepted.
     if (isIP(ipv6 ?? name ?? '')) return true;
     if (name === undefined) return false;
     return (
       names.some((known) => known === name || (/^\*(\.|$)/.test(known) && name.endsWith(known.slice(1)))) ||
-      certificates.some((certificate) => certificate.checkHost(name) !== undefined)
+      certificates.some((certificate) => certificate.checkHost(name) !== undefined) ||
+      // A renewed certificate may have more names.
+      (socket instanceof TLSSocket && socket.getX509Certificate()?.checkHost(name) !== undefined)
     );
   };
 }
@@ -58,7 +61,7 @@ export function guardHostAndOrigin(
   return async (request) => {
     // Check both Host and X-Forwarded-Host, since a page can set the second on requests to its own origin.
     for (const host of new Set([request.headers.host, request.host])) {
-      if (host && !isOurs(host))
+      if (host && !isOurs(host, request.socket))
         throw forbidden(
           `The Host "${clip(host, 100)}" is not a name of this service. If it should be, add it to api.allowed_hosts.`,
         );

@@ -6,9 +6,11 @@ import type { Settings } from '../../model/settings/index.ts';
 
 export type Listener = 'api' | 'machines';
 
+export type ListenerTls = ServerOptions & { cert: Buffer };
+
 /** To be spread into Fastify's options. */
 export interface ListenerOptions {
-  https: ServerOptions | null;
+  https: ListenerTls | null;
   trustProxy: string[] | false;
 }
 
@@ -18,7 +20,7 @@ export function listenerOptions(settings: Settings, listener: Listener): Listene
 }
 
 /** Null where the listener speaks plain HTTP. Throws, naming the setting, if TLS could not work. */
-export function tlsOptions(settings: Settings, listener: Listener): (ServerOptions & { cert: Buffer }) | null {
+export function tlsOptions(settings: Settings, listener: Listener): ListenerTls | null {
   const switchName = listener === 'api' ? 'api.enable_ssl_api' : 'machines.enable_tls';
   const wantsClientCertificate = settings[`${listener}.client_ca_file`] !== null;
   if (!settings[switchName]) {
