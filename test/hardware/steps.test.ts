@@ -381,7 +381,7 @@ describe('inspection by a BMC that shows nothing while the machine is off', () =
 
   test('a scheduled refresh starts no machine, and stores nothing', async () => {
     const own = lab.operate((await serviceForTest({ set: { 'inventory.refresh_interval': 1 } })).url);
-    const machine = await lab.machineForTest({ quirks: ['devices-hidden', 'offers-setup'] });
+    const machine = await lab.machineForTest({ quirks: ['devices-hidden'] });
     const uuid = await lab.makeManageable(own, machine, { inspect_interface: 'redfish' });
     await expect
       .poll(() => machine.bmc.requests.filter((each) => each.endsWith('/Processors')).length)
