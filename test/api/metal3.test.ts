@@ -6,14 +6,18 @@ import { Agent, request } from 'undici';
 import { expect, test } from 'vitest';
 import type { Json, JsonObject } from '../../src/base/json.ts';
 import { selfSignedCertificate } from '../../src/lab/bmc/certificate.ts';
+import { resets } from '../../src/lab/bmc/power.ts';
 import {
   expectPayload,
+  expectRunning,
   imageForTest,
+  isBootable,
   type LabMachine,
   labSettings,
   machineForTest,
   type Operator,
   operate,
+  plantImage,
   story,
 } from '../support/lab.ts';
 import { folderForTest, type ServiceOptions, serviceForTest } from '../support/service.ts';
@@ -50,7 +54,7 @@ function patch(api: Operator, uuid: string, fields: JsonObject) {
   return api.call('PATCH', `/v1/nodes/${uuid}`, operations);
 }
 
-async function register(api: Operator, machine: LabMachine): Promise<string> {
+async function register(api: Operator, machine: LabMachine, power_state = 'power off'): Promise<string> {
   const name = 'metal3~worker-0';
   const address = machine.hardware.macs[0]!;
   const portsOf = async (query: string) =>
@@ -85,7 +89,7 @@ async function register(api: Operator, machine: LabMachine): Promise<string> {
     driver_info: { ...driver_info, redfish_password: '******' },
     reservation: null,
     target_provision_state: null,
-    power_state: 'power off',
+    power_state,
   });
   const listed = await api.call('GET', '/v1/nodes?fields=uuid,name,provision_state,boot_interface');
   expect(listed.nodes).toMatchObject([
@@ -212,6 +216,38 @@ test('a host that was provisioned elsewhere is adopted, and detached without bei
   await api.call('PUT', `/v1/nodes/${uuid}/maintenance`, { reason: 'Detached' });
   await api.call('DELETE', `/v1/nodes/${uuid}`);
   expect(story(machine)).toEqual([]);
+});
+
+test('an empty service adopts a running host, of which it is told no image, and erases it after its tenant', async () => {
+  const [api, machine, image] = await Promise.all([connect(), machineForTest(), imageForTest()]);
+  plantImage(machine, image);
+  await resets.On!(machine.bmc.state);
+  await expectRunning(machine, image);
+  const uuid = await register(api, machine, 'power on');
+  expect(await api.drive(uuid, 'adopt')).toMatchObject({ power_state: 'power on', maintenance: false });
+  expect(story(machine)).toEqual(['power-on', 'disk']);
+  expectPayload(machine, image);
+
+  // It services a host that it has switched off, and backs out of a failure with nothing but an abort.
+  await power(api, uuid, { target: 'soft power off', timeout: 180 }, 'power off');
+  const settings = [{ component: 'bios', url: image.url }];
+  const update = () => api.drive(uuid, 'service', { service_steps: [cleanStep('firmware.update', { settings })] });
+  await expect(update()).rejects.toThrow('service failed');
+  expect(await api.node(uuid)).toMatchObject({ maintenance: true, fault: 'service failure' });
+  await api.start(uuid, 'abort');
+  expect(await api.settled(uuid)).toMatchObject({ provision_state: 'active', maintenance: false, last_error: null });
+  await power(api, uuid, { target: 'power on' }, 'power on');
+  await expectRunning(machine, image);
+
+  // A maintenance that somebody asked for stays.
+  await api.call('PUT', `/v1/nodes/${uuid}/maintenance`, { reason: 'Fan swap' });
+  await expect(update()).rejects.toThrow('service failed');
+  await api.start(uuid, 'abort');
+  expect(await api.settled(uuid)).toMatchObject({ provision_state: 'active', maintenance_reason: 'Fan swap' });
+  await api.call('DELETE', `/v1/nodes/${uuid}/maintenance`);
+
+  await api.drive(uuid, 'deleted');
+  expect(await isBootable(machine)).toBe(false);
 });
 
 const dell = 'idrac-redfish';
