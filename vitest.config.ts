@@ -30,7 +30,8 @@ export default defineConfig({
     hookTimeout: 120_000,
     expect: { poll: { timeout: 60_000 } },
     // Tests often wait, so two workers would leave two cores idle for a quarter of the time.
-    maxWorkers: 4,
+    // A cloud has one seat, and --maxWorkers does not reach the projects below.
+    maxWorkers: process.env.WROUGHT_CLOUD ? 1 : 4,
     sequence: { sequencer: LongestFirst },
     // Node reads this file at every start, which doubles the time of a short command.
     env: { NODE_EXTRA_CA_CERTS: '' },

@@ -24,11 +24,14 @@ export function missingSupport(node: Equipment, types: readonly HardwareType[]):
   const absent: string[] = [];
   for (const kind of type ? interfaceKinds : (['network', 'storage'] as const)) {
     const name = node[`${kind}_interface`];
+    const isOffered = types.some((each) => each.interfaces[kind].includes(name));
     if (!isBuilt(kind, name)) absent.push(`${kind}_interface ${name}`);
     else if (type && interfaceMismatch(type, kind, name))
       reasons.push(
         `${kind}_interface ${name} is not in enabled_${kind}_interfaces, or does not fit ${type.name}.${conditionOf(name)}`,
       );
+    else if (!type && !isOffered && conditionOf(name))
+      reasons.push(`${kind}_interface ${name} is not enabled.${conditionOf(name)}`);
   }
   if (absent.length === 0) return reasons;
   const advice = absent.some((each) => each.includes(' idrac')) ? `Run: ${commandFor('idrac')}.` : 'Choose another.';

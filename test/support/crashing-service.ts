@@ -63,7 +63,7 @@ export async function crashingService(url: string, set: string[], stepsRun: Set<
     shards: null,
     drivers: drivers.types.map(({ name }) => name),
   };
-  const app = { store, drivers, images, settings, log, dataDir, conductor: self };
+  const app = { store, drivers, images, cloud: {}, settings, log, dataDir, conductor: self };
   const server = createApi(app, {
     audience: 'clients',
     authenticator: await createAuthenticator({ settings, log, findToken: async () => undefined }),
@@ -122,7 +122,6 @@ export async function crashingService(url: string, set: string[], stepsRun: Set<
       },
       endpoint,
       cdHasRoom: (...args) => cdHasRoom(app, ...args),
-      cloud: {},
       ramdiskIsBuilt: async () => false,
       observeStep() {},
     };
