@@ -65,7 +65,7 @@ async function startIntoSetup(context: StepContext): Promise<void> {
   await refuseSharedMachine(context);
   await context.save(noteBooted());
   const from = await context.driver.management.setBootDevice({ device: 'bios', persistent: false }, context.signal);
-  await switchPower(context, 'power on', { into: 'agent', from });
+  await switchPower(context, 'power on', { into: 'setup', from });
 }
 
 /** The override is persistent, since firmware that has applied a change often restarts once more. */
@@ -149,7 +149,9 @@ export async function finish(context: StepContext): Promise<Outcome> {
   }
   await context.save(memo.set('leaving', true));
   await switchPower(context, 'power off');
-  if (usesAgent(context) && !memo.read(operation).inSetup) await driver.boot.cleanUp(signal);
+  // Some BMCs keep an override that was meant for one start.
+  if (memo.read(operation).inSetup) await driver.management.clearBootDevice?.(signal);
+  else if (usesAgent(context)) await driver.boot.cleanUp(signal);
   await leaveAgentNetwork(context);
   return done;
 }
