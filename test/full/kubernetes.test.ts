@@ -124,8 +124,8 @@ test('a Kubernetes API server takes every object, and the patch of the operator'
       .replace(/ \(.*?\)/g, '')
       .trim()
       .split('"restricted:latest": ')[1];
-  expect(await broken(plain)).toBe('host namespaces, hostPort');
-  expect(await broken(full)).toBe('host namespaces, hostPort, unrestricted capabilities');
+  expect(await broken(plain)).toBe('host namespaces');
+  expect(await broken(full)).toBe('host namespaces, unrestricted capabilities');
 
   const { metadata, ...head } = operatorPatch();
   const own = { name: 'manager', image: 'operator', envFrom: [{ configMapRef: { name: 'ironic' } }] };
