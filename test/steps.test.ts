@@ -50,7 +50,12 @@ test("a node's steps are listed with their arguments, and the priorities in forc
     'deploy.write_image': { priorities: { deploy: 80 } },
     'deploy.wait': { requires_ramdisk: false, args: { seconds: { required: false } } },
   });
-  expect(Object.keys(await listed('?phase=verify'))).sort()).toEqual(['inspect.inspect', 'management.clear_job_queue', 'management.known_good_state', 'management.reset_idrac']);
+  expect(Object.keys(await listed('?phase=verify')).sort()).toEqual([
+    'inspect.inspect',
+    'management.clear_job_queue',
+    'management.known_good_state',
+    'management.reset_idrac',
+  ]);
 });
 
 test('a step that cannot run is refused with the reason, and the state stays', async () => {
