@@ -42,6 +42,7 @@ import { checkStepSettings } from '../steps/requested-steps.ts';
 import { openStore, sqlitePath } from '../store/open.ts';
 import { type Address, machinesAddress, parseAddress, reachable, urlOf } from './address.ts';
 import { openCloud } from './cloud.ts';
+import type { EarlyPort } from './early-port.ts';
 import { listen, stopListening } from './listen.ts';
 import { createLogger } from './logger.ts';
 import { machinesServerOptions, serveMachines } from './machines.ts';
@@ -51,6 +52,7 @@ import { followRenewals } from './tls-renewal.ts';
 
 export interface ServeFlags extends DataFlags {
   listen?: string;
+  earlyPort?: EarlyPort;
 }
 
 export interface Service {
@@ -160,7 +162,10 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
     (api.server as HttpsServer).setSecureContext(renewed),
   );
   closers.push(async () => stopRenewals());
-  const bound = await listen(api, apiAddress, '--listen');
+  // Fastify's own start takes a moment, in which the port would be closed.
+  await api.ready();
+  const bind = (): Promise<Address> => listen(api, apiAddress, '--listen');
+  const bound = await (flags.earlyPort?.handOver(api.server, bind) ?? bind());
   await listener.open(forMachines);
   for (const { server } of [api, machines]) installation.ports.add((server.address() as AddressInfo).port);
   const dhcp = await startDhcp(app, endpoint.url);
@@ -221,7 +226,7 @@ async function assemble(flags: ServeFlags, closers: Closer[]): Promise<Omit<Serv
 }
 
 export async function startService(flags: ServeFlags): Promise<Service> {
-  const closers: Closer[] = [];
+  const closers: Closer[] = [async () => flags.earlyPort?.close()];
   const close = async (): Promise<void> => {
     for (const closer of closers.splice(0).reverse())
       await closer().catch((error: unknown) => console.error(`While stopping: ${messageOf(error)}`));

@@ -34,8 +34,7 @@ export async function start() {
     quota: { driver: 'nova.quota.NoopQuotaDriver' },
     vnc: { enabled: false },
     serial_console: { enabled: true, serialproxy_host: '127.0.0.1' },
-    // Nova tries a refused connection once more, after this long.
-    ironic: { ...own, connect_retry_delay: 15 },
+    ironic: own,
     neutron: own,
     placement: own,
     cinder: { ...own, catalog_info: 'block-storage::publicURL' },

@@ -4,6 +4,7 @@ import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
 import type { JsonObject } from '../../../src/base/json.ts';
 import { packagePath } from '../../../src/base/package.ts';
 import { run } from '../../../src/base/spawn.ts';
+import { shownNonce } from '../../../src/netboot/scripts.ts';
 import { withStore } from '../../../src/server/open.ts';
 import { as, cloudFacts, cloudPath, lacksCloud, openSeat, openstack, signIn } from '../../support/cloud.ts';
 import * as lab from '../../support/lab.ts';
@@ -79,11 +80,12 @@ describe.skipIf(lacksCloud('cinder'))('Cinder', () => {
     const first = await connectionOf(uuid);
     expect(await reaches(uuid, first)).toBe(true);
     await expect.poll(() => lab.story(machine).slice(before)).toEqual(['power-on', 'boot-failed', 'boot-failed']);
-    const asset = encodeURIComponent(machine.bmc.state.assetTag);
-    const script = await fetch(
-      `${service.machinesUrl}/netboot/machines/${machine.hardware.macs[0]}/x86_64/boot.ipxe?asset=${asset}`,
+    const scriptAt = async (url: string) => (await fetch(url)).text();
+    const entry = await scriptAt(
+      `${service.machinesUrl}/netboot/machines/${machine.hardware.macs[0]}/x86_64/boot.ipxe`,
     );
-    expect(await script.text()).toContain(`:${first.target_iqn}`);
+    const proven = /http\S+/.exec(entry)![0].replace(shownNonce, encodeURIComponent(machine.bmc.state.assetTag));
+    expect(await scriptAt(proven)).toContain(`:${first.target_iqn as string}`);
     expect(lab.readDisk(machine, 0, 65536)).toEqual(Buffer.alloc(65536, 'local'));
 
     await power(uuid, 'rebooting');
@@ -131,16 +133,16 @@ describe.skipIf(lacksCloud('cinder'))('Cinder', () => {
     const { machine, uuid, volume } = await volumeNode();
     await addTarget(uuid, volume);
     await api.drive(uuid, 'active');
-    const waits = {
-      driver_internal_info: { activity: expect.stringMatching(/Cinder can't be reached.*request req-/) },
-    };
+    const activity = async () =>
+      (await api.call<any>('GET', `/wrought/v1/nodes/${uuid}/operations?limit=1`)).operations[0].activity;
     for (const [target, power_state, use] of [
       ['rebooting', 'power on', `in-use ${uuid}`],
       ['power off', 'power off', 'available'],
     ] as const) {
       relay.isCut = true;
       await api.call('PUT', `/v1/nodes/${uuid}/states/power`, { target });
-      await reach(uuid, { ...waits, power_state });
+      await expect.poll(activity).toMatch(/Cinder can't be reached.*request req-/);
+      expect((await api.node(uuid)).power_state).toBe(power_state);
       expect(machine.machine.isOn()).toBe(power_state === 'power on');
       relay.isCut = false;
       await reach(uuid, { target_power_state: null, last_error: null });

@@ -128,7 +128,7 @@ describe.skipIf(!seed || lacksCloud('nova', 'cinder', 'swift'))(
   'a server lives its life',
   { timeout: 30 * minute },
   () => {
-    test.each(['image', 'volume'] as const)('from an %s, with kill -9 at each step', async (boot) => {
+    test.each(['image', 'volume'] as const)('from its %s, with kill -9 at each step', async (boot) => {
       const { service, balancer, life } = await setUp(boot);
       const killer = startKiller(service, balancer);
       for (const stage of Object.values(life)) await stage();
@@ -179,7 +179,7 @@ describe.skipIf(!seed || lacksCloud('nova', 'cinder', 'swift'))(
     });
 
     test('from a volume, with Cinder and Nova stopped for a minute, and a crash meanwhile', async () => {
-      const { service, life, waitsFor } = await setUp('volume');
+      const { service, api, node, life, waitsFor } = await setUp('volume');
       await life.request();
       await life.expectRunning();
       await whileOff('nova', async () => {
@@ -191,7 +191,8 @@ describe.skipIf(!seed || lacksCloud('nova', 'cinder', 'swift'))(
         await service.kill();
         await service.start();
       });
-      for (const stage of [life.expectStopped, life.start, life.delete, life.expectGone]) await stage();
+      for (const stage of ['expectStopped', 'start', 'delete', 'expectGone'] as const) await life[stage]();
+      expect(await api.node(node.uuid)).toMatchObject({ last_error: null, maintenance: false });
     });
   },
 );
