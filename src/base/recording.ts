@@ -2,7 +2,7 @@
 import type { Json, JsonObject } from './json.ts';
 
 export type Exchange = {
-  /** An HTTP method, or `IPMI`. */
+  /** An HTTP method, `IPMI read` or `IPMI write`. */
   method: string;
   /** With its query. For IPMI: ipmitool's words. */
   path: string;

@@ -7,13 +7,15 @@ import type { Recording } from '../base/recording.ts';
 import { formatBytes } from '../base/text.ts';
 import { selfSignedCertificate } from './bmc/certificate.ts';
 import { type Bmc, type LabBmcOptions, startBmc } from './bmc/index.ts';
-import { readRecording, replaying } from './bmc/replay.ts';
+import { replaying } from './bmc/replay.ts';
 import { claimFolder } from './folder.ts';
 import { type IpmiPort, startIpmi } from './ipmi/index.ts';
+import { startIpmiReplay } from './ipmi/replay.ts';
 import { createHardware, largestDisk, smallestDisk } from './kit/hardware.ts';
 import { createJournal, type Journal } from './kit/journal.ts';
 import type { BootMode, Hardware, Machine } from './kit/machine.ts';
 import { usualSelfTestSeconds } from './kit/real-time.ts';
+import { createPlayer, readRecording } from './kit/player.ts';
 import { narrate } from './kit/serial.ts';
 import { createQemuMachine } from './qemu/index.ts';
 import { createSimulatedMachine, type MachineFaults } from './simulated.ts';
@@ -116,7 +118,7 @@ export async function startLab(options: LabOptions): Promise<Lab> {
         }),
       );
     }
-    for (const machine of machines) if (recording) play(recording, machine);
+    for (const machine of machines) if (recording) ipmiPorts.push(...(await play(recording, machine)));
     for (const { bmc, node } of options.bmc === 'ipmi' ? machines : []) {
       const port = await startIpmi(bmc);
       ipmiPorts.push(port);
@@ -164,14 +166,17 @@ async function startMachine(
   return { node, hardware, journal, machine, faults, bmc };
 }
 
-function play(recording: Recording, { bmc, node, hardware }: LabMachine): void {
+/** Returns the IPMI ports that it has opened. */
+async function play(recording: Recording, { bmc, node, hardware }: LabMachine): Promise<IpmiPort[]> {
+  const player = createPlayer(recording, bmc.url);
   const { redfish_path: path = '', ...info } = objectIn(recording.node.driver_info);
-  const redfish_address = `${bmc.url}${path as string}`;
-  const driver_info = { ...omit(node.driver_info, ['redfish_system_id']), ...info, redfish_address };
-  Object.assign(node, recording.node, { driver_info });
+  const ports = recording.exchanges[0]?.method.startsWith('IPMI') ? [await startIpmiReplay(player)] : [];
+  const redfish = { ...omit(node.driver_info, ['redfish_system_id']), redfish_address: `${bmc.url}${path as string}` };
+  Object.assign(node, recording.node, { driver_info: { ...info, ...(ports[0]?.driverInfo ?? redfish) } });
   hardware.macs = [];
-  bmc.faults.intercept = replaying(recording, bmc.url);
+  bmc.faults.intercept = replaying(player);
   bmc.faults.lacksConsole = !recording.checks.some(({ name, result }) => name === 'console' && result === 'works');
+  return ports;
 }
 
 function describe({ node, hardware, journal }: LabMachine): JsonObject {

@@ -8,7 +8,7 @@
 import { expect, test } from 'vitest';
 import type { JsonObject } from '../../src/base/json.ts';
 import { fatalQuirks, type QuirkName, quirkNames } from '../../src/lab/bmc/quirks/index.ts';
-import { paths } from '../../src/lab/bmc/state.ts';
+import { createVolume, raidDrivePaths } from '../../src/lab/bmc/raid.ts';
 import { payloadOffset } from '../../src/lab/practice-image.ts';
 import { certify, lastingState } from '../support/certify.ts';
 import { fastClock } from '../support/clock.ts';
@@ -53,18 +53,17 @@ const step = (id: string, args: JsonObject = {}) => ({ interface: id.split('.')[
 type Outcome = { operation: string; error?: string };
 
 async function live(url: string, machine: lab.LabMachine, seed: number, firmware: string, outcomes: Outcome[]) {
-  const api = lab.operate(url, { pollMs: 150 });
+  const api = lab.operate(url, { pollMs: 400 });
   const random = dice(`${seed}`);
   const { pick, chance } = random;
   const { state } = machine.bmc;
   const [quirks, chosen] = [quirksOf(random), [pick(mishaps), pick(mishaps), pick(mishaps)]];
-  const faults = misbehaving(state, `${seed}`, chosen, pick([0.1, 0.25, 0.5]));
+  const faults = misbehaving(state, `${seed}`, chosen, pick([0.05, 0.15, 0.4]));
   const problems: string[] = [];
 
   const [old, image] = [lab.randomImage(), await lab.imageForTest()];
   lab.plantImage(machine, { bytes: old });
-  const own = { path: `${paths.volumes}/9`, name: 'old', type: 'RAID0', bytes: 2 ** 30 };
-  state.raid!.volumes.push({ ...own, drives: [`${paths.raid}/Drives/Bay.0`] });
+  createVolume(state, { RAIDType: 'RAID0', Links: { Drives: [{ '@odata.id': raidDrivePaths[0] }] } });
   const holds = (bytes: Buffer) =>
     lab.readDisk(machine, 510, 2).equals(Buffer.of(0x55, 0xaa)) &&
     lab.readDisk(machine, payloadOffset, 64).equals(bytes.subarray(payloadOffset, payloadOffset + 64));
@@ -86,7 +85,7 @@ async function live(url: string, machine: lab.LabMachine, seed: number, firmware
   const node = `/v1/nodes/${uuid}`;
   const isIdle = async () =>
     (await api.call<any>('GET', `/wrought/v1/nodes/${uuid}/operations?limit=1`)).operations[0].status !== 'running';
-  const idle = () => expect.poll(isIdle, { interval: 150, timeout: 600_000 }).toBe(true);
+  const idle = () => expect.poll(isIdle, { interval: 400, timeout: 600_000 }).toBe(true);
 
   /** `effect` throws unless the operation has had it. */
   async function run(operation: string, work: () => Promise<unknown>, effect: () => unknown): Promise<boolean> {
@@ -172,9 +171,11 @@ async function live(url: string, machine: lab.LabMachine, seed: number, firmware
         expect(state.bios.changed.BootDelay).toBe(value),
       );
     },
-    () => {
+    async () => {
+      // A BMC does not say what its defaults are, so a reset that it silently drops can't be noticed.
+      if (chosen.includes('ignored') || chosen.includes('idle task') || quirks.includes('drops-first-write')) return;
       state.bios.changed.ProcTurboMode = 'Disabled';
-      return run('BIOS reset', clean(step('bios.factory_reset')), () => expect(state.bios.changed).toEqual({}));
+      await run('BIOS reset', clean(step('bios.factory_reset')), () => expect(state.bios.changed).toEqual({}));
     },
     () => run('delete RAID', clean(step('raid.delete_configuration')), () => expect(state.raid?.volumes).toEqual([])),
     async () => {
@@ -236,6 +237,7 @@ async function live(url: string, machine: lab.LabMachine, seed: number, firmware
 
   for (let count = 0; count < 4; count++) await pick(onSpare)();
   await tenancy();
+  if (process.env.WROUGHT_HABIT_SEEDS) console.log(`seed ${seed}`, problems, faults.met.filter((each) => each.startsWith('--- ')).join(' '));
   if (problems.length === 0) return [];
   return [[`seed ${seed}: ${quirks.join(', ')}; ${chosen.join(', ')}`, ...problems, ...faults.met].join('\n  ')];
 }

@@ -36,6 +36,8 @@ async function spare(quirks: QuirkName[] = [], options: Parameters<typeof lab.ma
 
 const withResult = (report: Certification, wanted: string) =>
   report.checks.filter(({ result }) => result === wanted).map(({ name }) => name);
+const summary = ({ checks }: Certification) =>
+    checks.map(({ name, result, way, failed_ways }) => [name, result, way, failed_ways.length]);
 const failures = (report: Certification) => report.checks.filter(({ result }) => result === 'failed');
 const writesOf = ({ bmc }: lab.LabMachine) => bmc.requests.filter((each) => !/^GET|Sessions/.test(each));
 
@@ -99,14 +101,21 @@ describe('a certification', () => {
     expect(await api.node(uuid)).toMatchObject({ provision_state: 'available', target_provision_state: null });
   });
 
-  test('works over IPMI', async () => {
+  test('works over IPMI, and is replayed', async () => {
     const { uuid, expectAsBefore } = await spare([], { bmc: 'ipmi' });
-    const report = await certify(service.url, uuid);
-    expect(failures(report)).toEqual([]);
+    const report = await certify(service.url, uuid, { record: true });
+    // ipmi_sim can't send one.
+    expect(failures(report)).toMatchObject([{ name: 'NMI', message: expect.stringContaining('Invalid data field') }]);
     expect(withResult(report, 'works')).toEqual(
       expect.arrayContaining(['boot device pxe', 'power on', 'console', 'shut down', 'power off', 'put back']),
     );
     await expectAsBefore();
+
+    const recording = await api.call('GET', `/wrought/v1/nodes/${uuid}/certifications/last/recording`);
+    const played = await lab.machineForTest({ replay: fileForTest('ipmi.json', JSON.stringify(recording)) });
+    const again = await certify(service.url, await lab.makeManageable(api, played));
+    const butConsole = (each: Certification) => summary(each).filter(([name]) => name !== 'console');
+    expect(butConsole(again)).toEqual(butConsole(report));
   });
 
   /** Holds back the answer to the request that changes the BIOS. */
@@ -215,9 +224,6 @@ describe('a machine that is not spare', () => {
 });
 
 describe('a recording', () => {
-  const summary = ({ checks }: Certification) =>
-    checks.map(({ name, result, way, failed_ways }) => [name, result, way, failed_ways.length]);
-
   test.each<[QuirkName[], string]>([
     [
       ['ignores-partial-override', 'media-by-patch', 'etag-weak', 'devices-need-power', 'ignores-secure-boot'],

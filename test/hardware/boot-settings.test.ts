@@ -7,7 +7,7 @@ let service: TestService;
 let api: lab.Operator;
 
 beforeAll(async () => {
-  service = await openService();
+  service = await openService({ set: { 'redfish.busy_timeout': 4 } });
   api = lab.operate(service.url);
 });
 afterAll(() => service.close());
@@ -23,15 +23,22 @@ async function setUp(quirk: string) {
   return { machine, uuid, starts, change };
 }
 
-test('a running machine is restarted for a change that needs it, and one that is off stays off', async () => {
+test('a running machine is restarted for a change that needs it, and one that is off only visits its setup', async () => {
   const { machine, starts, change } = await setUp('changes-after-reboot');
   await change('secure_boot', true, { secure_boot: true, power_state: 'power off' });
-  expect(starts()).toBe(0);
+  expect([lab.story(machine), machine.bmc.state.boot.BootSourceOverrideEnabled]).toEqual([['power-on', 'power-off'], 'Disabled']);
   await change('power', 'power on', { power_state: 'power on' });
   await change('secure_boot', false, { secure_boot: false });
   await change('boot_mode', 'bios', { boot_mode: 'bios', last_error: null });
-  expect(starts()).toBe(3);
+  expect(starts()).toBe(4);
   expect(machine.bmc.state).toMatchObject({ secureBoot: false, boot: { BootSourceOverrideMode: 'Legacy' } });
+});
+
+test('a change that a BMC ignores while the machine is off is not reported as made', async () => {
+  const { machine, change } = await setUp('no-setup');
+  machine.bmc.setQuirks(['no-setup', 'ignores-secure-boot']);
+  await change('secure_boot', true, { secure_boot: false, last_error: expect.stringContaining('does not show it') });
+  expect(lab.story(machine)).toEqual([]);
 });
 
 test('a BMC with no boot mode does not pretend to change it', async () => {

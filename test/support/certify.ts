@@ -17,7 +17,7 @@ export async function reportOf(url: string, node: string): Promise<Certification
   for (;;) {
     const report = await createClient({ url }).certifications.get(node, 'last');
     if (report.status !== 'running') return report;
-    await new Promise((resolve) => setTimeout(resolve, 200));
+    await new Promise((resolve) => setTimeout(resolve, 300));
   }
 }
 

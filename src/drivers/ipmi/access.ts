@@ -27,10 +27,10 @@ export function withIpmiAdvice(error: unknown): unknown {
   });
 }
 
-/** Bytes stay text. Lines such as `Board Serial : X` become entries, whose keys tell what a recording must replace. */
+/** Bytes become numbers. Lines such as `Board Serial : X` become entries, whose keys tell what a recording must replace. */
 function answerIn(output: string): Json {
   const entries = [...output.matchAll(/^ *(\S[^:\n]*?) *: (.*)$/gm)].map(([, key = '', value]) => ({ [key]: value }));
-  return /^[\s\da-f]*$/.test(output) ? output.trim() : entries;
+  return /^[\s\da-f]*$/.test(output) ? (output.match(/\w\w/g) ?? []).map((byte) => Number.parseInt(byte, 16)) : entries;
 }
 
 export function ipmiAccess({ node, settings, turns, observe, beforeWrite, onWrite, onExchange }: Binding) {
@@ -47,7 +47,7 @@ export function ipmiAccess({ node, settings, turns, observe, beforeWrite, onWrit
         if (!signal.aborted) observe('ipmi', (performance.now() - started) / 1000, result !== undefined);
       }
     }
-    const calling = (before: () => Promise<void>) => (words: readonly string[], once?: boolean) =>
+    const calling = (method: string, before: () => Promise<void>) => (words: readonly string[], once?: boolean) =>
       runIpmitool(endpoint, {
         words,
         once,
@@ -56,13 +56,13 @@ export function ipmiAccess({ node, settings, turns, observe, beforeWrite, onWrit
         around: (attempt) => turns(nameOf(endpoint), () => before().then(() => timed(attempt)), signal),
       }).then(
         (output) => {
-          onExchange?.({ method: 'IPMI', path: words.join(' '), status: 200, answer: answerIn(output) });
+          onExchange?.({ method, path: words.join(' '), status: 200, answer: answerIn(output) });
           return output;
         },
         (error: unknown) => {
           if (error instanceof IpmiError)
             onExchange?.({
-              method: 'IPMI',
+              method,
               path: words.join(' '),
               status: 500,
               answer: { problem: error.problem, message: error.message },
@@ -70,9 +70,9 @@ export function ipmiAccess({ node, settings, turns, observe, beforeWrite, onWrit
           throw error;
         },
       );
-    const ask = calling(async () => {});
+    const ask = calling('IPMI read', async () => {});
     const rules = { signal, isRefusal, report: onWrite };
-    return work({ read: sendingRaw(ask), write: sendingRaw(calling(beforeWrite)), rules }, ask).catch(
+    return work({ read: sendingRaw(ask), write: sendingRaw(calling('IPMI write', beforeWrite)), rules }, ask).catch(
       (error: unknown) => Promise.reject(withIpmiAdvice(error)),
     );
   };

@@ -6,12 +6,36 @@ import { done, type StepContext, type StepDefinition } from '../../interfaces/st
 import type { BootMode } from '../../model/node.ts';
 import { defineMemo } from '../kit/memo.ts';
 import { setOnNode } from './changes.ts';
-import { restart } from './power.ts';
+import { restart, switchPower } from './power.ts';
 import { mayBeInSelfTest } from './self-test.ts';
+import { refuseSharedMachine } from './shared-machine.ts';
 
-const memo = defineMemo<{ restarting: boolean }>();
+const memo = defineMemo<{ restarting: boolean; override: { device: string; persistent: boolean } | null }>();
 
-/** Restarts a running machine whose BMC doesn't show `wanted` yet. A machine that is off gets it at its next start. */
+/** Starts a machine that is off into its firmware's setup, where no system runs, and leaves it as it was. */
+async function whileInSetup(context: StepContext, what: string, work: () => Promise<void>): Promise<void> {
+  const { driver, signal } = context;
+  const { management } = driver;
+  if (!(await management.supportedBootDevices(signal)).includes('bios')) {
+    throw new Error(
+      `The BMC took the new ${what}, but does not show it. It may do so after a start: power the machine on, and ask again.`,
+    );
+  }
+  await refuseSharedMachine(context);
+  const before = await memo.once(context, 'override', () => management.readBootDevice(signal));
+  try {
+    if ((await driver.power.read(signal)) !== 'power on') {
+      const from = await management.setBootDevice({ device: 'bios', persistent: true }, signal);
+      await switchPower(context, 'power on', { from });
+    }
+    await work();
+  } finally {
+    await switchPower(context, 'power off');
+    await (before ? management.setBootDevice(before, signal) : management.clearBootDevice?.(signal));
+  }
+}
+
+/** Starts or restarts a machine whose BMC doesn't show `wanted` yet, since it may also have ignored the change. */
 async function takeEffect<T>(
   context: StepContext,
   what: string,
@@ -21,8 +45,10 @@ async function takeEffect<T>(
   const { driver, operation, signal } = context;
   const shown = await read();
   if (shown === null) throw new Error(`This node's BMC has no ${what} to set.`);
-  const restarting = memo.read(operation).restarting === true;
-  if (!restarting && (shown === wanted || (await driver.power.read(signal)) === 'power off')) return;
+  const { restarting, override } = memo.read(operation);
+  if (!restarting && override === undefined && shown === wanted) return;
+  if (override !== undefined || (!restarting && (await driver.power.read(signal)) === 'power off'))
+    return whileInSetup(context, what, () => awaitShown(context, what, wanted, read));
   await context.save(memo.set('restarting', true));
   await restart(context);
   await awaitShown(context, what, wanted, read);
