@@ -11,7 +11,7 @@ import { fatalQuirks, type QuirkName, quirkNames } from '../../src/lab/bmc/quirk
 import { createVolume, raidDrivePaths } from '../../src/lab/bmc/raid.ts';
 import { payloadOffset } from '../../src/lab/practice-image.ts';
 import { certify, lastingState } from '../support/certify.ts';
-import { fastClock } from '../support/clock.ts';
+import { clockForTest } from '../support/clock.ts';
 import { dice, misbehaving, mishaps } from '../support/habits.ts';
 import * as lab from '../support/lab.ts';
 import { serviceForTest } from '../support/service.ts';
@@ -40,12 +40,14 @@ const needingTheirMaker: QuirkName[] = ['usb-cd', 'resets-enabled', 'service-tag
 
 function quirksOf({ pick, chance }: ReturnType<typeof dice>): QuirkName[] {
   const usual = quirkNames.filter((name) => !fatalQuirks.includes(name) && !needingTheirMaker.includes(name));
-  return [
+  const chosen: QuirkName[] = [
     ...Array.from({ length: pick([0, 2, 4, 6]) }, () => pick(usual)),
     ...(chance(0.4) ? [pick(['devices-need-power', 'devices-hidden', 'devices-not-ready'] as const)] : []),
     ...(chance(0.25) ? [pick(needingTheirMaker)] : []),
     ...(chance(0.1) ? [pick(fatalQuirks)] : []),
   ];
+  // A real iDRAC shows which CD it will boot.
+  return chosen.some((name) => name.startsWith('idrac')) ? [...chosen, 'cd-by-attribute'] : chosen;
 }
 
 const step = (id: string, args: JsonObject = {}) => ({ interface: id.split('.')[0], step: id.split('.')[1], args });
@@ -237,13 +239,20 @@ async function live(url: string, machine: lab.LabMachine, seed: number, firmware
 
   for (let count = 0; count < 4; count++) await pick(onSpare)();
   await tenancy();
-  if (process.env.WROUGHT_HABIT_SEEDS) console.log(`seed ${seed}`, problems, faults.met.filter((each) => each.startsWith('--- ')).join(' '));
+  if (process.env.WROUGHT_HABIT_SEEDS)
+    console.log(`seed ${seed}`, problems, faults.met.filter((each) => each.startsWith('--- ')).join(' '));
   if (problems.length === 0) return [];
-  return [[`seed ${seed}: ${quirks.join(', ')}; ${chosen.join(', ')}`, ...problems, ...faults.met].join('\n  ')];
+  return [
+    [
+      `seed ${seed}: ${quirks.join(', ')}; ${chosen.join(', ')}`,
+      ...problems,
+      ...faults.met.map((each) => each.replace(/http[^"]*iso/, 'URL').slice(0, 400)),
+    ].join('\n  '),
+  ];
 }
 
 test.each(waves)('operations end right or fail with the cause, from seed %i', async (from) => {
-  const service = await serviceForTest({ set: settings, env: fastClock(10) });
+  const service = await serviceForTest({ set: settings, env: clockForTest(10) });
   const { machines } = await lab.labForTest({ machines: Math.min(wave, last - from + 1), raid: true });
   const firmware = await lab.imageForTest(Buffer.from('lab-firmware bios 2.0'));
   const outcomes: Outcome[] = [];

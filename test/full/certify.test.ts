@@ -37,7 +37,7 @@ async function spare(quirks: QuirkName[] = [], options: Parameters<typeof lab.ma
 const withResult = (report: Certification, wanted: string) =>
   report.checks.filter(({ result }) => result === wanted).map(({ name }) => name);
 const summary = ({ checks }: Certification) =>
-    checks.map(({ name, result, way, failed_ways }) => [name, result, way, failed_ways.length]);
+  checks.map(({ name, result, way, failed_ways }) => [name, result, way, failed_ways.length]);
 const failures = (report: Certification) => report.checks.filter(({ result }) => result === 'failed');
 const writesOf = ({ bmc }: lab.LabMachine) => bmc.requests.filter((each) => !/^GET|Sessions/.test(each));
 
@@ -235,6 +235,7 @@ describe('a recording', () => {
     state.assetTag = 'ASSET-4711';
     const file = join(folderForTest(), base);
     const first = await cli.json(`probe --certify ${name} --raid --yes --record ${file}`);
+    expect(failures(first).filter((each) => each.name !== 'secure boot')).toEqual([]);
     expect(withResult(first, 'works').length).toBeGreaterThan(20);
 
     const { hardware, bmc } = machine;

@@ -26,7 +26,10 @@ async function setUp(quirk: string) {
 test('a running machine is restarted for a change that needs it, and one that is off only visits its setup', async () => {
   const { machine, starts, change } = await setUp('changes-after-reboot');
   await change('secure_boot', true, { secure_boot: true, power_state: 'power off' });
-  expect([lab.story(machine), machine.bmc.state.boot.BootSourceOverrideEnabled]).toEqual([['power-on', 'power-off'], 'Disabled']);
+  expect([lab.story(machine), machine.bmc.state.boot.BootSourceOverrideEnabled]).toEqual([
+    ['power-on', 'power-off'],
+    'Disabled',
+  ]);
   await change('power', 'power on', { power_state: 'power on' });
   await change('secure_boot', false, { secure_boot: false });
   await change('boot_mode', 'bios', { boot_mode: 'bios', last_error: null });

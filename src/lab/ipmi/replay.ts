@@ -42,7 +42,10 @@ function replyTo(play: Player, packet: Buffer): Buffer | undefined {
   const [responder = 0, netFn = 0, , requester = 0, sequence = 0, command = 0] = packet.subarray(14);
   const answer = answerTo(play, [netFn >> 2, command, ...packet.subarray(20, 13 + (packet[13] ?? 0))]);
   if (!answer) return undefined;
-  const message = [...withChecksum([requester, netFn | 0x04]), ...withChecksum([responder, sequence, command, ...answer])];
+  const message = [
+    ...withChecksum([requester, netFn | 0x04]),
+    ...withChecksum([responder, sequence, command, ...answer]),
+  ];
   return Buffer.from([...packet.subarray(0, 13), message.length, ...message]);
 }
 
