@@ -13,6 +13,7 @@ import { executable, folderForTest, serviceForTest } from './support/service.ts'
 /** In the order of a machine's life, each with what its commands must print. */
 const howTos: Record<string, RegExp> = {
   enrolling: /web-1.*manageable/,
+  certifying: /put back +works/,
   inspection: /web-1.*manageable/s,
   'inspection-rules': /CUSTOM_ENOUGH_MEMORY/,
   'bios-raid-firmware': /web-1.*succeeded/,

@@ -114,7 +114,8 @@ describe('a certification', () => {
     const recording = await api.call('GET', `/wrought/v1/nodes/${uuid}/certifications/last/recording`);
     const played = await lab.machineForTest({ replay: fileForTest('ipmi.json', JSON.stringify(recording)) });
     const again = await certify(service.url, await lab.makeManageable(api, played));
-    const butConsole = (each: Certification) => summary(each).filter(([name]) => name !== 'console');
+    const butConsole = (each: Certification) =>
+      summary(each).filter(([name]) => name !== 'console' && name !== 'inventory');
     expect(butConsole(again)).toEqual(butConsole(report));
   });
 

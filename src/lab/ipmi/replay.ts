@@ -64,6 +64,6 @@ export async function startIpmiReplay(play: Player): Promise<IpmiPort> {
       ipmi_username: 'admin',
       ipmi_password: 'anything',
     },
-    close: async () => void (await once(socket.close(), 'close')),
+    close: () => new Promise((resolve) => socket.close(resolve)),
   };
 }

@@ -3,6 +3,7 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
+import { untilAborted } from '../../base/abort.ts';
 import { withDeadline } from '../../base/clock.ts';
 import { hostOf, portOf } from '../../base/http-request.ts';
 import { messageOf } from '../../base/text.ts';
@@ -71,6 +72,8 @@ export function createQemuMachine(
     { device, mode, medium, secureBoot, assetTag }: BootChoice,
     signal: AbortSignal,
   ): Promise<QemuEnding> {
+    // A machine in its firmware's setup runs nothing, so it needs no guest.
+    if (device === 'setup') return untilAborted(signal).then(() => ({ cause: 'power-off' }));
     const cd = device === 'cd' ? medium : null;
     const service = cd ? await serviceOf(cd, signal) : undefined;
     const secure = mode === 'uefi' && secureBoot;

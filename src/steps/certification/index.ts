@@ -85,8 +85,17 @@ function withoutBootMode(node: Node): Node {
   return { ...node, boot_mode: null, instance_info, properties: omit(node.properties, ['capabilities']) };
 }
 
+/** It is the BMC that is certified, also where the node leaves a job to the agent, or to nobody. */
+function withBmcInterfaces({ node, drivers }: StepContext): Node {
+  return (['inspect', 'bios', 'raid', 'firmware'] as const).reduce((chosen, kind) => {
+    const other = { ...chosen, [`${kind}_interface`]: node.power_interface };
+    return drivers.validate(other, kind).result ? other : chosen;
+  }, node);
+}
+
 function trialOf(context: StepContext, own: ReturnType<StepContext['driversApart']>, writes: WriteReport[]): Trial {
-  const node = context.driver.management.setBootMode ? withoutBootMode(context.node) : context.node;
+  const whole = withBmcInterfaces(context);
+  const node = context.driver.management.setBootMode ? withoutBootMode(whole) : whole;
   const driver = { ...own.bind(node), network: context.driver.network };
   return { ...context, node, driver, tested: own.bind(node, (report) => writes.push(report)) };
 }

@@ -210,7 +210,14 @@ export const powerOffChecks: readonly Check[] = [
   {
     name: 'restart',
     prepare: (trial) => offered(trial.driver.power.reset && onRunningMachine(trial)),
-    run: async ({ tested, signal }) => tested.power.reset?.(signal),
+    async run(trial) {
+      const { tested, settings, signal } = trial;
+      await tested.power.reset?.(signal);
+      // Some BMCs take the machine off for a while. Nothing may touch its boot source until it is back.
+      await until(trial, settings['redfish.settle_timeout'] / 20, async () => !(await isOn(trial)));
+      if (!(await until(trial, settings['conductor.power_state_change_timeout'], () => isOn(trial))))
+        throw new Error('The BMC took the request, but the machine went off and stayed off.');
+    },
   },
   switchOff('shut down', 'soft', onRunningMachine),
   switchOff('power off', 'hard', ensureOn),
