@@ -106,7 +106,9 @@ export async function awaitHeartbeat(
   if (now >= deadline) {
     const furthest = stalled && stalled.reached > reached && !selfTest.isRunning ? stalled.finding : finding;
     const silentMs = Math.max(seconds * 1000, poweredOnAt + 2000 * (usual?.seconds ?? 0) - now);
-    await context.save(noteTrail(trailOf(node, current, settings)), spareLateBoot(settings, selfTest, silentMs));
+    if (selfTest.isRunning || (selfTest.overAt ?? loaderAt) === null)
+      context.record(spareLateBoot(settings, selfTest, silentMs));
+    await context.save(noteTrail(trailOf(node, current, settings)));
     const boots = stalled ? ', in two boots' : '';
     throw new Error(`Timeout: the agent did not call back within ${seconds} s (${setting})${boots}. ${furthest}`);
   }

@@ -10,7 +10,7 @@ import { runningAgent } from './agent-command.ts';
 import { usesFastTrack } from './boot-agent.ts';
 import { clearBoot } from './boot-files.ts';
 import { noteBooted, warning } from './changes.ts';
-import { awaitLateBoot } from './late-boot.ts';
+import { awaitLateBoot, stopLateBoot } from './late-boot.ts';
 import { isOnPhaseNetwork, leaveAgentNetwork } from './network.ts';
 import { switchPower } from './power.ts';
 import { otherTenant } from './shared-machine.ts';
@@ -153,7 +153,7 @@ export const agentEndSteps: readonly StepDefinition[] = [
           'switch the machine off, eject its medium and take it off the network',
           120,
           async (bounded) => {
-            await bounded.save({ kind: 'end-boot' });
+            await stopLateBoot(bounded).finally(() => context.save({ kind: 'end-boot' }));
             if (!(await otherTenant(bounded))) await powerOffAndEject(bounded);
           },
         );
