@@ -10,6 +10,9 @@ const namesSecret = (item: unknown): boolean =>
   /^\/?(driver_info|instance_info|extra)[/.][\w/.-]{1,100}$/.test(item) &&
   isSecretKey(item);
 
+const copyOf = (value: object): Record<string, unknown> =>
+  (Array.isArray(value) ? value.slice() : { ...value }) as Record<string, unknown>;
+
 function masked(value: unknown, keysToo: boolean): unknown {
   if (typeof value === 'string') return maskUrls(value);
   if (typeof value !== 'object' || value === null) return value;
@@ -21,8 +24,7 @@ function masked(value: unknown, keysToo: boolean): unknown {
       typeof item !== 'boolean' &&
       (Array.isArray(value) ? namesSecret(value[Number(key) - 1]) : isSecretEntry(value as JsonObject, key));
     const shown = isSecret ? mask : masked(item, keysToo);
-    if (shown !== item)
-      (copy ??= (Array.isArray(value) ? value.slice() : { ...value }) as Record<string, unknown>)[key] = shown;
+    if (shown !== item) (copy ??= copyOf(value))[key] = shown;
   }
   return copy ?? value;
 }
@@ -33,15 +35,14 @@ export const maskForReaders = <T>(value: T): T => masked(value, true) as T;
 /** Masks the values of BIOS settings in steps or their arguments, except those that are known to be `plain`. */
 export function maskSettings<T>(value: T, plain: readonly string[] = [], under = ''): T {
   if (typeof value !== 'object' || value === null) return value;
-  const entries = Object.entries(value as JsonObject).map(([key, item]): [string, unknown] => {
+  let copy: Record<string, unknown> | undefined;
+  for (const [key, item] of Object.entries(value as JsonObject)) {
     const isSecret = isObject(value) && isSettingValue(under, value, key) && !plain.includes(value.name as string);
-    return [
-      key,
-      isSecret && typeof item !== 'boolean' ? mask : maskSettings(item, plain, Array.isArray(value) ? under : key),
-    ];
-  });
-  if (entries.every(([key, item]) => item === (value as JsonObject)[key])) return value;
-  return (Array.isArray(value) ? entries.map(([, item]) => item) : Object.fromEntries(entries)) as T;
+    const shown =
+      isSecret && typeof item !== 'boolean' ? mask : maskSettings(item, plain, Array.isArray(value) ? under : key);
+    if (shown !== item) (copy ??= copyOf(value))[key] = shown;
+  }
+  return (copy ?? value) as T;
 }
 
 /** Masks only URLs. For values in which a key such as `credentialsName` names a secret without holding one. */

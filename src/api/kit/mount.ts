@@ -46,7 +46,7 @@ function mountRoute(server: FastifyInstance, app: App, authenticator: Authentica
 
   async function signIn(request: FastifyRequest): Promise<void> {
     const caller = await authenticator.authenticate(request);
-    request.setDecorator('caller', callsCloud ? { ...caller, requestId: requestIdOf(request) } : caller);
+    request.setDecorator('caller', callsCloud ? { requestId: requestIdOf(request), ...caller } : caller);
   }
 
   async function readCall(
