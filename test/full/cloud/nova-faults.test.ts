@@ -99,7 +99,10 @@ async function setUp(boot: 'image' | 'volume') {
   return { service, balancer, api, machine, node, life, waitsFor };
 }
 
-/** Kills the service once in each step, a seeded time after the step before it is done. Returns where it struck. */
+/**
+ * Kills the service after each step: at once, often before its checkpoint, or by the seed early in the next one.
+ * Returns where it struck.
+ */
 function startKiller(service: TestService, balancer: { writes: number }) {
   const done = () => [...service.log().matchAll(/"step":"([^"]+)","msg":"Step done"/g)].map(([, step]) => step!);
   const struck: string[] = [];

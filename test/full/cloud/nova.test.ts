@@ -25,11 +25,12 @@ async function uploadRootFileSystem(label: string): Promise<string> {
   return id;
 }
 
-async function restartCompute(settings: string) {
+/** Stops nova-compute for the time of `work`, and starts it with these settings. */
+async function restartCompute(settings: string, work = async () => {}) {
   writeFileSync(cloudPath('nova-compute.off'), '');
   writeFileSync(cloudPath('nova-compute.conf'), settings);
   await sleep(1000);
-  rmSync(cloudPath('nova-compute.off'));
+  await work().finally(() => rmSync(cloudPath('nova-compute.off')));
 }
 
 describe.skipIf(lacksCloud('nova'))('Nova', () => {
@@ -211,21 +212,21 @@ describe.skipIf(lacksCloud('nova'))('Nova', () => {
   });
 
   test('a compute service takes only the nodes of its shard and conductor group', async () => {
-    await service.stop();
-    await service.start({ 'conductor.conductor_group': 'east' });
-    const create = async (fields: object) =>
-      (await api.call('POST', '/v1/nodes', { driver: 'fake-hardware', resource_class: 'sharded', ...fields })).uuid;
-    const [own] = await Promise.all([
-      create({ conductor_group: 'east', shard: 'one' }),
-      create({ conductor_group: 'east', shard: 'two' }),
-      create({ conductor_group: 'east' }),
-    ]);
+    const create = async (conductor_group: string, shard: string) =>
+      (await api.call('POST', '/v1/nodes', { driver: 'fake-hardware', resource_class: 'any', conductor_group, shard }))
+        .uuid;
+    const others: unknown[] = [];
     onTestFinished(() => restartCompute(''));
-    await restartCompute('[ironic]\nshard = one\nconductor_group = east\npeer_list = cloud\n');
-    const providers = async () =>
+    await restartCompute('[ironic]\nshard = one\nconductor_group = east\npeer_list = cloud\n', async () => {
+      others.push(await create('', 'one'));
+      await service.stop();
+      await service.start({ 'conductor.conductor_group': 'east' });
+      others.push(await create('east', 'two'));
+    });
+    const providers = async (): Promise<string[]> =>
       (await servers.placement('GET', '/resource_providers')).resource_providers.map(({ uuid }: any) => uuid);
-    await expect.poll(providers, slowly).toEqual([own]);
-    await api.set(own as string, 'conductor_group', '');
-    await expect.poll(providers, slowly).toEqual([]);
+    // The second shows that Nova has finished the round in which it saw the first.
+    for (let round = 0; round < 2; round++) await expect.poll(providers, slowly).toContain(await create('east', 'one'));
+    expect((await providers()).filter((uuid) => others.includes(uuid))).toEqual([]);
   });
 });
