@@ -17,6 +17,7 @@ import { bootsFromNetwork } from '../../model/network-boot.ts';
 import { powerOnIntoAgent, prepareAgentBoot } from '../core/boot-agent.ts';
 import { confirmSource, preparedSource } from '../core/boot-source.ts';
 import { switchPower } from '../core/power.ts';
+import { watchSelfTest } from '../core/self-test.ts';
 import { refuseSharedMachine } from '../core/shared-machine.ts';
 import { jobState } from '../hardware/jobs.ts';
 import { agentHasCalled, usesAgent } from '../hardware/restart.ts';
@@ -175,8 +176,11 @@ export function mayStillApply({ operation }: Trial, what: string): boolean {
 }
 
 async function hasHadTime(trial: Trial, what: string): Promise<boolean> {
-  const { driver, settings, signal } = trial;
-  const hasBooted = (await agentHasCalled(trial)) || (await driver.management.readSelfTest?.(signal)) === 'over';
+  const { settings } = trial;
+  const { isRunning, overAt } = await watchSelfTest(trial, what);
+  await trial.save();
+  if (isRunning) return false;
+  const hasBooted = overAt !== null || (await agentHasCalled(trial));
   if (hasBooted) return (await memo.secondsSince(trial, `booted ${what}`)) >= settings['redfish.settle_timeout'];
   return (await memo.secondsSince(trial, `restarted ${what}`)) >= settings['redfish.self_test_timeout'];
 }
