@@ -230,7 +230,7 @@ describe('a recording', () => {
       ['ignores-partial-override', 'media-by-patch', 'etag-weak', 'devices-need-power', 'ignores-secure-boot'],
       'a.json',
     ],
-    [['actions-as-tasks', 'settings-object', 'https-media-only', 'bios-apply-time', 'tokens-expire'], 'b.json.gz'],
+    [['actions-as-tasks', 'settings-object', 'https-media-only', 'bios-apply-time', 'relative-locations'], 'b.json.gz'],
   ])('of a BMC with %j is replayed with the same report', async (quirks, base) => {
     const { machine, name, state } = await spare(quirks);
     state.assetTag = 'ASSET-4711';

@@ -1,13 +1,11 @@
 // Boot mode and secure boot, which some BMCs change only as the machine starts.
 
-import { sleep, steadyNow } from '../../base/clock.ts';
-import { backoff, TransientError } from '../../base/retry.ts';
 import { done, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import type { BootMode } from '../../model/node.ts';
 import { defineMemo } from '../kit/memo.ts';
+import { awaitShown } from './await-shown.ts';
 import { setOnNode } from './changes.ts';
 import { restart, switchPower } from './power.ts';
-import { mayBeInSelfTest } from './self-test.ts';
 import { refuseSharedMachine } from './shared-machine.ts';
 
 const memo = defineMemo<{ restarting: boolean; override: { device: string; persistent: boolean } | null }>();
@@ -52,34 +50,6 @@ async function takeEffect<T>(
   await context.save(memo.set('restarting', true));
   await restart(context);
   await awaitShown(context, what, wanted, read);
-}
-
-/** Call it after a start. */
-export async function awaitShown<T>(
-  context: StepContext,
-  what: string,
-  wanted: T,
-  read: () => Promise<T | null> | undefined,
-): Promise<void> {
-  const { settings, signal } = context;
-  const seconds = settings['redfish.boot_mode_config_timeout'];
-  const began = steadyNow();
-  let deadline = began + seconds * 1000;
-  const ignoreTransient = (error: unknown): null => {
-    if (error instanceof TransientError) return null;
-    throw error;
-  };
-  for (let attempt = 0; (await read()?.catch(ignoreTransient)) !== wanted; attempt++) {
-    // The firmware makes the change in its self-test, so it is not late while that goes on.
-    if (steadyNow() > deadline && (await mayBeInSelfTest(context, steadyNow() - began)))
-      deadline = steadyNow() + settings['redfish.settle_timeout'] * 1000;
-    if (steadyNow() > deadline) {
-      throw new Error(
-        `The new ${what} did not show within ${seconds} s of a restart. Look at the BMC's log, or raise redfish.boot_mode_config_timeout.`,
-      );
-    }
-    await sleep(backoff(attempt, 500, 10_000), signal);
-  }
 }
 
 export const bootSettingSteps: readonly StepDefinition[] = [

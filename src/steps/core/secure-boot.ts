@@ -2,7 +2,7 @@
 
 import type { StepContext } from '../../interfaces/step.ts';
 import { cannotSetSecureBoot, wantsSecureBoot, withFix } from '../../model/instance/dropped-options.ts';
-import { awaitShown } from './boot-settings.ts';
+import { awaitShown } from './await-shown.ts';
 import { setInternal, setOnNode, warning } from './changes.ts';
 
 export async function restoreSecureBoot({ node, driver, signal, save }: StepContext): Promise<void> {

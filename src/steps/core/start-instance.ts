@@ -6,7 +6,7 @@ import { bootsFromNetwork } from '../../model/network-boot.ts';
 import { type BootMode, type Node, wantedBootMode } from '../../model/node.ts';
 import { applyBootMode } from './boot-agent.ts';
 import { requireBootPort } from './boot-files.ts';
-import { awaitShown } from './boot-settings.ts';
+import { awaitShown } from './await-shown.ts';
 import { setInternal } from './changes.ts';
 import { switchPower } from './power.ts';
 import { applySecureBoot, confirmSecureBoot } from './secure-boot.ts';
