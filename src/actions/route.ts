@@ -4,7 +4,7 @@ import type { SubRequest } from '../model/action-records.ts';
 import { invalid } from '../model/errors.ts';
 import { undoableRebuilds } from '../model/failed-rebuild.ts';
 import { hasFailed } from '../model/fleet.ts';
-import { isHeldByFailure, type Node, nodeLabel } from '../model/node.ts';
+import { type Node, nodeLabel } from '../model/node.ts';
 import type { Operation } from '../model/operation.ts';
 import { findTransition, type ProvisionState, steers, type Verb } from '../model/states.ts';
 import { provisioningIn } from '../services/snapshot.ts';
@@ -78,6 +78,12 @@ function provisionRoute(snapshot: ActionSnapshot, verb: Verb, options: ActionOpt
     return state === 'available' ? via('manage', verb, 'provide') : via('manage', verb);
   throw refusal(node, verb);
 }
+
+/** Whether a failure, and not an operator, put the node in maintenance. */
+const isHeldByFailure = (node: Node): boolean =>
+  node.maintenance &&
+  (node.fault === 'clean failure' || node.fault === 'service failure') &&
+  node.maintenance_reason === node.last_error;
 
 /** For a failed change of power, boot mode or secure boot. */
 function changeAgain(node: Node, change: Operation): ActionRoute {

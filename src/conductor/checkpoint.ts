@@ -92,8 +92,15 @@ async function moveOn(work: OperationWork, outcome: 'done' | 'failed', following
   else show(work, 'running');
 }
 
-/** `midway` is false when the step under the cursor has run to its end, or has not begun. */
-export async function fail(work: OperationWork, message: string, midway = true): Promise<void> {
+interface FailOptions {
+  /** False when the step under the cursor has run to its end, or has not begun. */
+  midway?: boolean;
+  /** False keeps the node out of maintenance. */
+  mayHold?: boolean;
+}
+
+export async function fail(work: OperationWork, message: string, options: FailOptions): Promise<void> {
+  const { midway = true, mayHold = true } = options;
   const { node, operation } = work;
   const { steps, cursor, failure, abort_requested, goal } = operation.value;
   if (failure) {
@@ -107,7 +114,7 @@ export async function fail(work: OperationWork, message: string, midway = true):
   // An erase that was aborted, or whose agent died, has sent no report.
   if (midway) await certify(work, { error: message, ...interruptedErase(operation.value.attempt) });
   // After a failed step the machine may be in any condition, so it waits for a person.
-  const fault = goal !== null && step !== undefined && isVisible(step) && !abort_requested;
+  const fault = mayHold && goal !== null && step !== undefined && isVisible(step) && !abort_requested;
   const cleanUp = planCleanUp(node.value, operation.value, midway);
   operation.set({
     failure: {
@@ -126,7 +133,7 @@ export function abort(work: OperationWork, when: 'during' | 'after'): Promise<vo
   return fail(
     work,
     `By request, ${verb} was aborted${step && isVisible(step) ? ` ${when} step ${stepId(step)}` : ''}.`,
-    when === 'during' && attempt.startedAt !== null,
+    { midway: when === 'during' && attempt.startedAt !== null },
   );
 }
 

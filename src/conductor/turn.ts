@@ -148,13 +148,14 @@ async function store(
 ): Promise<{ ms: number | null } | void> {
   const { node, operation } = work;
   if (result.kind === 'interrupted') return;
-  if (result.kind === 'failed') return fail(work, failureMessage(turn, result.message));
+  const mayHold = turn.step.phase !== 'service' || env.settings['conductor.maintenance_on_service_failure'];
+  if (result.kind === 'failed') return fail(work, failureMessage(turn, result.message), { mayHold });
   if (result.kind === 'transient') {
     const { attempt } = operation.value;
     const failingSince = attempt.failingSince ?? steadyNow();
     if (steadyNow() - failingSince >= result.patienceSeconds * 1000) {
       const tried = result.patienceSeconds > 0 ? ` Gave up after ${result.patienceSeconds} s.` : '';
-      return fail(work, failureMessage(turn, result.message + tried));
+      return fail(work, failureMessage(turn, result.message + tried), { mayHold });
     }
     operation.set({ attempt: { ...attempt, retries: attempt.retries + 1, failingSince } });
     const waiting = turn.step.phase !== null && node.value.provision_state === stateOf(turn.step.phase, 'waiting');

@@ -154,9 +154,3 @@ export function wantedBootMode(node: Node): BootMode | null {
   const mode = typeof asked === 'string' ? asked.toLowerCase() : null;
   return mode === 'uefi' || mode === 'bios' ? mode : node.boot_mode;
 }
-
-/** Whether a failure, and not an operator, put the node in maintenance. */
-export const isHeldByFailure = (node: Node): boolean =>
-  node.maintenance &&
-  (node.fault === 'clean failure' || node.fault === 'service failure') &&
-  node.maintenance_reason === node.last_error;

@@ -10,7 +10,7 @@ import { conflict, forbidden, invalid } from '../model/errors.ts';
 import { undoableRebuilds } from '../model/failed-rebuild.ts';
 import { leftOutOptions, withFix } from '../model/instance/dropped-options.ts';
 import { asTenantSteps, urlsIn, withUrlsOf } from '../model/instance/tenant-urls.ts';
-import { type InterfaceKind, isHeldByFailure, type Node, nodeLabel } from '../model/node.ts';
+import { type InterfaceKind, type Node, nodeLabel } from '../model/node.ts';
 import { type Operation, type PlannedStep, stepId } from '../model/operation.ts';
 import type { OperationFacts } from '../model/operation-facts.ts';
 import type { PreviousInstance, StepRequest } from '../model/resources.ts';
@@ -126,8 +126,6 @@ function requested(
 ): Partial<Node> {
   const { instance_info } = node;
   if (undoRebuild?.previous) return { instance_info: undoRebuild.previous.instance_info };
-  // Metal³ backs out of servicing with nothing but this request, and never ends a maintenance that has a fault.
-  if (verb === 'abort' && isHeldByFailure(node)) return { maintenance: false, maintenance_reason: null, fault: null };
   const withDrive = configDrive == null ? instance_info : { ...instance_info, configdrive: mask };
   if (verb === 'deploy') return { instance_info: withDrive, ...automaticLessee(app, caller, node) };
   if (verb === 'rebuild') return { instance_info: withDrive };

@@ -228,26 +228,32 @@ test('an empty service adopts a running host, of which it is told no image, and 
   expect(story(machine)).toEqual(['power-on', 'disk']);
   expectPayload(machine, image);
 
-  // It services a host that it has switched off, and backs out of a failure with nothing but an abort.
-  await power(api, uuid, { target: 'soft power off', timeout: 180 }, 'power off');
-  const settings = [{ component: 'bios', url: image.url }];
-  const update = () => api.drive(uuid, 'service', { service_steps: [cleanStep('firmware.update', { settings })] });
-  await expect(update()).rejects.toThrow('service failed');
-  expect(await api.node(uuid)).toMatchObject({ maintenance: true, fault: 'service failure' });
-  await api.start(uuid, 'abort');
-  expect(await api.settled(uuid)).toMatchObject({ provision_state: 'active', maintenance: false, last_error: null });
-  await power(api, uuid, { target: 'power on' }, 'power on');
-  await expectRunning(machine, image);
-
-  // A maintenance that somebody asked for stays.
-  await api.call('PUT', `/v1/nodes/${uuid}/maintenance`, { reason: 'Fan swap' });
-  await expect(update()).rejects.toThrow('service failed');
-  await api.start(uuid, 'abort');
-  expect(await api.settled(uuid)).toMatchObject({ provision_state: 'active', maintenance_reason: 'Fan swap' });
-  await api.call('DELETE', `/v1/nodes/${uuid}/maintenance`);
-
   await api.drive(uuid, 'deleted');
   expect(await isBootable(machine)).toBe(false);
+});
+
+test('servicing that is repeated restarts nothing, and a failed one can be aborted', async () => {
+  const settings = { 'conductor.maintenance_on_service_failure': false };
+  const [api, machine, image] = await Promise.all([connect(settings), machineForTest(), imageForTest()]);
+  plantImage(machine, image);
+  const uuid = await register(api, machine);
+  await api.drive(uuid, 'adopt');
+  const service = (step: string, setting: Json) =>
+    api.drive(uuid, 'service', { service_steps: [cleanStep(step, { settings: [setting] })] });
+
+  // It services a host while that is off. It sends no verb to a node with a fault, and does not clear one before an abort.
+  await expect(service('firmware.update', { component: 'bios', url: image.url })).rejects.toThrow('service failed');
+  expect(await api.node(uuid)).toMatchObject({ fault: null, maintenance: false });
+  await api.start(uuid, 'abort');
+  expect(await api.settled(uuid)).toMatchObject({ provision_state: 'active', last_error: null });
+
+  // It asks again and again, until it next reads the settings.
+  const turbo = { name: 'ProcTurboMode', value: 'Disabled' };
+  await service('bios.apply_configuration', turbo);
+  await expectRunning(machine, image);
+  const before = story(machine);
+  await service('bios.apply_configuration', turbo);
+  expect(story(machine)).toEqual(before);
 });
 
 const dell = 'idrac-redfish';

@@ -19,6 +19,8 @@ configMapGenerator:
       - WROUGHT_API_ENABLE_SSL_API=true
       - WROUGHT_API_CERT_FILE=/etc/wrought/tls/tls.crt
       - WROUGHT_API_KEY_FILE=/etc/wrought/tls/tls.key
+      # The operator sends no abort to a node with a fault, so the host would stay down after a failure.
+      - WROUGHT_CONDUCTOR_MAINTENANCE_ON_SERVICE_FAILURE=false
       # The rest is as Metal³ sets Ironic. Its hosts ask for `automatedCleaningMode: metadata`.
       - WROUGHT_DEPLOY_ERASE_DEVICES_PRIORITY=0
       - WROUGHT_DEPLOY_FAST_TRACK=true

@@ -52,6 +52,10 @@ export const stepSettings = {
     true,
     'If false, maintenance stops a cleaning or a deploy, and refuses `provide` and `clean`.',
   ),
+  'conductor.maintenance_on_service_failure': flag(
+    true,
+    'Put a node in maintenance when a service step fails. Metal³ cannot back out of servicing while it is.',
+  ),
   'conductor.automatic_lessee_source': choice(
     ['instance', 'request', 'none'],
     'instance',
