@@ -5,6 +5,7 @@ import { timestamp } from '../src/base/clock.ts';
 import type { JsonObject } from '../src/base/json.ts';
 import { prune } from '../src/conductor/retention.ts';
 import { noContent } from '../src/lab/bmc/exchange.ts';
+import { defaultSettings } from '../src/model/settings/index.ts';
 import { withStore } from '../src/server/open.ts';
 import { fakeNode } from './support/fakes.ts';
 import { fetchAsBmc } from './support/http.ts';
@@ -162,10 +163,10 @@ test('retention spares the operation whose CD a tenant runs from', async () => {
   await api.set(uuid, 'instance_info', { boot_iso: (await lab.imageForTest(Buffer.from('live'), 'live.iso')).url });
   await api.drive(uuid, 'active');
   const leftAfterAYear = () =>
-    withStore({ dataDir: service.dataDir }, async (store, settings) => {
+    withStore({ dataDir: service.dataDir }, async (store) => {
       const finished_at = timestamp(Date.now() - 365 * 86_400_000);
       await store.transaction((tx) => tx.operations.updateWhere({ node_uuid: uuid }, { finished_at }));
-      await prune(store, settings);
+      await prune(store, defaultSettings);
       return store.operations.count({ node_uuid: uuid });
     });
   await leftAfterAYear();
