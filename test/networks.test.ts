@@ -16,7 +16,7 @@ import { parseSwitchport } from '../src/model/switchport.ts';
 import type { Wiring } from '../src/model/wiring.ts';
 import { driversForTest, failureOf, noAbort } from './support/drivers.ts';
 import * as lab from './support/lab.ts';
-import { folderForTest, openService, type TestService } from './support/service.ts';
+import { folderForTest, openService, serviceForTest, type TestService } from './support/service.ts';
 import { signInAs } from './support/tokens.ts';
 import { webForTest } from './support/web.ts';
 
@@ -39,23 +39,23 @@ const hook = createServer(async (request, response) => {
   response.writeHead(status).end(status === 204 ? undefined : 'port is locked, says hook-secret');
 });
 
+const switchSettings = () => ({
+  ...lab.labSettings,
+  'switch.driver': 'http',
+  'switch.url': `http://127.0.0.1:${(hook.address() as AddressInfo).port}/wiring`,
+  'switch.token': 'hook-secret',
+  'ironic_networking.provisioning_network': 10,
+  'ironic_networking.cleaning_network': 'access/native_vlan=11',
+  'ironic_networking.rescuing_network': 13,
+  'ironic_networking.allowed_vlans': '10-19,100-199',
+});
+
 let service: TestService;
 let api: lab.Operator;
 
 beforeAll(async () => {
   await once(hook.listen(0, '127.0.0.1'), 'listening');
-  service = await openService({
-    set: {
-      ...lab.labSettings,
-      'switch.driver': 'http',
-      'switch.url': `http://127.0.0.1:${(hook.address() as AddressInfo).port}/wiring`,
-      'switch.token': 'hook-secret',
-      'ironic_networking.provisioning_network': 10,
-      'ironic_networking.cleaning_network': 'access/native_vlan=11',
-      'ironic_networking.rescuing_network': 13,
-      'ironic_networking.allowed_vlans': '10-19,100-199',
-    },
-  });
+  service = await openService({ set: switchSettings() });
   api = lab.operate(service.url);
 });
 afterAll(async () => {
@@ -69,19 +69,19 @@ let macs = 0;
 const newMac = () => `02:00:00:00:01:${(++macs).toString(16).padStart(2, '0')}`;
 const addPort = async (node_uuid: string, fields: JsonObject = {}) =>
   (await api.call<{ uuid: string }>('POST', '/v1/ports', { node_uuid, address: newMac(), ...fields })).uuid;
-const editPort = (port: string, field: string, value: JsonObject | boolean | string) =>
-  api.call('PATCH', `/v1/ports/${port}`, [{ op: 'add', path: `/${field}`, value }]);
+const editPort = (port: string, field: string, value: JsonObject | boolean | string, by = api) =>
+  by.call('PATCH', `/v1/ports/${port}`, [{ op: 'add', path: `/${field}`, value }]);
 const attach = (uuid: string, vif: JsonObject) => api.call('POST', `/v1/nodes/${uuid}/vifs`, vif);
 
 /** A manageable node with one port, whose tenants get VLAN 100. */
-async function switchedNode(info: JsonObject = {}, fields: JsonObject = {}) {
+async function switchedNode(info: JsonObject = {}, fields: JsonObject = {}, by = api) {
   const machine = await lab.machineForTest();
   const driver_info = { ...machine.node.driver_info, ...info };
-  const uuid = await lab.makeManageable(api, machine, { network_interface: 'switch', driver_info, ...fields });
-  const { ports } = await api.call<{ ports: { uuid: string }[] }>('GET', `/v1/nodes/${uuid}/ports`);
+  const uuid = await lab.makeManageable(by, machine, { network_interface: 'switch', driver_info, ...fields });
+  const { ports } = await by.call<{ ports: { uuid: string }[] }>('GET', `/v1/nodes/${uuid}/ports`);
   const port = ports[0]!.uuid;
-  await editPort(port, 'local_link_connection', link('Eth1'));
-  await editPort(port, 'extra', { switchport: { mode: 'access', native_vlan: 100 } });
+  await editPort(port, 'local_link_connection', link('Eth1'), by);
+  await editPort(port, 'extra', { switchport: { mode: 'access', native_vlan: 100 } }, by);
   const state: Watched = { machine, calls: [], moves: [], answer: () => 204 };
   watched.set(uuid, state);
   return { uuid, port, machine, state, moves: () => state.moves.splice(0) };
@@ -103,6 +103,18 @@ test("a node's owner cannot name a port of the switch", async () => {
   const patch = [{ op: 'add', path: '/local_link_connection', value }];
   await expect(owner.call('PATCH', `/v1/ports/${port.uuid}`, patch)).rejects.toThrow('system scope');
   await api.call('PATCH', `/v1/ports/${port.uuid}`, patch);
+});
+
+test("with Neutron too, a node's owner cannot name a port of the switch", async () => {
+  const linked = await serviceForTest({
+    set: { 'neutron.endpoint_override': 'http://127.0.0.1:1', 'neutron.sweep_interval': 0 },
+  });
+  const node = { driver: 'fake-hardware', owner: 'p1' };
+  const { uuid } = await lab.operate(linked.url).call<{ uuid: string }>('POST', '/v1/nodes', node);
+  const port = { node_uuid: uuid, address: newMac(), local_link_connection: link('Ethernet1/9') };
+  const owner = lab.operate(linked.url, { headers: await signInAs(linked, 'admin', 'p1') });
+  await expect(owner.call('POST', '/v1/ports', port)).rejects.toThrow(/403 .*only an administrator/);
+  await lab.operate(linked.url).call('POST', '/v1/ports', port);
 });
 
 describe('the network interface switch', () => {
@@ -185,6 +197,31 @@ describe('the network interface switch', () => {
     await expect.poll(async () => (await api.node(uuid)).provision_state).toBe('service wait');
     await power(uuid, 'rebooting');
     expect(moves()).toEqual(['servicing 10', 'tenant 100']);
+  });
+
+  test("a servicing whose agent never calls does not leave the machine on the agent's network", async () => {
+    const impatient = await serviceForTest({ set: { ...switchSettings(), 'conductor.service_callback_timeout': 1 } });
+    const own = lab.operate(impatient.url);
+    const { uuid, machine, moves } = await switchedNode({}, { automated_clean: false }, own);
+    await own.drive(uuid, 'adopt');
+    machine.faults.hangsIn = 'kernel';
+    await expect(own.drive(uuid, 'service', servicing)).rejects.toThrow(/^service failed: .*did not call back/);
+    await expect
+      .poll(async () => (await own.node(uuid)).driver_internal_info)
+      .toMatchObject({ switch_network: 'tenant' });
+    expect(moves()).toEqual(['servicing 10', 'tenant 100 (on)']);
+  });
+
+  test('a failed servicing leaves an agent that answers on its network', async () => {
+    const { uuid, moves } = await switchedNode({}, { automated_clean: false });
+    await api.drive(uuid, 'adopt');
+    // The disk is blank, so the agent finds no place for the file.
+    const service_steps = [
+      { interface: 'deploy', step: 'inject_files', args: { files: [{ path: '/etc/motd', content: '' }] } },
+    ];
+    await expect(api.drive(uuid, 'service', { service_steps })).rejects.toThrow(/^service failed/);
+    await expect.poll(async () => (await api.node(uuid)).reservation).toBeNull();
+    expect(moves()).toEqual(['servicing 10']);
   });
 
   test('bonds a port group for the tenant only, on the VLAN of its VIF', async () => {

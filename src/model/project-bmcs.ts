@@ -5,12 +5,11 @@ import { isIP } from 'node:net';
 import { checkHost, HostRefused, offLoopback, plainHost } from '../base/host-rules.ts';
 import type { JsonObject } from '../base/json.ts';
 import { bmcPlace } from './bmc-secrets.ts';
-import type { Caller } from './caller.ts';
+import { type Caller, cloudProjectOf } from './caller.ts';
 import { forbidden } from './errors.ts';
 import { agentNetworks } from './network-purpose.ts';
 import type { Settings } from './settings/index.ts';
 import { isLinked } from './settings/openstack.ts';
-import { neutronProjectOf } from './vifs.ts';
 
 /** As a URL reads it, since resolvers also take 127.1 and 0x7f000001. */
 function hostIn(place: string): string {
@@ -30,7 +29,7 @@ export function guardProjectBmc(settings: Settings, caller: Caller, before: Json
   const network = agentNetworks
     .map((each) => `${each}_network`)
     .find((key) => after[key] && after[key] !== before[key]);
-  if (network && isLinked(settings, 'neutron') && neutronProjectOf(caller, settings) !== null)
+  if (network && isLinked(settings, 'neutron') && cloudProjectOf(caller) !== null)
     throw forbidden(`Only an administrator may set driver_info.${network}.`);
   for (const protocol of ['redfish', 'ipmi', 'snmp']) {
     const place = bmcPlace(after, protocol);

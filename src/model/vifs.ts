@@ -1,8 +1,6 @@
 // The VIFs that a node's ports and port groups hold in their `internal_info`, under Ironic's keys.
-import type { Caller } from './caller.ts';
 import { agentNetworks } from './network-purpose.ts';
 import type { Port, Portgroup } from './resources.ts';
-import type { Settings } from './settings/index.ts';
 import { type Cables, vifKeys } from './wiring.ts';
 
 export type VifHolder = Port | Portgroup;
@@ -37,12 +35,3 @@ export const agentVifs = (cables: Cables): HeldVif[] => vifsIn(cables, agentVifO
 /** Those that the machine uses now. */
 export const presentVifs = (cables: Cables): HeldVif[] =>
   cables.ports.some(agentVifOf) ? agentVifs(cables) : tenantVifs(cables);
-
-/**
- * The project to whose Neutron ports and networks the caller is limited; null for none. Wrought calls Neutron with its
- * own rights, so it applies Neutron's rule itself: Keystone's admins and services are not limited.
- */
-export function neutronProjectOf({ project, roles }: Caller, settings: Settings): string | null {
-  const isAdmin = roles.includes('admin') && settings.auth_strategy.includes('keystone');
-  return isAdmin || roles.includes('service') ? null : project;
-}

@@ -1,10 +1,11 @@
 import { expect, test } from 'vitest';
+import { type Caller, cloudProjectOf } from '../model/caller.ts';
 import { defaultSettings } from '../model/settings/index.ts';
 import { connectionOf } from '../model/settings/openstack.ts';
 import { endpointIn, serviceKinds, splitAtVersion } from './catalog.ts';
 import { linkTo } from './index.ts';
 import { nextQuery } from './service.ts';
-import { faultIn } from './transport.ts';
+import { faultIn, isOutageStatus } from './transport.ts';
 
 const endpoint = (url: string) => ({ interface: url.split('.')[0]!, region_id: url.split('.')[1], url });
 const catalog = [
@@ -71,4 +72,20 @@ test.each([
 ])('%j is refused at the start', (options, message) => {
   const entries = Object.entries({ ...complete, ...options }).map(([name, value]) => [`glance.${name}`, value]);
   expect(() => linkTo({ ...defaultSettings, ...Object.fromEntries(entries) }, 'glance')).toThrow(message);
+});
+
+test('a step waits when a service is overloaded or down, and not when it refuses', () => {
+  const statuses = [400, 401, 403, 404, 408, 409, 429, 498, 500, 501, 503];
+  expect(statuses.filter(isOutageStatus)).toEqual([408, 429, 498, 500, 503]);
+});
+
+test.each<[Partial<Caller>, string | null]>([
+  [{ roles: ['manager'], credential: 'keystone' }, 'web'],
+  [{ roles: ['admin'], credential: 'keystone' }, null],
+  [{ roles: ['admin'], credential: 'token:1' }, 'web'],
+  [{ roles: ['admin'] }, 'web'],
+  [{ roles: ['service'] }, null],
+  [{ roles: ['member'], project: null }, null],
+])('a caller with %j is limited to the project %s', (caller, project) => {
+  expect(cloudProjectOf({ user: 'alice', project: 'web', roles: [], ...caller })).toBe(project);
 });

@@ -33,8 +33,9 @@ export interface Transport {
 }
 
 const largestAnswer = 64 * 1024 * 1024;
-const isOutageStatus = (status: number): boolean =>
-  status === 408 || status === 429 || (status >= 500 && status !== 501);
+/** 498 is how Swift limits a rate. */
+export const isOutageStatus = (status: number): boolean =>
+  [408, 429, 498].includes(status) || (status >= 500 && status !== 501);
 const isTlsFault = (code: string): boolean => /CERT|SELF_SIGNED|UNABLE_TO_|^ERR_(SSL|TLS)_/.test(code);
 
 function describe({ method, url, requestId }: Exchange, answer?: ServiceAnswer<unknown>): string {

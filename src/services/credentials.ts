@@ -14,7 +14,7 @@ export async function whyCredentialEnded(
   { user, credential, expiresAt = Infinity }: Caller,
 ): Promise<string | null> {
   if (expiresAt <= wallNow()) return `The token of ${user} has expired.`;
-  if (credential === undefined) return null;
+  if (credential === undefined || credential === 'keystone') return null;
   if (credential.startsWith('password:'))
     return app.passwordHolds(credential) ? null : `The password of ${user} was changed or removed.`;
   const token = await readers.tokens.get(credential.slice('token:'.length));

@@ -1,6 +1,8 @@
+import { cloudProjectOf } from '../model/caller.ts';
 import { conflict, forbidden, invalid } from '../model/errors.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import type { Port } from '../model/resources.ts';
+import { isLinked } from '../model/settings/openstack.ts';
 import { tenantVifOf, type VifHolder } from '../model/vifs.ts';
 import { vifKeys } from '../model/wiring.ts';
 import { requireState, setupStates } from './node-edits.ts';
@@ -34,10 +36,13 @@ function checkSmartNic({ is_smartnic, local_link_connection: link }: Partial<Por
   }
 }
 
-/** The service reconfigures the switch port that this names, which could be that of another project's machine. */
+/** Wrought or Neutron reconfigures the switch port that this names, which could be that of another project's machine. */
 function authorizeCabling({ app, caller }: Work, { local_link_connection: link }: Partial<Port>): void {
-  if (caller.project === null || app.settings['switch.driver'] === 'none' || !link?.port_id) return;
-  throw forbidden('local_link_connection names a port of the switch, so only a role in system scope may set it.');
+  if (caller.project === null || !link?.port_id) return;
+  if (app.settings['switch.driver'] !== 'none')
+    throw forbidden('local_link_connection names a port of the switch, so only a role in system scope may set it.');
+  if (isLinked(app.settings, 'neutron') && cloudProjectOf(caller) !== null)
+    throw forbidden('local_link_connection names a port of the switch, so only an administrator may set it.');
 }
 
 function checkNoTenant(node: Node, field: string): void {

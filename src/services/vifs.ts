@@ -7,22 +7,14 @@ import { Outage, TransientError } from '../base/retry.ts';
 import { messageOf } from '../base/text.ts';
 import type { Vifs } from '../interfaces/network.ts';
 import type { CallContext } from '../interfaces/openstack.ts';
-import type { Caller } from '../model/caller.ts';
+import { type Caller, cloudProjectOf } from '../model/caller.ts';
 import { conflict, forbidden, invalid, notFound } from '../model/errors.ts';
 import { isAgentNetwork } from '../model/network-purpose.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
 import type { Port, Portgroup } from '../model/resources.ts';
 import { runningStates } from '../model/states.ts';
 import { holdsTenant } from '../model/tenancy.ts';
-import {
-  type HeldVif,
-  isPort,
-  neutronProjectOf,
-  portsOf,
-  tenantVifOf,
-  tenantVifs,
-  type VifHolder,
-} from '../model/vifs.ts';
+import { type HeldVif, isPort, portsOf, tenantVifOf, tenantVifs, type VifHolder } from '../model/vifs.ts';
 import { type Cables, mayUseNeutron, readTenantNetwork, usesSwitch, vifKeys } from '../model/wiring.ts';
 import type { Transaction } from '../store/store.ts';
 import type { App } from './app.ts';
@@ -177,7 +169,7 @@ export async function attachVif(app: App, caller: Caller, seen: Node, vif: VifRe
   const { id } = vif;
   const service = vifServiceOf(app, seen);
   const before = service && (await cablesOf(app.store, seen));
-  const project = neutronProjectOf(caller, app.settings);
+  const project = cloudProjectOf(caller);
   const physicalNetworks = before
     ? await inNeutron(`attach VIF ${id}`, () => service.admit(id, before, project, callOf(caller)))
     : [];

@@ -1,9 +1,8 @@
-import type { Caller } from '../model/caller.ts';
+import { type Caller, cloudProjectOf } from '../model/caller.ts';
 import { isVolumeId } from '../model/cinder-volumes.ts';
 import { forbidden, invalid } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
 import type { VolumeTarget } from '../model/resources.ts';
-import { neutronProjectOf } from '../model/vifs.ts';
 import type { RecordOf } from '../store/tables.ts';
 import type { App } from './app.ts';
 import { checkMove, receivingNode, rightsOfPart } from './node-parts.ts';
@@ -46,8 +45,8 @@ export const volumeConnectors = defineRecords(volumeRules('volumeConnectors', 'v
 const targets = defineRecords(volumeRules('volumeTargets', 'volume target'));
 
 /** Wrought attaches a volume with its own rights, so a project could otherwise read any other project's. */
-async function requireOwnVolume({ cloud, settings }: App, caller: Caller, id: string | undefined): Promise<void> {
-  const project = neutronProjectOf(caller, settings);
+async function requireOwnVolume({ cloud }: App, caller: Caller, id: string | undefined): Promise<void> {
+  const project = cloudProjectOf(caller);
   if (!cloud.cinder || project === null || !id || !isVolumeId(id)) return;
   type Shown = { volume: { 'os-vol-tenant-attr:tenant_id'?: string } };
   const { status, body } = await cloud.cinder.call<Shown>('GET', `/volumes/${id}`, callOf(caller), { accept: [404] });

@@ -60,6 +60,7 @@ function callerOf(
     project: project?.id ?? null,
     roles: knownRoles.filter((role) => roles.includes(role)),
     expiresAt,
+    credential: 'keystone',
     keystoneToken: token,
   };
   const facts = {
@@ -115,7 +116,8 @@ export async function openKeystoneMethod(settings: Settings, log: Logger): Promi
 
   /** Requests that come together share one question. */
   function ask(token: string, allowExpired: boolean, requestId: string): Promise<Verdict | undefined> | undefined {
-    if (!/^[!-~]+$/.test(token)) return undefined;
+    // Keystone's web server would refuse a longer header, which would look like an outage.
+    if (!/^[!-~]{1,4096}$/.test(token)) return undefined;
     const key = `${allowExpired} ${token}`;
     if (!pending.has(key))
       pending.set(

@@ -4,7 +4,7 @@
 
 import { createHash } from 'node:crypto';
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
-import { type Caller, isSystemAdmin } from '../caller.ts';
+import { type Caller, cloudProjectOf, isSystemAdmin } from '../caller.ts';
 import type { Node } from '../node.ts';
 import type { Runbook, StepRequest } from '../resources.ts';
 import { isFileKey, isGlanceImage } from './references.ts';
@@ -70,9 +70,7 @@ export const choiceOf = (project: string | null, image: string): string => JSON.
 /** A node's `tenant_urls` after `caller` has written these URLs. */
 export function withUrlsOf(caller: Caller, digests: readonly string[], urls: readonly string[]): string[] {
   // A service such as Nova has checked the image with its user's token. A system user can give a node to any project.
-  // Glance shows every image to Keystone's role admin, in whatever project.
-  const { project, roles, keystoneToken } = caller;
-  const picksAnyImage = project === null || roles.includes('service') || (keystoneToken && roles.includes('admin'));
+  const picksAnyImage = cloudProjectOf(caller) === null;
   const marked = new Set(digests);
   for (const url of urls) {
     if (isSystemAdmin(caller) || (picksAnyImage && !parsed(url))) marked.delete(digestOf(url));

@@ -1,10 +1,12 @@
 // The calls of Neutron's API that Wrought makes.
 //
-// Guarantee: a deletion has happened only when the port is no longer listed.
+// Guarantees:
+// - A deletion has happened only when the port is no longer listed.
+// - A list of ports holds only those that were asked for, since callers delete or unbind what it holds.
 import type { JsonObject } from '../../base/json.ts';
 import { TransientError } from '../../base/retry.ts';
 import { clip } from '../../base/text.ts';
-import type { CallContext, CallOptions, OpenStackService } from '../../interfaces/openstack.ts';
+import type { CallContext, OpenStackService } from '../../interfaces/openstack.ts';
 import { invalid } from '../../model/errors.ts';
 
 export type DhcpOption = { opt_name: string; opt_value: string | null; ip_version: 4 | 6 };
@@ -44,11 +46,17 @@ export interface Subnet {
   segment_id?: string | null;
 }
 
-type Query = NonNullable<CallOptions['query']>;
+type Filterable =
+  'id' | 'description' | 'network_id' | 'mac_address' | 'device_id' | 'device_owner' | 'binding:host_id';
+type PortFilter = Partial<Record<Filterable, string | string[]>>;
+
+/** Neutron drops a filter that is empty or that its plugin lacks, and on MySQL it ignores case and trailing spaces. */
+export const fitsFilter = (port: NeutronPort, filter: PortFilter): boolean =>
+  Object.entries(filter).every(([field, wanted]) => [wanted].flat().includes(port[field as Filterable]));
 
 export interface Neutron {
   signal: AbortSignal;
-  ports(query: Query): Promise<NeutronPort[]>;
+  ports(query: PortFilter): Promise<NeutronPort[]>;
   /** Undefined if there is none. */
   port(id: string): Promise<NeutronPort | undefined>;
   create(fields: JsonObject): Promise<NeutronPort>;
@@ -73,9 +81,9 @@ export function openNeutron(service: OpenStackService, call: CallContext, before
     return (await service.call<{ port: NeutronPort }>(method, path, call, { json: { port } })).body.port;
   }
 
-  async function ports(query: Query): Promise<NeutronPort[]> {
+  async function ports(query: PortFilter): Promise<NeutronPort[]> {
     const found = await service.list<NeutronPort>('/ports', 'ports', call, { query });
-    if (found.every((port) => 'binding:vif_type' in port)) return found;
+    if (found.every((port) => 'binding:vif_type' in port)) return found.filter((port) => fitsFilter(port, query));
     // Unknown is not unbound.
     throw new Error("Neutron hides the ports' bindings. Give the user in [neutron] the roles service and admin.");
   }
@@ -99,7 +107,7 @@ export function openNeutron(service: OpenStackService, call: CallContext, before
       const isUuid = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(identity);
       const query = isUuid ? { id: identity.toLowerCase() } : { name: identity };
       const all = await service.list<Network>('/networks', 'networks', call, { query });
-      // Any tenant can make a network of the same name, and must not stop every deploy by that.
+      // Any tenant can make a network of the same name, so our own project's comes first.
       const ownProject = all.length > 1 && (await service.access(call)).projectId;
       const [found, another] = all.length > 1 ? all.filter(({ project_id }) => project_id === ownProject) : all;
       if (found && !another) return found;

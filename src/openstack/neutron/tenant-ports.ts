@@ -25,16 +25,28 @@ export function isBoundHere({ node, cables }: Site, port: NeutronPort): boolean 
   return [node.uuid, ...hosts].includes(port['binding:host_id']);
 }
 
-/** Whether another machine uses the port. */
-const isBoundElsewhere = (site: Site, port: NeutronPort): boolean =>
-  isBound(port) && ['baremetal', 'smart-nic'].includes(port['binding:vnic_type']) && !isBoundHere(site, port);
+/** Why the port can't be this machine's VIF, if so. */
+export function vifProblem(site: Site, port: NeutronPort): string | undefined {
+  const { id, device_id, device_owner } = port;
+  if (device_owner === agentMark.device_owner || device_owner.startsWith('network:'))
+    return `Neutron's port ${id} belongs to ${device_owner}, so it can't be a tenant's VIF.`;
+  if (!isBound(port) || isBoundHere(site, port)) return undefined;
+  if (['baremetal', 'smart-nic'].includes(port['binding:vnic_type']))
+    return `VIF ${id} is bound to another node. Detach it there first. If that node is gone: openstack port unset --host ${id}`;
+  // Binding it here would cut a virtual machine off its network.
+  if (device_id && device_id !== site.node.instance_uuid)
+    return `VIF ${id} is in use by another server. Detach it there first.`;
+  return undefined;
+}
 
 /** With `flat`, tenants share the agent's network by design. */
 async function refuseAgentNetwork({ neutron, node, settings }: Site, id: string, network: Network): Promise<void> {
+  // On MySQL, Neutron finds a name in any case.
+  const names = [network.id, network.name.toLowerCase()];
   const ofAnyNode = { ...node, driver_info: {} };
   for (const purpose of isFlat(node) ? [] : agentNetworks) {
     for (const named of [namedNetwork(node, settings, purpose), namedNetwork(ofAnyNode, settings, purpose)]) {
-      if (!named || (named.identity.toLowerCase() !== network.id && named.identity !== network.name)) continue;
+      if (!named || !names.includes(named.identity.toLowerCase())) continue;
       if ((await neutron.findNetwork(named.identity, named.source)).id === network.id)
         throw invalid(
           `VIF ${id} is on the ${purpose} network, where a tenant could reach agents. Use another network.`,
@@ -52,9 +64,8 @@ export async function findVif(
   const port = await site.neutron.port(id);
   if (!port || (project !== null && port.project_id !== project))
     throw invalid(`Neutron has no port with the UUID ${clip(id, 80)}.`);
-  if (port.device_owner === agentMark.device_owner || port.device_owner.startsWith('network:'))
-    throw invalid(`Neutron's port ${id} belongs to ${port.device_owner}, so it can't be a tenant's VIF.`);
-  if (isBoundElsewhere(site, port)) throw invalid(`VIF ${id} is bound to another node. Detach it there first.`);
+  const problem = vifProblem(site, port);
+  if (problem) throw invalid(problem);
   const network = await site.neutron.network(port.network_id);
   await refuseAgentNetwork(site, id, network);
   return { port, network };

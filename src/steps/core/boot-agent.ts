@@ -114,6 +114,15 @@ const identifyAgent = async (context: StepContext, boot: AgentBoot, signal: Abor
     ? identifyStockAgent(context, boot, signal)
     : ((await context.agentOf(boot).call('system.identify', {}, signal)) as SystemIdentity);
 
+/** Undefined if the agent is silent. */
+export async function askAgent(context: StepContext, boot: AgentBoot): Promise<SystemIdentity | undefined> {
+  const late = (): Error => new TransientError('The agent is silent.');
+  return withDeadline(10_000, context.signal, late, (signal) => identifyAgent(context, boot, signal)).catch(() => {
+    context.signal.throwIfAborted();
+    return undefined;
+  });
+}
+
 /** Identifies an agent that an earlier operation left running; undefined if it is silent or can't be reused. */
 async function identifyLeftover(context: StepContext, boot: AgentBoot): Promise<SystemIdentity | undefined> {
   const { node, settings, step } = context;
@@ -122,11 +131,7 @@ async function identifyLeftover(context: StepContext, boot: AgentBoot): Promise<
   if (!fits || boot.heartbeat_at === null || !isOnPhaseNetwork(context)) return undefined;
   // ironic-python-agent sends an inventory only at start-up, so an inspection needs a new boot.
   if (isStockAgent(boot) && context.operation.steps.some((each) => each.step === 'inspect_in_band')) return undefined;
-  const late = (): Error => new TransientError('The agent is silent.');
-  return withDeadline(10_000, context.signal, late, (signal) => identifyAgent(context, boot, signal)).catch(() => {
-    context.signal.throwIfAborted();
-    return undefined;
-  });
+  return askAgent(context, boot);
 }
 
 async function acceptAgent(context: StepContext, agent: SystemIdentity): Promise<Outcome> {

@@ -63,7 +63,7 @@ function restingNetwork(context: StepContext): NetworkPurpose {
   return occupiedIn.includes(step.phase) ? 'tenant' : 'idle';
 }
 
-/** Call it only when the machine is off, or about to be reset. */
+/** Call it only when no agent runs, or the machine is about to be reset. */
 export async function leaveAgentNetwork(context: StepContext): Promise<void> {
   // Only its ports show that a node from Ironic is on an agent's network.
   const hasAgentVif = context.driver.network?.vifs && agentVifs(await cablesOf(context)).length > 0;

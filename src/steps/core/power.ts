@@ -82,7 +82,7 @@ export interface Start {
 /** Resolves once the machine is in that state. With disable_power_off it stays on, and the next "power on" resets it. */
 export async function switchPower(context: StepContext, state: PowerState, { into, from }: Start = {}): Promise<void> {
   const { node, operation } = context;
-  if (state === 'power on' && into !== 'setup') await connectForStart(context, into);
+  if (state === 'power on') await (into === 'setup' ? leaveAgentNetwork(context) : connectForStart(context, into));
   if (state === 'power on' && !into) await grantVolumeBoot(context, operation.facts.reset_pending === true);
   if (from) await confirmSource(context, from);
   // Stored before the power goes, so that no later code assumes the agent is still running.

@@ -7,7 +7,7 @@ import { runningBootKind, wantedBootKind } from '../../model/instance/tenant-boo
 import { agentBasedDeploys } from '../kit/agent-based.ts';
 import { defineMemo } from '../kit/memo.ts';
 import { runningAgent } from './agent-command.ts';
-import { usesFastTrack } from './boot-agent.ts';
+import { askAgent, usesFastTrack } from './boot-agent.ts';
 import { clearBoot } from './boot-files.ts';
 import { noteBooted, warning } from './changes.ts';
 import { awaitLateBoot, stopLateBoot } from './late-boot.ts';
@@ -58,6 +58,12 @@ async function stopAgent(context: StepContext): Promise<void> {
     await (await runningAgent(context)).call('standby.sync', {}, context.signal);
   }
   await powerOffAndEject(context);
+}
+
+/** A machine that stays on without its agent may have fallen back to the tenant's disk. */
+async function leaveUnlessAgentAnswers(context: StepContext): Promise<void> {
+  const boot = await context.records.boot();
+  if (!boot?.callback_url || !(await askAgent(context, boot))) await leaveAgentNetwork(context);
 }
 
 /** Whether this servicing, or an unfinished one before it, has stopped the tenant's system. */
@@ -157,7 +163,8 @@ export const agentEndSteps: readonly StepDefinition[] = [
             if (!(await otherTenant(bounded))) await powerOffAndEject(bounded);
           },
         );
-      }
+      } else if (context.driver.network)
+        await tryOrWarn(context, "take the machine off the agent's network", 120, leaveUnlessAgentAnswers);
       return done;
     },
   },
