@@ -121,7 +121,7 @@ function readControllers(machine: Machine): Promise<Reading<Controller[]>> {
 }
 
 async function creations(
-  { client }: Machine,
+  { client, quirks }: Machine,
   storage: Resource,
   change: RaidChange & { kind: 'create' },
 ): Promise<RedfishWay[]> {
@@ -130,7 +130,7 @@ async function creations(
   const links = linksAt(storage.body, 'Drives');
   const Drives = change.drives.map((id) => ({ '@odata.id': links.find((each) => lastSegment(each) === id) }));
   const volume = {
-    Name: change.name ?? undefined,
+    ...(quirks.needsDisplayName ? { DisplayName: change.name ?? 'Volume' } : { Name: change.name ?? undefined }),
     RAIDType: `RAID${change.level.replace('+', '')}`,
     CapacityBytes: change.bytes ?? undefined,
     Links: { Drives },
@@ -144,7 +144,7 @@ async function creations(
     })),
     {
       name: 'POST of a volume with a DisplayName',
-      send: post({ ...volume, Name: undefined, DisplayName: volume.Name }),
+      send: post({ ...volume, Name: undefined, DisplayName: change.name ?? undefined }),
       fits: ifNamed(/[ "/]Name\b/),
     },
   ];

@@ -20,6 +20,8 @@ export interface Quirks {
   dudSlots?: RegExp;
   /** Without an apply time, pending settings are never applied. */
   needsApplyTime?: boolean;
+  /** A new volume's name goes in `DisplayName`, which must be there. */
+  needsDisplayName?: boolean;
   /** A firmware update must name what it is for. */
   namesUpdateTargets?: boolean;
   /** More parameters for a pushed image, by component. */
@@ -150,6 +152,15 @@ export const vendors: readonly Vendor[] = [
     name: 'HPE',
     maker: /\bhpe?\b/i,
     habits: [
+      {
+        does: 'Names a new RAID volume by `DisplayName`',
+        answer: 'Sends that, in place of `Name`',
+        source: github(
+          'HewlettPackard/ilo-redfish-emulator/blob/main/src/api_emulator/redfish/system_storage_volume_api.py',
+        ),
+        lab: [],
+        quirks: { needsDisplayName: true },
+      },
       {
         does: 'Shows no storage or cards until the machine is on and it has found them',
         answer: 'Starts the machine, never from its disk, and waits',

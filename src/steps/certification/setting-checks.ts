@@ -188,12 +188,12 @@ export function spareVolume(controllers: Controller[]): NewVolume | undefined {
   const usable = controllers
     .filter(({ isHba, volumes }) => !isHba && volumes.every(({ drives }) => drives.length > 0))
     .map((each) => ({ ...each, drives: each.drives.filter(({ state }) => state === 'ready') }));
-  const earlier = controllers.flatMap(({ volumes }) => volumes.map(({ id }) => id));
   for (const raid_level of ['0', '1']) {
     const disks = logicalDisks({ logical_disks: [{ raid_level, size_gb: 'MAX', volume_name: 'certify' }] }, 'RAID');
     try {
       const [change] = planCreation(disks, usable);
-      if (change?.kind === 'create') return { change, earlier };
+      const volumes = controllers.find(({ id }) => id === change?.controller)?.volumes ?? [];
+      if (change?.kind === 'create') return { change, earlier: volumes.map(({ id }) => id) };
     } catch {
       // No free drives fit this level.
     }
