@@ -44,6 +44,16 @@ test('the pod answers its probes and the operator, and keeps its data when it is
   // The BMC takes the password only if the key has lasted too.
   await asOperator(pod, `nodes/${made.uuid}/states/provision`, { method: 'PUT', body: { target: 'manage' } });
   await expect.poll(async () => (await asOperator(pod, `nodes/${made.uuid}`)).body.provision_state).toBe('manageable');
+
+  // What the manual has an admin run with `kubectl exec`.
+  const inside = async (args: string[], env = {}) =>
+    (await run(join(pod.bin, 'wrought'), args, { env: { ...pod.env, ...env } })).stdout;
+  const client = {
+    WROUGHT_TOKEN: (await inside(['token', 'create', '--role', 'reader', '--name', 'me'])).trim(),
+    WROUGHT_URL: `https://${pod.address}:${portOf('api')}`,
+    OS_CACERT: join(pod.root, 'etc/wrought/tls/ca.crt'),
+  };
+  expect(await inside(['explain', made.name], client)).toContain(`Node ${made.name} is verified`);
 });
 
 test('the operator shows a client certificate, and both certificates are renewed while the pod runs', async () => {
