@@ -289,6 +289,16 @@ test.each<[Input, RegExp]>([
   [{ name: 'x', bmc, target: '/dev/sdb' }, /rename it to "root_device"/],
   [{ name: 'x', bmc, disk_serial: 'S3Z8' }, /"root_device.serial"/],
   [{ name: 'x', bmc, root_devcie: 'first' }, /Did you mean "root_device"/],
+  [{ name: 'x', bmc, eth0: '525400B00003' }, /rename it to "mac"/],
+  [{ name: 'x', bmc, 'Disk S/N': 'S3Z8' }, /"root_device.serial"/],
+  [{ name: 'x', pm_addr: bmc, pm_prot: '6231' }, /Did you mean "pm_port"/],
+  [{ name: 'x', bmc, capabilites: 'boot_mode:bios' }, /Did you mean "capabilities"/],
+  [{ name: 'x', bmc, 'Boot mdoe': 'bios' }, /Did you mean "boot_mode"/],
+  [{ name: 'x', bmc, capabilities: 'boot_mode:uefy' }, /uefi or bios/],
+  [{ name: 'x', driver_info: { power: { ipmi_address: bmc, ipmi_pasword: 'hunter2' } } }, /mean "ipmi_password"/],
+  [{ name: 'x', driver_info: { ipmi_address: bmc, ipmi_prot: 6230 } }, /Did you mean "ipmi_port"/],
+  [{ name: 'x', driver: 'ipmi', driver_info: { ipmi_username: 'a' }, ipv4_address: bmc }, /under "driver_info"/],
+  [`nodes: {x: {ipmi: {ipaddr: ${bmc}}, network devices: {a: {hwadr: x}}}}`, /Did you mean "hwaddr"/],
   [{ name: 'x', bmc, root_disk: '/dev/sda1' }, /a whole disk/],
   [{ name: 'x', bmc: `${bmc}:8443`, bmc_port: '443' }, /another port/],
   [{ name: 'x', bmc, local_gb: '1,920' }, /decimals or between thousands/],
@@ -305,6 +315,16 @@ test.each<[Input, RegExp]>([
     false,
     true,
   ]);
+});
+
+test('a misspelt key that would not be read gets a warning', async () => {
+  const { warnings } = await enrollOnce(`nodes: {typo: {ipmi: {ipaddr: ${bmc}, prot: 1, pasword: hunter2}}}`);
+  expect(said(warnings)).toEqual(matching(/Did you mean "ipmi.port"/, /Did you mean "ipmi.password"/));
+});
+
+test("a network's mask is not taken for the system, nor the BMC's MAC for a port", async () => {
+  const { nodes } = await enrollOnce({ name: 'masked', bmc: `${bmc}/255.255.255.0`, 'MAC (BMC)': '52:54:00:b0:00:09' });
+  expect(nodes).toMatchObject([{ driver_info: only({ redfish_address: `https://${bmc}` }), macs: [] }]);
 });
 
 test('a nested BMC is opened, and a port keeps its fields when its MAC is listed twice', async () => {

@@ -1,14 +1,21 @@
 // Turns each entry of a sheet into a draft of one node, and checks each cell. It reads no stored record.
 import { breathe } from '../base/background.ts';
 import { hasControls } from '../base/controls.ts';
-import { isObject, type Json, type JsonObject, omit } from '../base/json.ts';
+import { isObject, type Json, type JsonObject, objectIn, omit } from '../base/json.ts';
 import { isSecretKey, mask } from '../base/redact.ts';
 import { classicDrivers } from '../model/classic-drivers.ts';
 import { enrollmentLimits, type Remark } from '../model/enrollment.ts';
 import { invalid, Refusal } from '../model/errors.ts';
 import { realSerial } from '../model/machine-identity.ts';
+import { parseCapabilities } from '../model/node.ts';
 import type { PolicyName } from '../model/policy.ts';
-import { columnsOf, dictionaries, type SheetColumn, unclearAddressAdvice } from '../sheets/columns.ts';
+import {
+  columnsOf,
+  dictionaries,
+  driverKeyMistake,
+  type SheetColumn,
+  unclearAddressAdvice,
+} from '../sheets/columns.ts';
 import { remark, type Sheet, type SheetEntry } from '../sheets/sheet.ts';
 import {
   cellText,
@@ -156,6 +163,14 @@ interface Reading extends SheetRemarks {
   thousands: ThousandsMark;
 }
 
+/** The API takes any key in these dictionaries, so a typo in one would show only at the BMC, or never. */
+function refuseTypos(top: string, given: JsonObject): void {
+  const mistake = top === 'driver_info' && Object.keys(given).map(driverKeyMistake).find(Boolean);
+  if (mistake) throw invalid(mistake);
+  const mode = top === 'properties' ? parseCapabilities(given.capabilities).get('boot_mode') : undefined;
+  if (mode !== undefined && !/^(uefi|bios)$/i.test(mode)) throw invalid('Its boot_mode must be uefi or bios.');
+}
+
 function take(draft: RowDraft, field: string, value: Json, place: CellPosition, reading: Reading): void {
   const { rules, thousands } = reading;
   const [top = '', ...path] = field.split('.');
@@ -179,6 +194,7 @@ function take(draft: RowDraft, field: string, value: Json, place: CellPosition, 
     const leaf =
       path.length === 0 ? objectOf(value) : typeof value === 'string' ? typed(field, value, thousands) : value;
     const nested = path.reduceRight((inner: Json, key) => ({ [key]: inner }), leaf);
+    refuseTypos(top, objectIn(nested));
     draft.fields[top] = merged(draft.fields[top], nested, top);
   } else Object.assign(draft.fields, rules.read('node', { [field]: plainValue(field, value) }));
 }

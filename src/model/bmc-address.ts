@@ -97,8 +97,10 @@ function splitAuthority(authority: string): { host: string; port: number | undef
 
 /** Throws a Refusal that says what to correct. */
 export function parseBmcAddress(address: string, options: BmcAddressOptions): BmcFields {
-  // An address manager such as NetBox writes the network's prefix length after the address.
-  const text = address.trim().replace(/^((?:[\w+-]+:\/\/)?(?:[\d.]+|[\da-f]*:[\da-f]*:[\da-f:.]*))\/\d{1,3}$/i, '$1');
+  // An address manager such as NetBox writes the network's prefix length or mask after the address.
+  const text = address
+    .trim()
+    .replace(/^((?:[\w+-]+:\/\/)?(?:[\d.]+|[\da-f]*:[\da-f]*:[\da-f:.]*))\/(?:\d{1,3}|255(?:\.\d{1,3}){3})$/i, '$1');
   if (text.includes('@')) throw invalid('The BMC address must hold no user name or password. Give those separately.');
   // Metal³ also takes `ipmi:10.0.0.5`.
   const [start = '', scheme] = /^([a-z][\w+-]*):\/\//i.exec(text) ?? /^(ipmi|libvirt):(?!\d+$)/i.exec(text) ?? [];

@@ -5,6 +5,8 @@
 // - No column that names a disk, or looks like a MAC or a secret, goes to `extra` without a message.
 import { distance } from 'fastest-levenshtein';
 import { isSecretKey } from '../base/redact.ts';
+import { clip } from '../base/text.ts';
+import { misspeltAs } from '../model/nearest.ts';
 import { interfaceKinds } from '../model/node.ts';
 import type { Look } from './looks.ts';
 
@@ -129,6 +131,26 @@ const spellings: readonly Spelling[] = [
 const driverKey =
   /^(snmp_\w+|redfish_(system_id|verify_ca|fingerprint|auth_type)|ipmi_(port|priv_level|protocol_version|cipher_suite|terminal_port|force_boot_device|bridging|(target|transit|local)_(channel|address))|(deploy|rescue)_(kernel|ramdisk|iso))$/;
 
+/** If one of these is misspelt, another BMC is asked, or a password is stored where every reader sees it. */
+const accessKeys: readonly string[] = Object.entries({
+  ipmi: 'address port username password priv_level cipher_suite hex_kg_key bridging target_address target_channel',
+  redfish: 'address username password system_id verify_ca fingerprint auth_type',
+  snmp: 'address port outlet community auth_key priv_key',
+}).flatMap(([protocol, keys]) => keys.split(' ').map((key) => `${protocol}_${key}`));
+
+/** What is wrong with a key of `driver_info`, if it is one of those misspelt. */
+export function driverKeyMistake(key: string): string | undefined {
+  const meant = misspeltAs(key, accessKeys);
+  return meant && `No driver knows "${clip(key, 60)}". Did you mean "${meant}"?`;
+}
+
+/** Headers whose misspelling would otherwise go to `extra` unnoticed. */
+const weightyHeaders = [
+  ...accessKeys,
+  ...'pm_addr pm_port pm_system_id bmc_port bmc_system_id'.split(' '),
+  ...'boot_mode capabilities cpu_arch conductor_group automated_clean'.split(' '),
+];
+
 /** A header as a key: lower case, with `_` between its words. */
 export function keyOf(header: string): string {
   return header
@@ -186,8 +208,9 @@ export interface ColumnFacts {
 
 const serialHeader = new RegExp(`^(${own}|product|chassis)?(serial(number|num|no|nr)?|sn)$|^(dell)?(service|svc)tag$`);
 const macHeader = /(^|[_-])(macs?|hwaddr)\d*([_-]|$)|mac_?addr/;
+const nicHeader = /(^|[_-])(nic|eth|ethernet|en[ops]|lan|lom|pxe)(\d|[_-]|$)/;
 const diskHeader = new RegExp(
-  `^${rootDisk}(?!size|capacity|type|count|gb)|^(disk|drive)(serial|wwn|bypath|hctl)|^install(to|on)$`,
+  `^${rootDisk}(?!size|capacity|type|count|gb)|^(disk|drive)(serial|sn$|wwn|bypath|hctl)|^(wwn|install(to|on))$`,
 );
 const bmcPrefix = new RegExp(`^(${bmcNames})`);
 
@@ -211,9 +234,12 @@ function otherColumn(
   const orNote = `or to "${field}" to keep it as a note.`;
   if (readOnly.test(key)) return { header, field: null, warning: 'Only the service sets this, so it is left out.' };
   const word = whole.replace(new RegExp(`^${controller}`), '');
-  const near = ['password', 'username', 'resource_class', 'driver', 'root_device'].find(
-    (each) => !taken.has(each) && distance(word, each.replace('_', '')) <= (each.length > 6 ? 2 : 1),
-  );
+  const slip = misspeltAs(alias, weightyHeaders);
+  const near =
+    ['password', 'username', 'resource_class', 'driver', 'root_device'].find(
+      (each) => !taken.has(each) && distance(word, each.replace('_', '')) <= (each.length > 6 ? 2 : 1),
+    ) ??
+    (slip && !taken.has(meaningOf(slip)?.field) && slip);
   if (near) return { header, field: null, mistake: `Did you mean "${near}"? Rename it to that, ${orNote}` };
   if (isSecretKey(alias) || secretHeader.test(key) || looks.has('secret') || holdsOnly(looks, 'password')) {
     const advice = taken.has('password') ? '' : ` If it is the BMC's password, name it "password".`;
@@ -228,8 +254,9 @@ function otherColumn(
     [...taken].some((each) => each === wanted || each?.startsWith(`properties.${wanted}`))
       ? { header, field, warning: `It is only kept in extra. ${question}` }
       : { header, field: null, mistake: `${question} Otherwise rename it to "${field}", to keep it as a note.` };
-  if (macHeader.test(key) || looks.has('mac') || looks.has('macs')) {
-    if (bmcPrefix.test(whole))
+  const holdsMac = looks.has('mac') || looks.has('macs') || (looks.has('hex') && nicHeader.test(key));
+  if (macHeader.test(key) || holdsMac) {
+    if (bmcPrefix.test(whole) || key.split('_').some(namesBmc))
       return { header, field, warning: "It is the BMC's own MAC, so it is only kept in extra." };
     return ask('mac', `If it holds MACs of the machine's own NICs, rename it to "mac" or "mac 2" to make ports.`);
   }
@@ -259,6 +286,8 @@ export function columnsOf(facts: readonly ColumnFacts[]): SheetColumn[] {
   const columns = facts.map((column, index): SheetColumn => {
     const [{ header, looks }, field] = [column, fields[index]];
     if (header === '') return { header, field: null };
+    const mistake = field?.startsWith('driver_info.') && driverKeyMistake(field.slice('driver_info.'.length));
+    if (mistake) return { header, field: null, mistake };
     if (field !== undefined && field !== eitherAddress) return { header, field };
     const other = otherColumn(column, taken);
     if (field === undefined || hasBmc || looks.size === 0) return other;

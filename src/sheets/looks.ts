@@ -2,8 +2,11 @@
 import { type Json, parseJson } from '../base/json.ts';
 import { maskSecrets, redactText } from '../base/redact.ts';
 
-/** `macs` is a list that holds a MAC. A `secret` is surely one, and a `password` only has the shape of one. */
-export type Look = 'list' | 'macs' | 'mac' | 'device' | 'url' | 'number' | 'secret' | 'password' | 'text';
+/**
+ * `macs` is a list that holds a MAC, and `hex` may be a MAC without separators. A `secret` is surely one, and a
+ * `password` only has the shape of one.
+ */
+export type Look = 'list' | 'macs' | 'mac' | 'hex' | 'device' | 'url' | 'number' | 'secret' | 'password' | 'text';
 
 const mac = /(?<![\w:.-])([\da-f]{2}([:-])([\da-f]{2}\2){4}[\da-f]{2}|([\da-f]{4}\.){2}[\da-f]{4})(?![\w:.-])/i;
 const device = /^(\/dev\/(?!tty|null)|((sd|vd|xvd)[a-z]|nvme\d+n\d+)$)/;
@@ -37,5 +40,6 @@ export function lookOf(value: Json | undefined): Look | undefined {
   if (/^[a-z][\w+-]{0,40}:\/\//i.test(text)) return 'url';
   if (mac.test(text)) return 'mac';
   if (/^\d{1,15}([,.'’\s]\d{3}){0,4}([,.]\d+)?(e\+?\d\d?)?$/i.test(text)) return 'number';
+  if (/^[\da-f]{12}$/i.test(text)) return 'hex';
   return isPasswordLike(text) ? 'password' : 'text';
 }

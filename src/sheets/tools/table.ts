@@ -47,6 +47,7 @@ const bifrost: Tool = {
   ],
   keys: {
     driver: ['driver', hardwareType],
+    ipv4_address: 'extra.ipv4_address',
     'properties.ram': 'properties.memory_mb',
     'properties.disk_size': 'properties.local_gb',
   },
@@ -57,6 +58,7 @@ const bifrost: Tool = {
       ['', '.power', '.management', '.deploy', '.console'].map((section) => [`driver_info${section}`, driverKey]),
     ),
   },
+  bmcAdvice: 'Give it under "driver_info", as "ipmi_address" or "redfish_address".',
 };
 
 /** EKS Anywhere's hardware.csv. Its `bmc_port` is 623 by default, so it is IPMI's. */

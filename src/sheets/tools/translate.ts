@@ -1,6 +1,7 @@
 // Gives each key of another tool's node the header that it has in our own sheets. Messages keep the file's spelling.
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { Refusal } from '../../model/errors.ts';
+import { misspeltAs } from '../../model/nearest.ts';
 import { keyOf, namesBmc } from '../columns.ts';
 import { remark, type Sheet, type SheetEntry } from '../sheet.ts';
 import { tools } from './table.ts';
@@ -69,6 +70,8 @@ function translate(entry: SheetEntry, { tool, keys, open, entered }: Compiled, s
     }
     const alias = open.get(parent)?.(key) ?? (open.has('') && namesBmc(parent) ? `${parent} ${key}` : undefined);
     if (alias !== undefined && !(parent && isBlank(value))) cells.push({ header, alias, value, line });
+    const meant = alias === undefined && path.length >= 6 && misspeltAs(path, [...keys.keys()]);
+    if (meant) follow({ leftOut: `Did you mean "${meant}"?` }, header, value, line);
   }
 
   for (const [index, header] of entry.headers.entries())

@@ -1,6 +1,8 @@
 // Warewulf's nodes.conf. A node has what its profiles have, in their order, unless it says otherwise.
 import { isObject, type Json, type JsonObject, objectIn, objectsIn } from '../../base/json.ts';
 import { clip } from '../../base/text.ts';
+import { invalid } from '../../model/errors.ts';
+import { misspeltAs } from '../../model/nearest.ts';
 import { type Convert, type Tool, textIn, valueAt, wordsOf } from './tool.ts';
 
 function overlay(under: JsonObject, over: JsonObject): JsonObject {
@@ -31,11 +33,17 @@ function profilesOf(names: readonly string[], profiles: Json | undefined): strin
   return names.flatMap(expand).filter((name) => !name.startsWith('~') && !seen.has(`~${name}`));
 }
 
+function macOf(device: JsonObject): string {
+  const typo = Object.keys(device).find((key) => misspeltAs(key, ['hwaddr']));
+  if (typo) throw invalid(`A device has "${clip(typo, 40)}". Did you mean "hwaddr"?`);
+  return textIn(device.hwaddr);
+}
+
 /** InfiniBand's addresses are no MACs, and a node that is yet to be discovered may have zeros. */
 const macs: Convert = (devices) =>
   objectsIn(Object.values(objectIn(devices)))
     .filter(({ type }) => !/^infiniband$/i.test(textIn(type)))
-    .map(({ hwaddr }) => textIn(hwaddr))
+    .map(macOf)
     .filter((address) => !/^[0:]*$|^(\w\w:){19}/.test(address));
 
 const notRoot = { leftOut: 'Warewulf does not say which disk takes the system. To choose one, add "root_device".' };
