@@ -74,6 +74,30 @@ describe('a write that has no effect', () => {
     expect(reports.map(({ result }) => result)).toEqual(['failed', 'failed', 'failed']);
   });
 
+  test("a task monitor's 500 is its result if it names a cause, though it is given only once", async () => {
+    const { bmc, management } = await setUp([]);
+    const replies = [problem(500, 'InternalError', 'Oops.'), problem(500, 'CouldNotEstablishConnection', 'No route.')];
+    bmc.faults.intercept = (request, pass) => {
+      if (request.path.endsWith('InsertMedia')) return { status: 202, headers: { Location: '/taskmon/7' } };
+      return (request.path === '/taskmon/7' && replies.shift()) || pass(request);
+    };
+    await expect(management.media!.insert('cdrom', iso, noAbort)).rejects.toThrow(/task .* failed: .*No route/);
+  });
+
+  test.each<[JsonObject, string]>([
+    [{ 'Boot@Message.ExtendedInfo': [{ Message: 'It is locked.' }] }, 'It is locked'],
+    [
+      { Messages: [{ MessageID: 'Base.0.10.PropertyUnknown', MessageArgs: ['Boot'] }] },
+      'Base.0.10.PropertyUnknown (Boot)',
+    ],
+    [{ error: { message: 'See below.' }, '@Message.ExtendedInfo': { Message: 'It is locked.' } }, 'It is locked'],
+    [{ error: 'It is locked.' }, 'It is locked'],
+  ])('the words of the refusal %j are passed on', async (body, words) => {
+    const { bmc, management } = await setUp([]);
+    bmc.faults.intercept = (request, pass) => (request.method === 'PATCH' ? { status: 400, body } : pass(request));
+    await expect(management.setBootDevice(pxe, noAbort)).rejects.toThrow(`HTTP 400: ${words}.`);
+  });
+
   test('an ignored power request fails', async () => {
     const { machine, power } = await setUp(['ignores-power']);
     await expect(power.request('power on', 'hard', noAbort)).rejects.toThrow('did not reach "power on" within 1 s');

@@ -72,13 +72,18 @@ export function createRedfishClient(
   // Errors whose retries are used up, so that nested retry loops don't multiply the attempts.
   const exhausted = new WeakSet<RedfishError>();
 
-  async function repeat<T>(work: () => Promise<T>, isEarly: IsEarly, attempts: number): Promise<T> {
+  async function repeat<T>(
+    work: () => Promise<T>,
+    isEarly: IsEarly,
+    attempts: number,
+    isFinal?: Request['isFinal'],
+  ): Promise<T> {
     const until = steadyNow() + limits.busyMs;
     for (let round = 0, failures = 0; ; round++) {
       try {
         return await work();
       } catch (error) {
-        if (!(error instanceof RedfishError) || exhausted.has(error)) throw error;
+        if (!(error instanceof RedfishError) || exhausted.has(error) || isFinal?.(error)) throw error;
         if (await isEarly(error)) {
           if (steadyNow() >= until)
             throw error.retold(`${error.message} It stayed busy for ${limits.busyMs / 1000} s.`, 'busy');
@@ -93,7 +98,7 @@ export function createRedfishClient(
   }
 
   const send = (request: Request, attempts: number): Promise<RedfishAnswer> =>
-    repeat(() => session.send(request, signal), refusals.notNow, attempts);
+    repeat(() => session.send(request, signal), refusals.notNow, attempts, request.isFinal);
   const root = (): Promise<JsonObject> => repeat(() => session.root(signal), refusals.notNow, limits.attempts);
 
   async function get(path: string): Promise<Resource> {

@@ -1,4 +1,4 @@
-import { isObject, type Json } from '../../base/json.ts';
+import { isObject, type Json, type JsonObject, objectIn } from '../../base/json.ts';
 import { clip } from '../../base/text.ts';
 
 export type RedfishProblem =
@@ -69,12 +69,23 @@ export function isFlaky(error: unknown): error is RedfishError {
   return error instanceof RedfishError && (error.problem === 'dropped' || isRefusal(error, 429, 500, 502, 503, 504));
 }
 
+/** Where there is no sentence, the message's id and its arguments are all that the BMC says. */
+function wordsOf({ Message, MessageId, MessageID, MessageArgs }: JsonObject): Json | undefined {
+  const id = MessageId ?? MessageID;
+  if (Message || typeof id !== 'string') return Message;
+  const given = [MessageArgs].flat().filter((each) => typeof each === 'string');
+  return `${id}${given.length > 0 ? ` (${given.join(', ')})` : ''}.`;
+}
+
 /** The messages of a Redfish answer on one line, without the given secrets. */
 export function errorMessages(body: Json | undefined, secrets: readonly string[]): string {
-  const error = !isObject(body) ? {} : isObject(body.error) ? body.error : body;
-  // Dell may send one object where the standard has a list.
-  const details = [error['@Message.ExtendedInfo']].flat().filter(isObject);
-  const texts = details.length > 0 ? details.map((each) => each.Message ?? each.MessageId) : [error.message];
+  const whole = objectIn(body);
+  const error = { ...whole, ...objectIn(whole.error) };
+  // OpenBMC puts a message beside the property that it is about, and iLO 4 has `Messages`. Dell may send no list.
+  const details = Object.entries(error)
+    .flatMap(([key, value]) => (key.endsWith('@Message.ExtendedInfo') || key === 'Messages' ? value : []))
+    .filter(isObject);
+  const texts = details.length > 0 ? details.map(wordsOf) : [error.message ?? error.Message ?? error.error];
   const joined = [...new Set(texts.filter((text) => typeof text === 'string'))].join(' ');
   const hidden = secrets.filter(Boolean).reduce((text, secret) => text.replaceAll(secret, '******'), joined);
   return clip(hidden.replace(/[\s\p{Cc}]+/gu, ' ').trim(), 500);

@@ -1,8 +1,8 @@
 // Follows a BMC's background work through tasks, task monitors, and the job queue, which outlives both.
 import { isObject, type Json, type JsonObject } from '../../base/json.ts';
 import { getEach, memberPaths, unlessMissing } from './collection.ts';
-import { errorMessages, isRefusal } from './errors.ts';
-import { jobSigns } from './quirks.ts';
+import { errorMessages, isRefusal, type RedfishError } from './errors.ts';
+import { jobSigns, refusals } from './quirks.ts';
 import { lastSegment, linkAt, objectAt, pathInLocation, textAt, textsAt } from './resource.ts';
 import { type Machine, managersOf } from './system.ts';
 import type { RedfishAnswer } from './transport.ts';
@@ -59,8 +59,12 @@ function successorOf(body: Json | undefined): string | undefined {
 }
 
 async function readTask(machine: Machine, path: string, mayHandOver = true): Promise<Progress | undefined> {
+  // A task monitor may give the result only once, and a 500 is among its results.
+  const isMonitor = !/\/(Tasks|Jobs)\/[^/]+\/?$|\/UpdateService\/?$/i.test(path);
+  const isFinal = (error: unknown): error is RedfishError =>
+    !refusals.notNow(error) && (isRefusal(error, 400, 409, 422) || (isMonitor && refusals.withCause(error)));
   try {
-    const answer = await unlessMissing(machine.client.send({ method: 'GET', path }));
+    const answer = await unlessMissing(machine.client.send({ method: 'GET', path, isFinal }));
     if (!answer) return undefined;
     const successor = mayHandOver && successorOf(answer.json);
     if (successor) return await readTask(machine, successor, false);
@@ -69,7 +73,7 @@ async function readTask(machine: Machine, path: string, mayHandOver = true): Pro
       progressOf(answer.json) ?? iloProgressOf(answer.json) ?? { state: answer.status === 202 ? 'running' : 'done' }
     );
   } catch (error) {
-    if (isRefusal(error, 400, 409, 422)) return { state: 'failed', reason: error.message };
+    if (isFinal(error)) return { state: 'failed', reason: error.message };
     throw error;
   }
 }

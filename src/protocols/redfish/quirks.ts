@@ -49,6 +49,9 @@ const said = (error: unknown, pattern: RegExp): boolean => isRefusal(error) && e
 export const refusals = {
   /** Nothing was done, and a later retry will work. Dell says this between jobs, and HPE during the self-test. */
   notNow: (error: unknown): boolean => said(error, /SYS518|UnableToModifyDuringSystemPOST/),
+  /** A 500 that names a cause. One that doesn't may be the web server's own, and pass. */
+  withCause: (error: unknown): boolean =>
+    isRefusal(error, 500) && error.mentions(/"MessageId"\s*:\s*"(?![\w.]*(GeneralError|InternalError|Unavailable)")/),
   /** The device has no power, or the BMC has not found it yet. */
   notReady: ({ text }: Reply): boolean => /ResourceNotReady|ResourceInStandby|PowerStateOnRequired/.test(text),
   /** A power request too soon after another: Dell's 409, HPE's 400. */

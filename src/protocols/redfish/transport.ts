@@ -32,6 +32,8 @@ export interface Request {
   body?: JsonObject;
   upload?: Upload;
   timeoutMs?: number;
+  /** An error that is the answer to this GET, so that it is not asked again. */
+  isFinal?: (error: unknown) => boolean;
   /** Runs when the request's turn has come, just before it is sent. */
   before?: () => Promise<void>;
 }
