@@ -196,6 +196,25 @@ describe('RAID', () => {
     expect(lab.story(machine)).toEqual(error ? [] : ['power-on', 'power-off']);
   });
 
+  test('volumes that are not listed while the machine is off, though their drives are, are never taken for deleted', async () => {
+    const { machine, uuid, state, clean } = await setUp();
+    await api.call('PUT', `/v1/nodes/${uuid}/states/raid`, { logical_disks: [{ raid_level: '1', size_gb: 100 }] });
+    await clean(create);
+    machine.bmc.faults.intercept = (request, pass) =>
+      request.method === 'GET' && request.path.endsWith('/Volumes') && !machine.machine.isOn()
+        ? { status: 200, body: { Members: [] } }
+        : pass(request);
+    await clean(step('raid.delete_configuration'));
+    expect([state.raid?.volumes, lab.story(machine)]).toEqual([[], ['power-on', 'agent', 'power-off']]);
+
+    await clean(create);
+    const target = {
+      logical_disks: [{ raid_level: '1', size_gb: 100, controller: 'RAID', physical_disks: ['Bay.2', 'Bay.3'] }],
+    };
+    await api.call('PUT', `/v1/nodes/${uuid}/states/raid`, target);
+    await expect(clean(create)).rejects.toThrow('volumes that it had left out');
+  });
+
   test('a layout that cannot be built deletes nothing', async () => {
     const { uuid, state, clean } = await setUp();
     await api.call('PUT', `/v1/nodes/${uuid}/states/raid`, { logical_disks });

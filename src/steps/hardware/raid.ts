@@ -7,9 +7,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { timestamp } from '../../base/clock.ts';
 import { isTrue, type JsonObject, objectsIn, omit } from '../../base/json.ts';
-import { type Reading, valueIfKnown } from '../../base/reading.ts';
+import { type Reading, unknown, valueIfKnown } from '../../base/reading.ts';
 import type { BmcJob } from '../../interfaces/firmware.ts';
-import type { Controller, RaidChange } from '../../interfaces/raid.ts';
+import type { Controller, RaidChange, Volume } from '../../interfaces/raid.ts';
 import { done, type Effect, type Outcome, type StepContext, type StepDefinition } from '../../interfaces/step.ts';
 import { afterUnseenRaid } from '../../model/disks/sighting.ts';
 import { invalid } from '../../model/errors.ts';
@@ -17,7 +17,7 @@ import type { Node } from '../../model/node.ts';
 import { runsStockAgent } from '../core/stock-agent.ts';
 import { bmcStorage, noteSighting } from '../disks/look.ts';
 import { defineMemo } from '../kit/memo.ts';
-import { requireAnswer } from './discovery.ts';
+import { hasStartedMachine, requireAnswer } from './discovery.ts';
 import { driverPart, hasEnded, jobState, lookAgain, onRequest, outOfBand, sendOnce } from './jobs.ts';
 import { emptied, type LogicalDisk, logicalDisks, planCreation, planDeletion } from './raid-plan.ts';
 import {
@@ -84,9 +84,7 @@ async function awaitSight(context: StepContext, stage: string, reason: string): 
 
 /** Sends the change, unless the controller already shows it. */
 async function sendChange(context: StepContext, change: RaidChange, name: string, controllers: Controller[]) {
-  const earlier = await memo.once(context, `before ${name}`, () =>
-    controllers.flatMap(({ volumes }) => volumes.map(({ id }) => id)),
-  );
+  const earlier = await memo.once(context, `before ${name}`, () => volumesOf(controllers).map(({ id }) => id));
   await memo.once(context, `job ${name}`, async () => {
     if (evidenceOf(change, controllers, earlier) !== undefined) return null;
     await prepareRestart(context, name);
@@ -166,14 +164,33 @@ function layoutEffect(controllers: Controller[], rootId: string | undefined): Ef
   return { kind: 'node', change };
 }
 
+const volumesOf = (controllers: Controller[]): Volume[] => controllers.flatMap(({ volumes }) => volumes);
+
+/**
+ * While the machine is off, a BMC may list the drives and none of their volumes. A step that creates a volume finds that
+ * out when it reads its own back. One that only deletes must look with the machine on.
+ */
+function askControllers(context: StepContext, onlyDeletes: boolean) {
+  const findsNothing = (controllers: Controller[]): boolean => onlyDeletes && volumesOf(controllers).length === 0;
+  return requireAnswer<Controller[]>(context, {
+    what: 'the RAID controllers',
+    async read() {
+      const reading = await readControllers(context);
+      const isOpen = reading.kind === 'known' && findsNothing(reading.value);
+      return isOpen && (await context.driver.power.read(context.signal)) === 'power off'
+        ? unknown('The BMC shows no volumes. The machine is off.')
+        : reading;
+    },
+    isEmpty: (controllers) =>
+      controllers.every(({ drives, volumes }) => drives.length + volumes.length === 0) ||
+      (findsNothing(controllers) && hasStartedMachine(context)),
+  });
+}
+
 async function configure(context: StepContext, deletes: boolean, disks: LogicalDisk[]): Promise<Outcome> {
   let { changes } = memo.read(context.operation);
   if (!changes) {
-    const found = await requireAnswer(context, {
-      what: 'the RAID controllers',
-      read: () => readControllers(context),
-      isEmpty: (controllers) => controllers.every(({ drives, volumes }) => drives.length + volumes.length === 0),
-    });
+    const found = await askControllers(context, disks.length === 0);
     if (found.kind === 'wait') return found;
     await noteSighting(context, { during: 'step', storage: await bmcStorage(context) });
     changes = deletes
@@ -195,6 +212,10 @@ async function configure(context: StepContext, deletes: boolean, disks: LogicalD
   if (!memo.read(context.operation).stored) {
     const result = await readControllers(context);
     if (result.kind === 'unknown') return awaitSight(context, 'result', result.reason);
+    if (deletes && volumesOf(result.value).length > changes.filter(({ kind }) => kind === 'create').length) {
+      await context.save(layoutEffect(result.value, undefined));
+      throw new Error('The BMC now shows volumes that it had left out. Power the machine on, and run the step again.');
+    }
     const root = changes.findIndex((change) => change.kind === 'create' && change.isRoot);
     await context.save(
       layoutEffect(result.value, memo.read(context.operation)[`made ${root}`]),
