@@ -1,6 +1,6 @@
-import { randomUUID } from 'node:crypto';
 import Fastify, { type FastifyInstance, type FastifyServerOptions } from 'fastify';
 import type { Authenticator } from '../auth/index.ts';
+import { newRequestId } from '../model/openstack-ids.ts';
 import type { App } from '../services/app.ts';
 import { guardHostAndOrigin, type ListenerOptions } from './guards/index.ts';
 import { versionsRoute } from './ironic/discovery.ts';
@@ -35,7 +35,7 @@ export function createApi(
     bodyLimit: limits.bodyBytes,
     routerOptions: { ignoreTrailingSlash: true, ignoreDuplicateSlashes: true, maxParamLength: 16_384 },
     rewriteUrl: ironicUrls(offered),
-    genReqId: () => `req-${randomUUID()}`,
+    genReqId: newRequestId,
     frameworkErrors: (error, request, reply) => sendError(error, request, reply, app.log),
     clientErrorHandler: refuseConnection,
     schemaController: { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } },

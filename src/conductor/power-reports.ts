@@ -3,11 +3,11 @@
 // Guarantees:
 // - The report is stored with the change, so it outlasts a crash, and Nova being down.
 // - Nova gets the state that the node has then, so a late report never undoes a later change.
-import { randomUUID } from 'node:crypto';
 import type { Logger } from '../base/log.ts';
 import type { OpenStackService } from '../interfaces/openstack.ts';
 import type { Node } from '../model/node.ts';
 import { OpenStackError } from '../model/openstack-error.ts';
+import { newRequestId } from '../model/openstack-ids.ts';
 import type { Settings } from '../model/settings/index.ts';
 import { isLinked } from '../model/settings/openstack.ts';
 import type { JobHandler } from '../store/job-handler.ts';
@@ -31,7 +31,7 @@ export async function reportPower(
 async function requestIdOf(store: Store, { uuid, power_state }: Node): Promise<string> {
   const newestFirst = { key: 'id', direction: 'desc' } as const;
   const [last] = await store.operations.list({ where: { node_uuid: uuid }, sort: newestFirst, limit: 1 });
-  return (last?.steps.at(-1)?.args.state === power_state && last.facts.request_id) || `req-${randomUUID()}`;
+  return (last?.steps.at(-1)?.args.state === power_state && last.facts.request_id) || newRequestId();
 }
 
 export function powerReportJob({ store, log }: { store: Store; log: Logger }, nova: OpenStackService): JobHandler {

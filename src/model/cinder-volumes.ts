@@ -3,6 +3,7 @@ import { isTrue, type JsonObject } from '../base/json.ts';
 import { invalid } from './errors.ts';
 import type { NodeVolumes } from './iscsi-volume.ts';
 import { type Node, parseCapabilities } from './node.ts';
+import { isUuid } from './openstack-ids.ts';
 import type { VolumeConnector } from './resources.ts';
 
 const transports = [
@@ -12,9 +13,6 @@ const transports = [
 
 const idsOf = (connectors: readonly VolumeConnector[], type: string): string[] =>
   connectors.filter((each) => each.type === type).map((each) => each.connector_id);
-
-/** Cinder knows a volume only by its UUID. */
-export const isVolumeId = (id: string): boolean => /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(id);
 
 /** Refuses targets that the node's connectors and capabilities don't fit. */
 export function checkCinderVolumes(node: Node, { connectors, targets }: NodeVolumes): void {
@@ -29,7 +27,7 @@ export function checkCinderVolumes(node: Node, { connectors, targets }: NodeVolu
   for (const { uuid, volume_id, volume_type, boot_index } of targets) {
     const transport = transports.find(({ type }) => type === volume_type);
     if (!transport) throw invalid(`The volume_type of volume target ${uuid} must be iscsi or fibre_channel.`);
-    if (!isVolumeId(volume_id))
+    if (!isUuid(volume_id))
       throw invalid(`The volume_id of volume target ${uuid} must be the UUID of a volume in Cinder.`);
     if (!has(transport.connector))
       throw invalid(`Volume target ${uuid} needs a volume connector of type ${transport.connector}.`);

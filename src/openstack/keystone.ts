@@ -1,7 +1,7 @@
 // What Wrought asks Keystone about its callers.
 import { Refusal } from '../model/errors.ts';
 import type { Settings } from '../model/settings/index.ts';
-import { connectionOf } from '../model/settings/openstack.ts';
+import { tokenCheckerOf } from '../model/settings/openstack.ts';
 import type { KeystoneForm, KeystoneOutcome } from '../model/sign-in.ts';
 import { linkTo } from './index.ts';
 import type { TokenDetails } from './session.ts';
@@ -17,7 +17,7 @@ export interface Keystone {
 type Project = { id: string; name: string; enabled?: boolean };
 
 export function openKeystone(settings: Settings): Keystone {
-  const own = connectionOf(settings, settings['keystone_authtoken.auth_section'] || 'keystone_authtoken');
+  const own = tokenCheckerOf(settings);
   if (!/password|credential/.test(own.auth_type))
     throw new Error(
       'auth_strategy=keystone needs a user of its own: set keystone_authtoken.auth_type to password or v3applicationcredential.',

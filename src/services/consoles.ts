@@ -1,11 +1,11 @@
 // Serial consoles. A BMC has one session, so all who watch a node through this process share one line.
-import { randomUUID } from 'node:crypto';
 import type { Duplex } from 'node:stream';
 import { steadyNow } from '../base/clock.ts';
 import { messageOf } from '../base/text.ts';
 import type { Caller } from '../model/caller.ts';
 import { forbidden, Refusal } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
+import { newRequestId } from '../model/openstack-ids.ts';
 import type { PolicyName } from '../model/policy.ts';
 import { publicText } from '../store/history.ts';
 import type { App } from './app.ts';
@@ -128,7 +128,7 @@ export async function requireConsoleRight(app: App, caller: Caller, identity: st
   if (ended) throw forbidden(ended);
   if (
     caller.keystoneToken &&
-    !(await app.keystone?.tokenHolds(caller.keystoneToken, caller.requestId ?? `req-${randomUUID()}`))
+    !(await app.keystone?.tokenHolds(caller.keystoneToken, caller.requestId ?? newRequestId()))
   )
     throw forbidden(`The token of ${caller.user} was revoked.`);
   return nodes.open(app.store, caller, identity, consolePolicy);

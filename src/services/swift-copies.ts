@@ -5,12 +5,13 @@
  * - The database keeps its own copy, so no operation waits for Swift. The job runs until Swift has caught up.
  * - A config drive is deleted when its tenant goes, and everything when the node does.
  */
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { realNow } from '../base/clock.ts';
 import type { Json, JsonObject } from '../base/json.ts';
 import { maskSecrets } from '../base/redact.ts';
 import type { CallContext, OpenStackService } from '../interfaces/openstack.ts';
 import type { Node } from '../model/node.ts';
+import { newRequestId } from '../model/openstack-ids.ts';
 import { swiftContainers, swiftJobKind } from '../model/swift-copies.ts';
 import type { JobHandler } from '../store/job-handler.ts';
 import type { App } from './app.ts';
@@ -81,7 +82,7 @@ const copiers: Record<keyof ReturnType<typeof swiftContainers>, Copier> = {
 export const swiftJob = (app: App, swift: OpenStackService): JobHandler => ({
   kind: swiftJobKind,
   async run(uuid, { signal }) {
-    const context = { signal, requestId: `req-${randomUUID()}` };
+    const context = { signal, requestId: newRequestId() };
     const node = await app.store.nodes.get(uuid);
     const containers = swiftContainers(app.settings);
     // The config drive comes first, so that no other fault keeps a former tenant's secrets in Swift.

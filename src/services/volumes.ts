@@ -1,7 +1,7 @@
 import { type Caller, cloudProjectOf } from '../model/caller.ts';
-import { isVolumeId } from '../model/cinder-volumes.ts';
 import { forbidden, invalid } from '../model/errors.ts';
 import type { Node } from '../model/node.ts';
+import { isUuid } from '../model/openstack-ids.ts';
 import type { VolumeTarget } from '../model/resources.ts';
 import type { RecordOf } from '../store/tables.ts';
 import type { App } from './app.ts';
@@ -47,7 +47,7 @@ const targets = defineRecords(volumeRules('volumeTargets', 'volume target'));
 /** Wrought attaches a volume with its own rights, so a project could otherwise read any other project's. */
 async function requireOwnVolume({ cloud }: App, caller: Caller, id: string | undefined): Promise<void> {
   const project = cloudProjectOf(caller);
-  if (!cloud.cinder || project === null || !id || !isVolumeId(id)) return;
+  if (!cloud.cinder || project === null || !id || !isUuid(id)) return;
   type Shown = { volume: { 'os-vol-tenant-attr:tenant_id'?: string } };
   const { status, body } = await cloud.cinder.call<Shown>('GET', `/volumes/${id}`, callOf(caller), { accept: [404] });
   if (status !== 404 && body.volume['os-vol-tenant-attr:tenant_id'] !== project)

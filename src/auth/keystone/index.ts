@@ -10,7 +10,7 @@ import type { KeystoneSignIn } from '../../interfaces/openstack.ts';
 import { type Caller, roles as knownRoles } from '../../model/caller.ts';
 import { forbidden, Refusal } from '../../model/errors.ts';
 import type { Settings } from '../../model/settings/index.ts';
-import { connectionOf } from '../../model/settings/openstack.ts';
+import { tokenCheckerOf } from '../../model/settings/openstack.ts';
 import { openKeystone } from '../../openstack/keystone.ts';
 import type { TokenDetails } from '../../openstack/session.ts';
 import { pathFits } from './access-rules.ts';
@@ -80,7 +80,7 @@ function callerOf(
 
 export async function openKeystoneMethod(settings: Settings, log: Logger): Promise<KeystoneMethod> {
   const keystone = openKeystone(settings);
-  const own = connectionOf(settings, settings['keystone_authtoken.auth_section'] || 'keystone_authtoken');
+  const own = tokenCheckerOf(settings);
   const publicUrl = settings['keystone_authtoken.www_authenticate_uri'] ?? own.auth_url;
   const ourType = settings['keystone_authtoken.service_type'] ?? 'baremetal';
   const serviceRoles = settings['keystone_authtoken.service_token_roles'].map((role) => role.toLowerCase());

@@ -77,6 +77,10 @@ export const connectionOf = (settings: ConnectionValues, section: OpenStackSecti
     (Object.keys(connectionOptions) as ConnectionOption[]).map((name) => [name, settings[`${section}.${name}`]]),
   ) as Connection;
 
+/** The options with which Wrought signs in to check its callers' tokens. */
+export const tokenCheckerOf = (settings: ConnectionValues): Connection =>
+  connectionOf(settings, settings['keystone_authtoken.auth_section'] || 'keystone_authtoken');
+
 /** Whether the operator has linked Wrought to this section's service. */
 export const isLinked = (settings: ConnectionValues, section: OpenStackSection): boolean =>
   (['auth_type', 'auth_section', 'auth_url', 'endpoint_override'] as const).some(

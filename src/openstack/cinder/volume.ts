@@ -2,8 +2,8 @@
 import { timestamp } from '../../base/clock.ts';
 import { isObject, type JsonObject, parseJson } from '../../base/json.ts';
 import type { CallContext, OpenStackService } from '../../interfaces/openstack.ts';
-import { isVolumeId } from '../../model/cinder-volumes.ts';
 import type { Node } from '../../model/node.ts';
+import { isUuid } from '../../model/openstack-ids.ts';
 
 interface CinderVolume {
   status: string;
@@ -48,7 +48,7 @@ export function remoteVolume(
     id,
     async read() {
       // Only a UUID has had its project checked, and on MySQL, Cinder would also find one with a space after it.
-      if (!isVolumeId(id)) return undefined;
+      if (!isUuid(id)) return undefined;
       const answer = await cinder.call<{ volume: CinderVolume }>('GET', path, context, { accept: [404] });
       if (answer.status === 404) return undefined;
       const { status, attachments, metadata } = answer.body.volume;

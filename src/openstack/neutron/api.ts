@@ -8,6 +8,7 @@ import { TransientError } from '../../base/retry.ts';
 import { clip } from '../../base/text.ts';
 import type { CallContext, OpenStackService } from '../../interfaces/openstack.ts';
 import { invalid } from '../../model/errors.ts';
+import { isUuid } from '../../model/openstack-ids.ts';
 
 export type DhcpOption = { opt_name: string; opt_value: string | null; ip_version: 4 | 6 };
 
@@ -104,8 +105,7 @@ export function openNeutron(service: OpenStackService, call: CallContext, before
     },
     network: (id) => get('network', id),
     async findNetwork(identity, source) {
-      const isUuid = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(identity);
-      const query = isUuid ? { id: identity.toLowerCase() } : { name: identity };
+      const query = isUuid(identity) ? { id: identity.toLowerCase() } : { name: identity };
       const all = await service.list<Network>('/networks', 'networks', call, { query });
       // Any tenant can make a network of the same name, so our own project's comes first.
       const ownProject = all.length > 1 && (await service.access(call)).projectId;

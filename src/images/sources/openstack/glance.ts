@@ -13,16 +13,16 @@ import { algorithmNamed, type Checksum, parseChecksum } from '../../../model/che
 import { allowedChecksum } from '../../../model/instance/instance.ts';
 import { isGlanceImage } from '../../../model/instance/references.ts';
 import type { Node } from '../../../model/node.ts';
+import { isUuid } from '../../../model/openstack-ids.ts';
 import type { ImageFormat } from '../../../wire/image-format.ts';
 import type { Source } from '../access.ts';
 import { type Rights, rightsTo } from './glance-access.ts';
 import { openIn } from './stream.ts';
 import { inSwift } from './temp-url.ts';
 
-const uuid = /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i;
 const maybe = v.nullish(v.string('text'));
 const imageRecord = v.object({
-  id: v.pipe(v.string('text'), v.regex(uuid, 'a UUID')),
+  id: v.pipe(v.string('text'), v.check(isUuid, 'a UUID')),
   status: v.string('text'),
   visibility: v.string('text'),
   name: maybe,
@@ -94,7 +94,7 @@ function createFinder(glance: OpenStackService, context: CallContext) {
   return async (reference: string, rights: Rights): Promise<Image> => {
     // Old references have a host: glance://HOST/UUID.
     const wanted = reference.replace(/^glance:\/\/([^/]+\/(?=[\da-f-]{36}$))?/i, '');
-    const [image, ...others] = await (uuid.test(wanted) ? byId : byName)(wanted, rights);
+    const [image, ...others] = await (isUuid(wanted) ? byId : byName)(wanted, rights);
     const [shown, request] = [`"${clip(wanted, 100)}"`, `(request ${context.requestId})`];
     if (!image) {
       const forWhom = rights.anyImage ? '' : " that this node's project may use";
@@ -127,7 +127,7 @@ export function glanceSource(
     let image = await find(reference, rights);
     if (part) {
       const id = part === 'kernel' ? image.kernel_id : image.ramdisk_id;
-      if (!id || !uuid.test(id))
+      if (!id || !isUuid(id))
         throw new Error(`Glance's image ${image.id} has no ${part}_id. Set that property, or instance_info.${part}.`);
       // The image's owner wrote that property, so the operator's right to any image doesn't carry over.
       image = await find(id, { projects: image.owner ? [image.owner] : [], anyImage: false });
