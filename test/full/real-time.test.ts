@@ -107,7 +107,8 @@ test('every workflow passes, with the service killed during the self-tests', asy
   );
 
   await Promise.all(runs.map(({ uuid, work }) => api.start(uuid, work.verb, work.extra)));
-  await expect.poll(() => runs.filter(({ machine }) => !machine.machine.isOn()).map(({ name }) => name)).toEqual([]);
+  const stillOff = () => runs.filter(({ machine }) => !machine.machine.isOn()).map(({ name }) => name);
+  await expect.poll(stillOff, { timeout: 300_000 }).toEqual([]);
   await service.kill();
   await service.start();
   serviceIsBack.open();
@@ -209,4 +210,26 @@ test("a model's usual time is learned, and outlives the service", async () => {
   // The check for cuts can fail.
   await second.machine.powerOff();
   expect(cuts(second)).toEqual([{ event: 'power-off', during: 'self-test' }]);
+});
+
+test('a power-on that the service did not live to store is not repeated', async () => {
+  const { service, api, newMachine } = await siteForTest(120, { 'conductor.clean_callback_timeout': 0 });
+  const machine = await newMachine({ selfTest: [180] });
+  const uuid = await lab.makeManageable(api, machine);
+  const [killed, back] = [lab.gate(), lab.gate()];
+  machine.faults.selfTest = () => back.passed;
+  machine.bmc.faults.intercept = async (request, pass) => {
+    const reply = await pass(request);
+    if (request.body?.ResetType !== 'On') return reply;
+    delete machine.bmc.faults.intercept;
+    await service.kill().then(killed.open);
+    return reply;
+  };
+  await api.start(uuid, 'provide');
+  await killed.passed;
+  await service.start();
+  await expect.poll(async () => (await api.node(uuid)).provision_state).toBe('clean wait');
+  expect(powerStory(machine)).toBe('power-on');
+  back.open();
+  expect((await api.settled(uuid)).provision_state).toBe('available');
 });

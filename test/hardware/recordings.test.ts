@@ -35,6 +35,18 @@ async function replay(file: string, info: JsonObject = {}, onWrite?: OnWrite) {
 
 describe.skipIf(missing)('recordings', () => {
   test.each([
+    ['dell-r750-idrac9-v6', null],
+    ['hpe-dl380a-gen11-ilo6', { selfTest: 'over', stage: 'FinishedPost', isOfThisStart: true }],
+    ['lenovo-sr670v2-xcc', { selfTest: 'over', stage: 'BootingOSOrInUndetectedOS', isOfThisStart: true }],
+    [
+      'supermicro-sys821ge-x13',
+      { selfTest: 'over', stage: 'SystemHardwareInitializationComplete', isOfThisStart: false },
+    ],
+  ])('%s shows its boot progress', async (name, progress) => {
+    expect(await (await replay(`${name}.json.gz`)).management.readBootProgress!(noAbort)).toEqual(progress);
+  });
+
+  test.each([
     ['dell-r750-idrac9-v6', []],
     ['hpe-dl380a-gen11-ilo6', ['1']],
     ['hpe-dl385-gen10plus-ilo5', ['1']],
