@@ -70,7 +70,12 @@ describe.skipIf(lacksCloud('keystone'))('auth_strategy=keystone', () => {
   afterAll(() => service?.close());
 
   test('a caller without a good token is sent to Keystone, however often', async () => {
-    for (const headers of [{}, withToken('a b'), ...Array<Headers>(12).fill(withToken('gAAAAAB'))]) {
+    for (const headers of [
+      {},
+      withToken('a b'),
+      withToken('a'.repeat(9000)),
+      ...Array<Headers>(12).fill(withToken('gAAAAAB')),
+    ]) {
       const reply = await call(headers, 'GET', '/v1/nodes');
       expect([reply.status, reply.headers.get('www-authenticate')]).toEqual([
         401,
