@@ -1,12 +1,20 @@
 // Ironic, to switch a cloud over from. It takes the seat only while ironic.off is removed.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { authtoken, configure, keepRunning, prepare, program, signInOptions } from '../kit.mjs';
 import { createDatabase, databaseOptions } from './mariadb.mjs';
 
 export const packages = ['python3-ironic', 'python3-sushy', 'python3-pymysql'];
 export const needs = ['mariadb'];
 
+/** Debian's build sets parent_node at every PATCH, which makes a node its own parent. Ironic itself does not. */
+function mendPatch() {
+  const file = `${readFileSync('root', 'utf8')}/usr/lib/python3/dist-packages/ironic/api/controllers/v1/node.py`;
+  const onlyIfNamed = "if parent_node := '/parent_node' in [each['path'] for each in patch] and api_utils";
+  writeFileSync(file, readFileSync(file, 'utf8').replace('if parent_node := api_utils', onlyIfNamed));
+}
+
 export async function start({ services }) {
+  mendPatch();
   const folder = (name) => {
     mkdirSync(`data/ironic/${name}`, { recursive: true });
     return `/mnt/data/ironic/${name}`;
@@ -23,6 +31,7 @@ export async function start({ services }) {
       enabled_boot_interfaces: 'ipxe',
       enabled_management_interfaces: 'redfish',
       enabled_power_interfaces: 'redfish',
+      enabled_vendor_interfaces: 'no-vendor',
       enabled_network_interfaces: 'neutron,flat,noop',
       enabled_storage_interfaces: 'noop,cinder',
     },

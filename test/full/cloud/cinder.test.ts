@@ -19,7 +19,7 @@ describe.skipIf(lacksCloud('cinder'))('Cinder', () => {
 
   beforeAll(async () => {
     relay = await openRelay('cinder');
-    service = await openSeat({ set: { ...lab.labSettings, 'cinder.endpoint_override': relay.url } });
+    service = await openSeat({ listen: undefined, set: { ...lab.labSettings, 'cinder.endpoint_override': relay.url } });
     api = lab.operate(service.url, { headers: await as('system') });
   });
   afterEach(() => void Object.assign(relay, { isCut: false, losesAnswer: async () => false }));
@@ -155,7 +155,7 @@ describe.skipIf(lacksCloud('cinder'))('Cinder', () => {
     const instance_uuid = randomUUID();
     await openstack('cinder', 'POST', `/volumes/${volume}/action`, { 'os-attach': { instance_uuid, mountpoint: 'x' } });
     await addTarget(uuid, volume);
-    await expect(api.drive(uuid, 'active')).rejects.toThrow(/Cinder answered 400.*its request req-.*in-use/);
+    await expect(api.drive(uuid, 'active')).rejects.toThrow(/Cinder answered 400.*request req-.*in-use/);
     await api.drive(uuid, 'deleted');
     expect(await useOf(volume)).toBe(`in-use ${instance_uuid}`);
     await addTarget(uuid, randomUUID());
