@@ -17,8 +17,13 @@ export const gib = 1024 ** 3;
 export const metadataOnly = { 'deploy.erase_devices_priority': 0 };
 export const fastTrack = { 'deploy.fast_track': true };
 
-export async function guestForTest(lab: Partial<LabOptions>, set: ServiceOptions['set'], ramdisk?: RamdiskOptions) {
-  const service = await serviceForTest({ set });
+export async function guestForTest(
+  lab: Partial<LabOptions>,
+  set: ServiceOptions['set'],
+  ramdisk?: RamdiskOptions,
+  listen?: string,
+) {
+  const service = await serviceForTest({ set, listen });
   await ensureRamdisk(service.dataDir, ramdisk);
   const machine = await machineForTest({ qemu: true, disks: [4 * gib], ...lab });
   const log = serialLogOf(machine.hardware);

@@ -16,16 +16,22 @@ export const nova = async (method: string, path: string, body?: unknown, who: 'a
 export const placement = (method: string, path: string) =>
   openstack('placement', method, path, undefined, { 'openstack-api-version': 'placement 1.18' });
 
-export const isOffered = async (node: Pick<OfferedNode, 'uuid' | 'resourceClass'>, more = '') =>
-  node.uuid in
-  (await placement('GET', `/allocation_candidates?resources=${node.resourceClass}:1${more}`)).provider_summaries;
+type ClassedNode = { uuid: string; resourceClass: string };
 
-/** An available node with a resource class of its own, so that a flavor fits no other. */
+export const isOffered = async (node: ClassedNode) =>
+  node.uuid in (await placement('GET', `/allocation_candidates?resources=${node.resourceClass}:1`)).provider_summaries;
+
+/** One of its own, so that a flavor fits no other node. Returns its name in Placement. */
+export async function giveResourceClass(api: lab.Operator, uuid: string) {
+  const name = `test_${randomBytes(3).toString('hex')}`;
+  await placement('PUT', `/resource_classes/CUSTOM_${name.toUpperCase()}`);
+  await api.set(uuid, 'resource_class', name);
+  return `CUSTOM_${name.toUpperCase()}`;
+}
+
 export async function availableNode(api: lab.Operator, machine: lab.LabMachine, fields: JsonObject = {}) {
-  const resource_class = `test_${randomBytes(3).toString('hex')}`;
-  const resourceClass = `CUSTOM_${resource_class.toUpperCase()}`;
-  await placement('PUT', `/resource_classes/${resourceClass}`);
-  const node = await cabledNode(api, machine, { resource_class, ...fields });
+  const node = await cabledNode(api, machine, fields);
+  const resourceClass = await giveResourceClass(api, node.uuid);
   if (fields.storage_interface) await addConnector(api, node.uuid);
   await api.drive(node.uuid, 'provide');
   return { ...node, resourceClass };
@@ -33,13 +39,13 @@ export async function availableNode(api: lab.Operator, machine: lab.LabMachine, 
 
 export type OfferedNode = Awaited<ReturnType<typeof availableNode>>;
 
-export async function untilOffered(node: OfferedNode) {
+export async function untilOffered(node: ClassedNode) {
   await expect.poll(() => isOffered(node), slowly).toBe(true);
   const mapped = async () => (await nova('GET', '/os-hypervisors', undefined, 'admin')).hypervisors;
   await expect.poll(mapped, slowly).toContainEqual(expect.objectContaining({ hypervisor_hostname: node.uuid }));
 }
 
-export async function flavorFor({ resourceClass }: OfferedNode, sizes: object = {}, specs: object = {}) {
+export async function flavorFor({ resourceClass }: ClassedNode, sizes: object = {}, specs: object = {}) {
   const flavor = { name: resourceClass, vcpus: 1, ram: 1024, disk: 1, ...sizes };
   const { id } = (await nova('POST', '/flavors', { flavor }, 'admin')).flavor;
   const amounts = { [resourceClass]: '1', VCPU: '0', MEMORY_MB: '0', DISK_GB: '0' };

@@ -31,7 +31,11 @@ test.skipIf(lacksIronic())('Nova reboots and deletes a server that Ironic built'
   // Ironic's agent can't run on a simulated machine, and a boot from a volume needs none.
   const machinesAt = '127.0.0.1:7385';
   const machine = await lab.machineForTest({ bootMode: 'bios', netboot: `http://${machinesAt}` });
-  const driver_info = { ...machine.node.driver_info, deploy_kernel: cloudFacts().image, deploy_ramdisk: cloudFacts().image };
+  const driver_info = {
+    ...machine.node.driver_info,
+    deploy_kernel: cloudFacts().image,
+    deploy_ramdisk: cloudFacts().image,
+  };
   const fields = { ...volumeBootFields, driver_info, inspect_interface: 'no-inspect' };
   const [node, volume] = await Promise.all([servers.availableNode(api, machine, fields), createVolume()]);
   await servers.untilOffered(node);
@@ -46,9 +50,12 @@ test.skipIf(lacksIronic())('Nova reboots and deletes a server that Ironic built'
   const [conf, config] = [cloudPath('etc', 'ironic.conf'), join(dataDir, 'wrought.toml')];
   writeFileSync(config, (await wrought(['config', 'from-ironic', conf], { accept: [0] })).stdout);
   const [, database] = /^connection = (.*)$/m.exec(readFileSync(conf, 'utf8'))!;
-  const imported = await wrought(['import-ironic', database!, '--drop-ramdisks', '--config', config, '--data-dir', dataDir], {
-    accept: [0],
-  });
+  const imported = await wrought(
+    ['import-ironic', database!, '--drop-ramdisks', '--config', config, '--data-dir', dataDir],
+    {
+      accept: [0],
+    },
+  );
   expect(imported.stdout).not.toMatch(/In maintenance|Failed/);
   const set = { ...lab.labSettings, 'machines.listen': machinesAt, 'conductor.automated_clean': true };
   await serviceForTest({ dataDir, config, listen: new URL(url).host, set });
