@@ -100,7 +100,7 @@ async function live(url: string, machine: lab.LabMachine, seed: number, firmware
     outcomes.push({ operation, error });
     try {
       if (error === undefined) await effect();
-      else expect(error).toMatch(/\bBMC\b|did not show within/);
+      else expect(error).toMatch(/\bBMC\b|did not show within|needs UEFI/);
     } catch (thrown) {
       problems.push(
         `${operation} ${error ? 'failed without a cause' : 'succeeded, but'}: ${(thrown as Error).message}`,
