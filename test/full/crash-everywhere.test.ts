@@ -108,7 +108,7 @@ const profiles: Record<string, Profile> = {
   'a BMC with a job queue, which sees no devices while the machine is off': {
     fields: { target_raid_config: { logical_disks: [{ raid_level: '1', size_gb: 'MAX' }] } },
     raid: true,
-    quirks: ['idrac10-cd', 'job-queue', 'raid-on-reset', 'devices-not-ready'],
+    quirks: ['job-queue', 'devices-not-ready'],
     life: () => [
       verb('manage'),
       verb('clean', { clean_steps: bmcSteps.map((step) => ({ interface: 'management', step })) }),

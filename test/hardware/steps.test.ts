@@ -162,6 +162,7 @@ describe('RAID', () => {
     [['devices-need-power'], 1],
     [['devices-hidden'], 1],
     [['devices-not-ready'], 1],
+    [['devices-not-ready', 'idrac10-cd', 'job-queue'], 1],
   ])('volumes are created and deleted behind %j', async (quirks, restarts) => {
     const { machine, uuid, state, clean } = await setUp(quirks);
     await api.call('PUT', `/v1/nodes/${uuid}/states/raid`, { logical_disks });

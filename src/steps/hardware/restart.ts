@@ -51,6 +51,8 @@ async function stopOnce(context: StepContext, name: string): Promise<void> {
  */
 export function prepareRestart(context: StepContext, name: string): Promise<boolean> {
   return memo.once(context, `prepared ${name}`, async () => {
+    // A BMC that showed its devices only once the machine was on would not take the change with it off.
+    if (restartHasBegun(context, 'discovery')) return false;
     if (!usesAgent(context) || !(await context.driver.boot.isBlockedByJobs?.(context.signal))) return false;
     await stopOnce(context, name);
     await prepareAgentBoot(context, true);
