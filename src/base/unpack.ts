@@ -59,7 +59,9 @@ function startUnpacker(packing: Packing, signal: AbortSignal): Unpacker {
     child.on('error', (error) =>
       resolve(codeOf(error) === 'ENOENT' ? `the program ${packing} is not installed` : error.message),
     );
-    child.on('close', (status) => resolve(status === 0 ? undefined : stderrText.trim() || 'it was stopped'));
+    // bzip2 follows its reason with a page of advice.
+    const reason = (): string => stderrText.trim().replace(/;?\n.*/s, '');
+    child.on('close', (status) => resolve(status === 0 ? undefined : reason() || 'it was stopped'));
   });
   return { input: child.stdin, output: child.stdout, failure, stop: () => child.kill('SIGKILL') };
 }

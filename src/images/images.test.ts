@@ -106,9 +106,10 @@ describe('formats', () => {
     expect(sha256(await imagesForTest().bytesFor((await served(trimmed)).node()))).toBe(sha256(trimmed));
   });
 
-  test('packed data that is cut short is refused, though its checksum is right', async () => {
-    const { node } = await served((await pack(raw, 'xz')).subarray(0, 50_000));
-    await expect(imagesForTest().bytesFor(node())).rejects.toThrow('Unpacking the xz data failed');
+  test.each(['xz', 'bzip2'])('%s data that is cut short is refused, though its checksum is right', async (packing) => {
+    const { node } = await served((await pack(raw, packing)).subarray(0, 50_000));
+    const oneLine = new RegExp(`Unpacking the ${packing} data failed.*$`);
+    await expect(imagesForTest().bytesFor(node())).rejects.toThrow(oneLine);
   });
 });
 

@@ -150,6 +150,7 @@ test('a wrong checksum names both values, and nothing can boot', async () => {
   const { error } = await write(image, { os_hash_value: 'ab'.repeat(32) });
   expect(error).toContain(sha256(image));
   expect(error).toContain('ab'.repeat(32));
+  expect((await write(gzipSync(image), { os_hash_value: sha256(image) })).error).toContain('of its unpacked content');
   expect(isBlank(readFileSync(disk))).toBe(true);
 });
 

@@ -23,11 +23,12 @@ interface Pass {
 const startBytes = 4096;
 const chunkBytes = 256 * 1024;
 
-function checkDigest({ algorithm, checksum }: ImageSource, actual: string): void {
-  if (actual !== checksum)
-    throw new Error(
-      `The image's ${algorithm} checksum is ${actual}, but ${checksum} was expected. Correct the checksum or the image.`,
-    );
+function checkDigest({ algorithm, checksum }: ImageSource, actual: string, start: Buffer): void {
+  if (actual === checksum) return;
+  const advice = sniffPacking(start)
+    ? 'If that is the checksum of its unpacked content, give that of the packed file, or set image_download_source to local.'
+    : 'Correct the checksum or the image.';
+  throw new Error(`The image's ${algorithm} checksum is ${actual}, but ${checksum} was expected. ${advice}`);
 }
 
 async function withPass(
@@ -49,8 +50,9 @@ async function withPass(
     return { bytes, released: hash.update(bytes).catch(() => {}) };
   };
   try {
-    await work({ size, start: (await supply(Buffer.alloc(startBytes))).bytes, supply });
-    checkDigest(source, await hash.digest());
+    const start = (await supply(Buffer.alloc(startBytes))).bytes;
+    await work({ size, start, supply });
+    checkDigest(source, await hash.digest(), start);
   } finally {
     reader.close();
     await hash.close();
