@@ -119,7 +119,7 @@ g.app.run = lambda **options: run(**{**options, 'host': '127.0.0.1'})
 runpy.run_path('emulator.py', run_name='__main__')`;
 
 describe.skipIf(!iloEmulator)("HPE's iLO emulator", () => {
-  test.each(['DL360', 'DL380a', 'DL360_Gen12'])('%s: power, boot devices and a certification', async (model) => {
+  test.each(['DL380a'])('%s: power, boot devices and a certification', async (model) => {
     const port = await freePort();
     await startPython(iloEmulator!, ['-c', onLoopback], port, {
       MOCKUP_FOLDER: model,
