@@ -35,5 +35,7 @@ export async function start({ identity }) {
   for (const part of ['api', 'scheduler', 'volume'])
     keepRunning(`cinder-${part}`, withPlugins([tgtSocket, ...program(`cinder.cmd.${part}`, settings)]));
   const api = await apiAt(catalog.url);
+  // The tests leave their volumes behind.
+  await api('PUT', '/os-quota-class-sets/default', { quota_class_set: { volumes: -1 } });
   await until("Cinder's back end", async () => (await api('GET', '/scheduler-stats/get_pools')).pools[0]);
 }
