@@ -2,7 +2,7 @@ import { timestamp } from '../base/clock.ts';
 import type { Caller } from '../model/caller.ts';
 import { forbidden, Refusal } from '../model/errors.ts';
 import { type Node, nodeLabel } from '../model/node.ts';
-import { publicText, noteInHistory } from '../store/history.ts';
+import { noteInHistory, publicText } from '../store/history.ts';
 import type { App } from './app.ts';
 import { nodes } from './nodes.ts';
 import { dropChanges, lockNode } from './operations.ts';

@@ -20,7 +20,13 @@ async function outlineOf(file: string, redfish_system_id: string) {
   onTestFinished(close);
   const { inspect } = driversForTest().redfish({ redfish_address: url, redfish_system_id });
   const { cpu, memory, disks, interfaces, system_vendor } = (await inspect.collect!(noAbort)).inventory as any;
-  return [cpu, memory?.physical_mb, disks?.map(({ size }: any) => size), interfaces?.length, system_vendor?.manufacturer];
+  return [
+    cpu,
+    memory?.physical_mb,
+    disks?.map(({ size }: any) => size),
+    interfaces?.length,
+    system_vendor?.manufacturer,
+  ];
 }
 
 describe.skipIf(missing)('a recording that is made fit to pass on', () => {

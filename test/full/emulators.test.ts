@@ -124,7 +124,8 @@ describe.skipIf(!iloEmulator)("HPE's iLO emulator", () => {
     await startPython(iloEmulator!, ['-c', onLoopback], port, {
       MOCKUP_FOLDER: model,
       PORT: `${port}`,
-      HTTPS: 'Disable', MODE: 'Local',
+      HTTPS: 'Disable',
+      MODE: 'Local',
     });
     const redfish_address = `http://127.0.0.1:${port}`;
     const headers = { Authorization: `Basic ${btoa('root:root_password')}` };

@@ -17,15 +17,15 @@ spec:
   isCA: true
   duration: 87600h
   renewBefore: 8760h
-  privateKey: {rotationPolicy: Never}
-  issuerRef: {kind: Issuer, name: wrought-self-signed}
+  privateKey: { rotationPolicy: Never }
+  issuerRef: { kind: Issuer, name: wrought-self-signed }
 ---
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:
   name: wrought
 spec:
-  ca: {secretName: ironic-cacert}
+  ca: { secretName: ironic-cacert }
 ---
 # cert-manager renews it every 60 days, and Wrought takes it up while it runs.
 apiVersion: cert-manager.io/v1
@@ -37,5 +37,5 @@ spec:
   commonName: wrought
   dnsNames: [wrought.baremetal-operator-system.svc]
   usages: [digital signature, server auth]
-  privateKey: {algorithm: ECDSA, rotationPolicy: Always}
-  issuerRef: {kind: Issuer, name: wrought}
+  privateKey: { algorithm: ECDSA, rotationPolicy: Always }
+  issuerRef: { kind: Issuer, name: wrought }

@@ -3,7 +3,7 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: baremetal-operator-system
 labels:
-  - pairs: {app.kubernetes.io/name: wrought}
+  - pairs: { app.kubernetes.io/name: wrought }
     includeSelectors: true
 resources:
   - certificates.yaml

@@ -4,4 +4,4 @@ metadata:
   name: wrought
 spec:
   ports:
-    - {name: api, port: 6385, targetPort: api}
+    - { name: api, port: 6385, targetPort: api }

@@ -6,4 +6,4 @@ metadata:
 spec:
   accessModes: [ReadWriteOnce]
   resources:
-    requests: {storage: 30Gi}
+    requests: { storage: 30Gi }

@@ -7,5 +7,5 @@ spec:
   secretName: wrought-client-cert
   commonName: baremetal-operator
   usages: [digital signature, client auth]
-  privateKey: {algorithm: ECDSA, rotationPolicy: Always}
-  issuerRef: {kind: Issuer, name: wrought}
+  privateKey: { algorithm: ECDSA, rotationPolicy: Always }
+  issuerRef: { kind: Issuer, name: wrought }

@@ -1,6 +1,5 @@
 // Erases what makes a disk's contents findable. Partition tables and the signatures of file systems, LVM, LUKS,
 // RAID and ZFS all lie in the first or last MiB of a disk or partition.
-import type { Partition } from '../../wire/partition-table.ts';
 import type { OpenDisk, Region } from '../kit/host.ts';
 import { isZero, mib, readTable } from './access.ts';
 
