@@ -1,4 +1,4 @@
-// Makes a recording fit to pass on.
+// Removes private data from a recording, so that it can be shared.
 //
 // Guarantees:
 // - Secrets, serial numbers, UUIDs, MACs, host names and addresses are replaced wherever they stand: in values, keys,
@@ -30,14 +30,14 @@ const keyKinds: readonly [Kind, RegExp][] = [
   ['name', /user(name)?$|contact|email|phone|adminname|organi[sz]ation|^(city|street|building|room|issuer|subject)$/],
 ];
 
-/** These say nothing about one machine, and a client may know them. */
+/** Placeholder values are kept: they identify no machine, and a client may test for them. */
 const filler =
   /^(|n\/?a|none|null|unknown|undefined|localhost|true|false|(en|dis)abled|not .*|to be filled.*|default string|0?1234567890?|[0\s:.-]*|[f:-]*|\*+)$/i;
 
-/** Such a key tells about a value, and holds none. */
+/** A key such as `PasswordFormat` describes a private value, but does not hold one. */
 const describes = /(format|type|status|enabled?|algorithms|passthrough)$/;
 
-/** A version may look like an address. */
+/** Keys whose values are kept, because a version such as 1.2.3.4 looks like an address. */
 const keeps = /version|revision|firmware|^@odata\.(type|context)$|^MessageId$/i;
 
 const hex = (number: number, length: number): string => number.toString(16).padStart(length, '0');
@@ -73,7 +73,7 @@ function walk(json: Json | undefined, visit: (value: string, key: string, owner:
   inside(json, '', {});
 }
 
-/** What the recording itself says about its keys and values. */
+/** From the recording: which BIOS attributes are passwords or choices, and the names of makers and models. */
 function vocabularyOf({ exchanges }: Recording): Record<'passwords' | 'choices' | 'makers', Set<string>> {
   const found = { passwords: new Set<string>(), choices: new Set<string>(), makers: new Set<string>() };
   walk(exchanges, (value, key, { Type, WriteOnly }) => {

@@ -21,7 +21,7 @@ export interface Problem {
   unknown?: { key: string; known: string[] };
 }
 
-/** Thrown inside `refine`, where the value's name is not yet known, for an error with words of its own. */
+/** Throw it inside `refine` for a custom error. The error is made later, when the value's name is known. */
 export class Objection extends Error {
   readonly errorFor: (name: string) => Error;
 

@@ -6,7 +6,7 @@ export const countFields = /^properties\.(cpus|memory_mb|local_gb)$|^driver_info
 /** The sign that a sheet puts between thousands, if its numbers show it. */
 export type ThousandsMark = ',' | '.' | undefined;
 
-/** The mark that this cell shows to be for thousands. Only a disk's size can have a fraction. */
+/** The thousands separator, if this cell leaves no doubt about it. Only a disk's size can have a fraction. */
 export function markShownBy(field: string, word: string): ThousandsMark {
   const [, first, second] = /^[1-9]\d{0,2}([,.])\d{3}(?:\1\d{3})*([,.]\d{1,2})?$/.exec(word) ?? [];
   const isOnlyReading = word.length > 7 || second || (!/_gb$|\.size$/.test(field) && !word.endsWith('000'));

@@ -1,4 +1,4 @@
-// Looks at all of a sheet's values before any is read: they settle what a header or a number leaves open.
+// A first pass over a sheet's values, which decides what an ambiguous header or number means.
 import { breathe } from '../base/background.ts';
 import { meaningOf } from '../sheets/columns.ts';
 import { type Look, lookOf } from '../sheets/looks.ts';

@@ -1,5 +1,5 @@
 // Finds misspelt values in ironic.conf. Leaving one out would put our default in its place, which may erase disks or
-// change who can sign in. A value that is right for Ironic, and that we only lack, is no mistake.
+// change who can sign in. A value that Ironic accepts and Wrought does not support is not a typo.
 import { distance } from 'fastest-levenshtein';
 import { clip } from '../base/text.ts';
 import { hardwareTypes, implementations } from '../drivers/table.ts';
@@ -29,7 +29,7 @@ function namesFor(name: string): readonly string[] | undefined {
   return kind && [...Object.keys(implementations[kind]), ...vendors, 'inspector', 'neutron', 'ansible', 'cinder'];
 }
 
-/** One slip of the fingers, or two in a long word. Another version, as in `v2password`, is no slip. */
+/** A typo is one wrong letter, or two in a long word. Another version, as in `v2password`, is not a typo. */
 function isSlip(word: string, known: string): boolean {
   const sorted = (text: string): string => text.split('').sort().join('');
   const unnumbered = (text: string): string => text.replace(/v?\d+/g, '');

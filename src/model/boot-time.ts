@@ -12,7 +12,7 @@ export interface BootTimes extends Stored {
 
 export type UsualBoot = {
   seconds: number;
-  /** It rests on three boots or more, one of them this machine's own. More memory alone can double a self-test. */
+  /** Known from three boots or more. One must be this machine's own, since more memory can double a self-test. */
   isProven: boolean;
 };
 

@@ -17,10 +17,10 @@ export interface Link extends OpenStackService {
   close(): void;
 }
 
-/** Contacts nobody, so the service may start later. Throws if the section is incomplete. */
+/** Makes no request, so the OpenStack service may still be down. Throws if the section is incomplete. */
 export function linkTo(settings: Settings, section: OpenStackSection): Link {
   const [given, where] = [connectionOf(settings, section), `${section}.`];
-  // In this section, service_type is Wrought's own type.
+  // In keystone_authtoken, service_type names Wrought itself, and not the service to call.
   const connection = section === 'keystone_authtoken' ? { ...given, service_type: null } : given;
   const authSection = connection.auth_section || section;
   const auth = connectionOf(settings, authSection);

@@ -16,7 +16,7 @@ export interface Receipt {
   said?: string;
   /** Throws if the task has failed or takes too long. The result is read back unless the task is `running`. */
   task?: () => Promise<'running' | 'waiting' | 'ended'>;
-  /** The BMC has made a job for it. For a change that may show later, no second one is asked for. */
+  /** The BMC has made a job for it. With `mayShowLater`, nothing more is then sent. */
   isQueued?: boolean;
 }
 
@@ -24,7 +24,7 @@ export interface Way {
   /** Such as `PATCH of the settings object`. */
   name: string;
   send(): Promise<Receipt | undefined>;
-  /** It gives a lesser result, so an earlier way that the BMC has accepted first gets all of its time to show. */
+  /** Its result is worse, so it is tried only after an earlier, accepted way has had all of `limitMs` to show. */
   isSecondBest?: boolean;
   /** Left out for a way that is always worth trying. */
   fits?(failures: readonly Failure[]): boolean;

@@ -23,7 +23,7 @@ import { mayNameSteps } from './transition.ts';
 /** As for a probe: the report and the recording show the BMC. */
 export const certificationPolicy = 'baremetal:node:update:driver_info';
 
-/** It does what steps of the caller's own could do, so it needs those rights too. */
+/** A certification can do as much as steps that the caller names, so it needs the same rights. */
 async function nodeToCertify(app: App, caller: Caller, identity: string): Promise<Node> {
   const node = await nodes.get(app, caller, identity, certificationPolicy);
   await nodes.get(app, caller, node.uuid, 'baremetal:node:set_provision_state');

@@ -52,7 +52,7 @@ const copiers: Record<keyof ReturnType<typeof swiftContainers>, Copier> = {
     const names = inventoryNames(uuid);
     if (!node) return Promise.all(names.map(to.delete));
     const last = await store.inventories.newest({ node_uuid: uuid });
-    // Without one of ours, Ironic's stays.
+    // If Wrought has no inventory, the one that Ironic stored is kept.
     if (!last) return undefined;
     const headers = { 'content-type': 'application/json' };
     await to.put(names[0], JSON.stringify(maskSecrets(last.inventory)), headers);
@@ -61,7 +61,7 @@ const copiers: Record<keyof ReturnType<typeof swiftContainers>, Copier> = {
   async configDrive({ store, images }, to, uuid, node, signal) {
     const drive = (await store.configDrives.find({ node_uuid: uuid }))?.content;
     if (!node || !drive) return to.delete(`configdrive-${uuid}`);
-    // Such a drive is kept elsewhere already. After an import it may be this very object.
+    // A drive given by URL is stored elsewhere. After an import, the URL may name this same object.
     if (isUrl(drive)) return undefined;
     return to.put(`configdrive-${uuid}`, await images.encodeConfigDrive(node, drive, 512, signal));
   },

@@ -20,7 +20,7 @@ export interface JobWriter {
   wake(kind: string, key: string, inMs?: number): Promise<void>;
   /** Returns its failures in a row, or undefined if it isn't due or free. `found` makes it due, unless it is failing. */
   claim(job: string, conductor: string, found: boolean): Promise<number | undefined>;
-  /** Throws LeaseLost unless the conductor holds the job. It then does until the transaction ends. */
+  /** Throws LeaseLost unless the conductor holds the job. Nobody can take it until the transaction ends. */
   check(job: string, conductor: string): Promise<void>;
   /** `inMs` is the time until its next run, unless a wake-up asks for an earlier one. */
   release(job: string, conductor: string, inMs: number | undefined, failures: number): Promise<void>;

@@ -1,7 +1,8 @@
 // The method `keystone`: asks Keystone about each token, and keeps its answer for a while.
 //
 // Guarantees:
-// - A caller gets in only on Keystone's word, at most keystone_authtoken.token_cache_time old. Without it, the answer is 503.
+// - A caller gets in only if Keystone accepted the token within keystone_authtoken.token_cache_time. If Keystone is
+//   needed and can't be asked, the answer is 503.
 // - A token stops working at its expiry, unless a service vouches for it with a token of its own.
 import { realNow } from '../../base/clock.ts';
 import type { Logger } from '../../base/log.ts';
@@ -114,7 +115,7 @@ export async function openKeystoneMethod(settings: Settings, log: Logger): Promi
     return verdict;
   }
 
-  /** Requests that come together share one question. */
+  /** Concurrent requests with the same token share one call to Keystone. */
   function ask(token: string, allowExpired: boolean, requestId: string): Promise<Verdict | undefined> | undefined {
     // Keystone's web server would refuse a longer header, which would look like an outage.
     if (!/^[!-~]{1,4096}$/.test(token)) return undefined;

@@ -1,4 +1,4 @@
-// oslo.policy's rule language, as far as it speaks of the caller's token and of who owns the target.
+// The part of oslo.policy's rule language that checks the caller's token and the target's owner.
 
 /** What a rule may ask of the caller, by oslo.policy's names. Null is written `None`. */
 export const callerFacts = [

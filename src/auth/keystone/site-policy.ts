@@ -17,7 +17,7 @@ import { type Check, holds, parseRule, rulesNamedIn, type Situation, type Target
 
 export type SitePolicy = ReadonlyMap<string, Check>;
 
-/** The rules that Ironic defines for others to name. */
+/** Ironic's named rules, which other rules refer to with `rule:NAME`. */
 const helpers = {
   service_role: 'role:service and project_name:%(config.service_project_name)s',
   is_node_owner: 'project_id:%(node.owner)s',
@@ -36,7 +36,7 @@ const under = (prefix: string, names: string): string[] => names.split(' ').map(
 const hiddenFields = under('node:get', 'last_error reservation driver_internal_info driver_info');
 const [oldRead, oldWrite] = ['rule:is_admin or rule:is_observer', 'rule:is_admin'];
 
-/** Rules that were split off another follow a change to it, unless the change only repeats its default of that time. */
+/** Rules that Ironic split off a parent. They follow a site's rule for the parent, unless it is `oldDefault`. */
 const splits: [parent: string, oldDefault: string, children: string[]][] = [
   ['node:get', oldRead, [...hiddenFields, ...under('node', 'get:filter_threshold history:get inventory:get')]],
   [
@@ -59,7 +59,7 @@ const neverAsked = 'baremetal:allocation:create_pre_rbac';
 
 type Subject = Pick<Situation, 'facts' | 'roles' | 'inServiceProject'>;
 
-/** Judges rules by name. `byDefault` answers for one of the API's that the site leaves alone. */
+/** Evaluates rules by name. `byDefault` decides an API rule that the site's policy does not set. */
 function judge(
   policy: SitePolicy,
   subject: Subject,
@@ -131,7 +131,7 @@ function fieldsOf(name: PolicyName, relation: Relation): TargetField[] {
   return [...(owns ? ['node.owner' as const] : []), ...(leases ? ['node.lessee' as const] : [])];
 }
 
-/** The rules that the site's policy, or the service project's standing, decides otherwise than the default. */
+/** The caller's rights that differ from the defaults, because of the site's policy or the service project's access. */
 export function rightsOf(policy: SitePolicy, subject: Subject, caller: Caller): Rights | undefined {
   const { project } = caller;
   const byRoles = (name: PolicyName, relation: Relation): boolean =>

@@ -59,7 +59,7 @@ async function attach({ volume, connector: connectorOf, instance_uuid, keep }: A
 }
 
 async function reserve(volume: RemoteVolume, status: string): Promise<void> {
-  // With our note on it, another server's reservation would look like ours.
+  // Check before writing our note, or another server's reservation would look like ours.
   if (status === 'attaching') throw new TransientError(`Another server is attaching volume ${volume.id}.`);
   await volume.note('attaching');
   await volume.act('os-reserve').catch(async (error: unknown) => {

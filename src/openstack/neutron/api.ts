@@ -85,7 +85,7 @@ export function openNeutron(service: OpenStackService, call: CallContext, before
   async function ports(query: PortFilter): Promise<NeutronPort[]> {
     const found = await service.list<NeutronPort>('/ports', 'ports', call, { query });
     if (found.every((port) => 'binding:vif_type' in port)) return found.filter((port) => fitsFilter(port, query));
-    // Unknown is not unbound.
+    // A port whose binding is hidden must not be taken for an unbound one.
     throw new Error("Neutron hides the ports' bindings. Give the user in [neutron] the roles service and admin.");
   }
 

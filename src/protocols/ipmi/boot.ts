@@ -45,7 +45,7 @@ export interface WantedBoot extends IpmiBoot {
 
 /**
  * What is wrong with the flags that were read back. Some BMCs never show the UEFI or the persistent bit (pyghmi), and
- * some show no bit at all (OpenIPMI), so a clear bit counts only beside one that is set.
+ * some show no bit at all (OpenIPMI), so a clear valid bit is an error only if another bit is set.
  */
 function difference({ flags, device }: Shown, wanted: WantedBoot): string | undefined {
   if (device !== wanted.device) return `it shows ${device ?? 'no boot device'}`;
@@ -63,7 +63,7 @@ export async function setBoot(bmc: Controller, wanted: WantedBoot): Promise<Ipmi
   let shown = await readFlags(bmc.read);
   if (wanted.stopsTimer) await unlessRefused(set(parameters.validBitClearing, 0x08));
 
-  // Where no bit shows, a device that is left from an earlier boot looks like a new one. So it is taken away first.
+  // If the BMC shows no flag bits, an earlier boot's device would pass the read-back. So it is cleared first.
   let isLeftOver = shown?.flags === 0 && shown.device === device;
   async function send(selector: number): Promise<undefined> {
     if (isLeftOver) {

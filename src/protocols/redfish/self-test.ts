@@ -16,7 +16,7 @@ export function bootProgressOf(
   const { body } = machine.system;
   if (powerOf(machine) !== 'on') return null;
   const standard = textAt(body, 'BootProgress', 'LastState');
-  // The vendor's own word comes first: an iLO's BootProgress can say OSRunning all through the self-test.
+  // The vendor's own property comes first: an iLO's BootProgress can say OSRunning all through the self-test.
   const vendors = textAt(hpeOf(machine), 'PostState') ?? textAt(body, 'Oem', 'Lenovo', 'SystemStatus');
   const words = [textAt(body, 'PowerState'), vendors, standard].filter((word) => word !== undefined);
   const stage = words.find((word) => selfTestSigns.running.test(word) || selfTestSigns.over.test(word));
@@ -29,7 +29,7 @@ export function bootProgressOf(
 
 export const selfTestOf = (machine: Machine): 'running' | 'over' | null => bootProgressOf(machine)?.selfTest ?? null;
 
-/** Why a missing device proves nothing now; undefined if there is no such reason. */
+/** Why the BMC may not list every device now; undefined if there is no such reason. */
 export function doubtAbout(machine: Machine): string | undefined {
   if (powerOf(machine) !== 'on') return 'The machine is off.';
   return selfTestOf(machine) === 'running' ? 'The machine is in its self-test.' : undefined;

@@ -15,7 +15,7 @@ export interface RedfishWay extends Omit<Way, 'send'> {
 
 export interface RedfishWrite extends Omit<Write, 'ways'> {
   ways: Iterable<RedfishWay> | AsyncIterable<RedfishWay>;
-  /** A refusal that passes by itself, so that the same way is tried again. */
+  /** Whether a refusal is temporary, so that the same way is tried again. */
   isEarly?: (error: unknown) => boolean;
   /** The change can be read back while its task still runs. */
   showsDuringTask?: boolean;
@@ -48,7 +48,7 @@ function taskOf(machine: Machine, write: RedfishWrite, answer: RedfishAnswer, pa
   };
 }
 
-/** The first refusal that is about the request tells most. A missing resource only shows that a way doesn't exist. */
+/** Prefers the first refusal of the request itself. A missing resource only shows that the BMC lacks that way. */
 function explained(machine: Machine, failed: WriteFailed): RedfishError {
   const errors = failed.failures.flatMap(({ error }) => (error instanceof RedfishError ? error : []));
   const telling = failed.failures.filter(({ error }) => !isRefusal(error, 404, 405, 501));

@@ -43,7 +43,7 @@ const memo = defineMemo<{ prepared: boolean; outcome: CheckOutcome }>();
 /** About two minutes, as for other steps. */
 const patience = { attempts: 15, firstMs: 500, longestMs: 10_000 };
 
-/** Yields the error of the machine or its BMC. The service's own troubles pass through, and the step runs again. */
+/** Returns an error of the machine or its BMC. An error of the service is thrown, and the step runs again. */
 async function attempt<T>(trial: Trial, attempts: number, work: () => Promise<T>): Promise<T | Error> {
   try {
     return await retry({ ...patience, attempts, signal: trial.signal }, work);
@@ -57,7 +57,7 @@ async function attempt<T>(trial: Trial, attempts: number, work: () => Promise<T>
 function resultOf(found: unknown, last: WriteReport | undefined, check: Check): CheckOutcome['result'] {
   if (found instanceof Skipped) return 'skipped';
   if (found instanceof Error) return found instanceof Refusal && found.kind === 'unsupported' ? 'absent' : 'failed';
-  // A check that undoes its change has seen it first.
+  // A check with `undo` reads its change back itself, so it counts as working.
   return last?.result === 'accepted' && !check.undo ? 'accepted' : 'works';
 }
 
@@ -79,13 +79,13 @@ async function outcomeOf(check: Check, trial: Trial, writes: WriteReport[]): Pro
   };
 }
 
-/** Where the BMC has a boot mode of its own, the one that the node asks for must not change it on the side. */
+/** Drops the node's wanted boot mode, so that setting a boot device does not also change the BMC's mode. */
 function withoutBootMode(node: Node): Node {
   const instance_info = omit(node.instance_info, ['capabilities', 'deploy_boot_mode']);
   return { ...node, boot_mode: null, instance_info, properties: omit(node.properties, ['capabilities']) };
 }
 
-/** It is the BMC that is certified, also where the node leaves a job to the agent, or to nobody. */
+/** Uses the BMC's interfaces even where the node uses the agent's or none, because the BMC is what is tested. */
 function withBmcInterfaces({ node, drivers }: StepContext): Node {
   return (['inspect', 'bios', 'raid', 'firmware'] as const).reduce((chosen, kind) => {
     const other = { ...chosen, [`${kind}_interface`]: node.power_interface };

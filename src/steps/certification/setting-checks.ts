@@ -71,7 +71,7 @@ interface FirmwareSwitch<T> {
   objection: (trial: Trial) => Promise<string | false>;
 }
 
-/** Some BMCs show these only after a restart, and until then can't be told to forget the change. */
+/** Some BMCs show these only after a restart, and a pending change can't be cancelled. */
 function firmwareSwitch<T extends Json>({ name, read, write, other, objection }: FirmwareSwitch<T>): Check {
   const bring = (trial: Trial, driver: Driver, what: string, value: T): Promise<boolean> =>
     makeShow(trial, {

@@ -1,7 +1,7 @@
 // What the checks of a certification share: starting and stopping the machine, and making a change show.
 //
-// Guarantee: the machine is started only into its firmware's setup, or into the agent where a failed boot of the agent
-// is unlikely or would find erased disks.
+// Guarantee: the machine is started only into its firmware's setup or the agent. A failed boot of the agent would
+// fall back to the disks, so the agent is used only if that is unlikely, or the disks are erased.
 import { sleep, steadyNow } from '../../base/clock.ts';
 import type { Json } from '../../base/json.ts';
 import type { Reading } from '../../base/reading.ts';

@@ -53,7 +53,7 @@ export function retryOf(signs: BootSigns, settings: Limits): Retry | null {
 
   // A machine that was still in its self-test when the service came back has missed nothing.
   if (cutOffAt !== null && cutOffAt >= (selfTest.runningAt ?? 0)) {
-    // Only a machine that starts in seconds, as a virtual one does, is given as little as seconds.
+    // The wait grows with the machine's boot time, so it is short only for a quick one, such as a virtual machine.
     const paceMs = isPastFirmware ? 2 * firmwareMs : usual?.isProven ? 10 * usualMs : Infinity;
     const graceMs = Math.min(stallMs, Math.max(shortestGraceMs, paceMs));
     const at = after(Math.max(quietSince, cutOffAt), settings['agent.boot_restart_grace'], graceMs);

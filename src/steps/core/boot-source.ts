@@ -1,4 +1,4 @@
-// The last look at the boot source, just before the power comes on.
+// Checks the boot source once more, just before the power comes on.
 //
 // Guarantee: where a BMC can report its boot source, no workflow powers a machine on until that source is the one meant.
 // Otherwise the machine would boot its disk, which may hold the last tenant's system.
@@ -18,7 +18,7 @@ export async function confirmSource({ node, driver, signal }: StepContext, meant
   const { boot, management } = driver;
   if (meant.device === 'cdrom' && (await boot.holdsMedium?.(signal)) === false)
     throw new TransientError('The BMC has lost the virtual CD that it had mounted, so the machine was not powered on.');
-  // These two keep no boot device.
+  // These two interfaces have no boot device to read back.
   if (['noop', 'fake'].includes(node.management_interface)) return;
   if ((await management.readBootDevice(signal))?.device !== meant.device) await management.setBootDevice(meant, signal);
 }

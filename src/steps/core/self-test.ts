@@ -52,7 +52,7 @@ export async function watchSelfTest(context: StepContext, start: string, wasRunn
   return seen;
 }
 
-/** When the machine first showed that its firmware has handed over. Firmware itself may use DHCP in its self-test. */
+/** The first request of a boot loader or the agent. DHCP does not count: firmware may use it in its self-test. */
 export function loaderSeenAt({ trail, lookup_at, heartbeat_at }: AgentBoot): number | null {
   return trail.script ?? trail.kernel ?? trail.ramdisk ?? lookup_at ?? heartbeat_at;
 }

@@ -15,7 +15,7 @@ export async function detachVolumes(context: StepContext): Promise<void> {
   await context.driver.storage?.detach(await context.records.volumes(), context);
 }
 
-/** The machine is off, as was asked. So that is stored first, and a refusal fails nothing. */
+/** The power-off has already worked, so it is stored first, and a refused detach is only a warning. */
 export async function detachAfterPowerOff(context: StepContext): Promise<void> {
   if (!context.driver.storage) return;
   await context.save();

@@ -3,7 +3,7 @@
 // Guarantees:
 // - "Can't tell now" is never taken for "there is none".
 // - A machine that is started for this never boots a disk that may hold an earlier tenant's system.
-// - A machine that is on is only waited for.
+// - A machine that is on is never restarted.
 import type { Reading } from '../../base/reading.ts';
 import type { StepContext, Wait } from '../../interfaces/step.ts';
 import { isErased } from '../../model/disk-state.ts';
@@ -39,7 +39,7 @@ export interface Question<T> {
   isEmpty(value: T): boolean;
   /** For a step that needs no agent otherwise. */
   prefersSetup?: boolean;
-  /** The step can do with less, so it waits only briefly once the self-test is over. */
+  /** The step can go on without the answer, so it waits only briefly once the self-test is over. */
   isOptional?: boolean;
 }
 

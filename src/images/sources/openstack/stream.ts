@@ -14,7 +14,7 @@ export async function openIn(
   // A failure before anyone reads is thrown to the reader later.
   body.on('error', () => {});
   async function* chunks(): AsyncIterable<Buffer> {
-    // That is how Glance says that its store has lost the file.
+    // Glance answers 204 when its store has lost the file.
     if (status === 204) throw new Error(`${name} has no data (request ${context.requestId}).`);
     try {
       yield* body as AsyncIterable<Buffer>;

@@ -31,7 +31,7 @@ function asTasks(failure?: string): Quirk {
 export const actionQuirks = {
   'actions-as-tasks': asTasks(),
   'action-tasks-fail': asTasks('The backplane does not answer.'),
-  // Each request to the system or its CD is dropped once, with a friendly answer.
+  // Each request to the system or its CD is dropped once, and answered with success.
   'drops-first-write': (pass) => {
     const seen = new Set<string>();
     return refusing(pass, (request) => {

@@ -25,7 +25,7 @@ export const signInQuirks = {
   'relative-locations': (pass) => async (request) => {
     const reply = await pass(request);
     const Location = reply.headers?.Location?.replace(`${paths.root}/`, '');
-    // The body would give the whole path away.
+    // The body is left out, because it has the absolute path.
     return Location ? { status: reply.status, headers: { ...reply.headers, Location } } : reply;
   },
   'password-change-required': (pass) => async (request) => {
