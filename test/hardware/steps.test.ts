@@ -127,12 +127,13 @@ describe('BIOS settings', () => {
     expect(machine.bmc.state.bios.pending).toEqual({ BootDelay: 1 });
   });
 
-  test('disable_ramdisk restarts without the agent', async () => {
-    const { machine, uuid, bios } = await setUp();
+  test("disable_ramdisk restarts without the agent, and without an earlier tenant's system", async () => {
+    const { machine, uuid, state, bios } = await setUp();
+    lab.plantImage(machine, await lab.imageForTest());
     await api.drive(uuid, 'clean', { clean_steps: [setBios({ BootDelay: 1 })], disable_ramdisk: true });
     expect(await bios()).toMatchObject({ BootDelay: '1' });
-    expect(lab.story(machine)).not.toContain('agent');
-    expect(machine.machine.isOn()).toBe(false);
+    expect(lab.story(machine)).toEqual(['power-on', 'power-off']);
+    expect(state.boot.BootSourceOverrideEnabled).toBe('Disabled');
   });
 
   test('the tenant runs after a deploy and a servicing that restart the machine', async () => {

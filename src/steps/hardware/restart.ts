@@ -3,6 +3,7 @@
 
 import { steadyNow } from '../../base/clock.ts';
 import { done, type Outcome, type StepContext } from '../../interfaces/step.ts';
+import { isErased } from '../../model/disk-state.ts';
 import { stepId } from '../../model/operation.ts';
 import { bootAndAwaitAgent, powerOnIntoAgent, prepareAgentBoot } from '../core/boot-agent.ts';
 import { noteBooted } from '../core/changes.ts';
@@ -63,10 +64,17 @@ export function prepareRestart(context: StepContext, name: string): Promise<bool
 export const isPrepared = ({ operation }: StepContext, name: string): boolean =>
   memo.read(operation)[`prepared ${name}`] === true;
 
-async function startIntoSetup(context: StepContext): Promise<void> {
+/** Without the agent, cleaning would start the disk, which may hold an earlier tenant's system. */
+async function needsSetup(context: StepContext): Promise<boolean> {
+  const { node, step, driver, signal } = context;
+  if (usesAgent(context) || step.phase !== 'clean' || isErased(node)) return false;
+  return (await driver.management.supportedBootDevices(signal)).includes('bios');
+}
+
+async function startIntoSetup(context: StepContext, persistent: boolean): Promise<void> {
   await refuseSharedMachine(context);
   await context.save(noteBooted());
-  const from = await context.driver.management.setBootDevice({ device: 'bios', persistent: false }, context.signal);
+  const from = await context.driver.management.setBootDevice({ device: 'bios', persistent }, context.signal);
   await switchPower(context, 'power on', { into: 'setup', from });
 }
 
@@ -83,9 +91,11 @@ export async function restartOnce(context: StepContext, name: string, to: Destin
   const { driver, node, signal } = context;
   await stopOnce(context, name);
   await memo.once(context, `started ${name}`, async () => {
-    await context.save(memo.set('inSetup', to === 'firmware setup'));
+    const inSetup = to === 'firmware setup' || (await needsSetup(context));
+    await context.save(memo.set('inSetup', inSetup));
     if (!node.disable_power_off && (await driver.power.read(signal)) === 'power on') return steadyNow();
-    if (to === 'firmware setup') await startIntoSetup(context);
+    // Firmware that has applied a change often restarts once more.
+    if (inSetup) await startIntoSetup(context, to === 'usual');
     else await (usesAgent(context) ? startIntoAgent(context, name) : switchPower(context, 'power on'));
     return steadyNow();
   });
