@@ -65,7 +65,10 @@ export function raidResources({ raid }: BmcState): BmcResource[] {
   ];
 }
 
-export function createVolume(state: BmcState, { Name, RAIDType, CapacityBytes, Links }: JsonObject): BmcReply {
+export function createVolume(
+  state: BmcState,
+  { DisplayName, Name = DisplayName, RAIDType, CapacityBytes, Links }: JsonObject,
+): BmcReply {
   const { raid } = state;
   if (!raid) return problem(404, 'ResourceMissingAtURI', 'There is no RAID controller.');
   const asked = isObject(Links) && Array.isArray(Links.Drives) ? Links.Drives.filter(isObject) : [];
