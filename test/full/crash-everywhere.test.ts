@@ -171,6 +171,8 @@ async function crashEverywhere(
     [
       `deploy.fast_track=${fast_track === true}`,
       'redfish.job_poll_interval=0.1',
+      // Each look during a wait is a point to crash at.
+      'redfish.settle_timeout=0.5',
       'redfish.firmware_update_validation_interval=0',
     ],
     stepsRun,
