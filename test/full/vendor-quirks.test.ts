@@ -15,6 +15,10 @@ const quirkNames = allQuirks.filter((name) => ![...fatalQuirks, ...slow].include
 const exclusive: QuirkName[][] = [
   ['etag-required', 'etag-weak', 'etag-refused', 'etag-empty', 'etag-in-body', 'etag-on-actions'],
   ['basic-only', 'sessions-elsewhere'],
+  // The first would overwrite the only true ETag that the second leaves.
+  ['compresses', 'etag-in-body'],
+  // Together they fail almost half of the reads, so some read would use up its tries.
+  ['drops-connections', 'passing-500s'],
   ['media-by-patch', 'media-by-bare-patch', 'media-by-vmm-control', 'etag-on-actions'],
   ['media-by-bare-patch', 'needs-transfer-protocol'],
   ['media-by-bare-patch', 'needs-transfer-method'],
