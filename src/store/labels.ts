@@ -22,7 +22,8 @@ export type LookUp = (
 
 /** A node whose only row has the empty path is returned by every lookup. The migration writes `pending`. */
 const [pending, overflow] = ['pending', 'overflow'];
-const mostPerNode = 1000;
+/** A node with more is not indexed: a wide sheet would write a million rows in one transaction. */
+const mostPerNode = 64;
 
 /** The start of a text, up to a wildcard or a character that the databases can't store or order as we do. */
 const headOf = (text: string): string => /^[^*?\0\ud7ff-\uffff]{0,255}/.exec(text)?.[0] ?? '';
