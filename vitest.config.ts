@@ -7,7 +7,8 @@ const slow = [
   'test/{actions,bad-input,certificates,clock,conductors,confirmations,disks,how-to,images,lab-commands}.test.ts',
   'test/{database-care,database-faults,limits,local-users,network-boot,pgbouncer,power-sync,restore,runner,sign-in}.test.ts',
   'test/{agent/stock-agent,agent/tls,api/metal3,hardware/pyghmi,hardware/steps,hosts/confirmations,hosts/life}.test.ts',
-  'test/import-ironic/import.test.ts',
+  'test/{enroll,interference,networks,tenant-boot,agent/write-image,hardware/quirks,inspection/steps}.test.ts',
+  'test/import-ironic/{classic-drivers,import}.test.ts',
 ];
 
 /** These run inside a cloud's network. test/full/openstack.test.ts starts them there. */

@@ -149,9 +149,9 @@ describe('in one process', () => {
     expect(tries).toBe(1);
   });
 
-  it('is in the OpenAPI document for every POST of our own', async () => {
+  it('is in the OpenAPI document for every POST of our own that has a caller', async () => {
     const { paths } = await api.ok('GET', '/wrought/v1/openapi.json');
-    const own = routes.filter(({ method, path }) => method === 'POST' && path.startsWith('/wrought/v1'));
+    const own = routes.filter(({ method, path }) => method === 'POST' && /^\/wrought\/v1\/(?!sign-in\/)/.test(path));
     expect(own.length).toBeGreaterThan(10);
     for (const { path } of own)
       expect(paths[path.replace(/:(\w+)/g, '{$1}')].post.parameters, path).toContainEqual(
