@@ -4,11 +4,13 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 /** Beside test/full, these are too slow for the three minutes that the quick tests may take. */
 const slow = [
   'test/full/**/*.test.ts',
-  'test/{actions,bad-input,certificates,clock,conductors,confirmations,disks,how-to,images,lab-commands}.test.ts',
-  'test/{database-care,database-faults,limits,local-users,network-boot,pgbouncer,power-sync,restore,runner,sign-in}.test.ts',
-  'test/{agent/stock-agent,agent/tls,api/metal3,hardware/pyghmi,hardware/steps,hosts/confirmations,hosts/life}.test.ts',
-  'test/{enroll,interference,networks,tenant-boot,agent/write-image,hardware/quirks,inspection/steps}.test.ts',
+  'test/!(cli|provision|stored-formats).test.ts',
+  'test/agent/{stock-agent,tls,write-image}.test.ts',
+  'test/api/{concurrency,fuzz,idempotency,metal3,roles}.test.ts',
+  'test/hardware/{console,ipmi,pyghmi,quirks,steps}.test.ts',
+  'test/hosts/{confirmations,life,lost-key}.test.ts',
   'test/import-ironic/{classic-drivers,import}.test.ts',
+  'test/inspection/{history,steps}.test.ts',
 ];
 
 /** These run inside a cloud's network. test/full/openstack.test.ts starts them there. */
