@@ -18,7 +18,7 @@ export function addServeCommand(program: Command): void {
     .option('--listen <HOST:PORT>', "the API's address", '127.0.0.1:6385')
     .action(async (flags: ServiceFlags & { listen: string }) => {
       const stopped = stopSignal();
-      const earlyPort = (await import('../server/early-port.ts')).takePortEarly(flags.listen);
+      const earlyPort = await (await import('../server/early-port.ts')).takePortEarly(flags.listen);
       const { startService } = await import('../server/index.ts');
       // A start can hang on its database, and is safe to cut short.
       const service = await Promise.race([startService({ ...flags, earlyPort }), stopped.then(() => sleep(3000))]);

@@ -10,13 +10,15 @@ export interface EarlyPort {
 }
 
 /** Nothing is read from a connection here. If the port can't be had, the real listener reports why. */
-export function takePortEarly(listen: string): EarlyPort {
+export async function takePortEarly(listen: string): Promise<EarlyPort> {
   const waiting: Socket[] = [];
   const holder = createServer({ pauseOnConnect: true, allowHalfOpen: true, noDelay: true }, (socket) =>
     waiting.push(socket.on('error', () => {})),
   );
   holder.maxConnections = 512;
-  holder.on('error', () => {}).listen(parseAddress(listen, '--listen'));
+  const address = parseAddress(listen, '--listen');
+  // Newer releases of Node.js load modules without a pause in which the port could open.
+  await new Promise<unknown>((resolve) => holder.on('error', resolve).once('listening', resolve).listen(address));
   return {
     async handOver(server, listen) {
       holder.close();
