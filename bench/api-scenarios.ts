@@ -2,7 +2,8 @@
 import assert from 'node:assert/strict';
 import { sleep } from '../src/base/clock.ts';
 import type { JsonObject } from '../src/base/json.ts';
-import { forEach, listAll, Refused, send } from './client.ts';
+import { ApiRefused } from '../src/lab/operator.ts';
+import { forEach, listAll, send } from './client.ts';
 import { familyCpuSeconds } from './processes.ts';
 import { secondsOf } from './row.ts';
 import type { Service } from './services.ts';
@@ -65,7 +66,8 @@ export async function runScenarios(
       try {
         return JSON.parse(String(await send(method, `${service.url}/v1/${path}`, body)) || '{}') as ShownNode;
       } catch (error) {
-        if (!(error instanceof Refused && [409, 500, 503].includes(error.status)) || tries === mostTries) throw error;
+        if (!(error instanceof ApiRefused && [409, 500, 503].includes(error.status)) || tries === mostTries)
+          throw error;
         faults++;
         await sleep(50 * tries);
       }

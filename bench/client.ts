@@ -2,20 +2,13 @@
 import { Agent, request } from 'node:http';
 import { sleep } from '../src/base/clock.ts';
 import { createLimiter } from '../src/base/limiter.ts';
+import { ApiRefused } from '../src/lab/operator.ts';
 import { secondsOf } from './row.ts';
 import type { Service } from './services.ts';
 
 // Idle connections are closed before a server would close them, so none is closed just as it is used again.
 const agent = new Agent({ keepAlive: true, timeout: 2000 });
 const headers = { 'content-type': 'application/json', 'x-openstack-ironic-api-version': 'latest' };
-
-export class Refused extends Error {
-  readonly status: number;
-  constructor(status: number, message: string) {
-    super(message);
-    this.status = status;
-  }
-}
 
 /** Yields the answer's bytes, and throws unless it is a success. */
 export function send(method: string, url: string, body?: object, token?: string): Promise<Buffer> {
@@ -27,7 +20,7 @@ export function send(method: string, url: string, body?: object, token?: string)
       answer.on('end', () => {
         const bytes = Buffer.concat(chunks);
         if (status < 300) resolve(bytes);
-        else reject(new Refused(status, `${method} ${url}: ${bytes.toString()}`));
+        else reject(new ApiRefused(status, `${method} ${url}: ${bytes.toString()}`));
       });
     })
       .on('error', reject)
